@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+# LLVM's package configuration probes for its own dependencies with a C compiler.
+project(assay VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ASSAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ASSAY_CUDA "Use the CUDA toolkit when it is present" ON)
+option(ASSAY_PEERS "Build the Eigen peer for this machine's processor" ON)
+option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Parts.cmake)
+
+foreach(part core/base core/kernel core/catalog core/sim core/codegen core/runtime
+             oracle properties bench reports app)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+  add_subdirectory(${part})
+  endif()
+endforeach()

@@ -1,0 +1,37 @@
+# Contraction is off because generated inputs must have the same bits on every machine.
+add_library(assay_options INTERFACE)
+target_compile_options(assay_options INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  $<$<BOOL:${ASSAY_WERROR}>:-Werror>
+  # GCC 12 reports these inside std::string and std::optional, in correct code.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+
+# assay_part(NAME SOURCES ... [USES ...] [PRIVATE ...]): one folder, one library.
+function(assay_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;USES;PRIVATE")
+  add_library(assay_${name} STATIC ${part_SOURCES})
+  target_include_directories(assay_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(assay_${name} PUBLIC ${part_USES} PRIVATE assay_options ${part_PRIVATE})
+endfunction()
+
+# assay_tests(NAME SOURCES ... USES ...): a part's tests, which join the one test program.
+function(assay_tests name)
+  if(NOT ASSAY_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;USES")
+  list(TRANSFORM part_SOURCES PREPEND tests/)
+  add_library(assay_${name}_tests OBJECT ${part_SOURCES})
+  target_link_libraries(assay_${name}_tests PUBLIC ${part_USES} GTest::gmock PRIVATE assay_options)
+  # Optimising assertion macros takes far longer than running them.
+  target_compile_options(assay_${name}_tests PRIVATE -O0)
+  target_link_libraries(assay_tests PRIVATE assay_${name}_tests)
+endfunction()
+
+if(ASSAY_TESTS)
+  enable_testing()
+  include(GoogleTest)
+  add_executable(assay_tests)
+  target_link_libraries(assay_tests PRIVATE GTest::gtest_main)
+  gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endif()

@@ -1,0 +1,78 @@
+#include "core/base/op.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/error.h"
+
+namespace assay {
+namespace {
+
+template <class Spec, class Value>
+void check_all(const std::string& op, const std::vector<Spec>& specs, const Named<Value>& values) {
+  for (const auto& [name, value] : values) {
+    if (!find_named(specs, name)) throw InputError("{} takes no '{}'", op, name);
+  }
+  for (const Spec& spec : specs) {
+    const auto value = values.find(spec.name);
+    if (value == values.end()) throw InputError("{} needs a value for {}", op, spec.name);
+    spec.check(value->second);
+  }
+}
+
+}  // namespace
+
+Shape BufferSpec::shape(const Sizes& sizes) const {
+  Shape result;
+  for (const std::string& axis : axes) result.push_back(sizes.at(axis));
+  return result;
+}
+
+void ScalarSpec::check(float value) const {
+  if (!std::isfinite(value)) throw InputError("{} must be a finite f32, not {}", name, value);
+  if (role == ScalarRole::bin_width && value <= 0) {
+    throw InputError("{} must be above 0, not {}", name, value);
+  }
+  if (role == ScalarRole::epsilon && value < 0) {
+    throw InputError("{} must be at least 0, not {}", name, value);
+  }
+}
+
+void SizeSpec::check(int64_t value) const {
+  if (value < min) throw InputError("{} must be at least {}, not {}", name, min, value);
+  if (value > max()) throw InputError("{} must be at most {}, not {}", name, max(), value);
+}
+
+bool OpSignature::is_binning() const {
+  return std::ranges::count(scalars, ScalarRole::bin_width, &ScalarSpec::role) > 0;
+}
+
+void OpSignature::check(const Sizes& values) const {
+  check_all(name, sizes, values);
+  for (const BufferSpec& buffer : buffers) element_count(buffer.shape(values));
+}
+
+void OpSignature::check(const Scalars& values) const { check_all(name, scalars, values); }
+
+const OpSignature* find_op(std::string_view name) { return find_named(all_ops(), name); }
+
+const OpSignature& op_named(std::string_view name) {
+  if (const OpSignature* op = find_op(name)) return *op;
+  throw InputError("there is no op named '{}'", name);
+}
+
+const HostTensor& OpCall::buffer(std::string_view name) const {
+  const BufferSpec* spec = find_named(op->buffers, name);
+  if (!spec) throw InputError("{} has no buffer named '{}'", op->name, name);
+  return buffers.at(spec - op->buffers.data());
+}
+
+std::string format_sizes(const std::vector<SizeSpec>& specs, const Sizes& sizes) {
+  std::string text;
+  for (const SizeSpec& spec : specs) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", spec.name, sizes.at(spec.name));
+  }
+  return text;
+}
+
+}  // namespace assay

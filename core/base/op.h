@@ -1,0 +1,121 @@
+#pragma once
+
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/host_tensor.h"
+
+namespace assay {
+
+template <class Value>
+using Named = std::map<std::string, Value, std::less<>>;
+using Sizes = Named<int64_t>;
+using Scalars = Named<float>;
+
+enum class BufferRole : uint8_t {
+  input,
+  output,       ///< Starts as garbage, and every element must be written.
+  accumulator,  ///< An output that the kernel adds to.
+  workspace,    ///< Scratch space between the launches of a plan.
+};
+
+constexpr bool is_result(BufferRole role) {
+  return role == BufferRole::output || role == BufferRole::accumulator;
+}
+
+constexpr bool has_contents(BufferRole role) {
+  return role == BufferRole::input || role == BufferRole::accumulator;
+}
+
+struct BufferSpec {
+  std::string name;
+  BufferRole role;
+  /// Names of sizes, outermost first.
+  std::vector<std::string> axes;
+  /// Set when the buffer does not follow the kernel's dtype.
+  std::optional<DType> fixed_dtype;
+
+  DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
+  Shape shape(const Sizes& sizes) const;
+};
+
+/// What a scalar means, which decides its valid values and how it is generated.
+enum class ScalarRole : uint8_t { factor, epsilon, bin_origin, bin_width };
+
+struct ScalarSpec {
+  std::string name;
+  ScalarRole role;
+  std::optional<float> default_value;
+
+  /// Throws InputError.
+  void check(float value) const;
+};
+
+struct SizeSpec {
+  std::string name;
+  int64_t min = 0;
+  DType dtype = DType::i64;
+
+  int64_t max() const {
+    return dtype == DType::i32 ? std::numeric_limits<int32_t>::max()
+                               : std::numeric_limits<int64_t>::max();
+  }
+  /// Throws InputError.
+  void check(int64_t value) const;
+};
+
+/// The one record of an operation's interface. Kernels, generators, the oracle, the timer and the
+/// command line are all driven by it.
+struct OpSignature {
+  std::string name;
+  /// The result comes first.
+  std::vector<BufferSpec> buffers;
+  std::vector<SizeSpec> sizes;
+  std::vector<ScalarSpec> scalars;
+
+  const BufferSpec& result() const { return buffers.front(); }
+  /// The input that spans every size but the bins: the one whose values matter most.
+  const BufferSpec& main_input() const { return buffers.at(1); }
+  /// Whether the result's axis counts bins of the main input's values.
+  bool is_binning() const;
+
+  /// Throws InputError unless these are exactly the op's sizes, each valid.
+  void check(const Sizes& values) const;
+  void check(const Scalars& values) const;
+};
+
+const std::vector<OpSignature>& all_ops();
+const OpSignature* find_op(std::string_view name);
+/// Throws InputError for an unknown name.
+const OpSignature& op_named(std::string_view name);
+
+/// An operation with everything that it reads.
+struct OpCall {
+  const OpSignature* op = nullptr;
+  DType dtype = DType::f32;
+  Sizes sizes;
+  Scalars scalars;
+  /// In the signature's order. A plain output's place is empty.
+  std::vector<HostTensor> buffers;
+
+  const HostTensor& buffer(std::string_view name) const;
+  Shape result_shape() const { return op->result().shape(sizes); }
+  DType result_dtype() const { return op->result().dtype(dtype); }
+};
+
+/// The element of `items` with this name, or null.
+template <class Items>
+auto find_named(Items& items, std::string_view name) -> decltype(&*items.begin()) {
+  for (auto& item : items) {
+    if (item.name == name) return &item;
+  }
+  return nullptr;
+}
+
+/// "rows=2 cols=4", in the order of `specs`.
+std::string format_sizes(const std::vector<SizeSpec>& specs, const Sizes& sizes);
+
+}  // namespace assay

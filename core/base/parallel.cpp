@@ -1,0 +1,32 @@
+#include "core/base/parallel.h"
+
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+namespace assay {
+
+void parallel_ranges(int64_t count, int64_t grain,
+                     const std::function<void(int64_t, int64_t)>& body) {
+  if (count <= grain) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, grain),
+                      [&](const auto& range) { body(range.begin(), range.end()); });
+  });
+}
+
+void with_threads(int threads, const std::function<void()>& work) {
+  if (threads == 0) {
+    work();
+    return;
+  }
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
+  tbb::task_arena(threads).execute(work);
+}
+
+int thread_count() { return tbb::this_task_arena::max_concurrency(); }
+
+}  // namespace assay

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/base/dtype.h"
+
+namespace assay {
+
+/// One value of any dtype: its bytes in memory, zero-extended.
+struct Scalar {
+  DType dtype = DType::i32;
+  uint64_t bits = 0;
+
+  /// Floats round to nearest even. Integers truncate and saturate, and NaN gives 0.
+  static Scalar from_double(DType dtype, double value);
+  /// Floats round to nearest even, once. i32 wraps.
+  static Scalar from_integer(DType dtype, int64_t value);
+
+  /// Exact, except for an i64 beyond 2^53.
+  double to_double() const;
+  /// For i1, i32 and i64.
+  int64_t to_integer() const;
+  Scalar cast(DType to) const;
+
+  bool operator==(const Scalar&) const = default;
+};
+
+/// The shortest text that reads back as the same value.
+std::string to_string(Scalar scalar);
+
+/// The nearest value of `dtype`.
+inline double round_to(DType dtype, double value) {
+  return Scalar::from_double(dtype, value).to_double();
+}
+
+/// What outputs hold before a kernel runs. For floats it is a signalling NaN, which arithmetic
+/// never produces, so an unwritten element is recognised even where NaN is the right answer.
+Scalar poison(DType dtype);
+
+}  // namespace assay

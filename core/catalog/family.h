@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/catalog/operands.h"
+
+namespace assay {
+
+enum class Processor : uint8_t { cpu, gpu };
+
+using KernelBody = std::function<void(Builder&, const Operands&)>;
+
+/// One algorithm for an op.
+struct Variant {
+  std::string name;
+  /// The schedules that a sweep draws from.
+  std::vector<Knob> knobs;
+  /// The schedules that the catalog lists besides the tuned ones.
+  std::vector<Schedule> listed;
+  std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
+  /// Caps on generated sizes, for an algorithm whose work grows faster than its data.
+  Sizes practical_sizes;
+};
+
+/// Everything that the catalog knows about one op.
+struct Family {
+  std::string op;
+  std::string category;
+  std::string operation;
+  /// The plainest comes first.
+  std::vector<Variant> variants;
+  /// Finds its variant in the builder's schedule.
+  KernelBody body;
+  /// The same op written against raw thread ids, where there is such a kernel.
+  KernelBody authored_body;
+  /// The schedule to use when the caller has no preference.
+  std::function<Schedule(Processor, DType, const Sizes&)> tune;
+  /// The longest chain of additions that ends in one result. Unset if nothing is summed.
+  std::function<int64_t(const Schedule&, const Sizes&)> sum_depth;
+  /// Sizes that fill a large GPU. The listed schedules are tuned for them, and timed at them.
+  Sizes typical_sizes;
+  /// Whether even an entry made for given sizes takes them at launch.
+  bool always_takes_sizes = false;
+
+  const OpSignature& signature() const { return op_named(op); }
+};
+
+/// Block widths to sweep: around a warp, around the limit, and some that divide nothing.
+inline Knob block_widths() {
+  return {"threads_x",
+          {1, 2, 3, 4, 7, 16, 31, 32, 33, 64, 96, 100, 128, 192, 256, 512, 1000, 1024}};
+}
+inline Knob vector_widths() { return {"vector", {1, 2, 4, 8, 16}}; }
+
+/// The lanes of the widest access that a GPU makes.
+inline int64_t gpu_lanes(DType dtype) { return ir::kMaxAlignment / size_of(dtype); }
+
+/// A cache line of f32: one AVX-512 register, or several narrower ones that hide latency.
+inline constexpr int64_t kCpuLanes = 16;
+
+// One source file each.
+std::vector<Family> elementwise_families();
+std::vector<Family> normalization_families();
+Family histogram_family();
+
+}  // namespace assay

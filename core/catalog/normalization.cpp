@@ -1,0 +1,124 @@
+#include <algorithm>
+
+#include "core/base/integer.h"
+#include "core/catalog/row.h"
+
+namespace assay {
+namespace {
+
+using Formula = void (*)(Row&, const Operands&);
+
+Float mean(Row& row, const Operands& a, const Term& term) {
+  return row.reduce(kSum, term) / to_f32(a.axis("cols").extent);
+}
+
+/// 1 / sqrt(mean(x^2) + eps)
+Float inverse_rms(Row& row, const Operands& a, const Term& x) {
+  const Term square = [&](const Chunk& c) {
+    const Float value = x(c);
+    return value * value;
+  };
+  return rsqrt(mean(row, a, square) + a.scalar("eps"));
+}
+
+Term minus(Term x, const Float& shift) {
+  return [x = std::move(x), shift](const Chunk& c) { return x(c) - shift; };
+}
+
+Term times(Term x, const Float& factor) {
+  return [x = std::move(x), factor](const Chunk& c) { return x(c) * factor; };
+}
+
+Term below_peak(Row& row, const Operands& a) {
+  const Term x = row.load(a.floats("src"));
+  return minus(x, row.reduce(kMax, x));
+}
+
+void softmax(Row& row, const Operands& a) {
+  const Term shifted = below_peak(row, a);
+  const Term weight = row.keep([&](const Chunk& c) { return exp(shifted(c)); });
+  row.store(times(weight, 1 / row.reduce(kSum, weight)));
+}
+
+void log_softmax(Row& row, const Operands& a) {
+  const Term shifted = below_peak(row, a);
+  const Float total = row.reduce(kSum, [&](const Chunk& c) { return exp(shifted(c)); });
+  row.store(minus(shifted, log(total)));
+}
+
+void rmsnorm(Row& row, const Operands& a) {
+  const Term x = row.load(a.floats("src"));
+  const Term normal = times(x, inverse_rms(row, a, x));
+  const Term scale = row.load_columns(a.floats("scale"));
+  row.store([&](const Chunk& c) { return normal(c) * scale(c); });
+}
+
+Term standardized(Row& row, const Operands& a) {
+  const Term x = row.load(a.floats("src"));
+  const Term centred = minus(x, mean(row, a, x));
+  return times(centred, inverse_rms(row, a, centred));
+}
+
+void layernorm(Row& row, const Operands& a) { row.store(standardized(row, a)); }
+
+void layernorm_affine(Row& row, const Operands& a) {
+  const Term normal = standardized(row, a);
+  const Term scale = row.load_columns(a.floats("scale"));
+  const Term bias = row.load_columns(a.floats("bias"));
+  row.store([&](const Chunk& c) { return fma(normal(c), scale(c), bias(c)); });
+}
+
+Schedule streamed_on_gpu(int64_t lanes) {
+  return {.threads = {1024}, .vector = lanes, .variant = row_variants::kStream};
+}
+
+Schedule tune_for_gpu(DType dtype, int64_t cols) {
+  constexpr int64_t kElementsPerThread = 16;
+  constexpr int64_t kFewestThreads = 128;
+  const int64_t threads = next_power_of_two(ceil_div(cols, kElementsPerThread));
+  const int64_t lanes = gpu_lanes(dtype);
+  if (threads > device_limits::kThreads) return streamed_on_gpu(lanes);
+  return {.threads = {threads, std::max<int64_t>(1, kFewestThreads / threads)},
+          .vector = lanes,
+          .items = std::max<int64_t>(1, ceil_div(cols, threads * lanes)),
+          .variant = row_variants::kRegisters};
+}
+
+Family family(std::string op, Formula formula, bool has_costly_term = false) {
+  const Knob heights{"threads_y", {1, 2, 3, 4, 8}};
+  const std::vector<Knob> shapes{block_widths(), heights, vector_widths()};
+  std::vector<Knob> tiles = shapes;
+  tiles.push_back({"items", {1, 2, 3, 4}});
+  std::vector<Variant> variants{
+      {.name = row_variants::kPointwise, .knobs = tiles, .practical_sizes = {{"cols", 130}}},
+      {.name = row_variants::kStream, .knobs = shapes, .listed = {streamed_on_gpu(4)}},
+      {.name = row_variants::kRegisters, .knobs = tiles}};
+  if (has_costly_term) {
+    variants.push_back({.name = row_variants::kStaged, .knobs = shapes, .dtypes = {DType::f32}});
+  }
+  const auto tune = [=](Processor processor, DType dtype, const Sizes& sizes) -> Schedule {
+    if (processor == Processor::gpu) return tune_for_gpu(dtype, sizes.at("cols"));
+    const bool staged = has_costly_term && dtype == DType::f32;
+    return {.vector = kCpuLanes, .variant = staged ? row_variants::kStaged : row_variants::kStream};
+  };
+  return {
+      .op = op,
+      .category = "normalization",
+      .operation = std::move(op),
+      .variants = std::move(variants),
+      .body = [=](Builder& k,
+                  const Operands& a) { for_each_row(k, a, [&](Row& row) { formula(row, a); }); },
+      .tune = tune,
+      .sum_depth = row_sum_depth,
+      .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
+}
+
+}  // namespace
+
+std::vector<Family> normalization_families() {
+  return {family("softmax", softmax, true), family("log_softmax", log_softmax),
+          family("rmsnorm", rmsnorm), family("layernorm", layernorm),
+          family("layernorm_affine", layernorm_affine)};
+}
+
+}  // namespace assay

@@ -1,0 +1,24 @@
+#include "core/catalog/operands.h"
+
+namespace assay {
+
+Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes) {
+  for (const BufferSpec& spec : op.buffers) {
+    const DType stored = spec.dtype(dtype);
+    if (is_float(stored)) {
+      floats_.emplace(spec.name, builder.buffer<Float>(spec.name, stored));
+    } else {
+      integers_.emplace(spec.name, builder.buffer<Int>(spec.name, stored));
+    }
+  }
+  for (const SizeSpec& spec : op.sizes) {
+    const auto fixed = fixed_sizes.find(spec.name);
+    axes_.emplace(spec.name, fixed == fixed_sizes.end() ? builder.size(spec.name, spec.dtype)
+                                                        : builder.axis(spec.name, fixed->second));
+  }
+  for (const ScalarSpec& spec : op.scalars) {
+    scalars_.emplace(spec.name, builder.scalar(spec.name, DType::f32));
+  }
+}
+
+}  // namespace assay

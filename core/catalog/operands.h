@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/kernel/builder.h"
+
+namespace assay {
+
+/// An op's arguments inside a kernel. Declares them in the one order that every catalog kernel
+/// has: buffers, then the sizes that are not fixed, then scalars.
+class Operands {
+ public:
+  Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes);
+
+  const Buffer<Float>& floats(const std::string& name) const { return floats_.at(name); }
+  const Buffer<Int>& integers(const std::string& name) const { return integers_.at(name); }
+  const Axis& axis(const std::string& name) const { return axes_.at(name); }
+  const Float& scalar(const std::string& name) const { return scalars_.at(name); }
+
+ private:
+  Named<Buffer<Float>> floats_;
+  Named<Buffer<Int>> integers_;
+  Named<Axis> axes_;
+  Named<Float> scalars_;
+};
+
+}  // namespace assay

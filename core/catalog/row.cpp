@@ -1,0 +1,209 @@
+#include "core/catalog/row.h"
+
+#include "core/base/error.h"
+#include "core/base/integer.h"
+
+namespace assay {
+namespace {
+
+using Values = Builder::Values;
+
+struct RowPlace {
+  Buffer<Float> dst;
+  /// The index of the row's first element.
+  Int start;
+  Int length;
+};
+
+Float masked(const Reduction& reduction, const Term& term, const Chunk& chunk) {
+  const Float value = term(chunk);
+  return chunk.columns.mask ? select(*chunk.columns.mask, value, reduction.identity) : value;
+}
+
+/// A row that goes back to memory for each pass.
+class RereadRow : public Row {
+ public:
+  RereadRow(Builder& builder, const RowPlace& row_place) : k(builder), place(row_place) {}
+
+  Term load(const Buffer<Float>& matrix) override {
+    return [=, this](const Chunk& c) { return matrix.load(place.start + c.columns); };
+  }
+  Term load_columns(const Buffer<Float>& vector) override {
+    return [=](const Chunk& c) { return vector.load(c.columns); };
+  }
+
+ protected:
+  Builder& k;
+  RowPlace place;
+};
+
+class PointwiseRow final : public RereadRow {
+ public:
+  PointwiseRow(Builder& builder, const RowPlace& row_place, const Index& own)
+      : RereadRow(builder, row_place), own_(own) {}
+
+  Float reduce(const Reduction& reduction, const Term& term) override {
+    return k.fold({0, place.length}, k.f32(reduction.identity),
+                  [&](const Int& i, const Float& total) { return reduction(total, term({i})); });
+  }
+  void store(const Term& term) override { place.dst.store(place.start + own_, term({own_})); }
+
+ private:
+  Index own_;
+};
+
+class StreamedRow final : public RereadRow {
+ public:
+  StreamedRow(Builder& builder, const RowPlace& row_place, const Bool& aligned)
+      : RereadRow(builder, row_place), aligned_(aligned) {}
+
+  Term keep(Term term) override {
+    if (k.schedule().variant != row_variants::kStaged) return term;
+    return [=, this, computing_pass = passes_](const Chunk& c) {
+      if (passes_ != computing_pass) return place.dst.load(place.start + c.columns);
+      const Float value = term(c);
+      place.dst.store(place.start + c.columns, value);
+      return value;
+    };
+  }
+
+  Float reduce(const Reduction& reduction, const Term& term) override {
+    const Float identity = k.f32(reduction.identity, static_cast<int>(k.schedule().vector));
+    const Values total = pass({identity}, [&](const Index& run, const Values& carry) {
+      return Values{reduction(Float(carry[0]), masked(reduction, term, {run}))};
+    });
+    return reduce_threads(k, reduction, reduce_lanes(reduction, Float(total[0])));
+  }
+
+  void store(const Term& term) override {
+    pass({}, [&](const Index& run, const Values& none) {
+      place.dst.store(place.start + run, term({run}));
+      return none;
+    });
+  }
+
+ private:
+  Values pass(const Values& initial, const Builder::RunFold& body) {
+    Values result = k.fold_runs(k.i64(0), place.length, aligned_, initial, body);
+    ++passes_;
+    return result;
+  }
+
+  Bool aligned_;
+  int passes_ = 0;
+};
+
+class HeldRow final : public Row {
+ public:
+  HeldRow(Builder& k, const RowPlace& place, const Bool& aligned)
+      : k_(k), place_(place), aligned_(aligned) {
+    const auto lanes = static_cast<int>(k.schedule().vector);
+    // The row fits a tile, so columns fit an i32, which a GPU handles twice as fast.
+    const Int length = to_i32(place.length);
+    for (int64_t item = 0; item < k.schedule().items; ++item) {
+      const Int first = (k.thread_id() + item * k.block_shape().x) * lanes;
+      const Int wide_first = to_i64(first);
+      whole_.emplace_back(wide_first, lanes, true, first < length);
+      chunks_.push_back(
+          {{wide_first, lanes, false, k.lane_index(lanes) < length - first}, chunks_.size()});
+    }
+  }
+
+  Term load(const Buffer<Float>& matrix) override { return load_from(matrix, place_.start); }
+  Term load_columns(const Buffer<Float>& vector) override { return load_from(vector, k_.i64(0)); }
+  Term keep(Term term) override { return held(evaluate(term)); }
+
+  Float reduce(const Reduction& reduction, const Term& term) override {
+    Float total = masked(reduction, term, chunks_.front());
+    for (const Chunk& chunk : std::span(chunks_).subspan(1)) {
+      total = reduction(total, masked(reduction, term, chunk));
+    }
+    return reduce_threads(k_, reduction, reduce_lanes(reduction, total));
+  }
+
+  void store(const Term& term) override {
+    const Values values = evaluate(term);
+    access([&](const Index& run, size_t item) {
+      place_.dst.store(place_.start + run, Float(values[item]));
+      return Values{};
+    });
+  }
+
+ private:
+  static Term held(Values values) {
+    return [kept = std::move(values)](const Chunk& c) { return Float(kept.at(c.item)); };
+  }
+
+  Values evaluate(const Term& term) const {
+    Values values;
+    for (const Chunk& chunk : chunks_) values.push_back(term(chunk));
+    return values;
+  }
+
+  Term load_from(const Buffer<Float>& buffer, const Int& start) {
+    return held(access(
+        [&](const Index& run, size_t /*item*/) { return Values{buffer.load(start + run)}; }));
+  }
+
+  /// One branch on alignment around all the chunks, so that their accesses go out back to back.
+  Values access(const std::function<Values(const Index&, size_t)>& each) {
+    const auto all = [&](bool whole) {
+      Values values;
+      for (const Chunk& chunk : chunks_) {
+        for (const Value& value : each(whole ? whole_[chunk.item] : chunk.columns, chunk.item)) {
+          values.push_back(value);
+        }
+      }
+      return values;
+    };
+    if (k_.schedule().vector == 1) return all(true);
+    return k_.choose(aligned_, [&] { return all(true); }, [&] { return all(false); });
+  }
+
+  Builder& k_;
+  RowPlace place_;
+  Bool aligned_;
+  std::vector<Chunk> chunks_;
+  /// The chunks again, for when each is aligned and wholly inside or outside the row.
+  std::vector<Index> whole_;
+};
+
+}  // namespace
+
+void for_each_row(Builder& k, const Operands& a, const std::function<void(Row&)>& body) {
+  const Axis& rows = a.axis("rows");
+  const Axis& cols = a.axis("cols");
+  const Buffer<Float>& dst = a.floats("dst");
+  const Schedule& schedule = k.schedule();
+  if (schedule.variant == row_variants::kPointwise) {
+    k.for_each(rows, cols, [&](const Int& index, const Index& columns) {
+      PointwiseRow row(k, {dst, index * cols.extent, cols.extent}, columns);
+      body(row);
+    });
+    return;
+  }
+
+  if (schedule.threads.z != 1) throw BuildError("rows need a 1-D or 2-D block");
+  k.cover(Dim::x, rows, schedule.threads.y);
+  const Int index = to_i64(k.block_id()) * schedule.threads.y + to_i64(k.thread_id(Dim::y));
+  // Threads past the last row get an empty one, since they must still reach the barriers.
+  const RowPlace place{dst, index * cols.extent, select(index < rows.extent, cols.extent, 0)};
+  const Bool aligned = k.vectors_aligned(cols.extent);
+  if (schedule.variant == row_variants::kRegisters) {
+    k.require_at_most(cols, schedule.tile());
+    HeldRow row(k, place, aligned);
+    body(row);
+  } else {
+    StreamedRow row(k, place, aligned);
+    body(row);
+  }
+}
+
+int64_t row_sum_depth(const Schedule& schedule, const Sizes& sizes) {
+  const int64_t cols = sizes.at("cols");
+  if (schedule.variant == row_variants::kPointwise) return cols;
+  return ceil_div(cols, schedule.threads.x * schedule.vector) + ceil_log2(schedule.vector) +
+         ceil_log2(schedule.threads.x);
+}
+
+}  // namespace assay

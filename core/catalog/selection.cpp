@@ -1,0 +1,62 @@
+#include "core/catalog/selection.h"
+
+#include "core/base/enum_names.h"
+#include "core/base/error.h"
+
+namespace assay {
+namespace {
+
+const Family* find_family(const Kind& kind) {
+  for (const Family& family : all_families()) {
+    if (kind_of(family.op) == kind) return &family;
+  }
+  return nullptr;
+}
+
+const Instance* find_fixed(const Request& request) {
+  const Family* family = find_family(request.kind);
+  for (const Instance& instance : fixed_instances()) {
+    Schedule wanted = request.schedule.value_or(instance.schedule);
+    if (wanted.variant.empty()) wanted.variant = instance.family->variants.front().name;
+    if (instance == Instance{family, request.dtype, wanted, request.sizes, instance.layer}) {
+      return &instance;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Kind kind_of(std::string_view op) {
+  if (op == "rmsnorm") return {"rmsnorm", Affine::scale};
+  if (op == "layernorm_affine") return {"layernorm", Affine::scale_bias};
+  return {std::string(op)};
+}
+
+std::optional<Selection> select(const Request& request) {
+  const Instance* instance = find_fixed(request);
+  if (!instance) return std::nullopt;
+  return Selection{request.kind, make_entry(*instance).descriptor};
+}
+
+Instance specialize(const Request& request, Processor processor) {
+  if (const Instance* instance = find_fixed(request)) return *instance;
+  const Family* family = find_family(request.kind);
+  if (!family) {
+    throw InputError("the catalog has no {}{{{}}}", request.kind.name,
+                     enum_names<Affine>("none", "scale", "scale_bias")[request.kind.affine]);
+  }
+  family->signature().check(request.sizes);
+  Instance instance{
+      family, request.dtype,
+      request.schedule.value_or(family->tune(processor, request.dtype, request.sizes))};
+  instance.schedule.variant = instance.variant().name;
+  try {
+    make_entry(instance).program.kernel().launch.resolve(request.sizes);
+  } catch (const Error& error) {
+    throw InputError("cannot specialize {}: {}", family->op, error.what());
+  }
+  return instance;
+}
+
+}  // namespace assay

@@ -1,0 +1,13 @@
+assay_part(codegen
+  SOURCES arithmetic.cpp compile.cpp cpu_lowering.cpp cuda_lowering.cpp inline_maths.cpp
+          libdevice.cpp loaded_object.cpp lowering.cpp
+  USES assay_kernel
+  # Only generated code calls SLEEF, so the linker must be told to keep it.
+  PRIVATE assay_llvm "-Wl,--push-state,--no-as-needed,${SLEEF_LINK_LIBRARIES},--pop-state")
+# These files spend their time inside LLVM, and optimising its headers is slow.
+target_compile_options(assay_codegen PRIVATE -O1)
+if(ASSAY_HAS_CUDA)
+  set_source_files_properties(libdevice.cpp PROPERTIES
+    COMPILE_DEFINITIONS ASSAY_LIBDEVICE="${ASSAY_LIBDEVICE}" OBJECT_DEPENDS ${ASSAY_LIBDEVICE})
+endif()
+#T assay_tests(codegen SOURCES ptx_test.cpp USES assay_codegen assay_catalog)

@@ -1,0 +1,63 @@
+#include "core/codegen/loaded_object.h"
+
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+
+#include <atomic>
+
+#include "core/base/error.h"
+#include "core/codegen/llvm_setup.h"
+
+namespace assay::codegen {
+namespace {
+
+void check(llvm::Error error) {
+  if (error) throw BuildError("cannot load compiled code: {}", toString(std::move(error)));
+}
+
+template <class T>
+T take(llvm::Expected<T> expected) {
+  check(expected.takeError());
+  return std::forward<T>(*expected);
+}
+
+/// Finds SLEEF and the C runtime among this process's own symbols.
+std::shared_ptr<llvm::orc::LLJIT> shared_jit() {
+  static const std::shared_ptr<llvm::orc::LLJIT> jit = [] {
+    initialize_llvm();
+    return take(
+        llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  }();
+  return jit;
+}
+
+std::string unique_name() {
+  static std::atomic<uint64_t> count = 0;
+  return std::to_string(count++);
+}
+
+}  // namespace
+
+/// Each object has its own, since many kernels share a name.
+class LoadedObject::Library {
+ public:
+  Library() = default;
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library() { consumeError(jit->getExecutionSession().removeJITDylib(dylib)); }
+
+  std::shared_ptr<llvm::orc::LLJIT> jit = shared_jit();
+  llvm::orc::JITDylib& dylib = take(jit->createJITDylib(unique_name()));
+};
+
+LoadedObject::LoadedObject(std::string_view object) : library_(std::make_unique<Library>()) {
+  check(
+      library_->jit->addObjectFile(library_->dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
+}
+
+LoadedObject::~LoadedObject() = default;
+
+void* LoadedObject::symbol(const std::string& name) const {
+  return take(library_->jit->lookup(library_->dylib, name)).toPtr<void*>();
+}
+
+}  // namespace assay::codegen

@@ -1,0 +1,51 @@
+#include "core/kernel/plan.h"
+
+#include "core/base/error.h"
+
+namespace assay {
+namespace {
+
+BufferSlot bind_buffer(const ir::Parameter& parameter, const std::vector<PlanBuffer>& buffers) {
+  const PlanBuffer* buffer = find_named(buffers, parameter.name);
+  if (!buffer || buffer->dtype != parameter.dtype) {
+    throw LaunchError("the kernel needs a buffer of {} named '{}'", name_of(parameter.dtype),
+                      parameter.name);
+  }
+  return {static_cast<size_t>(buffer - buffers.data())};
+}
+
+Scalar bind_scalar(const ir::Parameter& parameter, const Sizes& sizes, const Scalars& scalars) {
+  if (const auto size = sizes.find(parameter.name); size != sizes.end()) {
+    return Scalar::from_integer(parameter.dtype, size->second);
+  }
+  if (const auto scalar = scalars.find(parameter.name); scalar != scalars.end()) {
+    return Scalar::from_double(parameter.dtype, scalar->second);
+  }
+  throw LaunchError("the kernel needs a value for '{}'", parameter.name);
+}
+
+}  // namespace
+
+Plan Plan::for_op(const OpSignature& op, DType dtype, const Sizes& sizes) {
+  Plan plan;
+  for (const BufferSpec& spec : op.buffers) {
+    plan.buffers.push_back({spec.name, spec.dtype(dtype), spec.shape(sizes), spec.role});
+  }
+  return plan;
+}
+
+void Plan::add_step(const Program& program, const Sizes& sizes, const Scalars& scalars) {
+  Step step{program, program.kernel().launch.resolve(sizes), {}};
+  if (step.launch.is_empty()) return;
+  check_launch(step.launch);
+  for (const ir::Parameter& parameter : program.kernel().parameters) {
+    if (parameter.is_buffer) {
+      step.arguments.emplace_back(bind_buffer(parameter, buffers));
+    } else {
+      step.arguments.emplace_back(bind_scalar(parameter, sizes, scalars));
+    }
+  }
+  steps.push_back(std::move(step));
+}
+
+}  // namespace assay

@@ -1,0 +1,12 @@
+assay_part(runtime
+  SOURCES artifact.cpp cpu_device.cpp device.cpp device_backend.cpp fenced_layout.cpp
+          host_memory.cpp recording_device.cpp
+  USES assay_kernel
+  PRIVATE assay_codegen ${CMAKE_DL_LIBS})
+if(ASSAY_HAS_CUDA)
+  target_sources(assay_runtime PRIVATE cuda_device.cpp cuda_driver.cpp)
+  target_include_directories(assay_runtime SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})
+else()
+  target_sources(assay_runtime PRIVATE cuda_absent.cpp)
+endif()
+#T

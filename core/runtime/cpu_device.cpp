@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "core/base/integer.h"
+#include "core/base/parallel.h"
+#include "core/codegen/block_abi.h"
+#include "core/codegen/compile.h"
+#include "core/codegen/loaded_object.h"
+#include "core/runtime/host_memory.h"
+
+namespace assay {
+namespace {
+
+using codegen::BlockContext;
+
+class CpuKernel final : public LoadedKernel {
+ public:
+  explicit CpuKernel(const Artifact& artifact)
+      : LoadedKernel(artifact),
+        object_(artifact.payload),
+        run_threads_(reinterpret_cast<codegen::RunThreads>(object_.symbol(artifact.entry_name))),
+        frame_bytes_(*static_cast<const int64_t*>(
+            object_.symbol(codegen::frame_bytes_symbol(artifact.entry_name)))) {}
+
+ private:
+  void run(const Launch& launch, Arguments arguments) const override {
+    parallel_ranges(launch.grid.count(), 1,
+                    [&](int64_t first, int64_t end) { run_blocks(launch, arguments, first, end); });
+  }
+
+  void run_blocks(const Launch& launch, Arguments arguments, int64_t first, int64_t end) const {
+    const auto narrow = [](const Dim3& d) {
+      return std::array{static_cast<int32_t>(d.x), static_cast<int32_t>(d.y),
+                        static_cast<int32_t>(d.z)};
+    };
+    const auto threads = static_cast<int32_t>(launch.block.count());
+    // All ones is NaN in every float format, so a read of unwritten shared memory tends to show.
+    std::vector<std::byte> shared(launch.shared_bytes, std::byte{0xff});
+    std::vector<std::byte> frames(frame_bytes_ * threads);
+    std::vector<uint32_t> boxes(frames.empty() ? 0 : 2 * round_up(threads, kWarpSize), ~0U);
+    BlockContext context{arguments.data(),
+                         shared.data(),
+                         frames.data(),
+                         boxes.data(),
+                         boxes.data() + boxes.size() / 2,
+                         {},
+                         narrow(launch.grid)};
+    for (int64_t block = first; block < end; ++block) {
+      context.block = narrow(launch.grid.position(block));
+      if (frames.empty()) {
+        run_threads_(&context, 0, threads);
+      } else {
+        run_in_phases(context, threads);
+      }
+    }
+  }
+
+  /// Takes each warp through its shuffles to the next barrier, and repeats until all have finished.
+  void run_in_phases(BlockContext& context, int32_t threads) const {
+    for (int32_t thread = 0; thread < threads; ++thread) {
+      std::memset(context.frames + thread * frame_bytes_, 0, sizeof(int32_t));
+    }
+    for (bool at_barrier = true; at_barrier;) {
+      at_barrier = false;
+      for (int32_t first = 0; first < threads; first += kWarpSize) {
+        uint32_t stops = codegen::kAtShuffle;
+        while ((stops & codegen::kAtShuffle) != 0) {
+          std::swap(context.inbox, context.outbox);
+          stops = run_threads_(&context, first, std::min(first + kWarpSize, threads));
+        }
+        at_barrier = at_barrier || stops != 0;
+      }
+    }
+  }
+
+  codegen::LoadedObject object_;
+  codegen::RunThreads run_threads_;
+  int64_t frame_bytes_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  std::string_view name() const override { return "cpu"; }
+  std::string description() const override {
+    return fmt::format("{}, {} thread{}", codegen::host_processor(), thread_count(),
+                       thread_count() == 1 ? "" : "s");
+  }
+  ArtifactFormat format() const override { return ArtifactFormat::cpu_object; }
+
+  int64_t cache_bytes() const override {
+    // Some virtual machines hide it; few caches are larger than this.
+    constexpr int64_t kGuess = int64_t{128} << 20;
+    const int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    return reported > 0 ? reported : kGuess;
+  }
+
+  std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override {
+    check_format(artifact);
+    return std::make_unique<CpuKernel>(artifact);
+  }
+  std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override { return allocate_on_host(bytes); }
+
+  double time(const std::function<void()>& enqueue) override {
+    const auto start = std::chrono::steady_clock::now();
+    enqueue();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu_device() { return std::make_unique<CpuDevice>(); }
+
+}  // namespace assay

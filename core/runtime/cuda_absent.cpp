@@ -1,0 +1,10 @@
+#include "core/base/error.h"
+#include "core/runtime/device.h"
+
+namespace assay {
+
+std::unique_ptr<Device> open_cuda_device() {
+  throw Unavailable("assay was built without the CUDA toolkit (cuda.h and libdevice)");
+}
+
+}  // namespace assay

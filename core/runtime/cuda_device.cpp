@@ -1,0 +1,228 @@
+#include <atomic>
+
+#include "core/base/error.h"
+#include "core/runtime/cuda_driver.h"
+#include "core/runtime/device.h"
+
+namespace assay {
+namespace {
+
+/// The primary context of the first GPU. All work goes to its default stream.
+class Context {
+ public:
+  Context() {
+    CUresult result = driver_.cuDeviceGet(&device_, 0);
+    if (result == CUDA_SUCCESS) result = driver_.cuDevicePrimaryCtxRetain(&context_, device_);
+    if (result != CUDA_SUCCESS)
+      throw Unavailable("cannot open the GPU: {}", driver_.describe(result));
+  }
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { note(driver_.cuDevicePrimaryCtxRelease(device_)); }
+
+  /// The driver, with this context current on the calling thread.
+  const CudaDriver& driver() {
+    note(driver_.cuCtxSetCurrent(context_));
+    return driver_;
+  }
+  CUdevice device() const { return device_; }
+
+  void check(CUresult result, std::string_view doing) {
+    note(result);
+    if (result != CUDA_SUCCESS) throw DeviceError("{} failed: {}", doing, driver_.describe(result));
+  }
+
+  /// For a call whose failure cannot be thrown. A kernel's fault is sticky: every later call fails.
+  void note(CUresult result) {
+    CUresult none = CUDA_SUCCESS;
+    failure_.compare_exchange_strong(none, result);
+  }
+
+  void require_healthy() const {
+    if (failure_ == CUDA_SUCCESS) return;
+    throw Unavailable("the GPU is unusable in this process after {}", driver_.describe(failure_));
+  }
+
+  int attribute(CUdevice_attribute which) {
+    int value = 0;
+    check(driver_.cuDeviceGetAttribute(&value, which, device_), "reading a device attribute");
+    return value;
+  }
+
+ private:
+  const CudaDriver& driver_ = CudaDriver::get();
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  std::atomic<CUresult> failure_ = CUDA_SUCCESS;
+};
+
+/// Owns a driver handle.
+template <class Raw, auto Destroy>
+class Handle {
+ public:
+  explicit Handle(Context& context) : context_(context) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (raw != Raw{}) context_.note((context_.driver().*Destroy)(raw));
+  }
+
+  Raw raw{};
+
+ private:
+  Context& context_;
+};
+
+class CudaMemory final : public DeviceMemory {
+ public:
+  CudaMemory(Context& context, int64_t bytes) : context_(context), pointer_(context), size_(bytes) {
+    const CUresult result = context.driver().cuMemAlloc(&pointer_.raw, std::max<int64_t>(bytes, 1));
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+      throw Unavailable("the GPU has no {} bytes free", bytes);
+    context.check(result, "allocating");
+  }
+
+  uint64_t address() const override { return pointer_.raw; }
+  int64_t size() const override { return size_; }
+  void write(int64_t offset, std::span<const std::byte> bytes) override {
+    context_.check(context_.driver().cuMemcpyHtoD(address() + offset, bytes.data(), bytes.size()),
+                   "an upload");
+  }
+  void read(int64_t offset, std::span<std::byte> bytes) const override {
+    context_.check(context_.driver().cuStreamSynchronize(nullptr), "a kernel");
+    context_.check(context_.driver().cuMemcpyDtoH(bytes.data(), address() + offset, bytes.size()),
+                   "a download");
+  }
+  void copy(int64_t to, int64_t from, int64_t bytes) override {
+    context_.check(
+        context_.driver().cuMemcpyDtoDAsync(address() + to, address() + from, bytes, nullptr),
+        "a copy");
+  }
+
+ private:
+  Context& context_;
+  Handle<CUdeviceptr, &CudaDriver::cuMemFree> pointer_;
+  int64_t size_;
+};
+
+class CudaKernel final : public LoadedKernel {
+ public:
+  CudaKernel(Context& context, const Artifact& artifact)
+      : LoadedKernel(artifact), context_(context), module_(context) {
+    const CudaDriver& driver = context.driver();
+    std::array<char, 4096> log{};
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    CUresult result = driver.cuModuleLoadDataEx(&module_.raw, artifact.payload.c_str(),
+                                                options.size(), options.data(), values.data());
+    if (result == CUDA_SUCCESS) {
+      result = driver.cuModuleGetFunction(&function_, module_.raw, artifact.entry_name.c_str());
+    }
+    if (result != CUDA_SUCCESS) {
+      // Another thread's kernel may have broken the context, which is no fault of this one.
+      context.note(driver.cuStreamSynchronize(nullptr));
+      context.require_healthy();
+      throw BuildError("the driver rejected {}: {} {}", artifact.target, driver.describe(result),
+                       log.data());
+    }
+    allow_shared_bytes(artifact.launch.shared_bytes);
+  }
+
+ private:
+  void allow_shared_bytes(int64_t bytes) {
+    const int most = context_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    if (bytes > most) {
+      throw Unavailable("the kernel needs {} bytes of shared memory; this GPU gives {}", bytes,
+                        most);
+    }
+    context_.check(
+        context_.driver().cuFuncSetAttribute(
+            function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes)),
+        "reserving shared memory");
+  }
+
+  void run(const Launch& launch, Arguments arguments) const override {
+    // The driver reads as many low bytes of each as the parameter has.
+    std::vector<void*> pointers;
+    for (const uint64_t& argument : arguments) pointers.push_back(const_cast<uint64_t*>(&argument));
+    const CudaDriver& driver = context_.driver();
+    const auto& [grid, block, shared_bytes] = launch;
+    const CUresult result =
+        driver.cuLaunchKernel(function_, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                              shared_bytes, nullptr, pointers.data(), nullptr);
+    if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
+      throw LaunchError("the GPU refused {}: {}", to_string(launch), driver.describe(result));
+    }
+    context_.check(result, "a launch");
+  }
+
+  Context& context_;
+  Handle<CUmodule, &CudaDriver::cuModuleUnload> module_;
+  CUfunction function_ = nullptr;
+};
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice() {
+    const CudaDriver& driver = context_.driver();
+    std::array<char, 256> model{};
+    int version = 0;
+    context_.check(driver.cuDeviceGetName(model.data(), model.size(), context_.device()),
+                   "naming the GPU");
+    context_.check(driver.cuDriverGetVersion(&version), "reading the driver's version");
+    const int capability = 10 * context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                           context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (capability < 75)
+      throw Unavailable("{} is sm_{}; assay needs sm_75 or later", model.data(), capability);
+    description_ = fmt::format("{}, sm_{}, driver for CUDA {}.{}", model.data(), capability,
+                               version / 1000, version % 1000 / 10);
+    cache_bytes_ = context_.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  }
+
+  std::string_view name() const override { return "cuda"; }
+  std::string description() const override { return description_; }
+  ArtifactFormat format() const override { return ArtifactFormat::cuda_ptx; }
+  int64_t cache_bytes() const override { return cache_bytes_; }
+
+  std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override {
+    check_format(artifact);
+    return std::make_unique<CudaKernel>(context_, artifact);
+  }
+  std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override {
+    return std::make_unique<CudaMemory>(context_, bytes);
+  }
+
+  double time(const std::function<void()>& enqueue) override {
+    const CudaDriver& driver = context_.driver();
+    Handle<CUevent, &CudaDriver::cuEventDestroy> start(context_);
+    Handle<CUevent, &CudaDriver::cuEventDestroy> stop(context_);
+    context_.check(driver.cuEventCreate(&start.raw, CU_EVENT_DEFAULT), "creating an event");
+    context_.check(driver.cuEventCreate(&stop.raw, CU_EVENT_DEFAULT), "creating an event");
+    context_.check(driver.cuEventRecord(start.raw, nullptr), "recording an event");
+    enqueue();
+    context_.check(driver.cuEventRecord(stop.raw, nullptr), "recording an event");
+    context_.check(driver.cuEventSynchronize(stop.raw), "a kernel");
+    float milliseconds = 0;
+    context_.check(driver.event_elapsed_time(&milliseconds, start.raw, stop.raw),
+                   "reading a timer");
+    return milliseconds * 1e-3;
+  }
+
+  std::unique_lock<std::mutex> reserve() override {
+    std::unique_lock lock(mutex_);
+    context_.require_healthy();
+    return lock;
+  }
+
+ private:
+  Context context_;
+  std::string description_;
+  int64_t cache_bytes_ = 0;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+
+}  // namespace assay

@@ -1,0 +1,54 @@
+#include "core/runtime/host_memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/parallel.h"
+
+namespace assay {
+namespace {
+
+class HostMemory final : public DeviceMemory {
+ public:
+  explicit HostMemory(int64_t bytes) : size_(std::max<int64_t>(bytes, 1)) {
+    void* pages = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw Unavailable("cannot allocate {} bytes of host memory", bytes);
+    // Only a hint. Huge pages keep TLB misses, and their noise, out of timings.
+    madvise(pages, size_, MADV_HUGEPAGE);
+    data_ = static_cast<std::byte*>(pages);
+  }
+  HostMemory(const HostMemory&) = delete;
+  HostMemory& operator=(const HostMemory&) = delete;
+  ~HostMemory() override { munmap(data_, size_); }
+
+  uint64_t address() const override { return reinterpret_cast<uintptr_t>(data_); }
+  int64_t size() const override { return size_; }
+  void write(int64_t offset, std::span<const std::byte> bytes) override {
+    std::ranges::copy(bytes, data_ + offset);
+  }
+  void read(int64_t offset, std::span<std::byte> bytes) const override {
+    std::copy_n(data_ + offset, bytes.size(), bytes.begin());
+  }
+  // One piece a thread, since memcpy takes its fastest path only for large pieces.
+  void copy(int64_t to, int64_t from, int64_t bytes) override {
+    const int64_t threads = thread_count();
+    parallel_ranges(threads, 1, [&](int64_t first, int64_t last) {
+      const int64_t begin = bytes * first / threads;
+      std::memcpy(data_ + to + begin, data_ + from + begin, bytes * last / threads - begin);
+    });
+  }
+
+ private:
+  int64_t size_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<DeviceMemory> allocate_on_host(int64_t bytes) {
+  return std::make_unique<HostMemory>(bytes);
+}
+
+}  // namespace assay
