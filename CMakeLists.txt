@@ -23,7 +23,5 @@ include(cmake/Parts.cmake)
 
 foreach(part core/base core/kernel core/catalog core/sim core/codegen core/runtime
              oracle properties bench reports app)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
   add_subdirectory(${part})
-  endif()
 endforeach()

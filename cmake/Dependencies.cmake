@@ -11,7 +11,8 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # Static, so that the binary runs on a machine without LLVM.
-llvm_map_components_to_libnames(llvm_libraries orcjit native nvptx passes bitreader linker)
+llvm_map_components_to_libnames(llvm_libraries
+  bitreader linker native nvptxcodegen nvptxdesc nvptxinfo orcjit passes)
 add_library(assay_llvm INTERFACE)
 target_include_directories(assay_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(assay_llvm INTERFACE ${llvm_libraries})

@@ -1,6 +1,7 @@
 #include "core/base/finding.h"
 
 #include "core/base/enum_names.h"
+#include "core/base/error.h"
 
 namespace assay {
 
@@ -14,6 +15,26 @@ std::string_view name_of(FindingKind kind) {
 
 std::string_view name_of(Verdict verdict) {
   return enum_names<Verdict>("pass", "fail", "undecided")[verdict];
+}
+
+Finding finding_from(const Error& error) {
+  if (dynamic_cast<const BuildError*>(&error)) return {FindingKind::compile_error, error.what()};
+  if (dynamic_cast<const LaunchError*>(&error)) return {FindingKind::invalid_launch, error.what()};
+  if (dynamic_cast<const DeviceError*>(&error)) return {FindingKind::crash, error.what()};
+  throw;
+}
+
+void Tally::add(Verdict verdict) {
+  if (verdict == Verdict::pass) ++passed;
+  if (verdict == Verdict::fail) ++failed;
+  if (verdict == Verdict::undecided) ++undecided;
+}
+
+Tally& Tally::operator+=(const Tally& other) {
+  passed += other.passed;
+  failed += other.failed;
+  undecided += other.undecided;
+  return *this;
 }
 
 }  // namespace assay

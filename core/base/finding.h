@@ -31,6 +31,12 @@ struct Finding {
   std::string message;
 };
 
+class Error;
+
+/// What an error raised while building or running a kernel says about that kernel. For use in a
+/// handler: any other error is thrown on.
+Finding finding_from(const Error& error);
+
 enum class Verdict : uint8_t { pass, fail, undecided };
 
 std::string_view name_of(Verdict verdict);
@@ -40,8 +46,22 @@ struct Outcome {
   Verdict verdict = Verdict::undecided;
   /// Present when the verdict is `fail`.
   std::optional<Finding> finding;
+  /// Why the case did not run, when that is what left it undecided.
+  std::string obstacle;
 
   static Outcome failed(Finding finding) { return {Verdict::fail, std::move(finding)}; }
+};
+
+/// How many cases went each way.
+struct Tally {
+  int64_t passed = 0;
+  int64_t failed = 0;
+  int64_t undecided = 0;
+
+  int64_t total() const { return passed + failed + undecided; }
+  void add(Verdict verdict);
+  Tally& operator+=(const Tally& other);
+  bool operator==(const Tally&) const = default;
 };
 
 }  // namespace assay

@@ -16,8 +16,8 @@ struct Variant {
   /// The schedules that the catalog lists besides the tuned ones.
   std::vector<Schedule> listed;
   std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
-  /// Caps on generated sizes, for an algorithm whose work grows faster than its data.
-  Sizes practical_sizes;
+  /// The axis that is read whole for each element, if the algorithm is that wasteful.
+  std::string reread_axis;
 };
 
 /// Everything that the catalog knows about one op.

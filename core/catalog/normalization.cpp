@@ -90,7 +90,7 @@ Family family(std::string op, Formula formula, bool has_costly_term = false) {
   std::vector<Knob> tiles = shapes;
   tiles.push_back({"items", {1, 2, 3, 4}});
   std::vector<Variant> variants{
-      {.name = row_variants::kPointwise, .knobs = tiles, .practical_sizes = {{"cols", 130}}},
+      {.name = row_variants::kPointwise, .knobs = tiles, .reread_axis = "cols"},
       {.name = row_variants::kStream, .knobs = shapes, .listed = {streamed_on_gpu(4)}},
       {.name = row_variants::kRegisters, .knobs = tiles}};
   if (has_costly_term) {

@@ -34,10 +34,6 @@ std::optional<Sizes> take_sizes(std::string_view& text, const OpSignature& op) {
 
 }  // namespace
 
-std::string_view short_target(std::string_view target) {
-  return target.starts_with(kTargetPrefix) ? target.substr(kTargetPrefix.size()) : target;
-}
-
 std::string target_of(const Instance& instance) {
   const Family& family = *instance.family;
   const Variant& variant = instance.variant();

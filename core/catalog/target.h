@@ -2,14 +2,10 @@
 
 // A target names an instance fully, so any instance can be found again from its target alone.
 
+#include "core/base/target_prefix.h"
 #include "core/catalog/catalog.h"
 
 namespace assay {
-
-inline constexpr std::string_view kTargetPrefix = "assay.kernel.";
-
-/// Without the prefix that every catalog target has.
-std::string_view short_target(std::string_view target);
 
 std::string target_of(const Instance& instance);
 

@@ -12,9 +12,6 @@ constexpr int64_t kSpareBytes = int64_t{4} << 20;
 }  // namespace
 
 Execution DeviceBackend::execute(const Plan& plan, Contents contents) {
-  const auto failed = [](FindingKind kind, const Error& error) {
-    return Execution{.finding = Finding{kind, error.what()}};
-  };
   try {
     std::vector<std::shared_ptr<const LoadedKernel>> kernels;
     for (const Step& step : plan.steps) kernels.push_back(kernel_for(step.program));
@@ -33,12 +30,8 @@ Execution DeviceBackend::execute(const Plan& plan, Contents contents) {
       return_memory(std::move(memory));
     }
     return layout.inspect(before, after);
-  } catch (const BuildError& error) {
-    return failed(FindingKind::compile_error, error);
-  } catch (const LaunchError& error) {
-    return failed(FindingKind::invalid_launch, error);
-  } catch (const DeviceError& error) {
-    return failed(FindingKind::crash, error);
+  } catch (const Error& error) {
+    return {.finding = finding_from(error)};
   }
 }
 

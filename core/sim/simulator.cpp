@@ -37,7 +37,7 @@ Execution Simulator::execute(const Plan& plan, Contents contents) {
     }
     return execution;
   } catch (const LaunchError& error) {
-    return {.finding = Finding{FindingKind::invalid_launch, error.what()}};
+    return {.finding = finding_from(error)};
   } catch (const sim::Fault& fault) {
     return {.finding = fault.finding()};
   }

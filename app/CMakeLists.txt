@@ -1,0 +1,11 @@
+assay_part(app
+  SOURCES backend_set.cpp check_and_time.cpp command_line.cpp eval.cpp findings.cpp given.cpp
+          inspect.cpp matching.cpp parse.cpp replay.cpp workload.cpp
+  USES assay_bench assay_reports
+  PRIVATE assay_codegen assay_sim CLI11::CLI11)
+set_source_files_properties(parse.cpp PROPERTIES
+  COMPILE_DEFINITIONS ASSAY_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
+
+add_executable(assay main.cpp)
+target_link_libraries(assay PRIVATE assay_app assay_options)
+#T

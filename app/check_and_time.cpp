@@ -1,0 +1,181 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "app/backend_set.h"
+#include "app/commands.h"
+#include "app/findings.h"
+#include "app/progress.h"
+#include "app/workload.h"
+#include "bench/peer.h"
+#include "bench/timer.h"
+#include "core/base/error.h"
+#include "core/base/target_prefix.h"
+#include "core/catalog/catalog.h"
+#include "properties/check.h"
+
+namespace assay {
+namespace {
+
+struct TimingPolicy {
+  int64_t cpu_elements;
+  int64_t gpu_elements;
+  Effort effort;
+};
+
+constexpr TimingPolicy kQuick{int64_t{1} << 20, int64_t{1} << 23, {5, 0.01}};
+constexpr TimingPolicy kThorough{int64_t{1} << 24, int64_t{1} << 26, {11, 0.04}};
+
+/// One command's way from subjects to a report.
+class Pipeline {
+ public:
+  Pipeline(const Context& context, std::string command)
+      : options_(context.options),
+        workload_(Workload::from(options_, context.known)),
+        backends_(options_.backends),
+        report_(backends_.start_report(std::move(command))),
+        progress_(context.terminal) {
+    if (options_.peers) require_peers();
+    report_.seed = options_.seed;
+    std::ranges::copy(workload_.given.notes(), std::back_inserter(report_.notes));
+  }
+
+  Report finish() { return std::move(report_); }
+
+  void drop_sweeps() {
+    std::erase_if(workload_.subjects,
+                  [](const auto& subject) { return !subject->knobs().empty(); });
+    if (workload_.subjects.empty())
+      throw Unavailable("a sweep has no one schedule to time: name an op or an entry");
+    if (backends_.devices().empty()) throw InputError("sim has no clock: time on cpu or cuda");
+  }
+
+  void check(int64_t default_cases) {
+    const CheckOptions settings = check_options(default_cases);
+    const std::vector<CheckResult> results =
+        assay::check(workload_.subjects, backends_.all(), settings);
+    for (size_t i = 0; i < results.size(); ++i) record(*workload_.subjects[i], results[i]);
+
+    const auto idle = std::ranges::count(report_.checks, false, &CheckRecord::has_run);
+    const char* reason = settings.time_limit
+                             ? "time ran out, or they do not suit the sizes and knobs given"
+                             : "they do not suit the sizes and knobs given";
+    if (idle == std::ssize(results))
+      throw Unavailable("none of the {} entries chosen ran: {}", idle, reason);
+    if (idle > 0)
+      report_.notes.push_back(
+          fmt::format("{} of {} entries did not run: {}", idle, results.size(), reason));
+  }
+
+  void time(const TimingPolicy& policy) {
+    for (DeviceBackend* backend : backends_.devices()) {
+      const bool is_gpu = backend->device().format() == ArtifactFormat::cuda_ptx;
+      const int64_t elements =
+          options_.max_elements.value_or(is_gpu ? policy.gpu_elements : policy.cpu_elements);
+      std::optional<Timer> timer;
+      for (size_t i = 0; i < workload_.subjects.size(); ++i) {
+        const Subject& subject = *workload_.subjects[i];
+        if (!subject.knobs().empty() || report_.checks[i].verdict() != Verdict::pass) continue;
+        progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), i + 1,
+                                   workload_.subjects.size()));
+        try {
+          if (!timer) timer.emplace(*backend, policy.effort, options_.peers);
+          time_one(*timer, backend->name(), i, elements);
+        } catch (const Unavailable& error) {
+          add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
+        } catch (const DeviceError& error) {
+          add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
+        }
+      }
+    }
+  }
+
+ private:
+  CheckOptions check_options(int64_t default_cases) {
+    CheckOptions settings{.sampling = {.seed = options_.seed, .pins = workload_.given.pins()},
+                          .time_limit = options_.time};
+    settings.sampling.max_elements = options_.max_elements.value_or(settings.sampling.max_elements);
+    // Given data is the same in every case, and may be large.
+    if (!settings.sampling.pins.inputs.empty()) default_cases = 1;
+    settings.cases = options_.cases.value_or(options_.time ? std::numeric_limits<int64_t>::max()
+                                                           : default_cases);
+    settings.on_progress = [this, cases = settings.cases](int64_t done) {
+      const double share = static_cast<double>(done) / static_cast<double>(cases) /
+                           static_cast<double>(workload_.subjects.size());
+      progress_.show(options_.time ? fmt::format("checking: {} cases", done)
+                                   : fmt::format("checking: {} cases, {:.0f}%", done, 100 * share));
+    };
+    return settings;
+  }
+
+  void record(const Subject& subject, const CheckResult& result) {
+    report_.checks.push_back({subject.target(), result.tallies});
+    if (!result.obstacle.empty()) add_obstacle(result.obstacle);
+    if (!result.failure) return;
+    const Failure& failure = *result.failure;
+    record_finding(report_, subject, failure.shrunk, failure.finding, failure.backend,
+                   options_.out);
+    report_.findings.back().details.push_back(
+        fmt::format("shrunk from case {}, at {}", failure.case_index,
+                    format_sizes(subject.op().sizes, failure.original_sizes)));
+  }
+
+  void time_one(const Timer& timer, std::string_view backend, size_t index, int64_t elements) {
+    const Subject& subject = *workload_.subjects[index];
+    const std::optional<Case> test = timing_case(
+        subject, family_of(subject.op().name).typical_sizes, elements, workload_.given.pins());
+    if (!test) return;
+    const Timer::Result result = timer.measure(subject, *test);
+    if (!result.note.empty()) report_.notes.push_back(result.note);
+    if (result.measurement) {
+      report_.benchmarks.push_back(*result.measurement);
+    } else if (result.outcome.finding) {
+      const auto column = std::ranges::find(report_.backends, backend, &BackendRecord::name) -
+                          report_.backends.begin();
+      report_.checks[index].tallies.at(column).add(Verdict::fail);
+      std::erase_if(report_.benchmarks,
+                    [&](const Measurement& m) { return m.target == subject.target(); });
+      record_finding(report_, subject, *test, *result.outcome.finding, backend, options_.out);
+      report_.findings.back().details.emplace_back("found after timing, and not shrunk");
+    } else {
+      report_.notes.push_back(
+          fmt::format("{} has no time on {}: the oracle cannot decide its output at that size",
+                      short_target(subject.target()), backend));
+    }
+  }
+
+  void add_obstacle(const std::string& obstacle) {
+    if (std::ranges::count(report_.obstacles, obstacle) == 0) report_.obstacles.push_back(obstacle);
+  }
+
+  const Options& options_;
+  Workload workload_;
+  BackendSet backends_;
+  Report report_;
+  Progress progress_;
+};
+
+}  // namespace
+
+Report check_command(const Context& context) {
+  Pipeline pipeline(context, "check");
+  pipeline.check(100);
+  return pipeline.finish();
+}
+
+Report run_command(const Context& context) {
+  Pipeline pipeline(context, "run");
+  pipeline.check(60);
+  pipeline.time(kQuick);
+  return pipeline.finish();
+}
+
+Report bench_command(const Context& context) {
+  Pipeline pipeline(context, "bench");
+  pipeline.drop_sweeps();
+  pipeline.check(20);
+  pipeline.time(kThorough);
+  return pipeline.finish();
+}
+
+}  // namespace assay

@@ -1,0 +1,34 @@
+#pragma once
+
+// The workflows behind the command line. They throw InputError and Unavailable.
+
+#include <ostream>
+
+#include "app/options.h"
+#include "properties/subject.h"
+#include "reports/report.h"
+
+namespace assay {
+
+struct Context {
+  const Options& options;
+  /// What names, globs and saved cases can refer to.
+  const Subjects& known;
+  /// Where progress goes; null if nobody is watching.
+  std::ostream* terminal = nullptr;
+};
+
+Report check_command(const Context& context);
+/// Checks, then times what passed at sizes that keep the whole catalog to about a minute.
+Report run_command(const Context& context);
+/// Checks briefly, then times what passed at sizes that fill the device.
+Report bench_command(const Context& context);
+
+Report replay_command(const Context& context);
+Report eval_command(const Context& context);
+
+Listing list_command(const Context& context);
+Listing doctor_command();
+std::string emit_command(const Context& context);
+
+}  // namespace assay

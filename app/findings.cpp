@@ -1,0 +1,34 @@
+#include "app/findings.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/target_prefix.h"
+#include "properties/case_file.h"
+
+namespace assay {
+
+void record_finding(Report& report, const Subject& subject, const Case& test,
+                    const Finding& finding, std::string_view backend,
+                    const std::filesystem::path& out) {
+  FindingRecord& record = report.findings.emplace_back(
+      FindingRecord{subject.target(), std::string(backend), finding, describe(subject.op(), test)});
+  const std::string contents = encode_case(subject, test, finding, backend);
+  std::string stem(short_target(subject.target()).substr(0, 128));
+  std::ranges::replace_if(
+      stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
+  // Named by its contents, so that one finding never overwrites another.
+  const std::filesystem::path path =
+      out / "cases" / fmt::format("{}-{}.json", stem, digest(contents).substr(0, 8));
+  try {
+    write_file(path, contents);
+    record.case_file = path.string();
+  } catch (const InputError& error) {
+    report.notes.push_back(fmt::format("a case was not saved: {}", error.what()));
+  }
+}
+
+}  // namespace assay

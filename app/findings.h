@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "properties/subject.h"
+#include "reports/report.h"
+
+namespace assay {
+
+/// Adds a finding to the report and saves its case under `out`. If the case cannot be saved, the
+/// finding stays and a note says why.
+void record_finding(Report& report, const Subject& subject, const Case& test,
+                    const Finding& finding, std::string_view backend,
+                    const std::filesystem::path& out);
+
+}  // namespace assay

@@ -1,0 +1,212 @@
+#include "app/given.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/base/npy.h"
+#include "properties/catalog_subject.h"
+
+namespace assay {
+namespace {
+
+Named<std::string> split_assignments(std::string_view flag, const std::vector<std::string>& words) {
+  Named<std::string> assignments;
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos || equals + 1 == word.size()) {
+      throw InputError("{} takes NAME=VALUE, not {:?}", flag, word);
+    }
+    if (!assignments.emplace(word.substr(0, equals), word.substr(equals + 1)).second) {
+      throw InputError("{} gives {} twice", flag, word.substr(0, equals));
+    }
+  }
+  return assignments;
+}
+
+template <class Number>
+Number parse_number(const std::string& name, std::string_view text) {
+  Number number{};
+  const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc() || end != digits.end()) {
+    throw InputError("{} must be {}, not {:?}", name,
+                     std::is_integral_v<Number> ? "a 64-bit integer" : "a number that fits f32",
+                     text);
+  }
+  return number;
+}
+
+const Instance* instance_of(const Subject& subject) {
+  const auto* entry = dynamic_cast<const CatalogSubject*>(&subject);
+  return entry ? &entry->instance() : nullptr;
+}
+
+const BufferSpec& find_input(const std::string& name, const Subjects& subjects) {
+  std::set<std::string> known;
+  for (const auto& subject : subjects) {
+    for (const BufferSpec& spec : subject->op().buffers) {
+      if (!has_contents(spec.role)) continue;
+      if (spec.name == name) return spec;
+      known.insert(spec.name);
+    }
+  }
+  throw InputError("there is no input named {:?}; there are {}", name, fmt::join(known, ", "));
+}
+
+/// Leading axes merge, as a batch of rows does; a vector is one row.
+Shape fold_shape(Shape shape, size_t rank) {
+  while (shape.size() < rank) shape.insert(shape.begin(), 1);
+  const auto kept = shape.end() - static_cast<int64_t>(rank) + 1;
+  Shape folded{element_count(Shape(shape.begin(), kept))};
+  folded.insert(folded.end(), kept, shape.end());
+  return folded;
+}
+
+}  // namespace
+
+Given::Given(const Options& options, const Subjects& subjects) {
+  for (const std::string& name : options.dtypes) {
+    const std::optional<DType> dtype = parse_dtype(name);
+    if (!dtype) throw InputError("{:?} is not a dtype: the catalog has f32, f16 and bf16", name);
+    dtypes_.push_back(*dtype);
+  }
+  for (const auto& [name, value] : split_assignments("--set", options.settings))
+    read_setting(name, value, subjects);
+  Schedule().with(pins_.knobs).check();
+  if (!options.inputs.empty()) read_inputs(options.inputs, subjects);
+}
+
+bool Given::wants(const Subject& subject) const {
+  const Instance* instance = instance_of(subject);
+  return (dtypes_.empty() || std::ranges::count(dtypes_, subject.dtype()) > 0) &&
+         (variant_.empty() || (instance && instance->schedule.variant == variant_));
+}
+
+std::optional<DType> Given::dtype() const {
+  return dtypes_.size() == 1 ? std::optional(dtypes_.front()) : std::nullopt;
+}
+
+void Given::read_setting(const std::string& name, const std::string& value,
+                         const Subjects& subjects) {
+  std::set<std::string> names{"variant"};
+  std::set<std::string> variants;
+  for (const auto& knob : Schedule().knobs()) names.insert(knob.first);
+  const bool is_knob = names.contains(name);
+  for (const auto& subject : subjects) {
+    if (const SizeSpec* size = find_named(subject->op().sizes, name)) {
+      size->check(pins_.sizes[name] = parse_number<int64_t>(name, value));
+      return;
+    }
+    if (const ScalarSpec* scalar = find_named(subject->op().scalars, name)) {
+      scalar->check(pins_.scalars[name] = parse_number<float>(name, value));
+      return;
+    }
+    for (const SizeSpec& size : subject->op().sizes) names.insert(size.name);
+    for (const ScalarSpec& scalar : subject->op().scalars) names.insert(scalar.name);
+    if (const Instance* instance = instance_of(*subject))
+      variants.insert(instance->schedule.variant);
+  }
+  if (!is_knob)
+    throw InputError("nothing chosen has a {:?} to set; there are {}", name,
+                     fmt::join(names, ", "));
+  if (name != "variant") {
+    pins_.knobs[name] = parse_number<int64_t>(name, value);
+  } else if (variants.contains(value)) {
+    variant_ = value;
+  } else {
+    throw InputError("nothing chosen has the variant {:?}; there are {}", value,
+                     fmt::join(variants, ", "));
+  }
+}
+
+void Given::read_inputs(const std::vector<std::string>& assignments, const Subjects& subjects) {
+  const OpSignature& op = subjects.front()->op();
+  const Named<std::string> files = split_assignments("--input", assignments);
+  // An array is read one way only, and ops differ in what their buffers hold.
+  for (const auto& file : files) {
+    const BufferSpec& spec = find_input(file.first, subjects);
+    for (const auto& subject : subjects) {
+      const BufferSpec* other = find_named(subject->op().buffers, spec.name);
+      if (!other || other->axes != spec.axes) {
+        throw InputError("--input {} does not suit {}: name only the ops that it is for", spec.name,
+                         subject->op().name);
+      }
+    }
+  }
+  // The main input comes first in the signature, and so decides the dtype.
+  for (const BufferSpec& spec : op.buffers) {
+    if (!files.contains(spec.name)) continue;
+    HostTensor tensor = read_npy(files.at(spec.name));
+    if (dtypes_.empty() && !spec.fixed_dtype) {
+      const bool has_own = std::ranges::count(subjects, tensor.dtype(), &Subject::dtype) > 0;
+      dtypes_.push_back(has_own ? tensor.dtype() : subjects.front()->dtype());
+    }
+    add_input(spec, files.at(spec.name), std::move(tensor));
+  }
+  if (op.is_binning()) assume_bins(op);
+  pins_.sizes_for(op);
+}
+
+void Given::add_input(const BufferSpec& spec, const std::string& file, HostTensor tensor) {
+  if (dtypes_.size() > 1) throw InputError("--input takes one --dtype at a time");
+  const DType wanted = spec.dtype(dtype().value_or(DType::f32));
+  if (tensor.dtype() != wanted) {
+    HostTensor converted = tensor.cast(wanted);
+    if (!is_float(wanted) && converted.values() != tensor.values()) {
+      throw InputError("{}: {} holds {}, and these values do not all fit", file, spec.name,
+                       name_of(wanted));
+    }
+    notes_.push_back(fmt::format("{} was converted from {} to {}", file, name_of(tensor.dtype()),
+                                 name_of(wanted)));
+    tensor = std::move(converted);
+  }
+  const Shape folded = fold_shape(tensor.shape(), spec.axes.size());
+  if (folded != tensor.shape())
+    notes_.push_back(
+        fmt::format("{} has shape {} and is read as {}", file, tensor.shape(), folded));
+  tensor.reshape(folded);
+  pins_.inputs[spec.name] = make_literal(std::move(tensor));
+}
+
+// Generated bins would mostly miss real data, and an empty histogram checks nothing.
+void Given::assume_bins(const OpSignature& op) {
+  constexpr int64_t kDefaultBins = 256;
+  const auto data = pins_.inputs.find(op.main_input().name);
+  if (data == pins_.inputs.end()) return;
+  double lowest = HUGE_VAL;
+  double highest = -HUGE_VAL;
+  for (const double value : data->second->values()) {
+    if (std::isfinite(value))
+      std::tie(lowest, highest) = std::pair(std::min(lowest, value), std::max(highest, value));
+  }
+  if (lowest > highest) lowest = highest = 0;
+
+  std::vector<std::string> assumed;
+  const std::string& axis = op.result().axes.front();
+  if (!pins_.sizes_for(op).contains(axis)) {
+    pins_.sizes[axis] = kDefaultBins;
+    assumed.push_back(fmt::format("{}={}", axis, kDefaultBins));
+  }
+  const auto assume = [&](ScalarRole role, float value) {
+    const std::string& name = std::ranges::find(op.scalars, role, &ScalarSpec::role)->name;
+    if (pins_.scalars.emplace(name, value).second)
+      assumed.push_back(fmt::format("{}={}", name, value));
+    return pins_.scalars.at(name);
+  };
+  const float lo = assume(ScalarRole::bin_origin, static_cast<float>(lowest));
+  // A little over, since the upper edge is open.
+  const double span = highest > lo ? (highest - lo) * (1 + 0x1p-10) : std::max(1.0F, std::abs(lo));
+  const double width =
+      span / static_cast<double>(std::max<int64_t>(1, pins_.sizes_for(op).at(axis)));
+  assume(ScalarRole::bin_width, static_cast<float>(std::clamp<double>(
+                                    width, 0x1p-149, std::numeric_limits<float>::max())));
+  if (!assumed.empty())
+    notes_.push_back(fmt::format("assuming {}, to span the data", fmt::join(assumed, " ")));
+}
+
+}  // namespace assay

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "app/given.h"
+#include "core/catalog/family.h"
+
+namespace assay {
+
+/// The subjects that a command is to work on, and what the user has fixed for them.
+struct Workload {
+  Subjects subjects;
+  Given given;
+
+  /// Throws InputError, or Unavailable if nothing is left.
+  static Workload from(const Options& options, const Subjects& known);
+
+  /// The one kernel meant: the target that was named, or else the op's specialization for the sizes
+  /// and knobs given. Sizes that were not given are the typical ones.
+  std::shared_ptr<const Subject> single(Processor processor) const;
+};
+
+}  // namespace assay

@@ -1,0 +1,15 @@
+assay_part(bench
+  SOURCES peer.cpp rotation.cpp stopwatch.cpp timer.cpp
+  USES assay_properties assay_runtime
+  PRIVATE benchmark::benchmark ${CMAKE_DL_LIBS})
+
+if(ASSAY_PEERS)
+  add_library(assay_eigen_peer MODULE eigen_kernels.cpp)
+  set_target_properties(assay_eigen_peer PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(assay_eigen_peer PRIVATE ${PROJECT_SOURCE_DIR})
+  # As fast as its users would build it, whatever assay's own build type.
+  target_compile_options(assay_eigen_peer PRIVATE -O3 -march=native -ffp-contract=fast -DNDEBUG)
+  target_link_libraries(assay_eigen_peer PRIVATE Eigen3::Eigen)
+  add_dependencies(assay_bench assay_eigen_peer)
+endif()
+#T

@@ -1,0 +1,52 @@
+#include "bench/rotation.h"
+
+#include <algorithm>
+
+#include "core/base/integer.h"
+
+namespace assay {
+namespace {
+
+/// Takes `repeats` further runs back out of an integer accumulator, which every run has added to.
+void discount(HostTensor& result, const OpCall& call, int64_t repeats) {
+  const HostTensor& start = call.buffers.front();
+  const HostTensor once = true_result(call);
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const int64_t surplus = repeats * (once.at(i).to_integer() - start.at(i).to_integer());
+    result.put(i, Scalar::from_integer(result.dtype(), result.at(i).to_integer() - surplus));
+  }
+}
+
+}  // namespace
+
+Rotation::Rotation(Device& device, const Plan& plan, const OpCall& call)
+    : call_(call),
+      layout_(plan),
+      image_(layout_.initial_image(call.buffers)),
+      cold_bytes_(3 * device.cache_bytes()) {
+  for (const PlanBuffer& buffer : plan.buffers) {
+    if (buffer.role != BufferRole::workspace) traffic_ += buffer.bytes();
+  }
+  // Where guard bands outweigh the data, the launch is what takes the time, and not the memory.
+  if (2 * traffic_ >= layout_.bytes())
+    copies_ = std::max<int64_t>(1, ceil_div(cold_bytes_, traffic_));
+  memory_ = device.allocate(copies_ * layout_.bytes());
+  memory_->write(0, image_);
+  for (int64_t filled = 1; filled < copies_; filled *= 2) {
+    memory_->copy(filled * layout_.bytes(), 0,
+                  std::min(filled, copies_ - filled) * layout_.bytes());
+  }
+}
+
+Outcome Rotation::verify(const Contract& contract) const {
+  const int64_t latest = turns_ - 1;
+  std::vector<std::byte> after(image_.size());
+  memory_->read(latest % copies_ * layout_.bytes(), after);
+  Execution execution = layout_.inspect(image_, after);
+  if (execution.finding) return Outcome::failed(std::move(*execution.finding));
+  HostTensor& result = execution.results.front();
+  if (call_.op->result().role == BufferRole::accumulator) discount(result, call_, latest / copies_);
+  return judge(call_, contract, result);
+}
+
+}  // namespace assay

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/runtime/device.h"
+#include "core/runtime/fenced_layout.h"
+#include "oracle/oracle.h"
+
+namespace assay {
+
+/// Copies of a plan's buffers on a device, which runs take in turn so that none finds its data in
+/// the cache. The plan and the call must outlive it.
+class Rotation {
+ public:
+  Rotation(Device& device, const Plan& plan, const OpCall& call);
+
+  const FencedLayout& layout() const { return layout_; }
+  /// The bytes that a run must move.
+  int64_t traffic() const { return traffic_; }
+  /// False for buffers so small that no reasonable number of copies outgrows the cache.
+  bool is_cold() const { return copies_ * traffic_ >= cold_bytes_; }
+
+  /// The address of the copy whose turn it is.
+  uint64_t next() { return memory_->address() + turns_++ % copies_ * layout_.bytes(); }
+
+  /// Judges what the latest run left, with its guard bands and inputs.
+  Outcome verify(const Contract& contract) const;
+
+ private:
+  const OpCall& call_;
+  FencedLayout layout_;
+  std::vector<std::byte> image_;
+  int64_t traffic_ = 0;
+  int64_t cold_bytes_;
+  int64_t copies_ = 1;
+  int64_t turns_ = 0;
+  std::unique_ptr<DeviceMemory> memory_;
+};
+
+}  // namespace assay

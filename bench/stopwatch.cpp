@@ -1,0 +1,103 @@
+#include "bench/stopwatch.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace assay {
+namespace {
+
+/// Runs are timed in batches this long, beside which the clock's resolution and the wait for a
+/// batch's first launch are small.
+constexpr double kBatchSeconds = 2e-3;
+
+class Collector final : public benchmark::BenchmarkReporter {
+ public:
+  explicit Collector(size_t works) : timings(works) {}
+
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      Timing& timing = timings.at(run.family_index);
+      if (run.aggregate_name == "median") timing.nanoseconds = run.GetAdjustedRealTime();
+      if (run.aggregate_name == "cv") timing.variation = run.real_accumulated_time;
+    }
+  }
+
+  /// Of a batch.
+  std::vector<Timing> timings;
+};
+
+void initialize_library() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // Flags override the library's BENCHMARK_* environment variables.
+    std::array<std::string, 4> words{"assay", "--benchmark_enable_random_interleaving=true",
+                                     "--benchmark_list_tests=false", "--benchmark_out="};
+    std::array<char*, words.size()> arguments{};
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+    int count = arguments.size();
+    benchmark::Initialize(&count, arguments.data());
+  });
+}
+
+double time_batch(Device& device, const std::function<void()>& work, int64_t runs) {
+  return device.time([&] {
+    for (int64_t i = 0; i < runs; ++i) work();
+  });
+}
+
+/// Also the warm-up. Gives the runs in a batch, and its time.
+std::pair<int64_t, double> calibrate(Device& device, const std::function<void()>& work) {
+  time_batch(device, work, 1);
+  for (int64_t runs = 1;; runs *= 2) {
+    const double seconds = time_batch(device, work, runs);
+    if (seconds >= kBatchSeconds) return {runs, seconds};
+  }
+}
+
+class Registrations {
+ public:
+  Registrations() = default;
+  Registrations(const Registrations&) = delete;
+  Registrations& operator=(const Registrations&) = delete;
+  ~Registrations() { benchmark::ClearRegisteredBenchmarks(); }
+};
+
+}  // namespace
+
+std::vector<Timing> time_each(Device& device, const std::vector<std::function<void()>>& works,
+                              const Effort& effort) {
+  initialize_library();
+  const Registrations registrations;
+  std::vector<int64_t> batch_runs;
+  // An exception must not unwind through the library, which is in the middle of its own timers.
+  std::exception_ptr failure;
+  for (const std::function<void()>& work : works) {
+    const auto [runs, seconds] = calibrate(device, work);
+    const auto body = [&, count = runs](benchmark::State& state) {
+      while (state.KeepRunning()) {
+        try {
+          if (!failure) state.SetIterationTime(time_batch(device, work, count));
+        } catch (...) {
+          failure = std::current_exception();
+        }
+      }
+    };
+    benchmark::RegisterBenchmark(std::to_string(batch_runs.size()).c_str(), body)
+        ->UseManualTime()
+        ->Unit(benchmark::kNanosecond)
+        ->Iterations(static_cast<int64_t>(std::ceil(effort.seconds / seconds)))
+        ->Repetitions(std::max(effort.repetitions, 2));
+    batch_runs.push_back(runs);
+  }
+  Collector collector(works.size());
+  benchmark::RunSpecifiedBenchmarks(&collector, ".");
+  if (failure) std::rethrow_exception(failure);
+  for (size_t i = 0; i < works.size(); ++i)
+    collector.timings[i].nanoseconds /= static_cast<double>(batch_runs[i]);
+  return collector.timings;
+}
+
+}  // namespace assay

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "bench/stopwatch.h"
+#include "core/runtime/device_backend.h"
+#include "properties/subject.h"
+
+namespace assay {
+
+/// The case to time: random data, aligned, at the typical sizes. Those are cut to `max_elements`
+/// and fitted to the subject, and pins override everything. Nothing if that leaves no work, or if
+/// the subject does not take the pins.
+std::optional<Case> timing_case(const Subject& subject, Sizes typical, int64_t max_elements,
+                                const Pins& pins);
+
+/// Times subjects on one device, beside a copy ceiling that it measures when it is made.
+class Timer {
+ public:
+  struct Result {
+    /// Of the output that the timed runs left.
+    Outcome outcome;
+    /// Set only if that passed.
+    std::optional<Measurement> measurement;
+    /// Why a peer was left out, if one was.
+    std::string note;
+  };
+
+  Timer(DeviceBackend& backend, const Effort& effort, bool with_peers);
+
+  /// Throws Unavailable if the device has too little memory.
+  Result measure(const Subject& subject, const Case& test) const;
+
+ private:
+  Result measure_plan(const Subject& subject, const Case& test, const Plan& plan) const;
+
+  DeviceBackend& backend_;
+  Effort effort_;
+  bool with_peers_;
+  double ceiling_gbps_;
+};
+
+}  // namespace assay

@@ -1,0 +1,5 @@
+assay_part(oracle
+  SOURCES allowed.cpp elementwise.cpp histogram.cpp norms.cpp oracle.cpp softmax.cpp sums.cpp
+  USES assay_base
+  PRIVATE Eigen3::Eigen)
+#T

@@ -1,0 +1,51 @@
+#include "oracle/allowed.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace assay {
+namespace {
+
+uint8_t flag_for(double result) {
+  if (std::isnan(result)) return Allowed::kNan;
+  if (std::isinf(result)) return Allowed::infinity_like(result);
+  return result == 0 ? Allowed::kZero : 0;
+}
+
+/// What storing `exact` may give: f16 and bf16 results usually pass through f32 on the way.
+std::pair<double, double> stored_range(DType dtype, double exact) {
+  const double direct = round_to(dtype, exact);
+  if (!is_half(dtype)) return {direct, direct};
+  const double twice = round_to(dtype, round_to(DType::f32, exact));
+  return {std::min(direct, twice), std::max(direct, twice)};
+}
+
+}  // namespace
+
+bool Allowed::admits(Scalar result) const {
+  const double got = result.to_double();
+  if (got == 0 && (flags & kSignedZero) != 0 && std::signbit(got) != std::signbit(value))
+    return false;
+  if (std::abs(got - value) <= radius || is_anything() || (flags & flag_for(got)) != 0) return true;
+  if (std::isnan(value)) return std::isnan(got);
+  // `value` was itself rounded, to double. Where the radius is 0 that is harmless: one addition or
+  // product of f32 values rounds to the same f32 through double as it does directly.
+  const double reach = radius == 0 || std::isinf(value) ? 0 : radius + 0x1p-52 * std::abs(value);
+  // Rounding is monotonic, so the ends of the interval give the ends of what can be stored.
+  return got >= stored_range(result.dtype, value - reach).first &&
+         got <= stored_range(result.dtype, value + reach).second;
+}
+
+std::string to_string(const Allowed& allowed) {
+  if (allowed.is_anything()) return "anything";
+  std::string text = fmt::format("{:.10g}", std::isnan(allowed.value) ? NAN : allowed.value);
+  if (std::isfinite(allowed.value)) text += fmt::format(" ± {:.3g}", allowed.radius);
+  for (const double other : {0.0, double{NAN}, HUGE_VAL, -HUGE_VAL}) {
+    if ((allowed.flags & flag_for(other)) != 0) text += fmt::format(" or {}", other);
+  }
+  return text;
+}
+
+}  // namespace assay

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <limits>
+
+#include "core/base/scalar.h"
+
+namespace assay {
+
+/// The results that a correct kernel may give for one element.
+struct Allowed {
+  enum Flag : uint8_t {
+    kZero = 1,
+    kNan = 2,
+    kPositiveInfinity = 4,
+    kNegativeInfinity = 8,
+    /// Narrows the set: a zero must have the sign of `value`.
+    kSignedZero = 16,
+  };
+
+  /// The true result.
+  double value = 0;
+  /// How far from it a kernel may be before the last rounding. Infinite if anything goes.
+  double radius = 0;
+  /// Further results, which overflow or an undefined formula can give.
+  uint8_t flags = 0;
+
+  static Flag infinity_like(double sign) {
+    return sign < 0 ? kNegativeInfinity : kPositiveInfinity;
+  }
+  static Allowed anything(double value) { return {value, std::numeric_limits<double>::infinity()}; }
+  bool is_anything() const { return radius == std::numeric_limits<double>::infinity(); }
+
+  bool admits(Scalar result) const;
+};
+
+/// "0.25 ± 3.0e-08, or 0"
+std::string to_string(const Allowed& allowed);
+
+}  // namespace assay

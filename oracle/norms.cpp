@@ -1,0 +1,157 @@
+#include "oracle/reference.h"
+#include "oracle/sums.h"
+
+namespace assay::oracle {
+namespace {
+
+/// A quotient by the length, which may itself round on its way to f32.
+constexpr double kMeanUnits = kQuotient + 1;
+
+struct Interval {
+  double low;
+  double value;
+  double high;
+};
+
+/// A row's centred values and the factor that normalises them, with what a kernel may get for each.
+struct Normalization {
+  Array centred;
+  /// Bounds the error of each centred value.
+  Array drift;
+  /// The part of every drift that is due to underflow.
+  double drift_underflow = 0;
+  /// 1 / sqrt(mean square + eps). Infinitely wide if a sum can overflow.
+  Interval factor{};
+};
+
+Interval inverse_root(const RowProblem& row, Interval mean_square) {
+  const double eps = row.scalar("eps");
+  // Adding eps costs half a unit after the root, which may be a sqrt and then a quotient.
+  const double growth = 1 + gamma(0.5 + kFunction + kFunction);
+  const double lowest = std::max(mean_square.low, 0.0) + eps - row.model.flush_loss(eps);
+  return {1 / std::sqrt(mean_square.high + eps) / growth, 1 / std::sqrt(mean_square.value + eps),
+          growth / std::sqrt(lowest)};
+}
+
+Normalization by_root_mean_square(const RowProblem& row) {
+  const Array x = row.load("src");
+  const Array squares = x.square();
+  const auto n = static_cast<double>(row.length);
+  const double mean = squares.sum() / n;
+  Normalization result{x, Array::Constant(row.length, row.model.flush_below),
+                       row.model.flush_below};
+  if (!std::isfinite(mean) || mean == 0) {
+    result.factor = inverse_root(row, {mean, mean, mean});
+    return result;
+  }
+  const double growth =
+      1 +
+      gamma(product_sum_units({squares.data(), static_cast<size_t>(row.length)}, row.sum_depth) +
+            kMeanUnits);
+  // A subnormal square may round, or be flushed from the sum.
+  const double lost =
+      (squares < kSmallestNormal && x != 0).select(squares + row.model.underflow, 0).sum() / n +
+      kQuotient * row.model.underflow;
+  result.factor = inverse_root(row, {mean / growth - lost, mean, (mean + lost) * growth});
+  if (mean * n * growth > kLargest) result.factor.high = kInfinity;
+  return result;
+}
+
+// Holds for two passes and for Welford's updates, serial or merged in a tree. Welford's variance
+// feels the mean's error in first order, and is inexact even on integers, so probes earn nothing.
+Normalization by_deviation(const RowProblem& row) {
+  const Array x = row.load("src");
+  const auto n = static_cast<double>(row.length);
+  const auto depth = static_cast<double>(row.sum_depth);
+  Normalization result{x - x.mean()};
+  const double variance = result.centred.square().mean();
+  const double sigma = std::sqrt(variance);
+
+  // Each link of the chain rounds a running sum or mean, which the root mean square bounds, and
+  // each of Welford's steps rounds a difference and a quotient, whose squares add up to the
+  // variance.
+  result.drift_underflow = 2 * kSmallestNormal + kQuotient * row.model.underflow * depth;
+  const double mean_error = gamma(depth + kMeanUnits) * std::sqrt(x.square().mean()) +
+                            gamma(1 + kMeanUnits) * std::sqrt(depth) * sigma +
+                            result.drift_underflow;
+  // The form x * factor - mean * factor rounds x itself, and once more with a scale folded in.
+  result.drift = mean_error + 2 * kU * x.abs();
+
+  // A term is two differences, their product, and a weight that is a quotient and a product.
+  const double growth = 1 + gamma(depth + 3 + (kQuotient + 1) + kMeanUnits);
+  const double lost = 2 * kSmallestNormal + kQuotient * row.model.underflow;
+  const double highest = std::pow(sigma + mean_error, 2) * growth + lost;
+  const double lowest = std::pow(std::max(sigma - mean_error, 0.0), 2) / growth - lost;
+  result.factor = inverse_root(row, {lowest, variance, highest});
+  // A merge may form the product of both counts and a squared difference before it divides.
+  if (x.abs().sum() * growth > kLargest || highest * n * (n + 4) > kLargest)
+    result.factor.high = kInfinity;
+  return result;
+}
+
+/// centred * factor * scale + bias, with the products in any order.
+Allowed affine(const ErrorModel& model, double centred, double drift, Interval factor, double scale,
+               double bias) {
+  const double normal = centred * factor.value;
+  Allowed allowed{normal * scale + bias};
+  // 0 / 0 is NaN only if the kernel's numerator is surely 0 too.
+  if (factor.value == kInfinity && drift > 0) return Allowed::anything(allowed.value);
+  if (std::isnan(normal) || std::isnan(scale) || std::isnan(bias)) return allowed;
+  if (factor.high == kInfinity) return Allowed::anything(allowed.value);
+
+  const double spread = std::max(factor.high - factor.value, factor.value - factor.low);
+  const double most = (std::abs(centred) + drift) * factor.high;
+  // The subtraction and the two products.
+  const double normal_radius = std::abs(centred) * spread + drift * factor.high + gamma(3) * most +
+                               kQuotient * model.underflow;
+  const double weight = std::abs(scale);
+  const double widest = std::max({most, std::abs(centred) + drift, factor.high}) * (1 + gamma(3));
+  if (widest * weight > kLargest) {
+    // A product may overflow. The infinity then has the true sign, if that is known, and it gives
+    // NaN on meeting 0 or its opposite.
+    allowed.flags = Allowed::infinity_like(normal * scale);
+    if (std::abs(normal) <= normal_radius) {
+      allowed.flags = Allowed::kPositiveInfinity | Allowed::kNegativeInfinity | Allowed::kNan;
+    }
+    if (std::isinf(bias)) allowed.flags |= Allowed::kNan;
+  }
+  if (std::isfinite(allowed.value)) {
+    allowed.radius = normal_radius * weight + kU * std::abs(bias) + model.flush_loss(scale) * most +
+                     model.underflow * (widest + kQuotient);
+  }
+  return allowed;
+}
+
+RowAnswer answer(const RowProblem& row, const Normalization& n, const Array& scale,
+                 const Array& bias) {
+  const auto largest_finite = [](const Array& a) {
+    return a.isFinite().select(a.abs(), 0).maxCoeff();
+  };
+  const double underflow =
+      (n.drift_underflow * n.factor.high + kQuotient * row.model.underflow) *
+          largest_finite(scale) +
+      row.model.underflow * (largest_finite(n.centred) + n.factor.high + kQuotient);
+  return answer_each(row, underflow, [&](int64_t i) {
+    return affine(row.model, n.centred[i], n.drift[i], n.factor, scale[i], bias[i]);
+  });
+}
+
+RowAnswer rmsnorm(const RowProblem& row) {
+  return answer(row, by_root_mean_square(row), row.load("scale"), Array::Zero(row.length));
+}
+
+RowAnswer layernorm(const RowProblem& row) {
+  return answer(row, by_deviation(row), Array::Ones(row.length), Array::Zero(row.length));
+}
+
+RowAnswer layernorm_affine(const RowProblem& row) {
+  return answer(row, by_deviation(row), row.load("scale"), row.load("bias"));
+}
+
+}  // namespace
+
+Named<Reference> norm_references() {
+  return {{"rmsnorm", rmsnorm}, {"layernorm", layernorm}, {"layernorm_affine", layernorm_affine}};
+}
+
+}  // namespace assay::oracle

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/base/finding.h"
+#include "core/base/op.h"
+#include "oracle/allowed.h"
+
+namespace assay {
+
+enum class Accuracy : uint8_t {
+  standard,  ///< Maths functions and division within 2 ULP.
+  fast,      ///< CUDA's intrinsics as documented, and subnormals may be flushed.
+};
+
+/// What a kernel promises about its arithmetic. Radii follow from this and from the inputs alone.
+struct Contract {
+  Accuracy accuracy = Accuracy::standard;
+  /// Its longest chain of additions or rescalings. Unset allows any order of summation.
+  std::optional<int64_t> sum_depth;
+};
+
+/// For each element of the call's result.
+std::vector<Allowed> allowed_results(const OpCall& call, const Contract& contract = {});
+
+/// The true result, rounded to its dtype.
+HostTensor true_result(const OpCall& call);
+
+/// One outcome for each candidate result. Judging several at once shares the oracle's work.
+std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
+                           std::span<const HostTensor> results);
+
+inline Outcome judge(const OpCall& call, const Contract& contract, const HostTensor& result) {
+  return judge(call, contract, {&result, 1}).front();
+}
+
+}  // namespace assay

@@ -1,0 +1,84 @@
+#include "properties/case.h"
+
+#include <fmt/ranges.h>
+
+#include "core/base/error.h"
+
+namespace assay {
+namespace {
+
+std::string describe(const Input& input) {
+  constexpr int64_t kMostShown = 16;
+  if (const auto* recipe = std::get_if<Recipe>(&input)) {
+    return fmt::format("{} at level {}{}", name_of(recipe->pattern), recipe->level,
+                       recipe->period == 1 ? "" : fmt::format(" in one row of {}", recipe->period));
+  }
+  const HostTensor& tensor = *std::get<Literal>(input);
+  std::vector<std::string> shown;
+  for (int64_t i = 0; i < std::min(tensor.size(), kMostShown); ++i)
+    shown.push_back(to_string(tensor.at(i)));
+  if (tensor.size() > kMostShown)
+    shown.push_back(fmt::format("and {} more", tensor.size() - kMostShown));
+  return fmt::format("[{}]", fmt::join(shown, ", "));
+}
+
+}  // namespace
+
+Sizes Pins::sizes_for(const OpSignature& op) const {
+  Sizes result;
+  Named<std::string> sources;
+  const auto fix = [&](const std::string& name, int64_t value, const std::string& source) {
+    const auto [known, is_new] = result.emplace(name, value);
+    sources.emplace(name, source);
+    if (known->second != value) {
+      throw InputError("{} is {} in {} but {} in {}", name, known->second, sources.at(name), value,
+                       source);
+    }
+  };
+  for (const auto& [name, value] : sizes) {
+    if (find_named(op.sizes, name)) fix(name, value, "--set");
+  }
+  for (const auto& [name, tensor] : inputs) {
+    const BufferSpec* spec = find_named(op.buffers, name);
+    for (size_t axis = 0; spec && axis < spec->axes.size(); ++axis) {
+      fix(spec->axes[axis], tensor->shape().at(axis), name);
+    }
+  }
+  return result;
+}
+
+OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
+  OpCall call{&op, dtype, test.sizes, test.scalars, {}};
+  const Bins bins = Bins::of(op, test.sizes, test.scalars);
+  for (const BufferSpec& spec : op.buffers) {
+    HostTensor& tensor = call.buffers.emplace_back();
+    if (!has_contents(spec.role)) continue;
+    const auto input = test.inputs.find(spec.name);
+    if (input == test.inputs.end())
+      throw InputError("{} needs contents for {}", op.name, spec.name);
+    const auto* recipe = std::get_if<Recipe>(&input->second);
+    tensor = recipe ? cook(*recipe, spec.dtype(dtype), spec.shape(test.sizes), bins)
+                    : *std::get<Literal>(input->second);
+  }
+  return call;
+}
+
+int64_t largest_buffer(const OpSignature& op, const Sizes& sizes) {
+  int64_t largest = 0;
+  for (const BufferSpec& spec : op.buffers)
+    largest = std::max(largest, element_count(spec.shape(sizes)));
+  return largest;
+}
+
+std::vector<std::string> describe(const OpSignature& op, const Case& test) {
+  std::vector<std::string> lines{format_sizes(op.sizes, test.sizes)};
+  for (const auto& [name, value] : test.scalars) lines[0] += fmt::format(" {}={}", name, value);
+  for (const auto& [name, value] : test.knobs) lines[0] += fmt::format(" {}={}", name, value);
+  for (const auto& [name, offset] : test.offsets)
+    lines[0] += fmt::format(", {} at offset {}", name, offset);
+  for (const auto& [name, input] : test.inputs)
+    lines.push_back(fmt::format("{} = {}", name, describe(input)));
+  return lines;
+}
+
+}  // namespace assay

@@ -1,0 +1,131 @@
+#include "properties/catalog_subject.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/catalog/target.h"
+
+namespace assay {
+namespace {
+
+Subjects sweeps() {
+  Subjects all;
+  for (const Family& family : all_families()) {
+    for (const Variant& variant : family.variants) {
+      for (const DType dtype : variant.dtypes)
+        all.push_back(std::make_shared<CatalogSubject>(family, variant, dtype));
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+CatalogSubject::CatalogSubject(const Instance& instance)
+    : Subject(target_of(instance), instance.family->signature(), instance.dtype),
+      instance_(instance) {
+  instance_.schedule.variant = instance.variant().name;
+}
+
+CatalogSubject::CatalogSubject(const Family& family, const Variant& variant, DType dtype)
+    : Subject(sweep_target(family, variant, dtype), family.signature(), dtype, variant.knobs),
+      instance_{&family, dtype, {.variant = variant.name}} {}
+
+std::shared_ptr<const Entry> CatalogSubject::entry(const Knobs& knobs) const {
+  return entries_.get(knobs, [&] {
+    Instance instance = instance_;
+    instance.schedule = instance_.schedule.with(knobs);
+    return std::make_shared<const Entry>(build(instance));
+  });
+}
+
+bool CatalogSubject::accepts(const Knobs& knobs) const {
+  const Knobs own = instance_.schedule.knobs();
+  for (const auto& [name, value] : knobs) {
+    if (!find_named(this->knobs(), name) && (!own.contains(name) || own.at(name) != value))
+      return false;
+  }
+  return instance_.schedule.with(knobs).threads.count() <= device_limits::kThreads;
+}
+
+// A kernel that does not build has no rule. That is a finding, which plan() will raise.
+std::optional<LaunchRule> CatalogSubject::launch_rule(const Knobs& knobs) const {
+  try {
+    return entry(knobs)->program.kernel().launch;
+  } catch (const BuildError&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Domain> CatalogSubject::domain(const Knobs& knobs) const {
+  if (!accepts(knobs)) return std::nullopt;
+  const Schedule schedule = instance_.schedule.with(knobs);
+  const LaunchRule rule = launch_rule(knobs).value_or(LaunchRule{});
+  Domain ranges;
+  for (const SizeSpec& spec : op().sizes) {
+    SizeRange range{spec.min, spec.max(), {schedule.threads.y}};
+    if (const SizeBound* bound = find_named(rule.sizes, spec.name)) {
+      range.max = bound->max;
+    } else if (instance_.sizes) {
+      range.min = range.max = instance_.sizes->at(spec.name);
+    }
+    if (std::ranges::count(op().buffers, spec.name,
+                           [](const BufferSpec& b) { return b.axes.back(); }) > 0) {
+      range.strides = {kWarpSize, schedule.vector, schedule.threads.x,
+                       schedule.threads.x * schedule.vector, schedule.tile()};
+    }
+    ranges.emplace(spec.name, std::move(range));
+  }
+  return ranges;
+}
+
+Plan CatalogSubject::plan(const Case& test) const {
+  Plan plan = Plan::for_op(op(), dtype(), test.sizes);
+  plan.add_step(entry(test.knobs)->program, test.sizes, test.scalars);
+  return plan;
+}
+
+Contract CatalogSubject::contract(const Case& test) const {
+  const auto& depth = instance_.family->sum_depth;
+  if (!depth) return {};
+  return {.sum_depth = depth(instance_.schedule.with(test.knobs), test.sizes)};
+}
+
+std::optional<std::string> CatalogSubject::find_inconsistency(const Knobs& knobs) const {
+  return assay::find_inconsistency(*entry(knobs));
+}
+
+double CatalogSubject::work(const Knobs& knobs, const Sizes& sizes) const {
+  double steps = Subject::work(knobs, sizes);
+  if (const std::optional<LaunchRule> rule = launch_rule(knobs)) {
+    const Launch launch = rule->resolve(sizes);
+    const Schedule schedule = instance_.schedule.with(knobs);
+    const int64_t per_block =
+        launch.block.count() * schedule.vector * schedule.items + schedule.capacity;
+    steps =
+        std::max(steps, static_cast<double>(launch.grid.count()) * static_cast<double>(per_block));
+  }
+  const std::string& reread = instance_.variant().reread_axis;
+  return reread.empty() ? steps
+                        : steps * static_cast<double>(sizes.at(reread)) /
+                              static_cast<double>(instance_.schedule.with(knobs).vector);
+}
+
+Subjects catalog_subjects() {
+  Subjects all;
+  for (const Instance& instance : listed_instances())
+    all.push_back(std::make_shared<CatalogSubject>(instance));
+  std::ranges::move(sweeps(), std::back_inserter(all));
+  return all;
+}
+
+std::shared_ptr<const Subject> find_catalog_subject(std::string_view target) {
+  if (const std::optional<Instance> instance = parse_target(target))
+    return std::make_shared<CatalogSubject>(*instance);
+  for (const auto& sweep : sweeps()) {
+    if (short_target(sweep->target()) == short_target(target)) return sweep;
+  }
+  return nullptr;
+}
+
+}  // namespace assay

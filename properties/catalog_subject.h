@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/base/memo.h"
+#include "core/catalog/catalog.h"
+#include "properties/subject.h"
+
+namespace assay {
+
+/// One catalog entry, or a sweep: one variant of a family under every schedule.
+class CatalogSubject : public Subject {
+ public:
+  explicit CatalogSubject(const Instance& instance);
+  CatalogSubject(const Family& family, const Variant& variant, DType dtype);
+
+  /// For a sweep, the schedule holds only the variant.
+  const Instance& instance() const { return instance_; }
+  /// Throws BuildError.
+  std::shared_ptr<const Entry> entry(const Knobs& knobs = {}) const;
+
+  std::optional<Domain> domain(const Knobs& knobs) const override;
+  Plan plan(const Case& test) const override;
+  Contract contract(const Case& test) const override;
+  std::optional<std::string> find_inconsistency(const Knobs& knobs) const override;
+  double work(const Knobs& knobs, const Sizes& sizes) const override;
+
+ protected:
+  virtual Entry build(const Instance& instance) const { return make_entry(instance); }
+
+ private:
+  bool accepts(const Knobs& knobs) const;
+  std::optional<LaunchRule> launch_rule(const Knobs& knobs) const;
+
+  Instance instance_;
+  mutable Memo<Knobs, std::shared_ptr<const Entry>> entries_{32};
+};
+
+/// Every listed entry, then every sweep.
+Subjects catalog_subjects();
+
+/// The entry, listed or not, or the sweep that has this target. Null if there is none.
+std::shared_ptr<const Subject> find_catalog_subject(std::string_view target);
+
+}  // namespace assay

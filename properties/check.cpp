@@ -1,0 +1,173 @@
+#include "properties/check.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/base/integer.h"
+#include "core/base/parallel.h"
+#include "properties/shrink.h"
+
+namespace assay {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Runs a batch's cases in order, and stops at the first that fails.
+CheckResult run_batch(const Subject& subject, int64_t batch, const Backends& backends,
+                      const CheckOptions& options) {
+  CheckResult result{std::vector<Tally>(backends.size())};
+  const int64_t first = batch * kCasesPerBatch;
+  const int64_t end = first + std::min(kCasesPerBatch, options.cases - first);
+  for (int64_t index = first; index < end && !result.failure; ++index) {
+    const std::optional<Case> test = generate_case(subject, options.sampling, index);
+    if (!test) break;
+    const std::vector<Outcome> outcomes = run_trial(subject, *test, backends);
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      result.tallies[i].add(outcomes[i].verdict);
+      if (!outcomes[i].obstacle.empty()) result.obstacle = outcomes[i].obstacle;
+      if (outcomes[i].finding && !result.failure) {
+        result.failure = {std::string(backends[i]->name()), *outcomes[i].finding, *test, index,
+                          test->sizes};
+      }
+    }
+  }
+  return result;
+}
+
+/// One subject's batches, which finish in any order and are counted in their own.
+class Ledger {
+ public:
+  explicit Ledger(size_t backends) : total_{std::vector<Tally>(backends)} {}
+
+  bool needs_more() const { return !is_settled_; }
+  CheckResult& total() { return total_; }
+
+  void record(int64_t batch, CheckResult result) {
+    is_settled_ = is_settled_ || is_last(result);
+    waiting_.emplace(batch, std::move(result));
+    while (!is_closed_ && waiting_.contains(next_)) {
+      CheckResult ready = std::move(waiting_.extract(next_++).mapped());
+      is_closed_ = is_last(ready);
+      for (size_t i = 0; i < ready.tallies.size(); ++i) total_.tallies[i] += ready.tallies[i];
+      if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
+      total_.failure = std::move(ready.failure);
+    }
+  }
+
+ private:
+  static bool is_last(const CheckResult& batch) {
+    return batch.failure || batch.tallies.front().total() == 0;
+  }
+
+  CheckResult total_;
+  std::map<int64_t, CheckResult> waiting_;
+  int64_t next_ = 0;
+  /// Whether a last batch has arrived, and whether all before it have too.
+  bool is_settled_ = false;
+  bool is_closed_ = false;
+};
+
+/// Hands out batches to threads, a round of all subjects at a time, so that a time limit leaves
+/// none of them out.
+class Dispatcher {
+ public:
+  Dispatcher(const Subjects& subjects, const Backends& backends, const CheckOptions& options)
+      : subjects_(subjects),
+        backends_(backends),
+        options_(options),
+        ledgers_(subjects.size(), Ledger(backends.size())) {}
+
+  void work() {
+    std::unique_lock lock(mutex_);
+    while (const auto task = next_task()) {
+      const auto [subject, batch] = *task;
+      lock.unlock();
+      CheckResult result = run_or_abandon(*subjects_[subject], batch);
+      lock.lock();
+      done_ += result.tallies.front().total();
+      ledgers_[subject].record(batch, std::move(result));
+      if (options_.on_progress) options_.on_progress(done_);
+    }
+  }
+
+  std::vector<CheckResult> results() && {
+    std::vector<CheckResult> all;
+    for (Ledger& ledger : ledgers_) all.push_back(std::move(ledger.total()));
+    return all;
+  }
+
+ private:
+  CheckResult run_or_abandon(const Subject& subject, int64_t batch) {
+    try {
+      return run_batch(subject, batch, backends_, options_);
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      is_abandoned_ = true;
+      throw;
+    }
+  }
+
+  std::optional<std::pair<size_t, int64_t>> next_task() {
+    const bool is_late = options_.time_limit && Clock::now() - start_ > *options_.time_limit;
+    if (is_abandoned_ || is_late) return std::nullopt;
+    for (size_t skipped = 0; skipped < ledgers_.size(); ++skipped) {
+      const size_t subject = ticket_ % ledgers_.size();
+      const auto batch = static_cast<int64_t>(ticket_++ / ledgers_.size());
+      if (batch >= ceil_div(options_.cases, kCasesPerBatch)) break;
+      if (ledgers_[subject].needs_more()) return std::pair{subject, batch};
+    }
+    return std::nullopt;
+  }
+
+  const Subjects& subjects_;
+  const Backends& backends_;
+  const CheckOptions& options_;
+  Clock::time_point start_ = Clock::now();
+  std::mutex mutex_;
+  std::vector<Ledger> ledgers_;
+  size_t ticket_ = 0;
+  int64_t done_ = 0;
+  bool is_abandoned_ = false;
+};
+
+void shrink_failure(const Subject& subject, Failure& failure, const Backends& backends,
+                    const Pins& pins) {
+  // The first back end goes on guarding the one that failed.
+  Backends needed{backends.front()};
+  for (Backend* backend : std::span(backends).subspan(1)) {
+    if (backend->name() == failure.backend) needed.push_back(backend);
+  }
+  const auto reproduce = [&](const Case& test) -> std::optional<Finding> {
+    const std::vector<Outcome> outcomes = run_trial(subject, test, needed);
+    const std::optional<Finding>& finding = outcomes.back().finding;
+    const bool is_alike =
+        outcomes.size() == needed.size() && finding && finding->kind == failure.finding.kind;
+    return is_alike ? finding : std::nullopt;
+  };
+  Case shrunk = shrink(subject, failure.shrunk, pins,
+                       [&](const Case& test) { return reproduce(test).has_value(); });
+  // A fault that comes and goes may not show again. The first sighting then stands.
+  if (std::optional<Finding> finding = reproduce(shrunk)) {
+    failure.finding = std::move(*finding);
+    failure.shrunk = std::move(shrunk);
+  }
+}
+
+}  // namespace
+
+std::vector<CheckResult> check(const Subjects& subjects, const Backends& backends,
+                               const CheckOptions& options) {
+  Dispatcher dispatcher(subjects, backends, options);
+  parallel_ranges(thread_count(), 1,
+                  [&](int64_t /*first*/, int64_t /*end*/) { dispatcher.work(); });
+  std::vector<CheckResult> results = std::move(dispatcher).results();
+  parallel_ranges(std::ssize(results), 1, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) {
+      if (results[i].failure)
+        shrink_failure(*subjects[i], *results[i].failure, backends, options.sampling.pins);
+    }
+  });
+  return results;
+}
+
+}  // namespace assay

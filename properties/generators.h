@@ -1,0 +1,26 @@
+#pragma once
+
+// The distributions that cases are drawn from, as RapidCheck generators.
+
+#include <rapidcheck/Gen.h>
+
+#include "properties/subject.h"
+
+namespace assay::gen {
+
+/// Uniform over [low, high].
+rc::Gen<int64_t> between(int64_t low, int64_t high);
+
+/// Within the range, and mostly where kernels go wrong: its ends, primes, and one either side of a
+/// multiple of a stride.
+rc::Gen<int64_t> size(const SizeRange& range);
+
+rc::Gen<float> scalar(ScalarRole role);
+
+/// For one of the op's buffers that has contents. The seed is left at 0.
+rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer);
+
+/// In elements. Not 0.
+rc::Gen<int64_t> offset();
+
+}  // namespace assay::gen

@@ -1,0 +1,189 @@
+#include "properties/recipe.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "core/base/enum_names.h"
+#include "core/base/parallel.h"
+
+namespace assay {
+namespace {
+
+constexpr auto kPatternNames =
+    enum_names<Pattern>("small_integers", "normal", "one_hot", "sparse", "last_spike", "ramp",
+                        "constant", "offset", "negative", "wide", "masked", "special", "subnormal",
+                        "huge", "in_bins", "one_bin", "bin_edges");
+
+/// The output function of SplitMix64, over a key and a counter.
+uint64_t mix(uint64_t key, uint64_t counter) {
+  uint64_t z = key + (counter + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
+double uniform(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
+
+int64_t below(uint64_t bits, int64_t bound) { return static_cast<int64_t>(bits % bound); }
+
+/// Near enough: the sum of four uniform numbers, scaled to variance 1.
+double normal(uint64_t bits) {
+  const uint64_t sum =
+      (bits & 0xffff) + ((bits >> 16) & 0xffff) + ((bits >> 32) & 0xffff) + (bits >> 48);
+  return (static_cast<double>(sum) - 2 * 0xffff) * (std::numbers::sqrt3 / 0x10000);
+}
+
+/// Of either sign, with a magnitude in [1, 2) that uses every bit.
+double significand(uint64_t bits) { return ((bits & 1) != 0 ? -1 : 1) * (1 + uniform(bits)); }
+
+float step_ulps(float value, int64_t steps) {
+  for (; steps != 0; steps += steps < 0 ? 1 : -1)
+    value = std::nextafter(value, steps < 0 ? -HUGE_VALF : HUGE_VALF);
+  return value;
+}
+
+/// One row of a recipe. A value depends on its row and column rather than on its flat index, so
+/// most survive when a shape shrinks.
+class RowCook {
+ public:
+  RowCook(const Recipe& recipe, FloatFormat format, const Bins& bins, int64_t row, int64_t length)
+      : has_pattern_(row % recipe.period == recipe.period - 1),
+        pattern_(has_pattern_ ? recipe.pattern : Pattern::normal),
+        level_(has_pattern_ ? recipe.level : 0),
+        scale_(std::ldexp(1.0, level_)),
+        // Keeps differences a few ULP wide in a dtype with few bits.
+        noise_(std::max(1.0, std::ldexp(scale_, 3 - format.fraction_bits))),
+        format_(format),
+        bins_(bins),
+        length_(length),
+        key_(mix(recipe.seed, row)),
+        row_bits_(mix(~key_, 0)),
+        chosen_column_(below(mix(~key_, 1), length)) {}
+
+  double value(int64_t column) const {
+    const uint64_t bits = mix(key_, column);
+    const uint64_t choice = mix(bits, 0);
+    switch (pattern_) {
+      case Pattern::small_integers: return std::round((2 * uniform(bits) - 1) * scale_);
+      case Pattern::normal: return normal(bits) * scale_;
+      case Pattern::one_hot: return column == chosen_column_ ? significand(bits) * scale_ : 0;
+      case Pattern::sparse: return below(choice, length_) < 4 ? significand(bits) * scale_ : 0;
+      case Pattern::last_spike:
+        return column == length_ - 1 ? (1 + uniform(bits)) * scale_ : normal(bits);
+      case Pattern::ramp: return ramp(column);
+      case Pattern::constant: return significand(row_bits_) * scale_;
+      case Pattern::offset: return (1 + uniform(row_bits_)) * scale_ + normal(bits) * noise_;
+      case Pattern::negative: return -scale_ - std::abs(normal(bits)) * noise_;
+      case Pattern::wide: return wide(bits, choice);
+      case Pattern::masked: return is_masked(column, choice) ? -HUGE_VAL : normal(bits);
+      case Pattern::special: return special(column, bits, choice);
+      case Pattern::subnormal:
+        return std::ldexp(significand(bits),
+                          format_.min_exponent() + level_ - 1 -
+                              static_cast<int>(below(choice, format_.fraction_bits + 1)));
+      case Pattern::huge:
+        return std::ldexp(significand(bits) * format_.largest(),
+                          -1 - static_cast<int>(below(choice, std::abs(level_) + 1)));
+      case Pattern::in_bins:
+        return position((1.1 * uniform(bits) - 0.05) * static_cast<double>(bins_.count));
+      case Pattern::one_bin:
+        return position(static_cast<double>(below(row_bits_, bins_.count)) + 0.25 +
+                        uniform(bits) / 2);
+      case Pattern::bin_edges: return near_edge(column, choice);
+    }
+    return 0;
+  }
+
+ private:
+  double ramp(int64_t column) const {
+    const double along = static_cast<double>(column) / static_cast<double>(length_) - 0.5;
+    return std::ldexp(level_ < 0 ? -along : along, std::abs(level_));
+  }
+
+  double wide(uint64_t bits, uint64_t choice) const {
+    const int reach = std::min(std::abs(level_), format_.max_exponent - 1);
+    return std::ldexp(significand(bits), static_cast<int>(below(choice, 2 * reach + 1)) - reach);
+  }
+
+  bool is_masked(int64_t column, uint64_t choice) const {
+    switch (level_) {
+      case 0: return column < chosen_column_;
+      case 1: return column > chosen_column_;
+      case 2: return below(choice, 2) == 0;
+      default: return below(choice, length_) > 0;
+    }
+  }
+
+  double special(int64_t column, uint64_t bits, uint64_t choice) const {
+    constexpr std::array kSpecials{double{NAN}, HUGE_VAL, -HUGE_VAL, 0.0, -0.0};
+    if (level_ >= 0 && level_ < 3)
+      return column == chosen_column_ ? kSpecials.at(level_) : normal(bits);
+    const int64_t which = below(choice, 2 * std::ssize(kSpecials));
+    return which < std::ssize(kSpecials) ? kSpecials.at(which) : normal(bits);
+  }
+
+  double position(double bin) const { return bins_.lo + bin * bins_.width; }
+
+  /// Walks down from the top edge if the row can hold them all; otherwise takes both ends and then
+  /// edges at random. Alternate walks round the product first, as an unfused kernel does.
+  double near_edge(int64_t column, uint64_t choice) const {
+    const int64_t reach = 1 + std::abs(level_);
+    const int64_t group = column / (2 * reach + 1);
+    const int64_t edges = bins_.count + 1;
+    int64_t edge = bins_.count - group % edges;
+    if (length_ / (2 * reach + 1) < edges && group > 0)
+      edge = group == 1 ? 0 : below(choice, edges);
+    const bool is_unfused = ((group / edges + row_bits_) & 1) != 0;
+    const auto exact = static_cast<float>(position(static_cast<double>(edge)));
+    const float unfused = bins_.lo + static_cast<float>(edge) * bins_.width;
+    return step_ulps(is_unfused ? unfused : exact, column % (2 * reach + 1) - reach);
+  }
+
+  bool has_pattern_;
+  Pattern pattern_;
+  int level_;
+  double scale_;
+  double noise_;
+  FloatFormat format_;
+  Bins bins_;
+  int64_t length_;
+  uint64_t key_;
+  uint64_t row_bits_;
+  int64_t chosen_column_;
+};
+
+}  // namespace
+
+std::string_view name_of(Pattern pattern) { return kPatternNames[pattern]; }
+std::optional<Pattern> parse_pattern(std::string_view name) { return kPatternNames.parse(name); }
+
+Bins Bins::of(const OpSignature& op, const Sizes& sizes, const Scalars& scalars) {
+  Bins bins;
+  if (!op.is_binning()) return bins;
+  bins.count = element_count(op.result().shape(sizes));
+  for (const ScalarSpec& spec : op.scalars) {
+    if (spec.role == ScalarRole::bin_origin) bins.lo = scalars.at(spec.name);
+    if (spec.role == ScalarRole::bin_width) bins.width = scalars.at(spec.name);
+  }
+  return bins;
+}
+
+HostTensor cook(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
+  HostTensor tensor(dtype, shape);
+  const int64_t length = shape.empty() ? 1 : shape.back();
+  const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
+  parallel_ranges(tensor.size(), int64_t{1} << 16, [&](int64_t index, int64_t end) {
+    while (index < end) {
+      const RowCook row(recipe, format, bins, index / length, length);
+      for (int64_t column = index % length; column < length && index < end; ++column, ++index) {
+        const double value = row.value(column);
+        tensor.set(index, is_float(dtype) ? value : std::abs(value));
+      }
+    }
+  });
+  return tensor;
+}
+
+}  // namespace assay

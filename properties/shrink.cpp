@@ -1,0 +1,188 @@
+#include "properties/shrink.h"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace assay {
+namespace {
+
+constexpr int kMostAttempts = 4000;
+constexpr int64_t kMostElementsTried = int64_t{1} << 27;
+/// Recipes larger than this stay recipes, which keeps the saved case small.
+constexpr int64_t kMostLiteralElements = int64_t{1} << 18;
+constexpr int64_t kMostEditedElements = 64;
+
+/// Keeps `length` positions of one axis, from `first`.
+HostTensor crop(const HostTensor& tensor, size_t axis, int64_t first, int64_t length) {
+  Shape shape = tensor.shape();
+  const int64_t extent = std::exchange(shape[axis], length);
+  HostTensor result(tensor.dtype(), shape);
+  const int64_t inner =
+      element_count(Shape(shape.begin() + static_cast<int64_t>(axis) + 1, shape.end()));
+  for (int64_t i = 0, count = result.size(); i < count; ++i) {
+    const int64_t outer = i / (length * inner);
+    result.put(i, tensor.at((outer * extent + first) * inner + i % (length * inner)));
+  }
+  return result;
+}
+
+/// 0, then 1, then small integers, then short fractions, then the rest.
+int complexity(double value) {
+  if (value == 0 && !std::signbit(value)) return 0;
+  if (value == 1) return 1;
+  if (std::abs(value) > 1e6 || !std::isfinite(value)) return 4;
+  if (value == std::round(value)) return 2;
+  return value * 8 == std::round(value * 8) ? 3 : 4;
+}
+
+std::vector<double> plainer_values(double value, DType dtype) {
+  std::vector<double> plainer;
+  for (const double option : {0.0, 1.0, std::round(value), std::round(value * 8) / 8}) {
+    if (complexity(round_to(dtype, option)) < complexity(value)) plainer.push_back(option);
+  }
+  return plainer;
+}
+
+/// Lists a case's simpler neighbours, boldest first. Each is an edit, applied only when tried.
+class Simplifier {
+ public:
+  Simplifier(const Subject& subject, const Pins& pins) : subject_(subject), pins_(pins) {}
+
+  rc::Seq<Case> operator()(const Case& test) const {
+    Edits edits;
+    resize(test, edits);
+    plainer_setup(test, edits);
+    for (const auto& [name, input] : test.inputs) {
+      std::visit([&, &key = name](const auto& source) { plainer_input(key, source, edits); },
+                 input);
+    }
+    return rc::seq::map(rc::seq::fromContainer(std::move(edits)), [test](const Edit& edit) {
+      Case edited = test;
+      edit(edited);
+      return edited;
+    });
+  }
+
+ private:
+  using Edit = std::function<void(Case&)>;
+  using Edits = std::vector<Edit>;
+
+  void resize(const Case& test, Edits& edits) const {
+    const bool has_literals = std::ranges::any_of(test.inputs, [](const auto& input) {
+      return std::holds_alternative<Literal>(input.second);
+    });
+    const Domain domain = *subject_.domain(test.knobs);
+    for (const auto& [name, size] : test.sizes) {
+      if (pins_.sizes.contains(name)) continue;
+      auto lengths = rc::shrink::towards(size, domain.at(name).min);
+      while (const auto length = lengths.next()) {
+        edits.push_back(window(name, 0, *length));
+        if (has_literals) edits.push_back(window(name, size - *length, *length));
+      }
+    }
+  }
+
+  Edit window(const std::string& size, int64_t first, int64_t length) const {
+    return [=, &op = subject_.op()](Case& test) {
+      test.sizes[size] = length;
+      for (auto& [name, input] : test.inputs) {
+        auto* literal = std::get_if<Literal>(&input);
+        const std::vector<std::string>& axes = find_named(op.buffers, name)->axes;
+        for (size_t axis = 0; literal && axis < axes.size(); ++axis) {
+          if (axes[axis] == size) *literal = make_literal(crop(**literal, axis, first, length));
+        }
+      }
+    };
+  }
+
+  void plainer_setup(const Case& test, Edits& edits) const {
+    for (const auto& offset : test.offsets) {
+      edits.emplace_back([name = offset.first](Case& c) { c.offsets.erase(name); });
+    }
+    for (const Knob& knob : subject_.knobs()) {
+      if (pins_.knobs.contains(knob.name)) continue;
+      for (const int64_t choice : knob.choices) {
+        if (choice >= test.knobs.at(knob.name)) break;
+        edits.emplace_back([&knob, choice](Case& c) { c.knobs[knob.name] = choice; });
+      }
+    }
+    for (const ScalarSpec& spec : subject_.op().scalars) {
+      const float value = test.scalars.at(spec.name);
+      if (pins_.scalars.contains(spec.name) || value == spec.default_value) continue;
+      for (const double option : spec.default_value ? std::vector<double>{*spec.default_value}
+                                                    : plainer_values(value, DType::f32)) {
+        if (option == 0 && spec.role == ScalarRole::bin_width) continue;
+        edits.emplace_back(
+            [&spec, option](Case& c) { c.scalars[spec.name] = static_cast<float>(option); });
+      }
+    }
+  }
+
+  static void plainer_input(const std::string& name, const Recipe& recipe, Edits& edits) {
+    const auto offer = [&](Recipe plainer) {
+      edits.emplace_back([=](Case& c) { c.inputs[name] = plainer; });
+    };
+    for (const Pattern pattern : {Pattern::small_integers, Pattern::normal}) {
+      if (pattern < recipe.pattern)
+        offer({pattern, pattern == Pattern::normal ? 0 : 2, 1, recipe.seed});
+    }
+    if (recipe.period > 1) offer({recipe.pattern, recipe.level, 1, recipe.seed});
+  }
+
+  static void plainer_input(const std::string& name, const Literal& literal, Edits& edits) {
+    if (literal->size() > kMostEditedElements) return;
+    for (int64_t i = 0; i < literal->size(); ++i) {
+      for (const double option : plainer_values(literal->value(i), literal->dtype())) {
+        edits.emplace_back([=](Case& c) {
+          HostTensor edited = *literal;
+          edited.set(i, option);
+          c.inputs[name] = make_literal(std::move(edited));
+        });
+      }
+    }
+  }
+
+  const Subject& subject_;
+  const Pins& pins_;
+};
+
+Case with_literals(const Subject& subject, Case test) {
+  const OpCall call = make_call(subject.op(), subject.dtype(), test);
+  for (auto& [name, input] : test.inputs) input = make_literal(call.buffer(name));
+  return test;
+}
+
+}  // namespace
+
+Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
+            const std::function<bool(const Case&)>& still_fails) {
+  int attempts = 0;
+  int64_t elements = 0;
+  const auto fails = [&](const Case& test) {
+    if (attempts >= kMostAttempts || elements >= kMostElementsTried ||
+        !subject.takes(test.knobs, test.sizes))
+      return false;
+    ++attempts;
+    elements += largest_buffer(subject.op(), test.sizes);
+    return still_fails(test);
+  };
+  const auto descend = [&](const Case& start) {
+    return rc::shrinkable::findLocalMin(
+               rc::shrinkable::shrinkRecur(start, Simplifier(subject, pins)), fails)
+        .first;
+  };
+
+  // A recipe's values move when its shape changes, so only literals can be cut down to the
+  // culprits.
+  Case smaller = descend(failing);
+  const int64_t size = largest_buffer(subject.op(), smaller.sizes);
+  if (size > kMostLiteralElements) return smaller;
+  const Case smallest = descend(with_literals(subject, smaller));
+  const bool has_gained = smallest.sizes != smaller.sizes || size <= kMostEditedElements;
+  return has_gained ? smallest : smaller;
+}
+
+}  // namespace assay

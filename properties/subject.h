@@ -1,0 +1,63 @@
+#pragma once
+
+#include "core/kernel/plan.h"
+#include "oracle/oracle.h"
+#include "properties/case.h"
+
+namespace assay {
+
+struct SizeRange {
+  int64_t min;
+  int64_t max;
+  /// Lengths at whose multiples the kernel changes course: a vector, a block, a tile.
+  std::vector<int64_t> strides;
+
+  bool contains(int64_t size) const { return size >= min && size <= max; }
+};
+
+/// The sizes that a subject takes under one setting of its knobs.
+using Domain = Named<SizeRange>;
+
+/// Anything that can run a case. Checking, shrinking, replay and timing know only this.
+/// Its members may be called from several threads.
+class Subject {
+ public:
+  Subject(std::string target, const OpSignature& op, DType dtype, std::vector<Knob> knobs = {})
+      : target_(std::move(target)), op_(&op), dtype_(dtype), knobs_(std::move(knobs)) {}
+  virtual ~Subject() = default;
+
+  const std::string& target() const { return target_; }
+  const OpSignature& op() const { return *op_; }
+  DType dtype() const { return dtype_; }
+  /// What the generators vary besides the data. A subject with none is one kernel.
+  const std::vector<Knob>& knobs() const { return knobs_; }
+
+  /// Nothing if the subject cannot take these knobs.
+  virtual std::optional<Domain> domain(const Knobs& knobs) const = 0;
+  /// Its buffers begin with the op's. Throws BuildError or LaunchError.
+  virtual Plan plan(const Case& test) const = 0;
+  virtual Contract contract(const Case& /*test*/) const { return {}; }
+  /// Where what the subject declares about itself is untrue. Throws BuildError.
+  virtual std::optional<std::string> find_inconsistency(const Knobs& /*knobs*/) const { return {}; }
+  /// Roughly the elements that a run steps over, idle lanes included. Keeps generated cases quick.
+  virtual double work(const Knobs& /*knobs*/, const Sizes& sizes) const {
+    return static_cast<double>(largest_buffer(op(), sizes));
+  }
+
+  bool takes(const Knobs& knobs, const Sizes& sizes) const;
+  /// Whether no buffer is over `max_elements`, and idle lanes at most double that work.
+  bool fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const;
+
+ private:
+  std::string target_;
+  const OpSignature* op_;
+  DType dtype_;
+  std::vector<Knob> knobs_;
+};
+
+using Subjects = std::vector<std::shared_ptr<const Subject>>;
+
+/// The subject's plan, with the buffers moved to the case's offsets.
+Plan plan_case(const Subject& subject, const Case& test);
+
+}  // namespace assay

@@ -1,0 +1,5 @@
+assay_part(reports
+  SOURCES json.cpp report.cpp table.cpp text.cpp
+  USES assay_base
+  PRIVATE nlohmann_json::nlohmann_json)
+#T

@@ -1,0 +1,107 @@
+#include <nlohmann/json.hpp>
+
+#include "reports/report.h"
+
+namespace assay {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+Json encode(const FindingRecord& record) {
+  return {{"kind", name_of(record.finding.kind)},
+          {"target", record.target},
+          {"backend", record.backend},
+          {"case_file", record.case_file.empty() ? Json() : Json(record.case_file)},
+          {"message", record.finding.message}};
+}
+
+Json encode(const Measurement& m) {
+  Json sizes = Json::object();
+  std::string name = m.target;
+  for (const auto& [axis, extent] : m.sizes) {
+    sizes[axis] = extent;
+    name += "/" + axis + ":" + std::to_string(extent);
+  }
+  return {{"name", name},
+          {"target", m.target},
+          {"backend", m.backend},
+          {"sizes", sizes},
+          {"time_ns", m.timing.nanoseconds},
+          {"variation", m.timing.variation},
+          {"bytes", m.bytes},
+          {"gbps", m.gbps()},
+          {"ceiling_gbps", m.ceiling_gbps},
+          {"ceiling_share", m.is_cold ? Json(m.ceiling_share()) : Json()},
+          {"peer", m.peer_timing ? Json(m.peer) : Json()},
+          {"peer_time_ns", m.peer_timing ? Json(m.peer_timing->nanoseconds) : Json()}};
+}
+
+Json encode(const BackendRecord& backend) {
+  return {{"name", backend.name}, {"description", backend.description}};
+}
+
+template <class Record>
+Json encode_all(const std::vector<Record>& records) {
+  Json all = Json::array();
+  for (const Record& record : records) all.push_back(encode(record));
+  return all;
+}
+
+Json encode_checks(const Report& report) {
+  Json all = Json::array();
+  for (const CheckRecord& check : report.checks) {
+    for (size_t i = 0; i < report.backends.size() && check.has_run(); ++i) {
+      const Tally& tally = check.tallies.at(i);
+      all.push_back({{"target", check.target},
+                     {"backend", report.backends[i].name},
+                     {"passed", tally.passed},
+                     {"failed", tally.failed},
+                     {"undecided", tally.undecided}});
+    }
+  }
+  return all;
+}
+
+std::string finish(Json head, const Json& rest) {
+  head.update(rest);
+  // A file's name need not be valid UTF-8.
+  return head.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json head(std::string_view command, std::string_view verdict) {
+  return {{"schema", kSchema}, {"command", command}, {"verdict", verdict}};
+}
+
+}  // namespace
+
+std::string format_json(const Report& report) {
+  return finish(head(report.command, name_of(report.verdict())),
+                {{"seed", report.seed ? Json(*report.seed) : Json()},
+                 {"cases", report.tally().total()},
+                 {"undecided", report.tally().undecided},
+                 {"seconds", report.seconds},
+                 {"backends", encode_all(report.backends)},
+                 {"findings", encode_all(report.findings)},
+                 {"benchmarks", encode_all(report.benchmarks)},
+                 {"checks", encode_checks(report)},
+                 {"notes", report.notes},
+                 {"obstacles", report.obstacles}});
+}
+
+std::string format_json(std::string_view command, const Listing& listing) {
+  Json items = Json::array();
+  for (const TableRow& row : listing.rows) {
+    Json& item = items.emplace_back(Json::object());
+    for (size_t i = 0; i < row.size(); ++i) item[listing.columns.at(i)] = row[i];
+  }
+  return finish(head(command, name_of(Verdict::pass)), {{listing.name, items}});
+}
+
+std::string format_json(std::string_view command, std::string_view verdict,
+                        std::string_view error) {
+  return finish(head(command, verdict), {{"error", error}});
+}
+
+}  // namespace assay

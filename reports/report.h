@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/base/finding.h"
+#include "core/base/timing.h"
+#include "reports/table.h"
+
+namespace assay {
+
+struct BackendRecord {
+  std::string name;
+  std::string description;
+};
+
+struct CheckRecord {
+  std::string target;
+  /// One for each of the report's back ends.
+  std::vector<Tally> tallies;
+
+  bool has_run() const;
+  /// Fails if any case did. Passes if every back end passed some case.
+  Verdict verdict() const;
+};
+
+struct FindingRecord {
+  std::string target;
+  std::string backend;
+  Finding finding;
+  /// The case, as lines of text.
+  std::vector<std::string> details;
+  /// Empty if it was not saved.
+  std::string case_file;
+};
+
+/// What one command found.
+struct Report {
+  std::string command;
+  std::optional<uint64_t> seed;
+  double seconds = 0;
+  std::vector<BackendRecord> backends;
+  std::vector<CheckRecord> checks;
+  std::vector<FindingRecord> findings;
+  std::vector<Measurement> benchmarks;
+  std::vector<std::string> notes;
+  /// Why part of what was asked could not be done.
+  std::vector<std::string> obstacles;
+
+  Tally tally(size_t backend) const;
+  Tally tally() const;
+  /// Undecided if there is an obstacle, or a back end decided no case.
+  Verdict verdict() const;
+};
+
+/// What a command that only lists things gives.
+struct Listing {
+  std::string name;
+  TableRow columns;
+  std::vector<TableRow> rows;
+};
+
+/// For people.
+std::string format_text(const Report& report);
+
+/// For programs. docs/command-line.md lists the keys.
+std::string format_json(const Report& report);
+std::string format_json(std::string_view command, const Listing& listing);
+/// For a command that could not run, so that a script never reads an earlier run's verdict.
+std::string format_json(std::string_view command, std::string_view verdict, std::string_view error);
+
+}  // namespace assay

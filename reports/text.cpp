@@ -1,0 +1,110 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/base/target_prefix.h"
+#include "reports/report.h"
+#include "reports/table.h"
+
+namespace assay {
+namespace {
+
+std::string format_tally(const Tally& tally) {
+  if (tally.failed > 0) return "FAILED";
+  if (tally.total() == 0) return "not run";
+  const std::string passed = fmt::format("{} passed", tally.passed);
+  return tally.undecided == 0 ? passed : fmt::format("{}, {} undecided", passed, tally.undecided);
+}
+
+std::string format_checks(const Report& report) {
+  std::vector<TableRow> rows{{"checked"}};
+  for (const BackendRecord& backend : report.backends) rows[0].push_back(backend.name);
+  for (const CheckRecord& check : report.checks) {
+    if (!check.has_run()) continue;
+    TableRow& row = rows.emplace_back(TableRow{std::string(short_target(check.target))});
+    std::ranges::transform(check.tallies, std::back_inserter(row), format_tally);
+  }
+  return rows.size() == 1 ? "" : format_table(rows) + "\n";
+}
+
+std::string format_time(double nanoseconds) {
+  if (nanoseconds < 1e3) return fmt::format("{:.0f} ns", nanoseconds);
+  if (nanoseconds < 1e6) return fmt::format("{:.1f} µs", nanoseconds / 1e3);
+  return fmt::format("{:.2f} ms", nanoseconds / 1e6);
+}
+
+TableRow format_measurement(const Measurement& m) {
+  std::vector<int64_t> extents;
+  for (const auto& size : m.sizes) extents.push_back(size.second);
+  TableRow row{std::string(short_target(m.target)),
+               fmt::to_string(fmt::join(extents, "x")),
+               format_time(m.timing.nanoseconds),
+               fmt::format("{:.1f}%", 100 * m.timing.variation),
+               fmt::format("{:.1f}", m.gbps()),
+               m.is_cold ? fmt::format("{:.0f}%", 100 * m.ceiling_share()) : "cached"};
+  if (m.peer_timing) {
+    row.push_back(fmt::format("{:.2f}x the speed of {} ({})",
+                              m.peer_timing->nanoseconds / m.timing.nanoseconds, m.peer,
+                              format_time(m.peer_timing->nanoseconds)));
+  }
+  return row;
+}
+
+std::string format_benchmarks(const Report& report, const std::string& backend) {
+  std::vector<TableRow> rows{{"", "sizes", "time", "±", "GB/s", "of copy"}};
+  for (const Measurement& measurement : report.benchmarks) {
+    if (measurement.backend != backend) continue;
+    rows[0][0] = fmt::format("timed on {} (copy: {:.1f} GB/s)", backend, measurement.ceiling_gbps);
+    rows.push_back(format_measurement(measurement));
+  }
+  return rows.size() == 1 ? "" : format_table(rows, "<>>>>>") + "\n";
+}
+
+std::string format_finding(const FindingRecord& record) {
+  std::string text =
+      fmt::format("{} in {} on {}\n  {}\n", name_of(record.finding.kind),
+                  short_target(record.target), record.backend, record.finding.message);
+  for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
+  if (!record.case_file.empty()) {
+    // A leading dash would read as a flag.
+    text += fmt::format("  assay replay {}{}\n", record.case_file.starts_with('-') ? "./" : "",
+                        shell_quote(record.case_file));
+  }
+  return text + "\n";
+}
+
+std::string count_of(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_summary(const Report& report) {
+  const Tally all = report.tally();
+  std::string text =
+      fmt::format("{}: {}, {}", name_of(report.verdict()),
+                  count_of(std::ssize(report.findings), "finding"), count_of(all.total(), "case"));
+  if (all.undecided > 0) {
+    text +=
+        fmt::format(" ({} undecided, {:.1f}%)", all.undecided,
+                    100.0 * static_cast<double>(all.undecided) / static_cast<double>(all.total()));
+  }
+  if (!report.benchmarks.empty()) text += ", " + count_of(std::ssize(report.benchmarks), "timing");
+  if (report.seed) text += fmt::format(", seed {}", *report.seed);
+  return text + fmt::format(", {:.1f} s\n", report.seconds);
+}
+
+}  // namespace
+
+std::string format_text(const Report& report) {
+  std::string text = format_checks(report);
+  for (const BackendRecord& backend : report.backends)
+    text += format_benchmarks(report, backend.name);
+  for (const FindingRecord& record : report.findings) text += format_finding(record);
+  for (const BackendRecord& backend : report.backends)
+    text += fmt::format("{}: {}\n", backend.name, backend.description);
+  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
+  for (const std::string& obstacle : report.obstacles)
+    text += fmt::format("could not decide: {}\n", obstacle);
+  return text + format_summary(report);
+}
+
+}  // namespace assay
