@@ -69,7 +69,7 @@ class Pipeline {
 
   void time(const TimingPolicy& policy) {
     for (DeviceBackend* backend : backends_.devices()) {
-      const bool is_gpu = backend->device().format() == ArtifactFormat::cuda_ptx;
+      const bool is_gpu = backend->device().processor() == Processor::gpu;
       const int64_t elements =
           options_.max_elements.value_or(is_gpu ? policy.gpu_elements : policy.cpu_elements);
       std::optional<Timer> timer;

@@ -51,8 +51,7 @@ void run_in_pieces(PeerKernel kernel, const OpCall& call, const FencedLayout& la
 }  // namespace
 
 std::optional<Peer> find_peer(const Device& device, const OpCall& call) {
-  if (device.format() != ArtifactFormat::cpu_object || call.dtype != DType::f32)
-    return std::nullopt;
+  if (device.processor() != Processor::cpu || call.dtype != DType::f32) return std::nullopt;
   const PeerKernel kernel = eigen_module()(call.op->name.c_str());
   if (!kernel) return std::nullopt;
   return Peer{"eigen", [kernel, &call](const FencedLayout& layout, uint64_t base) {

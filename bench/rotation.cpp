@@ -32,10 +32,7 @@ Rotation::Rotation(Device& device, const Plan& plan, const OpCall& call)
     copies_ = std::max<int64_t>(1, ceil_div(cold_bytes_, traffic_));
   memory_ = device.allocate(copies_ * layout_.bytes());
   memory_->write(0, image_);
-  for (int64_t filled = 1; filled < copies_; filled *= 2) {
-    memory_->copy(filled * layout_.bytes(), 0,
-                  std::min(filled, copies_ - filled) * layout_.bytes());
-  }
+  replicate(*memory_, layout_.bytes(), memory_->size());
 }
 
 Outcome Rotation::verify(const Contract& contract) const {

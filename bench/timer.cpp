@@ -2,25 +2,13 @@
 
 #include <algorithm>
 
+#include "bench/ceiling.h"
 #include "bench/peer.h"
 #include "bench/rotation.h"
 #include "core/base/error.h"
 
 namespace assay {
 namespace {
-
-double measure_copy_gbps(Device& device, const Effort& effort) {
-  // Some memory systems move zeros faster than real data.
-  const HostTensor pattern = cook({}, DType::f32, {int64_t{1} << 20});
-  const int64_t bytes = std::max(int64_t{256} << 20, 2 * device.cache_bytes());
-  const std::unique_ptr<DeviceMemory> memory = device.allocate(2 * bytes);
-  memory->write(0, pattern.bytes());
-  for (int64_t filled = std::ssize(pattern.bytes()); filled < bytes; filled *= 2) {
-    memory->copy(filled, 0, std::min(filled, bytes - filled));
-  }
-  const Timing copy = time_each(device, {[&] { memory->copy(bytes, 0, bytes); }}, effort).front();
-  return 2 * static_cast<double>(bytes) / copy.nanoseconds;
-}
 
 float typical_value(const ScalarSpec& spec) {
   return spec.default_value.value_or(spec.role == ScalarRole::bin_origin ? -1 : 0.3F);
@@ -67,7 +55,7 @@ Timer::Timer(DeviceBackend& backend, const Effort& effort, bool with_peers)
     : backend_(backend),
       effort_(effort),
       with_peers_(with_peers),
-      ceiling_gbps_(measure_copy_gbps(backend.device(), effort)) {}
+      ceiling_gbps_(measure_copy_ceiling(backend, effort)) {}
 
 Timer::Result Timer::measure(const Subject& subject, const Case& test) const {
   try {

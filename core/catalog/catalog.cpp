@@ -27,7 +27,8 @@ void complete(Instance& instance) {
   schedule.variant = variant.name;
   if (find_named(variant.knobs, "capacity") && schedule.capacity == 0) {
     if (!instance.sizes) throw InputError("{} {} needs a capacity", variant.name, family.op);
-    schedule.capacity = element_count(family.signature().result().shape(*instance.sizes));
+    schedule.capacity =
+        std::max<int64_t>(1, family.signature().result().shape(*instance.sizes).back());
   }
   schedule.check();
 }

@@ -50,8 +50,12 @@ void silu(Builder& k, const Operands& a) {
   map_source(k, a, [](const Float& x) { return x / (1 + exp(-x)); });
 }
 
-Schedule tune(Processor processor, DType dtype, const Sizes& /*sizes*/) {
-  if (processor == Processor::cpu) return {.vector = kCpuLanes, .items = 1024};
+Schedule tune(Processor processor, DType dtype, const Sizes& sizes) {
+  if (processor == Processor::cpu) {
+    return {.vector = 2 * kCpuLanes,
+            .items = 512,
+            .streaming = outgrows_cache(dtype, sizes.at("n")) ? 1 : 0};
+  }
   return {.threads = {256}, .vector = gpu_lanes(dtype)};
 }
 
@@ -59,7 +63,9 @@ Family family(std::string op, std::string operation, KernelBody body, KernelBody
   return {.op = std::move(op),
           .category = "elementwise",
           .operation = std::move(operation),
-          .variants = {{"tiled", {block_widths(), vector_widths(), {"items", {1, 2, 3, 4, 8}}}}},
+          .variants =
+              {{"tiled",
+                {block_widths(), vector_widths(), {"items", {1, 2, 3, 4, 8}}, streaming_or_not()}}},
           .body = std::move(body),
           .authored_body = std::move(authored),
           .tune = tune,

@@ -4,8 +4,6 @@
 
 namespace assay {
 
-enum class Processor : uint8_t { cpu, gpu };
-
 using KernelBody = std::function<void(Builder&, const Operands&)>;
 
 /// One algorithm for an op.
@@ -50,11 +48,18 @@ inline Knob block_widths() {
 }
 inline Knob vector_widths() { return {"vector", {1, 2, 4, 8, 16}}; }
 
+inline Knob streaming_or_not() { return {"streaming", {0, 1}}; }
+
 /// The lanes of the widest access that a GPU makes.
-inline int64_t gpu_lanes(DType dtype) { return ir::kMaxAlignment / size_of(dtype); }
+inline int64_t gpu_lanes(DType dtype) { return 16 / size_of(dtype); }
 
 /// A cache line of f32: one AVX-512 register, or several narrower ones that hide latency.
 inline constexpr int64_t kCpuLanes = 16;
+
+/// Whether a result of this many elements would only push its inputs out of a CPU's cache.
+inline bool outgrows_cache(DType dtype, int64_t elements) {
+  return elements > (int64_t{16} << 20) / size_of(dtype);
+}
 
 // One source file each.
 std::vector<Family> elementwise_families();

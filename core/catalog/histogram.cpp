@@ -55,8 +55,13 @@ Schedule tune(Processor processor, DType /*dtype*/, const Sizes& sizes) {
   }
   // A block takes many more values than it has bins, to pay for clearing and merging them.
   const int64_t capacity = std::max(kFewestBins, next_power_of_two(sizes.at("bins")));
-  if (on_cpu) return {{1}, kCpuLanes, capacity, capacity, kSharedBins};
-  return {{512}, 4, capacity / 256, capacity, kSharedBins};
+  if (on_cpu)
+    return {.vector = kCpuLanes, .items = capacity, .capacity = capacity, .variant = kSharedBins};
+  return {.threads = {512},
+          .vector = 4,
+          .items = capacity / 256,
+          .capacity = capacity,
+          .variant = kSharedBins};
 }
 
 }  // namespace

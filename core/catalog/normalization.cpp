@@ -84,9 +84,23 @@ Schedule tune_for_gpu(DType dtype, int64_t cols) {
           .variant = row_variants::kRegisters};
 }
 
+Schedule tune_for_cpu(DType dtype, const Sizes& sizes, bool has_costly_term) {
+  constexpr int64_t kCapacityStep = 4096;
+  const int64_t cols = sizes.at("cols");
+  const bool streams = cols % kCpuLanes == 0 && outgrows_cache(dtype, sizes.at("rows") * cols);
+  Schedule schedule{
+      .vector = kCpuLanes, .streaming = streams ? 1 : 0, .variant = row_variants::kStream};
+  if (has_costly_term &&
+      cols + kCapacityStep <= device_limits::kSharedBytes / size_of(DType::f32)) {
+    schedule.capacity = round_up(std::max<int64_t>(cols, 1), kCapacityStep);
+    schedule.variant = row_variants::kStaged;
+  }
+  return schedule;
+}
+
 Family family(std::string op, Formula formula, bool has_costly_term = false) {
   const Knob heights{"threads_y", {1, 2, 3, 4, 8}};
-  const std::vector<Knob> shapes{block_widths(), heights, vector_widths()};
+  const std::vector<Knob> shapes{block_widths(), heights, vector_widths(), streaming_or_not()};
   std::vector<Knob> tiles = shapes;
   tiles.push_back({"items", {1, 2, 3, 4}});
   std::vector<Variant> variants{
@@ -94,12 +108,12 @@ Family family(std::string op, Formula formula, bool has_costly_term = false) {
       {.name = row_variants::kStream, .knobs = shapes, .listed = {streamed_on_gpu(4)}},
       {.name = row_variants::kRegisters, .knobs = tiles}};
   if (has_costly_term) {
-    variants.push_back({.name = row_variants::kStaged, .knobs = shapes, .dtypes = {DType::f32}});
+    variants.push_back({.name = row_variants::kStaged, .knobs = shapes});
+    variants.back().knobs.push_back({"capacity", {7, 100, 1024, 4097, 6000}});
   }
-  const auto tune = [=](Processor processor, DType dtype, const Sizes& sizes) -> Schedule {
-    if (processor == Processor::gpu) return tune_for_gpu(dtype, sizes.at("cols"));
-    const bool staged = has_costly_term && dtype == DType::f32;
-    return {.vector = kCpuLanes, .variant = staged ? row_variants::kStaged : row_variants::kStream};
+  const auto tune = [=](Processor processor, DType dtype, const Sizes& sizes) {
+    return processor == Processor::gpu ? tune_for_gpu(dtype, sizes.at("cols"))
+                                       : tune_for_cpu(dtype, sizes, has_costly_term);
   };
   return {
       .op = op,

@@ -57,12 +57,29 @@ class StreamedRow final : public RereadRow {
   StreamedRow(Builder& builder, const RowPlace& row_place, const Bool& aligned)
       : RereadRow(builder, row_place), aligned_(aligned) {}
 
+  // The second pass finds its own row in the cache, which leaves memory free to fetch what comes
+  // next: the lines that the last pass will write, and the next block's row.
+  Term load(const Buffer<Float>& matrix) override {
+    return [=, this](const Chunk& c) {
+      const Index own = place.start + c.columns;
+      if (passes_ == 1) {
+        if (k.schedule().streaming == 0) place.dst.prefetch(own.first);
+        matrix.prefetch(own.first + place.length * k.block_shape().y);
+      }
+      return matrix.load(own);
+    };
+  }
+
   Term keep(Term term) override {
     if (k.schedule().variant != row_variants::kStaged) return term;
+    const int64_t pitch = round_up(k.schedule().capacity, k.schedule().vector);
+    const auto stage = k.shared<Float>("stage", DType::f32, pitch * k.block_shape().y);
+    const Int start = to_i64(k.thread_id(Dim::y)) * pitch;
+    // The next pass computes the term. Each thread reads back only what it wrote itself.
     return [=, this, computing_pass = passes_](const Chunk& c) {
-      if (passes_ != computing_pass) return place.dst.load(place.start + c.columns);
+      if (passes_ != computing_pass) return stage.load(start + c.columns);
       const Float value = term(c);
-      place.dst.store(place.start + c.columns, value);
+      stage.store(start + c.columns, value);
       return value;
     };
   }
@@ -194,6 +211,7 @@ void for_each_row(Builder& k, const Operands& a, const std::function<void(Row&)>
     HeldRow row(k, place, aligned);
     body(row);
   } else {
+    if (schedule.variant == row_variants::kStaged) k.require_at_most(cols, schedule.capacity);
     StreamedRow row(k, place, aligned);
     body(row);
   }

@@ -13,7 +13,7 @@ namespace row_variants {
 inline constexpr const char* kPointwise = "pointwise";
 /// The threads along x share a row, and read it again for each pass. Any width.
 inline constexpr const char* kStream = "stream";
-/// As stream, but costly terms wait in dst, which must be f32 so that nothing rounds twice.
+/// As stream, but costly terms wait in shared memory, so a row must fit the schedule's capacity.
 inline constexpr const char* kStaged = "staged";
 /// The row is read once and held in registers, so it must fit the schedule's tile.
 inline constexpr const char* kRegisters = "registers";

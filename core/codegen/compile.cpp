@@ -8,6 +8,7 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
+#include <llvm/Transforms/Scalar/Scalarizer.h>
 
 #include <mutex>
 
@@ -23,6 +24,9 @@ struct Target {
   std::string processor;
   std::string features;
   void (*lower)(const ir::Kernel&, llvm::Module&);
+  /// If not, vectors are kept only for loads and stores. Left to split them itself, LLVM 19's NVPTX
+  /// merges a wide f16 load with its widening, and drops the conversion.
+  bool has_vector_arithmetic = true;
 };
 
 const Target& host_target() {
@@ -38,7 +42,7 @@ const Target& host_target() {
 }
 
 // The oldest architecture that CUDA 13 supports.
-Target cuda_target() { return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower_for_cuda}; }
+Target cuda_target() { return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower_for_cuda, false}; }
 
 /// A kernel, lowered and optimised.
 class Compilation {
@@ -53,7 +57,7 @@ class Compilation {
     if (llvm::verifyModule(module_, &stream)) {
       throw BuildError("{} was lowered to invalid LLVM IR: {}", kernel.name, problems);
     }
-    optimize();
+    optimize(target);
   }
 
   std::string print() const {
@@ -86,7 +90,7 @@ class Compilation {
                                               options, llvm::Reloc::PIC_));
   }
 
-  void optimize() {
+  void optimize(const Target& target) {
     // The schedule has already chosen the vectors, and these passes double the time to compile.
     llvm::PipelineTuningOptions tuning;
     tuning.LoopVectorization = false;
@@ -103,7 +107,11 @@ class Compilation {
     builder.registerFunctionAnalyses(functions);
     builder.registerLoopAnalyses(loops);
     builder.crossRegisterProxies(loops, functions, call_graph, modules);
-    builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module_, modules);
+    llvm::ModulePassManager passes =
+        builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+    if (!target.has_vector_arithmetic)
+      passes.addPass(llvm::createModuleToFunctionPassAdaptor(llvm::ScalarizerPass()));
+    passes.run(module_, modules);
   }
 
   llvm::LLVMContext context_;

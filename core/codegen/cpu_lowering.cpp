@@ -183,6 +183,14 @@ class CpuLowering final : public Lowering {
     });
   }
 
+  void prefetch(Value* address) override {
+    Value* for_reading = b.getInt32(0);
+    Value* into_second_level = b.getInt32(2);
+    Value* as_data = b.getInt32(1);
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                      {address, for_reading, into_second_level, as_data});
+  }
+
   void barrier() override {
     if (kernel.launch.block.count() > 1) stop(kAtBarrier);
   }

@@ -108,6 +108,9 @@ class CudaLowering final : public Lowering {
     return by_pieces(operands, 1, [&](const Values& lanes) { return b.CreateCall(callee, lanes); });
   }
 
+  // A GPU hides latency with its other warps.
+  void prefetch(Value* /*address*/) override {}
+
   void barrier() override { b.CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {}); }
 
   Value* shuffle(ir::Shuffle::Mode mode, Value* value, Value* n) override {

@@ -13,6 +13,7 @@ struct Lowering::Place {
   Value* address;
   llvm::Type* type;
   llvm::Align alignment;
+  bool is_streaming = false;
 
   Place lane(IrBuilder& b, unsigned index) const {
     llvm::Type* element = type->getScalarType();
@@ -73,8 +74,14 @@ class Lowering::InstructionEmitter {
     return {from_memory(b_, loaded, result_type())};
   }
   Values operator()(const ir::Store& op) {
-    l_.emit_store(place(op, operand_type(1)), to_memory(b_, in_[1], operand_type(1)),
+    Place target = place(op, operand_type(1));
+    target.is_streaming = op.streaming;
+    l_.emit_store(target, to_memory(b_, in_[1], operand_type(1)),
                   in_.size() > 2 ? in_[2] : nullptr);
+    return {};
+  }
+  Values operator()(const ir::Prefetch& op) {
+    l_.prefetch(l_.address_of(op.buffer, in_[0]));
     return {};
   }
   Values operator()(const ir::Atomic& op) {
@@ -254,7 +261,12 @@ Value* Lowering::emit_load(const Place& place, Value* mask) {
 
 void Lowering::emit_store(const Place& place, Value* value, Value* mask) {
   if (!mask) {
-    b.CreateAlignedStore(value, place.address, place.alignment);
+    llvm::StoreInst* store = b.CreateAlignedStore(value, place.address, place.alignment);
+    if (place.is_streaming) {
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(b.getContext(), llvm::ValueAsMetadata::get(b.getInt32(1))));
+    }
   } else if (!mask->getType()->isVectorTy()) {
     const auto store = [&] {
       emit_store(place, value, nullptr);

@@ -30,6 +30,7 @@ class Lowering {
   virtual llvm::Value* launch_id(ir::LaunchId id) = 0;
   /// `function` is an operation's mnemonic.
   virtual llvm::Value* maths(const std::string& function, const Values& operands) = 0;
+  virtual void prefetch(llvm::Value* address) = 0;
   virtual void barrier() = 0;
   /// Of an i32, with n already below 32.
   virtual llvm::Value* shuffle(ir::Shuffle::Mode mode, llvm::Value* value, llvm::Value* n) = 0;

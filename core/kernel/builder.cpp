@@ -175,7 +175,9 @@ void Builder::store(ir::BufferRef buffer, const Index& index, const Value& value
   }
   Values operands{index.first, splat(value, index.lanes)};
   if (index.mask) operands.push_back(*index.mask);
-  append(ir::Store{buffer, index.aligned}, operands, {});
+  const bool streams = kernel_.snapshot && kernel_.snapshot->streaming != 0 && index.aligned &&
+                       buffer.space == ir::Space::global;
+  append(ir::Store{buffer, index.aligned, streams}, operands, {});
 }
 
 Value Builder::make_value(ir::Type type) {

@@ -133,6 +133,10 @@ class Builder {
   Value load(ir::BufferRef buffer, const Index& index);
   void store(ir::BufferRef buffer, const Index& index, const Value& value);
 
+  void prefetch(ir::BufferRef buffer, const Int& index) {
+    append(ir::Prefetch{buffer}, {index}, {});
+  }
+
  private:
   ir::BufferRef declare_buffer(std::string name, DType dtype);
   ir::BufferRef declare_shared(const std::string& name, DType dtype, int64_t elements);
@@ -175,6 +179,8 @@ class Buffer {
   void store(const Index& index, const Kind& value) const {
     builder_->store(ref_, index, is_half(dtype_) ? cast(value, dtype_) : Value(value));
   }
+
+  void prefetch(const Int& index) const { builder_->prefetch(ref_, index); }
 
   /// Gives the element as it was.
   Kind atomic(ir::Atomic::Op op, const Int& index, const Kind& value) const {

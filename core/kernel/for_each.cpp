@@ -88,8 +88,8 @@ Builder::Values Builder::fold_runs(const Int& begin, const Int& end, const Bool&
 
   // Whole vectors come first, then masked ones for what is left. A GPU's vector access must be
   // aligned, so there a misaligned buffer leaves everything to the masked loop. One thread a block
-  // is the shape of a CPU schedule, and a CPU does not mind.
-  const bool promise = block_shape().count() > 1;
+  // is the shape of a CPU schedule, and a CPU minds only when it streams.
+  const bool promise = block_shape().count() > 1 || schedule().streaming != 0;
   const Int whole_end = end - (lanes - 1);
   Values state = initial;
   state.push_back(first);

@@ -115,6 +115,13 @@ struct Load {
 struct Store {
   BufferRef buffer;
   bool aligned;
+  /// A hint that the data will not be read soon, and so need not pass through the cache.
+  bool streaming = false;
+};
+
+/// (index): a hint that the element will soon be loaded. It is no access, so any index will do.
+struct Prefetch {
+  BufferRef buffer;
 };
 
 /// (index, value): a relaxed scalar update that gives the old element. Floats have only `add`.
@@ -140,9 +147,9 @@ struct Guard {};
 /// region takes (i, carries...) and yields the next carries; the results are the last.
 struct Fold {};
 
-using Operation =
-    std::variant<Constant, Argument, LaunchId, Unary, Binary, Fma, Compare, Select, Cast, Splat,
-                 LaneIndex, Slice, IsAligned, Load, Store, Atomic, Barrier, Shuffle, Guard, Fold>;
+using Operation = std::variant<Constant, Argument, LaunchId, Unary, Binary, Fma, Compare, Select,
+                               Cast, Splat, LaneIndex, Slice, IsAligned, Load, Store, Prefetch,
+                               Atomic, Barrier, Shuffle, Guard, Fold>;
 
 struct Region;
 
@@ -196,10 +203,10 @@ struct Kernel {
   const std::string& name_of(BufferRef buffer) const;
 };
 
-/// The widest access that a GPU makes, in bytes.
-inline constexpr int64_t kMaxAlignment = 16;
+/// The widest access that any processor makes, in bytes.
+inline constexpr int64_t kMaxAlignment = 64;
 
-/// The bytes to which an aligned access of this type must be aligned.
+/// The bytes to which an aligned access of this type must be aligned: its size, up to that.
 int64_t access_alignment(Type type);
 
 /// Visits every instruction, each before those nested in it.

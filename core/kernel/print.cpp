@@ -36,7 +36,9 @@ struct Mnemonic {
     return fmt::format("shuffle.{}", kNames[op.mode]);
   }
   Text operator()(const Load& op) const { return op.aligned ? "load.aligned" : "load"; }
-  Text operator()(const Store& op) const { return op.aligned ? "store.aligned" : "store"; }
+  Text operator()(const Store& op) const {
+    return Text(op.aligned ? "store.aligned" : "store") + (op.streaming ? ".streaming" : "");
+  }
   Text operator()(const Slice& op) const { return fmt::format("slice.{}", op.first); }
   Text operator()(const IsAligned& op) const { return fmt::format("is_aligned.{}", op.lanes); }
   Text operator()(const Constant& /*op*/) const { return "constant"; }
@@ -46,6 +48,7 @@ struct Mnemonic {
   Text operator()(const Cast& /*op*/) const { return "cast"; }
   Text operator()(const Splat& /*op*/) const { return "splat"; }
   Text operator()(const LaneIndex& /*op*/) const { return "lane_index"; }
+  Text operator()(const Prefetch& /*op*/) const { return "prefetch"; }
   Text operator()(const Barrier& /*op*/) const { return "barrier"; }
   Text operator()(const Guard& /*op*/) const { return "guard"; }
   Text operator()(const Fold& /*op*/) const { return "fold"; }

@@ -17,13 +17,14 @@ struct Field {
   int64_t max;
 };
 
-std::array<Field, 6> fields_of(Schedule& schedule) {
+std::array<Field, 7> fields_of(Schedule& schedule) {
   return {{{"threads_x", "", &schedule.threads.x, 1, device_limits::kBlock.x},
            {"threads_y", "x", &schedule.threads.y, 1, device_limits::kBlock.y},
            {"threads_z", "x", &schedule.threads.z, 1, device_limits::kBlock.z},
            {"vector", "v", &schedule.vector, 1, kMaxLanes},
            {"items", "i", &schedule.items, 1, int64_t{1} << 20},
-           {"capacity", "c", &schedule.capacity, 0, int64_t{1} << 30}}};
+           {"capacity", "c", &schedule.capacity, 0, int64_t{1} << 30},
+           {"streaming", "s", &schedule.streaming, 0, 1}}};
 }
 
 }  // namespace
@@ -66,6 +67,7 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.vector != 1) text += fmt::format("v{}", schedule.vector);
   if (schedule.items != 1) text += fmt::format("i{}", schedule.items);
   if (schedule.capacity != 0) text += fmt::format("c{}", schedule.capacity);
+  if (schedule.streaming != 0) text += fmt::format("s{}", schedule.streaming);
   return text;
 }
 

@@ -15,6 +15,9 @@ struct Knob {
   std::vector<int64_t> choices;
 };
 
+/// What a schedule is tuned for. Any schedule runs on either.
+enum class Processor : uint8_t { cpu, gpu };
+
 inline constexpr int kMaxLanes = 64;
 
 /// How a logical program is spread over threads. It never changes what is computed.
@@ -26,6 +29,8 @@ struct Schedule {
   int64_t items = 1;
   /// The compiled size of a block-local table, such as a histogram's bins; 0 if there is none.
   int64_t capacity = 0;
+  /// 1 if aligned vectors are stored past the cache, which spares a CPU from reading them first.
+  int64_t streaming = 0;
   /// The algorithm, where an op has several. Empty means the op's plainest.
   std::string variant;
 
@@ -34,7 +39,7 @@ struct Schedule {
   /// Elements along x that one block covers.
   int64_t tile() const { return threads.x * vector * items; }
 
-  /// Every field but the variant: threads_x, threads_y, threads_z, vector, items, capacity.
+  /// Every field but the variant, with the threads as threads_x, threads_y and threads_z.
   Knobs knobs() const;
   /// Throws InputError for an unknown knob.
   Schedule with(const Knobs& knobs) const;
@@ -44,7 +49,7 @@ struct Schedule {
   bool operator==(const Schedule&) const = default;
 };
 
-/// The schedule's part of a target, without the variant: "4x2", "256v4i2", "128c4096".
+/// The schedule's part of a target, without the variant: "4x2", "256v4i2", "128c4096", "1v16s1".
 std::string to_string(const Schedule& schedule);
 std::optional<Schedule> parse_schedule(std::string_view text);
 

@@ -81,6 +81,9 @@ class TypeRules {
   bool operator()(const Store& op) const {
     return (has(2, 0) || (has(3, 0) && is_mask_for(in_[2], in_[1]))) && moves(op.buffer, in_[1]);
   }
+  bool operator()(const Prefetch& op) const {
+    return has(1, 0) && is_buffer(op.buffer) && is_index(in_[0]);
+  }
   bool operator()(const Atomic& op) const {
     return has(2, 1) && moves(op.buffer, in_[1]) && in_[1] == out_[0] && out_[0].lanes == 1 &&
            (op.op == Atomic::add ? is_number : is_integer)(out_[0].dtype);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 
 #include "core/base/integer.h"
@@ -14,6 +15,14 @@ namespace assay {
 namespace {
 
 using codegen::BlockContext;
+
+/// A cache line of shared memory.
+struct alignas(64) SharedLine {
+  // All ones is NaN in every float format, so a read of unwritten memory tends to show.
+  SharedLine() { bytes.fill(std::byte{0xff}); }
+
+  std::array<std::byte, 64> bytes;
+};
 
 class CpuKernel final : public LoadedKernel {
  public:
@@ -36,12 +45,11 @@ class CpuKernel final : public LoadedKernel {
                         static_cast<int32_t>(d.z)};
     };
     const auto threads = static_cast<int32_t>(launch.block.count());
-    // All ones is NaN in every float format, so a read of unwritten shared memory tends to show.
-    std::vector<std::byte> shared(launch.shared_bytes, std::byte{0xff});
+    std::vector<SharedLine> shared(ceil_div(launch.shared_bytes, sizeof(SharedLine)));
     std::vector<std::byte> frames(frame_bytes_ * threads);
     std::vector<uint32_t> boxes(frames.empty() ? 0 : 2 * round_up(threads, kWarpSize), ~0U);
     BlockContext context{arguments.data(),
-                         shared.data(),
+                         reinterpret_cast<std::byte*>(shared.data()),
                          frames.data(),
                          boxes.data(),
                          boxes.data() + boxes.size() / 2,
@@ -55,6 +63,8 @@ class CpuKernel final : public LoadedKernel {
         run_in_phases(context, threads);
       }
     }
+    // Streaming stores are not ordered before the release that ends this task.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   /// Takes each warp through its shuffles to the next barrier, and repeats until all have finished.

@@ -4,6 +4,11 @@
 
 namespace assay {
 
+void replicate(DeviceMemory& memory, int64_t period, int64_t bytes) {
+  for (int64_t filled = period; filled < bytes; filled *= 2)
+    memory.copy(filled, 0, std::min(filled, bytes - filled));
+}
+
 void LoadedKernel::launch(const Launch& launch, Arguments arguments) const {
   if (arguments.size() != argument_count_) {
     throw LaunchError("the kernel takes {} arguments, not {}", argument_count_, arguments.size());

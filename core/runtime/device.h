@@ -27,6 +27,9 @@ class DeviceMemory {
   virtual void copy(int64_t to, int64_t from, int64_t bytes) = 0;
 };
 
+/// Repeats the memory's first `period` bytes until they fill its first `bytes`.
+void replicate(DeviceMemory& memory, int64_t period, int64_t bytes);
+
 class LoadedKernel {
  public:
   explicit LoadedKernel(const Artifact& artifact)
@@ -57,6 +60,9 @@ class Device {
   virtual ArtifactFormat format() const = 0;
   /// The size of the largest cache.
   virtual int64_t cache_bytes() const = 0;
+  Processor processor() const {
+    return format() == ArtifactFormat::cuda_ptx ? Processor::gpu : Processor::cpu;
+  }
 
   /// Throws BuildError if the payload is rejected.
   virtual std::unique_ptr<LoadedKernel> load(const Artifact& artifact) = 0;

@@ -282,6 +282,8 @@ class Interpreter {
     });
   }
 
+  void run(const ir::Prefetch& /*op*/, const Instruction& /*in*/, Active /*active*/) {}
+
   void run(const ir::Atomic& op, const Instruction& in, Active active) {
     constexpr std::array kUpdates{ir::Binary::add, ir::Binary::min, ir::Binary::max};
     ShadowBuffer& buffer = buffer_of(op.buffer);
