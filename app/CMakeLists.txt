@@ -8,4 +8,5 @@ set_source_files_properties(parse.cpp PROPERTIES
 
 add_executable(assay main.cpp)
 target_link_libraries(assay PRIVATE assay_app assay_options)
-#T
+
+assay_tests(app SOURCES command_line_test.cpp USES assay_app nlohmann_json::nlohmann_json)

@@ -25,7 +25,14 @@ ExitCode show_listing(const Invocation& invocation, const Listing& listing, std:
   return ExitCode::held;
 }
 
-ExitCode dispatch(const Invocation& invocation, const Context& context, std::ostream& out) {
+void write_report(const Report& report, const std::filesystem::path& folder, std::ostream& out) {
+  write_file(folder / "report.txt", format_text(report));
+  write_file(folder / "report.json", format_json(report));
+  out << "report: " << (folder / "report.txt").string() << " and report.json\n";
+}
+
+ExitCode dispatch(const Invocation& invocation, const Context& context, const Console& console) {
+  std::ostream& out = console.out;
   const auto& [command, options] = invocation;
   // Written first, so that a path that cannot be written costs no work, and so that a run which is
   // killed does not leave an earlier verdict standing.
@@ -47,12 +54,14 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, std::ost
   Report report = workflows.at(command)(context);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   out << format_text(report) << std::flush;
-  if (command == "run") {
-    write_file(options.out / "report.txt", format_text(report));
-    write_file(options.out / "report.json", format_json(report));
-    out << "report: " << (options.out / "report.txt").string() << " and report.json\n";
+  try {
+    write_json(options, format_json(report));
+    if (command == "run") write_report(report, options.out, out);
+  } catch (const InputError& error) {
+    // A finding matters more than a file that could not be written.
+    console.err << "assay: " << error.what() << '\n';
+    if (report.verdict() != Verdict::fail) return ExitCode::bad_input;
   }
-  write_json(options, format_json(report));
   return exit_code_for(report.verdict());
 }
 
@@ -79,8 +88,7 @@ ExitCode run_command_line(const std::vector<std::string>& arguments, const Conso
   const Context context{invocation.options, known, console.is_interactive ? &console.err : nullptr};
   try {
     ExitCode code = ExitCode::held;
-    with_threads(invocation.options.jobs,
-                 [&] { code = dispatch(invocation, context, console.out); });
+    with_threads(invocation.options.jobs, [&] { code = dispatch(invocation, context, console); });
     return code;
   } catch (const Unavailable& error) {
     return complain(invocation, ExitCode::undecided, error.what(), console.err);

@@ -70,12 +70,15 @@ Report eval_command(const Context& context) {
 
   Outcome outcome = execution.finding ? Outcome::failed(*execution.finding) : Outcome();
   if (!execution.finding) {
-    const HostTensor& result = execution.results.front();
-    const std::filesystem::path path = options.out / (subject->op().result().name + ".npy");
+    HostTensor& result = execution.results.front();
+    outcome = judge(call, subject->contract(test), result);
+    const OpSignature& op = subject->op();
+    if (op.result().axes == op.main_input().axes)
+      result.reshape(workload.given.file_shape(op.main_input().name));
+    const std::filesystem::path path = options.out / (op.result().name + ".npy");
     write_file(path, encode_npy(result));
     report.notes.push_back(
         fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));
-    outcome = judge(call, subject->contract(test), result);
   }
   // The job was to produce a result, so one that the oracle cannot fault is a success.
   if (outcome.verdict == Verdict::undecided) {

@@ -165,6 +165,7 @@ void Given::add_input(const BufferSpec& spec, const std::string& file, HostTenso
                                  name_of(wanted)));
     tensor = std::move(converted);
   }
+  file_shapes_[spec.name] = tensor.shape();
   const Shape folded = fold_shape(tensor.shape(), spec.axes.size());
   if (folded != tensor.shape())
     notes_.push_back(

@@ -19,6 +19,8 @@ class Given {
   const Pins& pins() const { return pins_; }
   /// Empty unless one was set.
   const std::string& variant() const { return variant_; }
+  /// The shape that an input had in its file, before its leading axes were merged.
+  const Shape& file_shape(const std::string& input) const { return file_shapes_.at(input); }
   /// What was converted or assumed.
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -29,6 +31,7 @@ class Given {
   void assume_bins(const OpSignature& op);
 
   Pins pins_;
+  Named<Shape> file_shapes_;
   std::string variant_;
   std::vector<DType> dtypes_;
   std::vector<std::string> notes_;

@@ -12,4 +12,5 @@ if(ASSAY_PEERS)
   target_link_libraries(assay_eigen_peer PRIVATE Eigen3::Eigen)
   add_dependencies(assay_bench assay_eigen_peer)
 endif()
-#T
+
+assay_tests(bench SOURCES timer_test.cpp USES assay_bench)

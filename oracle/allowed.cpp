@@ -43,7 +43,8 @@ std::string to_string(const Allowed& allowed) {
   std::string text = fmt::format("{:.10g}", std::isnan(allowed.value) ? NAN : allowed.value);
   if (std::isfinite(allowed.value)) text += fmt::format(" ± {:.3g}", allowed.radius);
   for (const double other : {0.0, double{NAN}, HUGE_VAL, -HUGE_VAL}) {
-    if ((allowed.flags & flag_for(other)) != 0) text += fmt::format(" or {}", other);
+    if ((allowed.flags & flag_for(other) & ~flag_for(allowed.value)) != 0)
+      text += fmt::format(" or {}", other);
   }
   return text;
 }

@@ -106,7 +106,7 @@ RowAnswer gelu(const RowProblem& row) {
   const Array x = row.load("src");
   const Array t = 2 * 0.7978845608028654 * (x + 0.044715 * x.cube());
   const Array decay = (-t.abs()).exp();
-  // What is left after 1 + tanh or x - x / (1 + exp(t)) cancels has an error in proportion to x.
+  // What is left after 1 + tanh or 1 - 1 / (1 + exp(t)) cancels has an error in proportion to x.
   const double cancellation = kU * std::max(kGateUnits, (row.model.tanh_units + 1) / 2);
   return answer_each(row, gate_underflow(row.model, kExpRange), [&](int64_t i) {
     Allowed allowed = gated(row.model, x[i], t[i], decay[i], kArgumentUnits);

@@ -2,4 +2,4 @@ assay_part(reports
   SOURCES json.cpp report.cpp table.cpp text.cpp
   USES assay_base
   PRIVATE nlohmann_json::nlohmann_json)
-#T
+assay_tests(reports SOURCES report_test.cpp USES assay_reports)

@@ -3,4 +3,4 @@ assay_part(base
           op_table.cpp parallel.cpp scalar.cpp
   USES fmt::fmt
   PRIVATE PkgConfig::XXHASH TBB::tbb)
-#T assay_tests(base SOURCES npy_test.cpp op_test.cpp USES assay_base)
+assay_tests(base SOURCES base_test.cpp npy_test.cpp USES assay_base)

@@ -111,6 +111,7 @@ Scalar Scalar::cast(DType to) const {
 
 std::string to_string(Scalar scalar) {
   if (!is_float(scalar.dtype)) return fmt::to_string(scalar.to_integer());
+  if (std::isnan(scalar.to_double())) return "nan";
   if (scalar.dtype == DType::f64) return fmt::to_string(scalar.to_double());
   return fmt::to_string(static_cast<float>(scalar.to_double()));
 }

@@ -10,4 +10,7 @@ if(ASSAY_HAS_CUDA)
   set_source_files_properties(libdevice.cpp PROPERTIES
     COMPILE_DEFINITIONS ASSAY_LIBDEVICE="${ASSAY_LIBDEVICE}" OBJECT_DEPENDS ${ASSAY_LIBDEVICE})
 endif()
-#T assay_tests(codegen SOURCES ptx_test.cpp USES assay_codegen assay_catalog)
+
+assay_tests(codegen SOURCES ptx_test.cpp USES assay_catalog assay_codegen)
+set_source_files_properties(tests/ptx_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ASSAY_PTXAS="${ASSAY_PTXAS}")

@@ -2,4 +2,4 @@ assay_part(kernel
   SOURCES backend.cpp builder.cpp entry.cpp for_each.cpp ir.cpp launch.cpp plan.cpp print.cpp program.cpp
           schedule.cpp type_rules.cpp value.cpp verify.cpp
   USES assay_base)
-#T assay_tests(kernel SOURCES builder_test.cpp launch_test.cpp USES assay_kernel)
+assay_tests(kernel SOURCES kernel_test.cpp USES assay_kernel)

@@ -172,7 +172,7 @@ class Buffer {
   /// f16 and bf16 arrive as f32.
   Kind load(const Index& index) const {
     const Value stored = builder_->load(ref_, index);
-    return Kind(is_half(dtype_) ? to_f32(stored) : stored);
+    return Kind(is_half(dtype_) ? cast(stored, DType::f32) : stored);
   }
 
   /// An f16 or bf16 buffer rounds the value; any other takes only its own dtype.

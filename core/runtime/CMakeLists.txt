@@ -9,4 +9,7 @@ if(ASSAY_HAS_CUDA)
 else()
   target_sources(assay_runtime PRIVATE cuda_absent.cpp)
 endif()
-#T
+
+assay_tests(runtime
+  SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp threads_test.cpp
+  USES assay_catalog assay_runtime assay_sim)

@@ -7,16 +7,16 @@
 namespace assay {
 
 // cuda.h renames some of these with macros, so both the member and its symbol get the version.
-#define ASSAY_CUDA_FUNCTIONS(X)                                                                  \
-  X(cuInit)                                                                                      \
-  X(cuDriverGetVersion)                                                                          \
-  X(cuGetErrorName)                                                                              \
-  X(cuGetErrorString) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
-      X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent)                \
-          X(cuStreamSynchronize) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction)  \
-              X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) \
-                  X(cuMemcpyDtoH) X(cuMemcpyDtoDAsync) X(cuEventCreate) X(cuEventDestroy)        \
-                      X(cuEventRecord) X(cuEventSynchronize)
+#define ASSAY_CUDA_FUNCTIONS(X)                                                                    \
+  X(cuInit)                                                                                        \
+  X(cuDriverGetVersion)                                                                            \
+  X(cuGetErrorName)                                                                                \
+  X(cuGetErrorString)                                                                              \
+  X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain)            \
+      X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuStreamSynchronize) X(cuModuleLoadDataEx) \
+          X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)         \
+              X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoDAsync)      \
+                  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)
 
 /// The driver's entry points, found at run time so that one binary runs with or without a GPU.
 struct CudaDriver {

@@ -1,0 +1,62 @@
+#include <cstdlib>
+
+#include "core/base/files.h"
+#include "core/base/parallel.h"
+#include "core/base/tests/support.h"
+#include "core/catalog/target.h"
+#include "core/codegen/compile.h"
+
+namespace assay {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string ptx_of(const Instance& instance) {
+  return codegen::compile_to_ptx(make_entry(instance).program.kernel());
+}
+std::string ptx_of(std::string_view target) { return ptx_of(parse_target(target).value()); }
+
+TEST(Ptx, EveryEntryAssembles) {
+  const std::string ptxas = ASSAY_PTXAS;
+  if (!std::filesystem::exists(ptxas)) GTEST_SKIP() << "there is no ptxas";
+  const ScratchFolder folder;
+  parallel_ranges(std::ssize(listed_instances()), 1, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) {
+      const std::string path = folder / (target_of(listed_instances()[i]) + ".ptx");
+      write_file(path, ptx_of(listed_instances()[i]));
+      const std::string command =
+          fmt::format("'{0}' -arch sm_90 -Werror '{1}' -o '{1}.cubin'", ptxas, path);
+      EXPECT_EQ(std::system(command.c_str()), 0) << path;
+    }
+  });
+}
+
+TEST(Ptx, HistogramArithmeticIsNeitherFusedNorApproximate) {
+  const std::string ptx = ptx_of("binning.histogram_family_direct_256v4_f32");
+  EXPECT_THAT(ptx, testing::AllOf(HasSubstr("div.rn.f32"), HasSubstr("mul.rn.f32"),
+                                  HasSubstr("add.rn.f32")));
+  EXPECT_THAT(ptx, Not(ContainsRegex("fma\\.|approx|\\.ftz")));
+}
+
+TEST(Ptx, AlignedVectorsMoveSixteenBytesAtOnce) {
+  EXPECT_THAT(ptx_of("normalization.softmax_family_registers_256v4i4_f32"),
+              testing::AllOf(HasSubstr("ld.global.v4.f32"), HasSubstr("st.global.v4.f32")));
+}
+
+TEST(Ptx, WideHalfLoadsAreConverted) {
+  const std::string ptx = ptx_of("elementwise.scale_family_tiled_1v16_f16");
+  EXPECT_THAT(ptx, HasSubstr("cvt.f32.f16"));
+  EXPECT_THAT(ptx, Not(ContainsRegex("ld\\.global\\.v.\\.b16[^;]*%f")));
+}
+
+TEST(CpuCode, MathsIsInlineAndVectorised) {
+  const Entry gelu = make_entry(parse_target("elementwise.gelu_family_tiled_1v16_bf16").value());
+  const std::string code = codegen::print_cpu_llvm(gelu.program.kernel());
+  EXPECT_THAT(code, HasSubstr("@llvm.fma.v16f32"));
+  EXPECT_THAT(code, Not(ContainsRegex("Sleef|@llvm\\.exp2?\\.|bfloat")));
+}
+
+}  // namespace
+}  // namespace assay

@@ -1,0 +1,143 @@
+#include "core/base/tests/support.h"
+#include "oracle/oracle.h"
+
+namespace assay {
+namespace {
+
+using Values = std::vector<double>;
+
+/// One row, or one vector.
+OpCall call_of(std::string_view op, const std::vector<Values>& inputs, Scalars scalars = {},
+               DType dtype = DType::f32) {
+  OpCall call{&op_named(op), dtype, {}, std::move(scalars), {{}}};
+  for (const SizeSpec& size : call.op->sizes)
+    call.sizes[size.name] = size.name == "rows" ? 1 : std::ssize(inputs[0]);
+  for (const Values& values : inputs) {
+    call.buffers.emplace_back(dtype, call.op->buffers[call.buffers.size()].shape(call.sizes),
+                              values);
+  }
+  return call;
+}
+
+bool admits(const OpCall& call, double first_result, const Contract& contract = {}) {
+  return allowed_results(call, contract)
+      .front()
+      .admits(Scalar::from_double(call.dtype, first_result));
+}
+
+Outcome judge_values(const OpCall& call, const Values& result) {
+  return judge(call, {}, HostTensor(call.dtype, call.result_shape(), result));
+}
+
+TEST(Judge, SingleRoundingsAreExact) {
+  const OpCall sum = call_of("add", {{1}, {0x1.8p-23}});
+  EXPECT_TRUE(admits(sum, 1 + 0x1p-22));
+  EXPECT_FALSE(admits(sum, 1 + 0x1p-23));
+  EXPECT_TRUE(admits(call_of("add", {{-0.0}, {-0.0}}), 0));
+  EXPECT_FALSE(admits(call_of("scale", {{-3}}, {{"alpha", 0}}), 0));
+  EXPECT_TRUE(admits(call_of("add", {{3e38}, {3e38}}), kInf));
+  EXPECT_FALSE(admits(call_of("add", {{3e38}, {3e38}}), 3.4e38));
+  EXPECT_FALSE(admits(call_of("relu", {{kNaN}}), kNaN));
+}
+
+TEST(Judge, AxpyMayBeFusedOrNot) {
+  const OpCall call = call_of("axpy", {{1 + 0x1p-12}, {-1 - 0x1p-11}}, {{"alpha", 1 + 0x1p-12F}});
+  EXPECT_TRUE(admits(call, 0));
+  EXPECT_TRUE(admits(call, 0x1p-24));
+  EXPECT_FALSE(admits(call, 0x1p-22));
+  const OpCall overflowing = call_of("axpy", {{0x1p127}, {-0x1p127}}, {{"alpha", 2}});
+  EXPECT_TRUE(admits(overflowing, kInf));
+  EXPECT_TRUE(admits(overflowing, 0x1p127));
+  EXPECT_FALSE(admits(overflowing, 0x1.8p127));
+}
+
+TEST(Judge, OverflowAllowsBothOutcomesAndNothingBetween) {
+  const OpCall silu = call_of("silu", {{-89}});
+  const double truth = -89 / (1 + std::exp(89.0));
+  EXPECT_TRUE(admits(silu, truth));
+  EXPECT_TRUE(admits(silu, 0));
+  EXPECT_FALSE(admits(silu, truth / 2));
+  EXPECT_FALSE(admits(call_of("silu", {{-88}}), 0));
+
+  const OpCall gelu = call_of("gelu", {{-kInf}});
+  EXPECT_TRUE(admits(gelu, kNaN));
+  EXPECT_TRUE(admits(gelu, 0));
+  EXPECT_FALSE(admits(gelu, -kInf));
+}
+
+TEST(Judge, HalvesRoundOnceOrThroughF32) {
+  const OpCall call = call_of("add", {{1}, {0x1p-9 + 0x1p-11 + 0x1p-12}}, {}, DType::f16);
+  EXPECT_TRUE(admits(call, 1 + 3 * 0x1p-10));
+  EXPECT_FALSE(admits(call, 1 + 2 * 0x1p-10));
+}
+
+TEST(Judge, OnlyTheFastContractAllowsFlushing) {
+  const OpCall call = call_of("scale", {{0x1p-140}}, {{"alpha", 0x1p100F}});
+  EXPECT_FALSE(admits(call, 0));
+  EXPECT_TRUE(admits(call, 0, {Accuracy::fast}));
+  EXPECT_FALSE(admits(call, 0x1p-41, {Accuracy::fast}));
+}
+
+TEST(Judge, RadiiGrowWithSumDepthUnlessTheSumIsExact) {
+  const Values ones(4096, 1);
+  const auto radius = [&](double value, std::optional<int64_t> depth) {
+    const OpCall call = call_of("rmsnorm", {Values(4096, value), ones}, {{"eps", 0}});
+    return allowed_results(call, {.sum_depth = depth}).front().radius;
+  };
+  EXPECT_GT(radius(0.1, std::nullopt), 50 * radius(0.1, 12));
+  EXPECT_EQ(radius(3, std::nullopt), radius(3, 12));
+  EXPECT_LT(radius(3, std::nullopt), 20 * 0x1p-24);
+}
+
+TEST(Judge, SaysWhereAndByHowMuch) {
+  const OpCall call = call_of("softmax", {{0, 0, -kInf}});
+  EXPECT_EQ(judge_values(call, {0.5, 0.5, 0}).verdict, Verdict::pass);
+  const Finding finding = judge_values(call, {0.5, 0.25, 1e-40}).finding.value();
+  EXPECT_EQ(finding.kind, FindingKind::mismatch);
+  EXPECT_THAT(
+      finding.message,
+      testing::MatchesRegex(R"(dst\[0, 1\]: expected 0.5 ± .*e-07, got 0.25 \(2 of 3 elements\))"));
+}
+
+TEST(Judge, PoisonIsUnwrittenEvenWhereNanIsRight) {
+  const OpCall call = call_of("softmax", {{kNaN, 1}});
+  HostTensor result(DType::f32, {1, 2}, {kNaN, kNaN});
+  EXPECT_EQ(judge(call, {}, result).verdict, Verdict::pass);
+  result.put(1, poison(DType::f32));
+  EXPECT_EQ(judge(call, {}, result).finding.value().kind, FindingKind::unwritten_output);
+}
+
+TEST(Judge, VacuousCasesAreUndecidedButCanStillFail) {
+  const Scalars eps{{"eps", 1e-5F}};
+  EXPECT_EQ(judge_values(call_of("rmsnorm", {{1e30, 1e30}, {1, 1}}, eps), {7, kNaN}).verdict,
+            Verdict::undecided);
+  const OpCall constant = call_of("layernorm", {{0.1, 0.1, 0.1}}, eps);
+  EXPECT_EQ(judge_values(constant, {0, 0, 0}).verdict, Verdict::undecided);
+  EXPECT_EQ(judge_values(constant, {0, 0, 1}).verdict, Verdict::fail);
+  // All of this radius is underflow.
+  EXPECT_EQ(judge_values(call_of("silu", {{0, 0}}), {0, 0}).verdict, Verdict::pass);
+}
+
+TEST(Oracle, HistogramKeepsItsEdges) {
+  const auto bin_of = [](int64_t bins, float lo, float width, double value) {
+    const OpCall call{&op_named("histogram"),
+                      DType::f32,
+                      {{"bins", bins}, {"count", 1}},
+                      {{"lo", lo}, {"width", width}},
+                      {{DType::i32, {bins}}, {DType::f32, {1}, {value}}}};
+    const Values counts = true_result(call).values();
+    const auto hit = std::ranges::find(counts, 1);
+    return hit == counts.end() ? -1 : hit - counts.begin();
+  };
+  EXPECT_EQ(bin_of(4, 1, 0.5, 1), 0);
+  EXPECT_EQ(bin_of(4, 1, 0.5, 3), -1);
+  EXPECT_EQ(bin_of(4, 1, 0.5, kNaN), -1);
+  EXPECT_EQ(bin_of(3, 0, 1.1F, 3.29999995), -1);
+  EXPECT_EQ(bin_of(6, 0.1F, 0.1F, 0.699999988), 5);
+  EXPECT_EQ(bin_of(6, 0, 0.01F, 0.049999997), 5);
+  EXPECT_EQ(bin_of(15, 0, 0.3F, 4.5), -1);
+  EXPECT_EQ(bin_of(100000, 0, 1, 70000.5), 70000);
+}
+
+}  // namespace
+}  // namespace assay
