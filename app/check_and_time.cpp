@@ -111,6 +111,11 @@ class Pipeline {
   void record(const Subject& subject, const CheckResult& result) {
     report_.checks.push_back({subject.target(), result.tallies});
     if (!result.obstacle.empty()) add_obstacle(result.obstacle);
+    const std::string_view name = short_target(subject.target());
+    if (!report_.checks.back().has_run() &&
+        std::ranges::count(options_.what, name, short_target) > 0) {
+      add_obstacle(fmt::format("{} was named, but did not run", name));
+    }
     if (!result.failure) return;
     const Failure& failure = *result.failure;
     record_finding(report_, subject, failure.shrunk, failure.finding, failure.backend,
@@ -124,7 +129,10 @@ class Pipeline {
     const Subject& subject = *workload_.subjects[index];
     const std::optional<Case> test = timing_case(
         subject, family_of(subject.op().name).typical_sizes, elements, workload_.given.pins());
-    if (!test) return;
+    if (!test) {
+      add_obstacle("sizes of 0 leave nothing to time");
+      return;
+    }
     const Timer::Result result = timer.measure(subject, *test);
     if (!result.note.empty()) report_.notes.push_back(result.note);
     if (result.measurement) {

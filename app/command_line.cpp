@@ -36,8 +36,13 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
   const auto& [command, options] = invocation;
   // Written first, so that a path that cannot be written costs no work, and so that a run which is
   // killed does not leave an earlier verdict standing.
-  write_json(options,
-             format_json(command, name_of(Verdict::undecided), "the command did not finish"));
+  const std::string unfinished =
+      format_json(command, name_of(Verdict::undecided), "the command did not finish");
+  write_json(options, unfinished);
+  if (std::error_code ignored; command == "run" && exists(options.out / "report.json", ignored)) {
+    write_file(options.out / "report.json", unfinished);
+    write_file(options.out / "report.txt", "undecided: the command did not finish\n");
+  }
   if (command == "list") return show_listing(invocation, list_command(context), out);
   if (command == "doctor") return show_listing(invocation, doctor_command(), out);
   if (command == "emit") {
@@ -83,12 +88,17 @@ ExitCode complain(const Invocation& invocation, ExitCode code, std::string_view 
 ExitCode run_command_line(const std::vector<std::string>& arguments, const Console& console,
                           const Subjects& known) {
   const auto parsed = parse_command_line(arguments, console.out, console.err);
-  if (const auto* code = std::get_if<ExitCode>(&parsed)) return *code;
+  if (const auto* code = std::get_if<ExitCode>(&parsed)) {
+    const Invocation unparsed{"", {.json = find_json_path(arguments)}};
+    if (*code == ExitCode::held || unparsed.options.json.empty()) return *code;
+    return complain(unparsed, *code, "the command line is not valid", console.err);
+  }
   const auto& invocation = std::get<Invocation>(parsed);
   const Context context{invocation.options, known, console.is_interactive ? &console.err : nullptr};
   try {
     ExitCode code = ExitCode::held;
     with_threads(invocation.options.jobs, [&] { code = dispatch(invocation, context, console); });
+    if (!console.out.flush() && code == ExitCode::held) throw InputError("cannot write the output");
     return code;
   } catch (const Unavailable& error) {
     return complain(invocation, ExitCode::undecided, error.what(), console.err);

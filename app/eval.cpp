@@ -32,9 +32,6 @@ Case given_case(const Subject& subject, const Pins& pins) {
     test.inputs.emplace(result.name,
                         make_literal({result.dtype(subject.dtype()), result.shape(test.sizes)}));
   }
-  if (!subject.takes(test.knobs, test.sizes)) {
-    throw InputError("{} does not take {}", subject.target(), describe(op, test).front());
-  }
   return test;
 }
 

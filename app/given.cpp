@@ -84,7 +84,7 @@ Given::Given(const Options& options, const Subjects& subjects) {
 bool Given::wants(const Subject& subject) const {
   const Instance* instance = instance_of(subject);
   return (dtypes_.empty() || std::ranges::count(dtypes_, subject.dtype()) > 0) &&
-         (variant_.empty() || (instance && instance->schedule.variant == variant_));
+         (variant_.empty() || (instance != nullptr && instance->schedule.variant == variant_));
 }
 
 std::optional<DType> Given::dtype() const {
@@ -146,6 +146,11 @@ void Given::read_inputs(const std::vector<std::string>& assignments, const Subje
       const bool has_own = std::ranges::count(subjects, tensor.dtype(), &Subject::dtype) > 0;
       dtypes_.push_back(has_own ? tensor.dtype() : subjects.front()->dtype());
     }
+    for (const auto& [name, shape] : file_shapes_) {
+      if (find_named(op.buffers, name)->axes == spec.axes && shape != tensor.shape()) {
+        throw InputError("{} has shape {} but {} has {}", name, shape, spec.name, tensor.shape());
+      }
+    }
     add_input(spec, files.at(spec.name), std::move(tensor));
   }
   if (op.is_binning()) assume_bins(op);
@@ -163,6 +168,12 @@ void Given::add_input(const BufferSpec& spec, const std::string& file, HostTenso
     }
     notes_.push_back(fmt::format("{} was converted from {} to {}", file, name_of(tensor.dtype()),
                                  name_of(wanted)));
+    int64_t overflowed = 0;
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      if (std::isinf(converted.value(i)) && !std::isinf(tensor.value(i))) ++overflowed;
+    }
+    if (overflowed > 0)
+      notes_.back() += fmt::format(", and {} of its values overflowed to infinity", overflowed);
     tensor = std::move(converted);
   }
   file_shapes_[spec.name] = tensor.shape();

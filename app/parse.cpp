@@ -120,6 +120,16 @@ class Flags {
 
 }  // namespace
 
+std::filesystem::path find_json_path(const std::vector<std::string>& arguments) {
+  constexpr std::string_view kJoined = "--json=";
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].starts_with(kJoined)) return arguments[i].substr(kJoined.size());
+    if (arguments[i] == "--json" && i + 1 < arguments.size() && !arguments[i + 1].starts_with('-'))
+      return arguments[i + 1];
+  }
+  return {};
+}
+
 std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> arguments,
                                                       std::ostream& out, std::ostream& err) {
   Options options;

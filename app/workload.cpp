@@ -12,14 +12,12 @@ namespace {
 
 /// What the catalog would pick for the op, bent to the knobs and variant that were set.
 std::shared_ptr<const Subject> specialized(const OpSignature& op, DType dtype, const Given& given,
-                                           std::string variant, Processor processor) {
+                                           const std::string& variant, Processor processor) {
   const Family& family = family_of(op.name);
   Request request{dtype, kind_of(op.name), given.pins().sizes_for(op)};
   request.sizes.insert(family.typical_sizes.begin(), family.typical_sizes.end());
   if (!given.pins().knobs.empty() || !variant.empty()) {
-    const Schedule tuned = family.tune(processor, dtype, request.sizes);
-    request.schedule = tuned.with(given.pins().knobs);
-    if (!variant.empty()) request.schedule->variant = std::move(variant);
+    request.schedule = adapt_schedule(request, processor, variant, given.pins().knobs);
   }
   return std::make_shared<CatalogSubject>(specialize(request, processor));
 }
@@ -49,19 +47,28 @@ Workload Workload::from(const Options& options, const Subjects& known) {
   if (subjects.empty())
     throw Unavailable(
         "nothing chosen has that dtype and variant; `assay list` shows what there is");
-  return {std::move(subjects), std::move(given)};
+  const bool is_op = options.what.size() == 1 && find_op(options.what.front()) != nullptr;
+  return {std::move(subjects), std::move(given), is_op};
 }
 
 std::shared_ptr<const Subject> Workload::single(Processor processor) const {
   const Subject& first = *subjects.front();
-  if (subjects.size() == 1 && first.knobs().empty()) return subjects.front();
-  if (std::ranges::any_of(subjects,
-                          [&](const auto& other) { return &other->op() != &first.op(); })) {
-    throw InputError("that matches several ops: name one op or one target");
-  }
-  const auto* sweep = subjects.size() == 1 ? dynamic_cast<const CatalogSubject*>(&first) : nullptr;
-  return specialized(first.op(), given.dtype().value_or(first.dtype()), given,
-                     sweep ? sweep->instance().schedule.variant : given.variant(), processor);
+  if (is_op)
+    return specialized(first.op(), given.dtype().value_or(first.dtype()), given, given.variant(),
+                       processor);
+  if (subjects.size() > 1)
+    throw InputError("that matches {} entries: name one op or one target", subjects.size());
+  const auto* sweep = dynamic_cast<const CatalogSubject*>(&first);
+  if (sweep && !first.knobs().empty())
+    return specialized(first.op(), first.dtype(), given, sweep->instance().schedule.variant,
+                       processor);
+
+  Named<int64_t> settings = given.pins().sizes_for(first.op());
+  if (first.takes(given.pins().knobs, settings)) return subjects.front();
+  settings.insert(given.pins().knobs.begin(), given.pins().knobs.end());
+  std::string listed;
+  for (const auto& [name, value] : settings) listed += fmt::format(" {}={}", name, value);
+  throw InputError("{} does not take{}", first.target(), listed);
 }
 
 }  // namespace assay

@@ -9,6 +9,8 @@ namespace assay {
 struct Workload {
   Subjects subjects;
   Given given;
+  /// Whether the one word given was the name of an op.
+  bool is_op = false;
 
   /// Throws InputError, or Unavailable if nothing is left.
   static Workload from(const Options& options, const Subjects& known);

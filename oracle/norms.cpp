@@ -24,6 +24,10 @@ struct Normalization {
   Interval factor{};
 };
 
+std::span<const double> terms_of(const Array& values) {
+  return {values.data(), static_cast<size_t>(values.size())};
+}
+
 Interval inverse_root(const RowProblem& row, Interval mean_square) {
   const double eps = row.scalar("eps");
   // Adding eps costs half a unit after the root, which may be a sqrt and then a quotient.
@@ -44,10 +48,7 @@ Normalization by_root_mean_square(const RowProblem& row) {
     result.factor = inverse_root(row, {mean, mean, mean});
     return result;
   }
-  const double growth =
-      1 +
-      gamma(product_sum_units({squares.data(), static_cast<size_t>(row.length)}, row.sum_depth) +
-            kMeanUnits);
+  const double growth = 1 + gamma(product_sum_units(terms_of(squares), row.sum_depth) + kMeanUnits);
   // A subnormal square may round, or be flushed from the sum.
   const double lost =
       (squares < kSmallestNormal && x != 0).select(squares + row.model.underflow, 0).sum() / n +
@@ -57,35 +58,64 @@ Normalization by_root_mean_square(const RowProblem& row) {
   return result;
 }
 
-// Holds for two passes and for Welford's updates, serial or merged in a tree. Welford's variance
-// feels the mean's error in first order, and is inexact even on integers, so probes earn nothing.
+/// How far a kernel's mean and deviation may be from the true ones.
+struct MomentErrors {
+  double mean;
+  /// The deviation, before the roundings of its own sum.
+  double lowest_sigma;
+  double highest_sigma;
+  double square_sum_units;
+};
+
+// The mean's error shifts every term alike, so it reaches the variance only as its square. On a
+// probe that sums to 0 the mean is exact, and then the squares may be too.
+MomentErrors two_pass_errors(const RowProblem& row, const Array& x, double sigma,
+                             double underflow) {
+  const double sum_units = product_sum_units(terms_of(x), row.sum_depth);
+  const double sum_error = gamma(sum_units) * x.abs().mean();
+  const double mean = sum_error + gamma(kMeanUnits) * (std::abs(x.mean()) + sum_error) + underflow;
+  const bool is_mean_exact = sum_units == 0 && x.sum() == 0;
+  // A term is otherwise two differences and their product.
+  const double square_sum_units = is_mean_exact
+                                      ? product_sum_units(terms_of(x.square()), row.sum_depth)
+                                      : static_cast<double>(row.sum_depth) + 3;
+  return {mean, sigma, std::hypot(sigma, mean), square_sum_units};
+}
+
+// Covers two passes too. Welford's updates, serial or merged in a tree, feel the mean's error in
+// first order, and are inexact even on integers, so probes earn nothing.
+MomentErrors welford_errors(const RowProblem& row, const Array& x, double sigma, double underflow) {
+  const auto depth = static_cast<double>(row.sum_depth);
+  // Each link of the chain rounds a running sum or mean, which the root mean square bounds, and
+  // each step rounds a difference and a quotient, whose squares add up to the variance.
+  const double mean = gamma(depth + kMeanUnits) * std::sqrt(x.square().mean()) +
+                      gamma(1 + kMeanUnits) * std::sqrt(depth) * sigma + underflow;
+  // A term is two differences, their product, and a weight that is a quotient and a product.
+  return {mean, std::max(sigma - mean, 0.0), sigma + mean, depth + 3 + (kQuotient + 1)};
+}
+
 Normalization by_deviation(const RowProblem& row) {
   const Array x = row.load("src");
   const auto n = static_cast<double>(row.length);
-  const auto depth = static_cast<double>(row.sum_depth);
   Normalization result{x - x.mean()};
   const double variance = result.centred.square().mean();
-  const double sigma = std::sqrt(variance);
+  result.drift_underflow =
+      2 * kSmallestNormal + kQuotient * row.model.underflow * static_cast<double>(row.sum_depth);
+  const bool is_two_pass = row.has_two_pass_variance && std::isfinite(variance);
+  const MomentErrors errors = (is_two_pass ? two_pass_errors : welford_errors)(
+      row, x, std::sqrt(variance), result.drift_underflow);
+  // The form x * factor - mean * factor rounds both, and once more with a scale folded in.
+  result.drift = errors.mean + 2 * kU * (x.abs() + std::abs(x.mean()));
 
-  // Each link of the chain rounds a running sum or mean, which the root mean square bounds, and
-  // each of Welford's steps rounds a difference and a quotient, whose squares add up to the
-  // variance.
-  result.drift_underflow = 2 * kSmallestNormal + kQuotient * row.model.underflow * depth;
-  const double mean_error = gamma(depth + kMeanUnits) * std::sqrt(x.square().mean()) +
-                            gamma(1 + kMeanUnits) * std::sqrt(depth) * sigma +
-                            result.drift_underflow;
-  // The form x * factor - mean * factor rounds x itself, and once more with a scale folded in.
-  result.drift = mean_error + 2 * kU * x.abs();
-
-  // A term is two differences, their product, and a weight that is a quotient and a product.
-  const double growth = 1 + gamma(depth + 3 + (kQuotient + 1) + kMeanUnits);
+  const double growth = 1 + gamma(errors.square_sum_units + kMeanUnits);
   const double lost = 2 * kSmallestNormal + kQuotient * row.model.underflow;
-  const double highest = std::pow(sigma + mean_error, 2) * growth + lost;
-  const double lowest = std::pow(std::max(sigma - mean_error, 0.0), 2) / growth - lost;
+  const double highest = std::pow(errors.highest_sigma, 2) * growth + lost;
+  const double lowest = std::pow(errors.lowest_sigma, 2) / growth - lost;
   result.factor = inverse_root(row, {lowest, variance, highest});
   // A merge may form the product of both counts and a squared difference before it divides.
-  if (x.abs().sum() * growth > kLargest || highest * n * (n + 4) > kLargest)
+  if (x.abs().sum() * growth > kLargest || highest * n * (n + 4) > kLargest) {
     result.factor.high = kInfinity;
+  }
   return result;
 }
 

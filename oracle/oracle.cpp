@@ -50,12 +50,13 @@ void for_each_answer(const OpCall& call, const Contract& contract,
   const oracle::Reference reference = reference_for(call.op->name);
   const auto model = oracle::ErrorModel::of(contract.accuracy);
   const int64_t depth = std::min(contract.sum_depth.value_or(width), width);
-  parallel_ranges(
-      ceil_div(count, width), ceil_div(kVectorRow, width), [&](int64_t begin, int64_t end) {
-        for (int64_t first = begin * width; first < end * width; first += width) {
-          visit(first, reference({call, model, depth, first, std::min(width, count - first)}));
-        }
-      });
+  parallel_ranges(ceil_div(count, width), ceil_div(kVectorRow, width),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t first = begin * width; first < end * width; first += width) {
+                      visit(first, reference({call, model, depth, contract.has_two_pass_variance,
+                                              first, std::min(width, count - first)}));
+                    }
+                  });
 }
 
 int64_t count_vacuous(const RowAnswer& answer) {

@@ -16,6 +16,9 @@ struct Contract {
   Accuracy accuracy = Accuracy::standard;
   /// Its longest chain of additions or rescalings. Unset allows any order of summation.
   std::optional<int64_t> sum_depth;
+  /// Whether a variance is a sum of squared differences from a mean that was summed first.
+  /// Otherwise Welford's updates are allowed too, whose bound is much looser in a long chain.
+  bool has_two_pass_variance = false;
 };
 
 /// For each element of the call's result.

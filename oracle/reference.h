@@ -14,6 +14,7 @@ struct RowProblem {
   ErrorModel model;
   /// At most the row's length.
   int64_t sum_depth;
+  bool has_two_pass_variance;
   /// The row's elements in the result.
   int64_t first;
   int64_t length;

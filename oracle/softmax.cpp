@@ -75,9 +75,14 @@ RowAnswer log_softmax(const RowProblem& row) {
   const double log_sum = std::log(e.sum);
   const double log_high = std::log(e.sum_high);
   const double underflow = 3 * row.model.flush_below;
+  // A fused prescale shifts every exponent by the rounding of the maximum, which cancels in a
+  // quotient but not in a logarithm, and leaves the maximum's own exp inexact. Adding the maximum
+  // to the logarithm first rounds no more.
+  const double peak_rounding = (kU * (std::abs(x.maxCoeff()) + log_high) + gamma(kFunction)) *
+                               (1 + gamma(row.model.log_units));
   const double log_radius = std::max(log_high - log_sum, log_sum - std::log(e.sum_low)) +
-                            gamma(row.model.log_units) * log_high + row.model.log_absolute +
-                            underflow;
+                            peak_rounding + gamma(row.model.log_units) * log_high +
+                            row.model.log_absolute + underflow;
   const Array value = e.shifted - log_sum;
   return answer_each(row, underflow, [&](int64_t i) {
     return Allowed{value[i], std::isinf(x[i]) ? 0 : log_radius + kU * -e.shifted[i]};

@@ -45,7 +45,12 @@ bool CatalogSubject::accepts(const Knobs& knobs) const {
     if (!find_named(this->knobs(), name) && (!own.contains(name) || own.at(name) != value))
       return false;
   }
-  return instance_.schedule.with(knobs).threads.count() <= device_limits::kThreads;
+  if (instance_.schedule.with(knobs).threads.count() > device_limits::kThreads) return false;
+  // A sweep must build with its own choices. With others it need not.
+  const bool is_own = std::ranges::all_of(this->knobs(), [&](const Knob& knob) {
+    return !knobs.contains(knob.name) || std::ranges::count(knob.choices, knobs.at(knob.name)) > 0;
+  });
+  return is_own || launch_rule(knobs).has_value();
 }
 
 // A kernel that does not build has no rule. That is a finding, which plan() will raise.
@@ -88,7 +93,8 @@ Plan CatalogSubject::plan(const Case& test) const {
 Contract CatalogSubject::contract(const Case& test) const {
   const auto& depth = instance_.family->sum_depth;
   if (!depth) return {};
-  return {.sum_depth = depth(instance_.schedule.with(test.knobs), test.sizes)};
+  return {.sum_depth = depth(instance_.schedule.with(test.knobs), test.sizes),
+          .has_two_pass_variance = instance_.family->has_two_pass_variance};
 }
 
 std::optional<std::string> CatalogSubject::find_inconsistency(const Knobs& knobs) const {
@@ -120,8 +126,15 @@ Subjects catalog_subjects() {
 }
 
 std::shared_ptr<const Subject> find_catalog_subject(std::string_view target) {
-  if (const std::optional<Instance> instance = parse_target(target))
+  if (const std::optional<Instance> instance = parse_target(target)) {
+    // The catalog never offered this one, so a refusal to build it is no fault of the kernel's.
+    try {
+      make_entry(*instance);
+    } catch (const Error& error) {
+      throw InputError("there can be no {}: {}", target, error.what());
+    }
     return std::make_shared<CatalogSubject>(*instance);
+  }
   for (const auto& sweep : sweeps()) {
     if (short_target(sweep->target()) == short_target(target)) return sweep;
   }

@@ -38,6 +38,7 @@ class CatalogSubject : public Subject {
 Subjects catalog_subjects();
 
 /// The entry, listed or not, or the sweep that has this target. Null if there is none.
+/// Throws InputError for a well-formed target that cannot be built.
 std::shared_ptr<const Subject> find_catalog_subject(std::string_view target);
 
 }  // namespace assay

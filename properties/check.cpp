@@ -14,11 +14,11 @@ using Clock = std::chrono::steady_clock;
 
 /// Runs a batch's cases in order, and stops at the first that fails.
 CheckResult run_batch(const Subject& subject, int64_t batch, const Backends& backends,
-                      const CheckOptions& options) {
+                      const CheckOptions& options, const std::function<bool()>& is_late) {
   CheckResult result{std::vector<Tally>(backends.size())};
   const int64_t first = batch * kCasesPerBatch;
   const int64_t end = first + std::min(kCasesPerBatch, options.cases - first);
-  for (int64_t index = first; index < end && !result.failure; ++index) {
+  for (int64_t index = first; index < end && !result.failure && !is_late(); ++index) {
     const std::optional<Case> test = generate_case(subject, options.sampling, index);
     if (!test) break;
     const std::vector<Outcome> outcomes = run_trial(subject, *test, backends);
@@ -67,8 +67,8 @@ class Ledger {
   bool is_closed_ = false;
 };
 
-/// Hands out batches to threads, a round of all subjects at a time, so that a time limit leaves
-/// none of them out.
+/// Hands out batches to threads, a round of all subjects at a time, so that a time limit falls on
+/// them evenly.
 class Dispatcher {
  public:
   Dispatcher(const Subjects& subjects, const Backends& backends, const CheckOptions& options)
@@ -99,7 +99,7 @@ class Dispatcher {
  private:
   CheckResult run_or_abandon(const Subject& subject, int64_t batch) {
     try {
-      return run_batch(subject, batch, backends_, options_);
+      return run_batch(subject, batch, backends_, options_, [this] { return is_late(); });
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       is_abandoned_ = true;
@@ -107,9 +107,12 @@ class Dispatcher {
     }
   }
 
+  bool is_late() const {
+    return options_.time_limit && Clock::now() - start_ > *options_.time_limit;
+  }
+
   std::optional<std::pair<size_t, int64_t>> next_task() {
-    const bool is_late = options_.time_limit && Clock::now() - start_ > *options_.time_limit;
-    if (is_abandoned_ || is_late) return std::nullopt;
+    if (is_abandoned_ || is_late()) return std::nullopt;
     for (size_t skipped = 0; skipped < ledgers_.size(); ++skipped) {
       const size_t subject = ticket_ % ledgers_.size();
       const auto batch = static_cast<int64_t>(ticket_++ / ledgers_.size());

@@ -11,7 +11,7 @@ struct CheckOptions {
   Sampling sampling;
   /// For each subject and back end.
   int64_t cases = 100;
-  /// No batch of cases starts after this long.
+  /// No case starts after this long.
   std::optional<std::chrono::duration<double>> time_limit;
   /// Called with the cases done so far, from any thread but never from two at once.
   std::function<void(int64_t)> on_progress;

@@ -55,6 +55,7 @@ rc::Gen<Recipe> ordinary() {
   return g::weightedOneOf<Recipe>({{3, pattern(Pattern::normal, 0, 0)},
                                    {3, pattern(Pattern::normal, -12, 7)},
                                    {2, pattern(Pattern::small_integers, 0, 5)},
+                                   {2, pattern(Pattern::balanced, 0, 3)},
                                    {1, pattern(Pattern::one_hot, -4, 7)},
                                    {1, pattern(Pattern::sparse, -4, 7)},
                                    {2, pattern(Pattern::last_spike, 3, 8)},

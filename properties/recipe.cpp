@@ -12,9 +12,9 @@ namespace assay {
 namespace {
 
 constexpr auto kPatternNames =
-    enum_names<Pattern>("small_integers", "normal", "one_hot", "sparse", "last_spike", "ramp",
-                        "constant", "offset", "negative", "wide", "masked", "special", "subnormal",
-                        "huge", "in_bins", "one_bin", "bin_edges");
+    enum_names<Pattern>("small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike",
+                        "ramp", "constant", "offset", "negative", "wide", "masked", "special",
+                        "subnormal", "huge", "in_bins", "one_bin", "bin_edges");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -66,7 +66,8 @@ class RowCook {
     const uint64_t bits = mix(key_, column);
     const uint64_t choice = mix(bits, 0);
     switch (pattern_) {
-      case Pattern::small_integers: return std::round((2 * uniform(bits) - 1) * scale_);
+      case Pattern::small_integers: return small_integer(column);
+      case Pattern::balanced: return small_integer(column) - small_integer(length_ - 1 - column);
       case Pattern::normal: return normal(bits) * scale_;
       case Pattern::one_hot: return column == chosen_column_ ? significand(bits) * scale_ : 0;
       case Pattern::sparse: return below(choice, length_) < 4 ? significand(bits) * scale_ : 0;
@@ -97,6 +98,10 @@ class RowCook {
   }
 
  private:
+  double small_integer(int64_t column) const {
+    return std::round((2 * uniform(mix(key_, column)) - 1) * scale_);
+  }
+
   double ramp(int64_t column) const {
     const double along = static_cast<double>(column) / static_cast<double>(length_) - 0.5;
     return std::ldexp(level_ < 0 ? -along : along, std::abs(level_));

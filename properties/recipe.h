@@ -8,6 +8,7 @@ namespace assay {
 enum class Pattern : uint8_t {
   small_integers,  ///< Up to 2^level. Their sums are exact.
   normal,          ///< With deviation 2^level.
+  balanced,        ///< Small integers again, in rows that sum to 0.
   one_hot,         ///< One value of about 2^level in a row of zeros.
   sparse,          ///< A few of them.
   last_spike,      ///< Normal, but for about 2^level in the last column.

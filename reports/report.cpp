@@ -14,24 +14,26 @@ Verdict CheckRecord::verdict() const {
   return std::ranges::count(tallies, 0, &Tally::passed) == 0 ? Verdict::pass : Verdict::undecided;
 }
 
-Tally Report::tally(size_t backend) const {
+Tally Report::tally() const {
   Tally sum;
-  for (const CheckRecord& check : checks) sum += check.tallies.at(backend);
+  for (const CheckRecord& check : checks) {
+    for (const Tally& one : check.tallies) sum += one;
+  }
   return sum;
 }
 
-Tally Report::tally() const {
-  Tally sum;
-  for (size_t backend = 0; backend < backends.size(); ++backend) sum += tally(backend);
-  return sum;
+std::vector<std::string> Report::undecided_targets() const {
+  std::vector<std::string> targets;
+  for (const CheckRecord& check : checks) {
+    if (check.has_run() && check.verdict() == Verdict::undecided) targets.push_back(check.target);
+  }
+  return targets;
 }
 
 Verdict Report::verdict() const {
   if (!findings.empty()) return Verdict::fail;
-  for (size_t backend = 0; backend < backends.size(); ++backend) {
-    if (tally(backend).passed == 0) return Verdict::undecided;
-  }
-  return obstacles.empty() ? Verdict::pass : Verdict::undecided;
+  const bool is_decided = obstacles.empty() && tally().passed > 0 && undecided_targets().empty();
+  return is_decided ? Verdict::pass : Verdict::undecided;
 }
 
 }  // namespace assay

@@ -44,9 +44,10 @@ struct Report {
   /// Why part of what was asked could not be done.
   std::vector<std::string> obstacles;
 
-  Tally tally(size_t backend) const;
   Tally tally() const;
-  /// Undecided if there is an obstacle, or a back end decided no case.
+  /// Those that ran, and on some back end had no case decided.
+  std::vector<std::string> undecided_targets() const;
+  /// Undecided if there is such a target, or an obstacle, or nothing ran.
   Verdict verdict() const;
 };
 

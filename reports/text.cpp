@@ -104,6 +104,9 @@ std::string format_text(const Report& report) {
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
   for (const std::string& obstacle : report.obstacles)
     text += fmt::format("could not decide: {}\n", obstacle);
+  for (const std::string& target : report.undecided_targets()) {
+    text += fmt::format("could not decide: any case of {}\n", short_target(target));
+  }
   return text + format_summary(report);
 }
 

@@ -115,9 +115,9 @@ TEST_F(CommandLine, ChecksGivenArrays) {
 TEST_F(CommandLine, EvalWritesTheResultOfEachBackend) {
   save("data.npy", {DType::f32, {6}, {0.99, 1, 1.49, 1.5, 2.99, 3}});
   for (const std::string backend : {"sim", "cpu", "oracle"}) {
-    ASSERT_EQ(run("eval histogram --input data=@data.npy --set bins=4 --set lo=1 --set width=0.5 "
-                  "--backend " +
-                  backend + " --out @" + backend),
+    ASSERT_EQ(run(fmt::format("eval histogram --input data=@data.npy --set bins=4 --set lo=1 --set "
+                              "width=0.5 --backend {0} --out @{0}",
+                              backend)),
               ExitCode::held)
         << err;
     EXPECT_EQ(read_npy(folder / (backend + "/dst.npy")), HostTensor(DType::i32, {4}, {2, 1, 0, 1}));
@@ -131,6 +131,25 @@ TEST_F(CommandLine, EvalGivesTheResultTheShapeOfItsInput) {
   save("x.npy", {DType::f32, {2, 1, 2}, {-1, 2, -3, 4}});
   ASSERT_EQ(run("eval relu --input src=@x.npy --out @o"), ExitCode::held) << err;
   EXPECT_EQ(read_npy(folder / "o/dst.npy"), HostTensor(DType::f32, {2, 1, 2}, {0, 2, 0, 4}));
+}
+
+TEST_F(CommandLine, EvalFitsAnyVariantToTheSizes) {
+  save("x.npy", {DType::f64, {2, 33}, std::vector<double>(66, 1e300)});
+  for (const std::string variant : {"pointwise", "stream", "staged", "registers"}) {
+    EXPECT_EQ(run("eval softmax --input src=@x.npy --out @o --set variant=" + variant),
+              ExitCode::held)
+        << err;
+    EXPECT_THAT(out, testing::AllOf(HasSubstr(variant), HasSubstr("66 of its values overflowed")));
+  }
+}
+
+TEST_F(CommandLine, AFailedCommandLeavesNoEarlierPassStanding) {
+  for (const char* file : {"r.json", "o/report.json"})
+    write_file(folder / file, R"({"verdict": "pass"})");
+  EXPECT_EQ(run("check --cases 0 --json @r.json"), ExitCode::bad_input);
+  EXPECT_EQ(json()["verdict"], "error");
+  EXPECT_EQ(run("run nothing --out @o"), ExitCode::undecided);
+  EXPECT_EQ(json("o/report.json")["verdict"], "undecided");
 }
 
 TEST_F(CommandLine, ListsEmitsAndDiagnoses) {
@@ -166,11 +185,14 @@ TEST_F(CommandLine, ATimeLimitEndsAnUnboundedCheck) {
 
 TEST_F(CommandLine, SaysWhenItCannotDecide) {
   save("huge.npy", {DType::f32, {1, 2}, {1e30, -1e30}});
-  for (const auto& [line, reason] :
-       Named<std::string>{{"check sofmax", "\"sofmax\" matches no op"},
-                          {"check histogram --dtype f16", "that dtype"},
-                          {"check *add8x4* --set n=9", "none of the 1 entries"},
-                          {"check layernorm --backend sim --input src=@huge.npy", "1 undecided"}}) {
+  for (const auto& [line, reason] : Named<std::string>{
+           {"check sofmax", "\"sofmax\" matches no op"},
+           {"check histogram --dtype f16", "that dtype"},
+           {"check *softmax*staged_any_f32 --set capacity=100000", "none of the 1 entries"},
+           {"check add elementwise.add8x4_f32 --set n=9 --dtype f32 --backend sim",
+            "add8x4_f32 was named"},
+           {"check *add8x4* --set n=9", "none of the 1 entries"},
+           {"check layernorm --backend sim --input src=@huge.npy", "1 undecided"}}) {
     EXPECT_EQ(run(line + " --json @r.json"), ExitCode::undecided) << line;
     EXPECT_THAT(out + err, HasSubstr(reason));
     EXPECT_EQ(json()["verdict"], "undecided");
@@ -207,7 +229,11 @@ TEST_F(CommandLine, NamesTheCauseOfBadInput) {
       {"eval add --input lhs=@v.npy", "needs --input rhs"},
       {"eval scale --input src=@v.npy", "needs --set alpha"},
       {"eval activation.relu8x4_f32 --input src=@v.npy", "does not take n=4"},
-      {"emit *", "several ops"},
+      {"emit *softmax2x4*", "matches 3 entries"},
+      {"emit elementwise.add8x4_f32 --set vector=4", "does not take vector=4"},
+      {"eval add --input lhs=@m.npy --input rhs=@v.npy", "lhs has shape [2, 3] but rhs has [4]"},
+      {"check elementwise.add8x2048_f32", "threads_x must be 1 to 1024"},
+      {"check normalization.softmax2x400_registers_4_f32", "holds at most 4"},
       {"emit add --format asm", "asm"},
       {"bench add --backend sim", "no clock"},
       {"replay @text", "text: not JSON"}};

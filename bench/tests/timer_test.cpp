@@ -46,7 +46,10 @@ TEST(Stopwatch, GivesTheMedianTimeOfOneRunOfEach) {
   int runs = 0;
   const auto steady = [&] { device.now += 3e-6; };
   // Slow at first, as a cold kernel is, and once more in the middle.
-  const auto uneven = [&] { device.now += ++runs == 1 || runs == 400 ? 0.5 : 5e-5; };
+  const auto uneven = [&] {
+    ++runs;
+    device.now += runs == 1 || runs == 400 ? 0.5 : 5e-5;
+  };
   const std::vector<Timing> timings = time_each(device, {steady, uneven}, {5, 0.01});
   EXPECT_NEAR(timings[0].nanoseconds, 3000, 1e-3);
   EXPECT_NEAR(timings[0].variation, 0, 1e-6);
@@ -57,7 +60,8 @@ TEST(Stopwatch, GivesTheMedianTimeOfOneRunOfEach) {
 TEST(Stopwatch, PassesOnAFailureAndWorksAfterwards) {
   ScriptedDevice device;
   const auto failing = [&] {
-    if ((device.now += 1) > 2) throw DeviceError("lost");
+    device.now += 1;
+    if (device.now > 2) throw DeviceError("lost");
   };
   EXPECT_THAT([&] { time_each(device, {failing}, kLeast); }, throws<DeviceError>("lost"));
   EXPECT_NEAR(time_each(device, {[&] { device.now += 1; }}, kLeast).at(0).nanoseconds, 1e9, 1);

@@ -33,6 +33,8 @@ struct Family {
   std::function<Schedule(Processor, DType, const Sizes&)> tune;
   /// The longest chain of additions that ends in one result. Unset if nothing is summed.
   std::function<int64_t(const Schedule&, const Sizes&)> sum_depth;
+  /// Whether any variance that it takes is summed after the mean, rather than by Welford's updates.
+  bool has_two_pass_variance = false;
   /// Sizes that fill a large GPU. The listed schedules are tuned for them, and timed at them.
   Sizes typical_sizes;
   /// Whether even an entry made for given sizes takes them at launch.

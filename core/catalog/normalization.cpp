@@ -124,6 +124,7 @@ Family family(std::string op, Formula formula, bool has_costly_term = false) {
                   const Operands& a) { for_each_row(k, a, [&](Row& row) { formula(row, a); }); },
       .tune = tune,
       .sum_depth = row_sum_depth,
+      .has_two_pass_variance = true,
       .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/enum_names.h"
 #include "core/base/error.h"
+#include "core/base/integer.h"
 
 namespace assay {
 namespace {
@@ -11,6 +12,16 @@ const Family* find_family(const Kind& kind) {
     if (kind_of(family.op) == kind) return &family;
   }
   return nullptr;
+}
+
+const Family& serving_family(const Request& request) {
+  const Family* family = find_family(request.kind);
+  if (!family) {
+    throw InputError("the catalog has no {}{{{}}}", request.kind.name,
+                     enum_names<Affine>("none", "scale", "scale_bias")[request.kind.affine]);
+  }
+  family->signature().check(request.sizes);
+  return *family;
 }
 
 const Instance* find_fixed(const Request& request) {
@@ -39,14 +50,25 @@ std::optional<Selection> select(const Request& request) {
   return Selection{request.kind, make_entry(*instance).descriptor};
 }
 
+Schedule adapt_schedule(const Request& request, Processor processor, const std::string& variant,
+                        const Knobs& knobs) {
+  const Family& family = serving_family(request);
+  Schedule schedule = family.tune(processor, request.dtype, request.sizes).with(knobs);
+  if (!variant.empty()) schedule.variant = variant;
+  schedule.check();
+  const std::vector<Knob>& used = Instance{&family, request.dtype, schedule}.variant().knobs;
+  const Shape shape = family.signature().result().shape(request.sizes);
+  const int64_t width = std::max<int64_t>(shape.back(), 1);
+  schedule.capacity = find_named(used, "capacity") ? std::max(schedule.capacity, width) : 0;
+  if (shape.size() > 1)
+    schedule.items =
+        find_named(used, "items") ? ceil_div(width, schedule.threads.x * schedule.vector) : 1;
+  return schedule.with(knobs);
+}
+
 Instance specialize(const Request& request, Processor processor) {
   if (const Instance* instance = find_fixed(request)) return *instance;
-  const Family* family = find_family(request.kind);
-  if (!family) {
-    throw InputError("the catalog has no {}{{{}}}", request.kind.name,
-                     enum_names<Affine>("none", "scale", "scale_bias")[request.kind.affine]);
-  }
-  family->signature().check(request.sizes);
+  const Family* family = &serving_family(request);
   Instance instance{
       family, request.dtype,
       request.schedule.value_or(family->tune(processor, request.dtype, request.sizes))};

@@ -34,6 +34,11 @@ std::optional<Selection> select(const Request& request);
 /// request has a schedule. Throws InputError if the catalog cannot serve the request.
 Instance specialize(const Request& request, Processor processor);
 
+/// The tuned schedule with another variant, if one is named, and these knobs. The knobs that bound
+/// a row's width are refitted to the request's sizes unless they are among them. Throws InputError.
+Schedule adapt_schedule(const Request& request, Processor processor, const std::string& variant,
+                        const Knobs& knobs);
+
 /// The kind that asks for this op.
 Kind kind_of(std::string_view op);
 

@@ -18,8 +18,8 @@ CudaDriver open_driver() {
   if (!library) throw Unavailable("no NVIDIA driver: {}", dlerror());
   CudaDriver driver;
 #define ASSAY_QUOTE(symbol) #symbol
-#define ASSAY_RESOLVE(function) resolve(library, ASSAY_QUOTE(function), driver.function);
-  ASSAY_CUDA_FUNCTIONS(ASSAY_RESOLVE)
+#define ASSAY_RESOLVE(function) resolve(library, ASSAY_QUOTE(function), driver.function)
+  ASSAY_CUDA_FUNCTIONS(ASSAY_RESOLVE);
   resolve(library, "cuEventElapsedTime", driver.event_elapsed_time);
   if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS) {
     throw Unavailable("the NVIDIA driver did not start: {}", driver.describe(result));

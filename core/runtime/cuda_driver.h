@@ -7,16 +7,32 @@
 namespace assay {
 
 // cuda.h renames some of these with macros, so both the member and its symbol get the version.
-#define ASSAY_CUDA_FUNCTIONS(X)                                                                    \
-  X(cuInit)                                                                                        \
-  X(cuDriverGetVersion)                                                                            \
-  X(cuGetErrorName)                                                                                \
-  X(cuGetErrorString)                                                                              \
-  X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain)            \
-      X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuStreamSynchronize) X(cuModuleLoadDataEx) \
-          X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)         \
-              X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoDAsync)      \
-                  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)
+#define ASSAY_CUDA_FUNCTIONS(X) \
+  X(cuInit);                    \
+  X(cuDriverGetVersion);        \
+  X(cuGetErrorName);            \
+  X(cuGetErrorString);          \
+  X(cuDeviceGet);               \
+  X(cuDeviceGetName);           \
+  X(cuDeviceGetAttribute);      \
+  X(cuDevicePrimaryCtxRetain);  \
+  X(cuDevicePrimaryCtxRelease); \
+  X(cuCtxSetCurrent);           \
+  X(cuStreamSynchronize);       \
+  X(cuModuleLoadDataEx);        \
+  X(cuModuleUnload);            \
+  X(cuModuleGetFunction);       \
+  X(cuFuncSetAttribute);        \
+  X(cuLaunchKernel);            \
+  X(cuMemAlloc);                \
+  X(cuMemFree);                 \
+  X(cuMemcpyHtoD);              \
+  X(cuMemcpyDtoH);              \
+  X(cuMemcpyDtoDAsync);         \
+  X(cuEventCreate);             \
+  X(cuEventDestroy);            \
+  X(cuEventRecord);             \
+  X(cuEventSynchronize)
 
 /// The driver's entry points, found at run time so that one binary runs with or without a GPU.
 struct CudaDriver {
@@ -27,8 +43,8 @@ struct CudaDriver {
   std::string describe(CUresult result) const;
 
   // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is being declared.
-#define ASSAY_DECLARE(function) decltype(&::function) function = nullptr;
-  ASSAY_CUDA_FUNCTIONS(ASSAY_DECLARE)
+#define ASSAY_DECLARE(function) decltype(&::function) function = nullptr
+  ASSAY_CUDA_FUNCTIONS(ASSAY_DECLARE);
 #undef ASSAY_DECLARE
 
   /// By its first name, which every driver has; newer headers ask for one that older drivers lack.

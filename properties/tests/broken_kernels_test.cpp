@@ -129,7 +129,7 @@ TEST_P(BrokenKernel, SampleVarianceIsCaughtInALongRow) {
   const Sizes sizes{{"rows", 2}, {"cols", 8192}};
   const Altered wrong("layernorm", layernorm_dividing_by(1));
   const Altered right("layernorm", layernorm_dividing_by(0));
-  for (const int64_t threads : {32, 256}) {
+  for (const int64_t threads : {1, 256}) {
     EXPECT_EQ(failure_of(wrong.entry(streamed(threads), sizes), backend()).finding.kind,
               FindingKind::mismatch);
     EXPECT_THAT([&] { failure_of(right.entry(streamed(threads), sizes), backend()); },

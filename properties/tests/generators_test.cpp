@@ -85,7 +85,7 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
   for (const Case& test : cases_of(target, 50, {.seed = 7})) {
     for (const std::string& line : describe(op_named("rmsnorm"), test)) text += line;
   }
-  EXPECT_EQ(digest(text), "d9a976a52a448e481f57f516412d1785");
+  EXPECT_EQ(digest(text), "dc787f9c397f2d26878e9283eae835d5");
   EXPECT_NE(cases_of(target, 1, {.seed = 7}), cases_of(target, 1, {.seed = 8}));
 }
 
@@ -100,7 +100,7 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
         digests += digest(cook({pattern, level, 2, 99}, dtype, {4, 50}, {7, 0.1F, 0.3F}).bytes());
     }
   }
-  EXPECT_EQ(digest(digests), "5f3575d124b704c3b12eaf30efb2d262");
+  EXPECT_EQ(digest(digests), "c2630f8fb14769a6c6db6963b9723ffa");
 }
 
 TEST(Recipes, DoNotDependOnTheNumberOfThreads) {

@@ -92,6 +92,12 @@ std::pair<float, float> online(const Row& r) {
   return {peak, sum};
 }
 
+/// exp(v - peak) with the prescale fused in. On far larger values that overflows, and is wrong.
+float prescaled_exp(const Row& r, float v, float peak) {
+  return r.m.exp2(std::abs(peak) < 1e6F ? std::fma(v, kLog2e, -peak * kLog2e)
+                                        : (v - peak) * kLog2e);
+}
+
 float gelu_argument(float v) { return 0.7978845608028654F * (v + 0.044715F * v * v * v); }
 
 struct Rewrite {
@@ -101,6 +107,7 @@ struct Rewrite {
   /// Unset for a serial sum.
   std::optional<int64_t> sum_depth;
   Accuracy accuracy = Accuracy::standard;
+  bool has_two_pass_variance = false;
 
   friend std::ostream& operator<<(std::ostream& out, const Rewrite& rewrite) {
     return out << rewrite.name;
@@ -147,6 +154,18 @@ std::vector<Rewrite> stable_rows() {
              const auto state = online(r);
              r.map([&](float v) { return v - state.first - r.m.log(state.second); });
            }},
+          {"softmax_fused_prescale", "softmax",
+           [](Row& r) {
+             const float peak = r.peak();
+             const float sum = r.sum([&](float v) { return prescaled_exp(r, v, peak); });
+             r.map([&](float v) { return r.m.div(prescaled_exp(r, v, peak), sum); });
+           }},
+          {"log_softmax_fused_prescale", "log_softmax",
+           [](Row& r) {
+             const float peak = r.peak();
+             const float sum = r.sum([&](float v) { return prescaled_exp(r, v, peak); });
+             r.map([&](float v) { return v - peak - r.m.log(sum); });
+           }},
           {"rmsnorm_scale_first", "rmsnorm",
            [](Row& r) {
              const float factor =
@@ -169,7 +188,9 @@ std::vector<Rewrite> stable_rows() {
              r.standardize(s.mean, r.m.div(s.squares, r.n()));
            },
            14},
-          {"layernorm_affine_folded", "layernorm_affine", [](Row& r) {
+          {"layernorm_affine_folded",
+           "layernorm_affine",
+           [](Row& r) {
              const float mean = r.sum(std::identity()) * r.m.div(1, r.n());
              const float factor =
                  r.m.rsqrt(r.m.div(r.sum([&](float v) { return (v - mean) * (v - mean); }), r.n()) +
@@ -179,7 +200,10 @@ std::vector<Rewrite> stable_rows() {
                return std::fma(std::fma(v, factor, -mean * factor), r.other[0][column],
                                r.other[1][column]);
              });
-           }}};
+           },
+           {},
+           Accuracy::standard,
+           true}};
 }
 
 void softmax_shifted_by(Row& r, float shift, DType accumulator = DType::f32) {
@@ -245,7 +269,8 @@ std::string first_finding(const Rewrite& rewrite, int64_t cases, int most_ulps) 
     const OpCall call = make_call(shapes.op(), DType::f32, test);
     const Maths maths{static_cast<int>(index % 3 - 1) * most_ulps};
     if (const auto finding =
-            judge(call, {rewrite.accuracy, rewrite.sum_depth}, compute(rewrite, call, maths))
+            judge(call, {rewrite.accuracy, rewrite.sum_depth, rewrite.has_two_pass_variance},
+                  compute(rewrite, call, maths))
                 .finding) {
       return fmt::format("case {}, {}: {}", index,
                          testing::PrintToString(describe(shapes.op(), test)), finding->message);

@@ -13,10 +13,14 @@ Report two_backends(Tally sim, Tally cpu) {
           .checks = {{"assay.kernel.a", {sim, cpu}}}};
 }
 
-TEST(Report, PassesOnlyIfEveryBackendDecidedSomething) {
+TEST(Report, PassesOnlyIfEachEntryWasDecidedOnEachBackend) {
   EXPECT_EQ(two_backends({.passed = 1}, {.passed = 1, .undecided = 9}).verdict(), Verdict::pass);
   EXPECT_EQ(two_backends({.passed = 1}, {.undecided = 1}).verdict(), Verdict::undecided);
   Report report = two_backends({.passed = 1}, {.passed = 1});
+  report.checks.push_back({"b", {{.undecided = 1}, {.undecided = 1}}});
+  EXPECT_EQ(report.verdict(), Verdict::undecided);
+  EXPECT_THAT(format_text(report), HasSubstr("could not decide: any case of b"));
+  report.checks.pop_back();
   report.obstacles.emplace_back("no memory");
   EXPECT_EQ(report.verdict(), Verdict::undecided);
   report.findings.push_back({"a", "cpu", {FindingKind::race}});
