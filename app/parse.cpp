@@ -75,6 +75,7 @@ class Flags {
         ->type_name("DURATION");
     return *this;
   }
+  Flags& checking() { return subjects().backends().data().sampling().json(); }
   Flags& peers() {
     command_.add_flag("--peers", options_.peers, "Also time Eigen on cpu");
     return *this;
@@ -139,21 +140,9 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   const auto command = [&](const char* name, const char* summary) {
     return Flags(app, options, name, summary);
   };
-  command("run", "Check, time what passed, and write the report")
-      .subjects()
-      .backends()
-      .data()
-      .sampling()
-      .peers()
-      .json();
-  command("check", "Check against the oracle").subjects().backends().data().sampling().json();
-  command("bench", "Check briefly, then time at full size")
-      .subjects()
-      .backends()
-      .data()
-      .sampling()
-      .peers()
-      .json();
+  command("run", "Check, time what passed, and write the report").checking().peers();
+  command("check", "Check against the oracle").checking();
+  command("bench", "Check briefly, then time at full size").checking().peers();
   command("eval", "Run one kernel on given arrays, and write its result")
       .subjects(true)
       .backends("sim, cpu, cuda or oracle (default: cpu)")

@@ -3,8 +3,8 @@ add_library(assay_options INTERFACE)
 target_compile_options(assay_options INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off
   $<$<BOOL:${ASSAY_WERROR}>:-Werror>
-  # GCC 12 reports these inside std::string and std::optional, in correct code.
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+  # GCC reports these in correct code: inside std::string and std::optional, and for lookups by name.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-dangling-reference>)
 
 # assay_part(NAME SOURCES ... [USES ...] [PRIVATE ...]): one folder, one library.
 function(assay_part name)

@@ -24,9 +24,8 @@ struct Target {
   std::string processor;
   std::string features;
   void (*lower)(const ir::Kernel&, llvm::Module&);
-  /// If not, vectors are kept only for loads and stores. Left to split them itself, LLVM 19's NVPTX
-  /// merges a wide f16 load with its widening, and drops the conversion.
-  bool has_vector_arithmetic = true;
+  /// Whether the kernel may keep vectors only for its loads and stores.
+  bool needs_scalar_arithmetic = false;
 };
 
 const Target& host_target() {
@@ -41,8 +40,18 @@ const Target& host_target() {
   return target;
 }
 
-// The oldest architecture that CUDA 13 supports.
-Target cuda_target() { return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower_for_cuda, false}; }
+Target cuda_target(const ir::Kernel& kernel) {
+  // LLVM 19 merges a float load of over 16 bytes with its widening, and drops the conversion. Other
+  // kernels keep their vectors, since unpacking a load at once stalls the loads after it.
+  bool has_wide_load = false;
+  ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+    if (!instruction.is<ir::Load>()) return;
+    const ir::Type type = kernel.type_of(instruction.results[0]);
+    has_wide_load = has_wide_load || type.lanes * size_of(type.dtype) > 16;
+  });
+  // The oldest architecture that CUDA 13 supports.
+  return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower_for_cuda, has_wide_load};
+}
 
 /// A kernel, lowered and optimised.
 class Compilation {
@@ -109,7 +118,7 @@ class Compilation {
     builder.crossRegisterProxies(loops, functions, call_graph, modules);
     llvm::ModulePassManager passes =
         builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
-    if (!target.has_vector_arithmetic)
+    if (target.needs_scalar_arithmetic)
       passes.addPass(llvm::createModuleToFunctionPassAdaptor(llvm::ScalarizerPass()));
     passes.run(module_, modules);
   }
@@ -138,7 +147,7 @@ std::string compile_to_object(const ir::Kernel& kernel) {
 }
 
 std::string compile_to_ptx(const ir::Kernel& kernel) {
-  return Compilation(kernel, cuda_target()).emit(llvm::CodeGenFileType::AssemblyFile);
+  return Compilation(kernel, cuda_target(kernel)).emit(llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::string print_cpu_llvm(const ir::Kernel& kernel) {
@@ -146,7 +155,7 @@ std::string print_cpu_llvm(const ir::Kernel& kernel) {
 }
 
 std::string print_cuda_llvm(const ir::Kernel& kernel) {
-  return Compilation(kernel, cuda_target()).print();
+  return Compilation(kernel, cuda_target(kernel)).print();
 }
 
 std::string host_processor() { return llvm::sys::getHostCPUName().str(); }

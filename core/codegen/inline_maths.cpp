@@ -13,7 +13,7 @@ namespace {
 using llvm::Value;
 
 /// ln 2 in two parts. The first has 15 bits, so its product with an exponent is exact.
-constexpr double kLn2High = 0x1.62e4p-1;
+constexpr double kLn2High = 22713.0 / 32768;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 /// Adding this rounds a small number to an integer n, and leaves n + 254 in the low bits.
@@ -38,8 +38,10 @@ class InlineMaths {
     x = clamp(x, -151, 129);
     Value* rounded = b_.CreateFAdd(x, real(kRounder));
     Value* r = b_.CreateFSub(x, b_.CreateFSub(rounded, real(kRounder)));
-    return scale(polynomial(r, {1, 0.693147203, 0.240226479, 0.0555033247, 0.00961843736,
-                                0.00133988744, 0.000153533619}),
+    // NOLINTNEXTLINE(modernize-use-std-numbers): fitted, and not quite ln 2.
+    constexpr double kLinear = 0.693147203;
+    return scale(polynomial(r, {1, kLinear, 0.240226479, 0.0555033247, 0.00961843736, 0.00133988744,
+                                0.000153533619}),
                  rounded);
   }
 

@@ -15,9 +15,9 @@ struct Lowering::Place {
   llvm::Align alignment;
   bool is_streaming = false;
 
-  Place lane(IrBuilder& b, unsigned index) const {
+  Place lane(IrBuilder& builder, unsigned index) const {
     llvm::Type* element = type->getScalarType();
-    return {b.CreateConstGEP1_32(element, address, index), element,
+    return {builder.CreateConstGEP1_32(element, address, index), element,
             llvm::Align(element->getScalarSizeInBits() / 8)};
   }
   unsigned lanes() const { return llvm::cast<llvm::FixedVectorType>(type)->getNumElements(); }

@@ -12,7 +12,7 @@ namespace {
 using ir::Binary;
 using ir::Compare;
 
-const Value& expect_kind(const Value& value, bool matches, std::string_view kind) {
+Value expect_kind(const Value& value, bool matches, std::string_view kind) {
   if (!matches) throw BuildError("expected {}, not {}", kind, to_string(value.type()));
   return value;
 }

@@ -20,7 +20,7 @@ std::string header(const std::string& descr, const std::string& shape, bool fort
 }
 
 TEST(Npy, ReadsEveryVersionInEitherByteOrder) {
-  for (const char version : {1, 2, 3}) {
+  for (const char version : {'\1', '\2', '\3'}) {
     EXPECT_THAT(decode_npy(npy(header("'<f4'", "(1,)"), "\0\0\xc0\x3f"s, version)).values(),
                 ElementsAre(1.5));
     EXPECT_THAT(decode_npy(npy(header("'>f8'", "(1,)"), "\xc0\x04\0\0\0\0\0\0"s, version)).values(),

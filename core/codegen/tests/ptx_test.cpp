@@ -45,10 +45,25 @@ TEST(Ptx, AlignedVectorsMoveSixteenBytesAtOnce) {
               testing::AllOf(HasSubstr("ld.global.v4.f32"), HasSubstr("st.global.v4.f32")));
 }
 
-TEST(Ptx, WideHalfLoadsAreConverted) {
-  const std::string ptx = ptx_of("elementwise.scale_family_tiled_1v16_f16");
-  EXPECT_THAT(ptx, HasSubstr("cvt.f32.f16"));
-  EXPECT_THAT(ptx, Not(ContainsRegex("ld\\.global\\.v.\\.b16[^;]*%f")));
+TEST(Ptx, LoadsOfEveryWidthAreConvertedWhenWidened) {
+  for (const auto& dtypes :
+       {std::pair{DType::f16, DType::f32}, {DType::f16, DType::f64}, {DType::f32, DType::f64}}) {
+    for (int lanes = 2; lanes <= kMaxLanes; lanes *= 2) {
+      for (const bool is_aligned : {false, true}) {
+        const auto widen = [&](Builder& k) {
+          const Index run{k.thread_id() * lanes, lanes, is_aligned};
+          const auto dst = k.buffer<Float>("dst", dtypes.second);
+          dst.store(run,
+                    Float(cast(k.buffer<Float>("src", dtypes.first).load(run), dtypes.second)));
+        };
+        const std::string ptx =
+            codegen::compile_to_ptx(AuthoredProgram{"widen", {1}, {4}, widen}.build().kernel());
+        EXPECT_THAT(ptx, Not(ContainsRegex("ld\\.global[.v0-9]*\\.([bu]16[^;]*%f|f32[^;]*%fd)")))
+            << name_of(dtypes.first) << " to " << name_of(dtypes.second) << ", " << lanes
+            << " lanes";
+      }
+    }
+  }
 }
 
 TEST(CpuCode, MathsIsInlineAndVectorised) {

@@ -130,13 +130,14 @@ TEST_P(Lanewise, CastsBetweenAllDTypes) {
 TEST_P(Lanewise, LoadsWidenAndStoreAtEveryWidth) {
   for (const DType dtype : kDTypes) {
     const auto [a, b] = awkward_pairs(dtype);
-    const DType wide = is_half(dtype) ? DType::f32 : DType::f64;
+
     for (int64_t lanes = 2; lanes <= kMaxLanes; lanes *= 2) {
       SCOPED_TRACE(fmt::format("{}, {} lanes", name_of(dtype), lanes));
-      expect_same(
-          apply([=](const Value&, const Value& y) { return cast(y, wide); }, a, b, lanes, wide),
-          b.cast(wide));
-      expect_same(apply([](const Value&, const Value& y) { return y; }, a, b, lanes), b);
+      for (const DType to : {dtype, DType::f32, DType::f64}) {
+        expect_same(
+            apply([=](const Value&, const Value& y) { return cast(y, to); }, a, b, lanes, to),
+            b.cast(to));
+      }
     }
   }
 }
