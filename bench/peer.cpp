@@ -16,8 +16,10 @@ using KernelFinder = decltype(&assay_find_eigen_kernel);
 
 KernelFinder eigen_module() {
   static const KernelFinder finder = [] {
-    const auto path =
-        std::filesystem::read_symlink("/proc/self/exe").replace_filename("assay_eigen_peer.so");
+    // Without /proc this leaves the bare name, for the loader to search for.
+    std::error_code ignored;
+    const auto path = std::filesystem::read_symlink("/proc/self/exe", ignored)
+                          .replace_filename("assay_eigen_peer.so");
     void* module = dlopen(path.c_str(), RTLD_NOW);
     void* symbol = module ? dlsym(module, "assay_find_eigen_kernel") : nullptr;
     if (!symbol) throw Unavailable("cannot load the Eigen peer: {}", dlerror());
