@@ -19,18 +19,16 @@ float typical_value(const ScalarSpec& spec) {
 std::optional<Case> timing_case(const Subject& subject, Sizes typical, int64_t max_elements,
                                 const Pins& pins) {
   const OpSignature& op = subject.op();
-  const Sizes pinned = pins.sizes_for(op);
-  if (!subject.takes(pins.knobs, pinned)) return std::nullopt;
-  Domain domain = *subject.domain(pins.knobs);
+  const std::optional<Domain> domain = subject.domain_at(pins.knobs, pins.sizes_for(op));
+  if (!domain) return std::nullopt;
   Case test{.knobs = pins.knobs, .sizes = std::move(typical)};
-  for (auto& [name, range] : domain) {
-    if (pinned.contains(name)) range.min = range.max = pinned.at(name);
+  for (const auto& [name, range] : *domain) {
     test.sizes[name] = std::clamp(test.sizes[name], range.min, range.max);
   }
   // The outermost axis gives way first, so that rows keep the width that kernels are tuned for.
   for (const std::string& axis : op.main_input().axes) {
     int64_t& size = test.sizes.at(axis);
-    const int64_t floor = std::max<int64_t>(domain.at(axis).min, 1);
+    const int64_t floor = std::max<int64_t>(domain->at(axis).min, 1);
     while (size > floor && !subject.fits(test.knobs, test.sizes, max_elements))
       size = std::max(size / 2, floor);
   }

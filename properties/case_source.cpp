@@ -37,11 +37,10 @@ class Dice {
 std::optional<Domain> pinned_domain(const Subject& subject, const Knobs& knobs,
                                     const Sampling& sampling) {
   const Sizes pinned = sampling.pins.sizes_for(subject.op());
-  if (!subject.takes(knobs, pinned)) return std::nullopt;
-  Domain domain = *subject.domain(knobs);
+  std::optional<Domain> domain = subject.domain_at(knobs, pinned);
+  if (!domain) return std::nullopt;
   Sizes smallest;
-  for (auto& [name, range] : domain) {
-    if (pinned.contains(name)) range.min = range.max = pinned.at(name);
+  for (auto& [name, range] : *domain) {
     range.max = std::max(range.min, std::min(range.max, sampling.max_elements));
     smallest[name] = std::clamp<int64_t>(1, range.min, range.max);
   }

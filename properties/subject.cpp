@@ -1,14 +1,16 @@
 #include "properties/subject.h"
 
-#include <algorithm>
-
 namespace assay {
 
-bool Subject::takes(const Knobs& knobs, const Sizes& sizes) const {
-  const std::optional<Domain> ranges = domain(knobs);
-  return ranges && std::ranges::all_of(sizes, [&](const auto& size) {
-           return ranges->at(size.first).contains(size.second);
-         });
+std::optional<Domain> Subject::domain_at(const Knobs& knobs, const Sizes& sizes) const {
+  std::optional<Domain> ranges = domain(knobs);
+  if (!ranges) return std::nullopt;
+  for (const auto& [name, size] : sizes) {
+    SizeRange& range = ranges->at(name);
+    if (!range.contains(size)) return std::nullopt;
+    range.min = range.max = size;
+  }
+  return ranges;
 }
 
 bool Subject::fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const {

@@ -44,7 +44,11 @@ class Subject {
     return static_cast<double>(largest_buffer(op(), sizes));
   }
 
-  bool takes(const Knobs& knobs, const Sizes& sizes) const;
+  /// The domain with these sizes fixed. Nothing if the subject cannot take them, or the knobs.
+  std::optional<Domain> domain_at(const Knobs& knobs, const Sizes& sizes) const;
+  bool takes(const Knobs& knobs, const Sizes& sizes) const {
+    return domain_at(knobs, sizes).has_value();
+  }
   /// Whether no buffer is over `max_elements`, and idle lanes at most double that work.
   bool fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const;
 
