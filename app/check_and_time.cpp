@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "app/backend_set.h"
 #include "app/commands.h"
@@ -11,8 +12,9 @@
 #include "bench/timer.h"
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
-#include "core/catalog/catalog.h"
 #include "properties/check.h"
+#include "properties/programs/random_programs.h"
+#include "properties/programs/survey.h"
 
 namespace assay {
 namespace {
@@ -43,6 +45,7 @@ class Pipeline {
   Report finish() { return std::move(report_); }
 
   void drop_sweeps() {
+    workload_.refuse_random_programs();
     std::erase_if(workload_.subjects,
                   [](const auto& subject) { return !subject->knobs().empty(); });
     if (workload_.subjects.empty())
@@ -51,10 +54,13 @@ class Pipeline {
   }
 
   void check(int64_t default_cases) {
-    const CheckOptions settings = check_options(default_cases);
-    const std::vector<CheckResult> results =
-        assay::check(workload_.subjects, backends_.all(), settings);
-    for (size_t i = 0; i < results.size(); ++i) record(*workload_.subjects[i], results[i]);
+    CaseSources sources = sources_of(workload_.subjects);
+    if (workload_.has_random_programs)
+      sources.push_back(std::make_shared<RandomPrograms>(workload_.given.dtypes()));
+    const CheckOptions settings = check_options(default_cases, sources.size());
+    const std::vector<CheckResult> results = assay::check(sources, backends_.all(), settings);
+    for (size_t i = 0; i < results.size(); ++i) record(sources[i]->target(), results[i]);
+    if (workload_.has_random_programs) record_coverage(results.back());
 
     const auto idle = std::ranges::count(report_.checks, false, &CheckRecord::has_run);
     const char* reason = settings.time_limit
@@ -75,7 +81,9 @@ class Pipeline {
       std::optional<Timer> timer;
       for (size_t i = 0; i < workload_.subjects.size(); ++i) {
         const Subject& subject = *workload_.subjects[i];
-        if (!subject.knobs().empty() || report_.checks[i].verdict() != Verdict::pass) continue;
+        if (!subject.knobs().empty() || !subject.suits(backend->device().processor()) ||
+            report_.checks[i].verdict() != Verdict::pass)
+          continue;
         progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), i + 1,
                                    workload_.subjects.size()));
         try {
@@ -91,7 +99,7 @@ class Pipeline {
   }
 
  private:
-  CheckOptions check_options(int64_t default_cases) {
+  CheckOptions check_options(int64_t default_cases, size_t sources) {
     CheckOptions settings{.sampling = {.seed = options_.seed, .pins = workload_.given.pins()},
                           .time_limit = options_.time};
     settings.sampling.max_elements = options_.max_elements.value_or(settings.sampling.max_elements);
@@ -99,36 +107,50 @@ class Pipeline {
     if (!settings.sampling.pins.inputs.empty()) default_cases = 1;
     settings.cases = options_.cases.value_or(options_.time ? std::numeric_limits<int64_t>::max()
                                                            : default_cases);
-    settings.on_progress = [this, cases = settings.cases](int64_t done) {
-      const double share = static_cast<double>(done) / static_cast<double>(cases) /
-                           static_cast<double>(workload_.subjects.size());
+    settings.on_progress = [this, sources, cases = settings.cases](int64_t done) {
+      const double share =
+          static_cast<double>(done) / static_cast<double>(cases) / static_cast<double>(sources);
       progress_.show(options_.time ? fmt::format("checking: {} cases", done)
                                    : fmt::format("checking: {} cases, {:.0f}%", done, 100 * share));
     };
     return settings;
   }
 
-  void record(const Subject& subject, const CheckResult& result) {
-    report_.checks.push_back({subject.target(), result.tallies});
+  void record_coverage(const CheckResult& result) {
+    for (const Cell& cell : valid_cells()) {
+      CoverageRecord& record = report_.coverage.emplace_back(CoverageRecord{cell});
+      for (const Coverage& reached : result.coverage)
+        record.cases.push_back(reached.contains(cell) ? reached.at(cell) : 0);
+    }
+  }
+
+  void record(const std::string& target, const CheckResult& result) {
+    report_.checks.push_back({target, result.tallies});
     if (!result.obstacle.empty()) add_obstacle(result.obstacle);
-    const std::string_view name = short_target(subject.target());
+    const std::string_view name = short_target(target);
     if (!report_.checks.back().has_run() &&
         std::ranges::count(options_.what, name, short_target) > 0) {
       add_obstacle(fmt::format("{} was named, but did not run", name));
     }
     if (!result.failure) return;
     const Failure& failure = *result.failure;
+    const Subject& subject = *failure.subject;
     record_finding(report_, subject, failure.shrunk, failure.finding, failure.backend,
                    options_.out);
-    report_.findings.back().details.push_back(
-        fmt::format("shrunk from case {}, at {}", failure.case_index,
-                    format_sizes(subject.op().sizes, failure.original_sizes)));
+    std::vector<std::string>& details = report_.findings.back().details;
+    if (target == kRandomPrograms) {
+      report_.findings.back().target = target;
+      std::istringstream program(*subject.program_text());
+      for (std::string line; std::getline(program, line);) details.push_back("| " + line);
+    }
+    const std::string sizes = format_sizes(subject.op().sizes, failure.original_sizes);
+    details.push_back(fmt::format("shrunk from case {}{}{}", failure.case_index,
+                                  sizes.empty() ? "" : ", at ", sizes));
   }
 
   void time_one(const Timer& timer, std::string_view backend, size_t index, int64_t elements) {
     const Subject& subject = *workload_.subjects[index];
-    const std::optional<Case> test = timing_case(
-        subject, family_of(subject.op().name).typical_sizes, elements, workload_.given.pins());
+    const std::optional<Case> test = timing_case(subject, elements, workload_.given.pins());
     if (!test) {
       add_obstacle("sizes of 0 leave nothing to time");
       return;

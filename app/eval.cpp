@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/npy.h"
+#include "core/tensor/program.h"
 
 namespace assay {
 namespace {
@@ -27,12 +28,28 @@ Case given_case(const Subject& subject, const Pins& pins) {
     if (!test.scalars.contains(spec.name))
       throw InputError("{} needs --set {}=VALUE", op.name, spec.name);
   }
+  for (const SizeSpec& spec : op.sizes) {
+    if (spec.default_value) test.sizes.emplace(spec.name, *spec.default_value);
+  }
   op.check(test.sizes);
+  if (op.is_program()) return test;
   if (const BufferSpec& result = op.result(); result.role == BufferRole::accumulator) {
     test.inputs.emplace(result.name,
                         make_literal({result.dtype(subject.dtype()), result.shape(test.sizes)}));
   }
   return test;
+}
+
+/// Gives the result back the leading axes that were merged when its input was read.
+void restore_shape(HostTensor& result, const OpSignature& op, const Given& given) {
+  for (const BufferSpec& input : std::span(op.buffers).subspan(1)) {
+    if (input.axes.front() != op.result().axes.front()) continue;
+    Shape shape = given.file_shape(input.name);
+    shape.resize(shape.size() - std::min(shape.size(), input.axes.size() - 1));
+    shape.insert(shape.end(), result.shape().begin() + 1, result.shape().end());
+    result.reshape(shape);
+    return;
+  }
 }
 
 Execution execute(Backend& backend, const Subject& subject, const Case& test, const OpCall& call) {
@@ -57,7 +74,7 @@ Report eval_command(const Context& context) {
   Report report{.command = "eval", .backends = {{backend, "the true result, rounded once"}}};
   Execution execution;
   if (backend == "oracle") {
-    execution.results.push_back(true_result(call));
+    execution.results = subject->true_results(call);
   } else {
     const BackendSet backends({backend});
     report = backends.start_report("eval");
@@ -67,15 +84,14 @@ Report eval_command(const Context& context) {
 
   Outcome outcome = execution.finding ? Outcome::failed(*execution.finding) : Outcome();
   if (!execution.finding) {
-    HostTensor& result = execution.results.front();
-    outcome = judge(call, subject->contract(test), result);
-    const OpSignature& op = subject->op();
-    if (op.result().axes == op.main_input().axes)
-      result.reshape(workload.given.file_shape(op.main_input().name));
-    const std::filesystem::path path = options.out / (op.result().name + ".npy");
-    write_file(path, encode_npy(result));
-    report.notes.push_back(
-        fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));
+    outcome = subject->judge(test, call, {&execution.results, 1}).front();
+    for (size_t i = 0; HostTensor & result : execution.results) {
+      if (!subject->op().is_program()) restore_shape(result, subject->op(), workload.given);
+      const std::filesystem::path path = options.out / (tensor::output_name(i++) + ".npy");
+      write_file(path, encode_npy(result));
+      report.notes.push_back(
+          fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));
+    }
   }
   // The job was to produce a result, so one that the oracle cannot fault is a success.
   if (outcome.verdict == Verdict::undecided) {

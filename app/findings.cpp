@@ -26,6 +26,11 @@ void record_finding(Report& report, const Subject& subject, const Case& test,
   try {
     write_file(path, contents);
     record.case_file = path.string();
+    if (const std::optional<std::string> program = subject.program_text()) {
+      const auto beside = std::filesystem::path(path).replace_extension(".tensor");
+      write_file(beside, *program);
+      record.case_file = beside.string();
+    }
   } catch (const InputError& error) {
     report.notes.push_back(fmt::format("a case was not saved: {}", error.what()));
   }

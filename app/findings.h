@@ -7,8 +7,8 @@
 
 namespace assay {
 
-/// Adds a finding to the report and saves its case under `out`. If the case cannot be saved, the
-/// finding stays and a note says why.
+/// Adds a finding to the report and saves its case under `out`, with its program if it has one. If
+/// the case cannot be saved, the finding stays and a note says why.
 void record_finding(Report& report, const Subject& subject, const Case& test,
                     const Finding& finding, std::string_view backend,
                     const std::filesystem::path& out);

@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/npy.h"
 #include "properties/catalog_subject.h"
+#include "properties/programs/program_subject.h"
 
 namespace assay {
 namespace {
@@ -58,27 +59,51 @@ const BufferSpec& find_input(const std::string& name, const Subjects& subjects) 
   throw InputError("there is no input named {:?}; there are {}", name, fmt::join(known, ", "));
 }
 
-/// Leading axes merge, as a batch of rows does; a vector is one row.
-Shape fold_shape(Shape shape, size_t rank) {
-  while (shape.size() < rank) shape.insert(shape.begin(), 1);
-  const auto kept = shape.end() - static_cast<int64_t>(rank) + 1;
-  Shape folded{element_count(Shape(shape.begin(), kept))};
-  folded.insert(folded.end(), kept, shape.end());
-  return folded;
-}
-
 }  // namespace
 
-Given::Given(const Options& options, const Subjects& subjects) {
+Given::Given(const Options& options, const Subjects& subjects, bool has_random_programs)
+    : has_programs_(has_random_programs || std::ranges::any_of(subjects, [](const auto& subject) {
+                      return subject->op().is_program();
+                    })) {
   for (const std::string& name : options.dtypes) {
     const std::optional<DType> dtype = parse_dtype(name);
-    if (!dtype) throw InputError("{:?} is not a dtype: the catalog has f32, f16 and bf16", name);
+    if (!dtype)
+      throw InputError(
+          "{:?} is not a dtype: the catalog has f32, f16 and bf16, and programs also f64, i1, i32 "
+          "and i64",
+          name);
     dtypes_.push_back(*dtype);
   }
   for (const auto& [name, value] : split_assignments("--set", options.settings))
     read_setting(name, value, subjects);
-  Schedule().with(pins_.knobs).check();
+  Knobs scheduling = pins_.knobs;
+  std::erase_if(scheduling,
+                [](const auto& knob) { return !Schedule().knobs().contains(knob.first); });
+  Schedule().with(scheduling).check();
   if (!options.inputs.empty()) read_inputs(options.inputs, subjects);
+  check_programs(subjects);
+}
+
+// Left alone, a program that the sizes make ill typed or too large would only fail to run.
+void Given::check_programs(const Subjects& subjects) const {
+  for (const auto& subject : subjects) {
+    const auto* program = dynamic_cast<const ProgramSubject*>(subject.get());
+    if (!program || !program->knobs().empty()) continue;
+    const Case test{.sizes = sizes_or_typical(*program)};
+    try {
+      program->plan(test);
+    } catch (const InputError& error) {
+      const std::string sizes = format_sizes(program->op().sizes, test.sizes);
+      throw InputError("{}{}{}: {}", program->op().name, sizes.empty() ? "" : " with ", sizes,
+                       error.what());
+    }
+  }
+}
+
+Sizes Given::sizes_or_typical(const Subject& subject) const {
+  Sizes sizes = pins_.sizes_for(subject.op());
+  sizes.merge(subject.typical_sizes());
+  return sizes;
 }
 
 bool Given::wants(const Subject& subject) const {
@@ -96,6 +121,9 @@ void Given::read_setting(const std::string& name, const std::string& value,
   std::set<std::string> names{"variant"};
   std::set<std::string> variants;
   for (const auto& knob : Schedule().knobs()) names.insert(knob.first);
+  for (const Knob& knob : lowering_knobs()) {
+    if (has_programs_) names.insert(knob.name);
+  }
   const bool is_knob = names.contains(name);
   for (const auto& subject : subjects) {
     if (const SizeSpec* size = find_named(subject->op().sizes, name)) {
@@ -115,7 +143,10 @@ void Given::read_setting(const std::string& name, const std::string& value,
     throw InputError("nothing chosen has a {:?} to set; there are {}", name,
                      fmt::join(names, ", "));
   if (name != "variant") {
-    pins_.knobs[name] = parse_number<int64_t>(name, value);
+    const int64_t number = pins_.knobs[name] = parse_number<int64_t>(name, value);
+    const Knob* knob = find_named(lowering_knobs(), name);
+    if (knob && knob->choices.size() == 2 && std::ranges::count(knob->choices, number) == 0)
+      throw InputError("{} must be 0 or 1, not {}", name, number);
   } else if (variants.contains(value)) {
     variant_ = value;
   } else {
@@ -151,13 +182,14 @@ void Given::read_inputs(const std::vector<std::string>& assignments, const Subje
         throw InputError("{} has shape {} but {} has {}", name, shape, spec.name, tensor.shape());
       }
     }
-    add_input(spec, files.at(spec.name), std::move(tensor));
+    add_input(op, spec, files.at(spec.name), std::move(tensor));
   }
   if (op.is_binning()) assume_bins(op);
   pins_.sizes_for(op);
 }
 
-void Given::add_input(const BufferSpec& spec, const std::string& file, HostTensor tensor) {
+void Given::add_input(const OpSignature& op, const BufferSpec& spec, const std::string& file,
+                      HostTensor tensor) {
   if (dtypes_.size() > 1) throw InputError("--input takes one --dtype at a time");
   const DType wanted = spec.dtype(dtype().value_or(DType::f32));
   if (tensor.dtype() != wanted) {
@@ -177,7 +209,12 @@ void Given::add_input(const BufferSpec& spec, const std::string& file, HostTenso
     tensor = std::move(converted);
   }
   file_shapes_[spec.name] = tensor.shape();
-  const Shape folded = fold_shape(tensor.shape(), spec.axes.size());
+  if (op.is_program() && tensor.shape().size() != spec.axes.size()) {
+    throw InputError("{} has shape {}, but {} has {} axes", file, tensor.shape(), spec.name,
+                     spec.axes.size());
+  }
+  const Shape folded =
+      op.is_program() ? tensor.shape() : fold_shape(tensor.shape(), spec.axes.size());
   if (folded != tensor.shape())
     notes_.push_back(
         fmt::format("{} has shape {} and is read as {}", file, tensor.shape(), folded));

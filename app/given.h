@@ -9,13 +9,18 @@ namespace assay {
 /// Everything throws InputError.
 class Given {
  public:
-  Given(const Options& options, const Subjects& subjects);
+  Given(const Options& options, const Subjects& subjects, bool has_random_programs);
 
   /// Whether the subject has a dtype and variant that were asked for.
   bool wants(const Subject& subject) const;
   /// The dtype that was asked for, or else that of the inputs. Unset if there are several or none.
   std::optional<DType> dtype() const;
 
+  /// All that were asked for.
+  const std::vector<DType>& dtypes() const { return dtypes_; }
+
+  /// Those that were fixed, and the subject's typical ones for the rest.
+  Sizes sizes_or_typical(const Subject& subject) const;
   const Pins& pins() const { return pins_; }
   /// Empty unless one was set.
   const std::string& variant() const { return variant_; }
@@ -27,9 +32,12 @@ class Given {
  private:
   void read_setting(const std::string& name, const std::string& value, const Subjects& subjects);
   void read_inputs(const std::vector<std::string>& assignments, const Subjects& subjects);
-  void add_input(const BufferSpec& spec, const std::string& file, HostTensor tensor);
+  void add_input(const OpSignature& op, const BufferSpec& spec, const std::string& file,
+                 HostTensor tensor);
+  void check_programs(const Subjects& subjects) const;
   void assume_bins(const OpSignature& op);
 
+  bool has_programs_;
   Pins pins_;
   Named<Shape> file_shapes_;
   std::string variant_;

@@ -1,12 +1,11 @@
-// The commands that run no kernel.
+// The commands that list things.
 
 #include "app/backend_set.h"
 #include "app/commands.h"
 #include "app/workload.h"
 #include "bench/peer.h"
 #include "core/base/error.h"
-#include "core/codegen/compile.h"
-#include "core/kernel/print.h"
+
 #include "properties/catalog_subject.h"
 
 namespace assay {
@@ -30,7 +29,8 @@ TableRow describe_subject(const Subject& subject) {
   if (!subject.knobs().empty()) {
     row.insert(row.end(), {"sweep", "any", "any"});
   } else if (!listed) {
-    row.insert(row.end(), {"other", describe_sizes(subject), ""});
+    row.insert(row.end(),
+               {subject.op().is_program() ? "program" : "other", describe_sizes(subject), ""});
   } else {
     const std::shared_ptr<const Entry> entry = listed->entry();
     const std::optional<Launch>& launch = entry->descriptor.specialization.launch;
@@ -53,7 +53,9 @@ TableRow probe(std::string name, const std::function<std::string()>& describe) {
 
 Listing list_command(const Context& context) {
   Listing listing{"entries", {"target", "op", "dtype", "kind", "sizes", "launch"}};
-  for (const auto& subject : Workload::from(context.options, context.known).subjects) {
+  const Workload workload = Workload::from(context.options, context.known);
+  workload.refuse_random_programs();
+  for (const auto& subject : workload.subjects) {
     listing.rows.push_back(describe_subject(*subject));
   }
   return listing;
@@ -71,25 +73,6 @@ Listing doctor_command() {
            probe("cpu", [] { return open_cpu_device()->description(); }),
            probe("cuda", [] { return open_cuda_device()->description(); }),
            probe("peers", describe_peer)}};
-}
-
-std::string emit_command(const Context& context) {
-  const Options& options = context.options;
-  const std::string own_backend = options.format == "llvm" ? "cpu" : "cuda";
-  const std::string backend = options.backends.empty() ? own_backend : options.backends.front();
-  if (options.backends.size() > 1 ||
-      (backend != "cuda" && (backend != "cpu" || options.format == "ptx"))) {
-    throw InputError("emit takes one back end: cuda, or cpu for ir and llvm");
-  }
-  const auto subject = Workload::from(options, context.known)
-                           .single(backend == "cpu" ? Processor::cpu : Processor::gpu);
-  const auto* listed = dynamic_cast<const CatalogSubject*>(subject.get());
-  if (!listed) throw InputError("{} is not written in the kernel IR", subject->target());
-  const std::shared_ptr<const Entry> entry = listed->entry();
-  const ir::Kernel& kernel = entry->program.kernel();
-  if (options.format == "ir") return ir::to_string(kernel);
-  if (options.format == "ptx") return codegen::compile_to_ptx(kernel);
-  return backend == "cpu" ? codegen::print_cpu_llvm(kernel) : codegen::print_cuda_llvm(kernel);
 }
 
 }  // namespace assay

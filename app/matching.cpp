@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/target_prefix.h"
 #include "properties/catalog_subject.h"
+#include "properties/programs/program_subject.h"
 
 namespace assay {
 namespace {
@@ -19,13 +21,38 @@ bool matches(const std::string& word, const Subject& subject) {
          fits(short_target(subject.target()));
 }
 
+Subjects load_program(const std::string& file, const Subjects& others) {
+  std::error_code ignored;
+  if (const auto bytes = std::filesystem::file_size(file, ignored);
+      !ignored && bytes > tensor::kMaxTextBytes) {
+    throw InputError("{}: {} bytes of text are over the limit of {}", file, bytes,
+                     tensor::kMaxTextBytes);
+  }
+  const std::string text = read_file(file);
+  Subjects subjects;
+  try {
+    for (const Tuning tuning : {Tuning::gpu, Tuning::cpu, Tuning::any})
+      subjects.push_back(std::make_shared<ProgramSubject>(text, tuning));
+  } catch (const tensor::ParseError& error) {
+    throw InputError("{}:{}", file, error.what());
+  }
+  for (const auto& other : others) {
+    if (other->target() == subjects.front()->target() && other->program_text() != text)
+      throw InputError("{}: another file's program is also named {:?}", file, other->op().name);
+  }
+  return subjects;
+}
+
 }  // namespace
 
+bool is_program_file(const std::filesystem::path& path) {
+  return fnmatch("*.tensor", path.c_str(), FNM_CASEFOLD) == 0;
+}
+
 Subjects match_subjects(const std::vector<std::string>& words, const Subjects& known) {
-  if (words.empty()) return known;
   Subjects matched;
   for (const std::string& word : words) {
-    Subjects found;
+    Subjects found = is_program_file(word) ? load_program(word, matched) : Subjects{};
     std::ranges::copy_if(known, std::back_inserter(found),
                          [&](const auto& subject) { return matches(word, *subject); });
     if (found.empty()) found.push_back(find_subject(word, known));

@@ -10,7 +10,7 @@ namespace assay {
 
 /// The command line, as given. Each command reads the part that applies to it.
 struct Options {
-  /// Ops, targets and globs; for `replay`, files.
+  /// Ops, targets, globs and programs; for `replay`, files.
   std::vector<std::string> what;
   std::vector<std::string> backends;
   std::vector<std::string> dtypes;

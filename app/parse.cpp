@@ -31,13 +31,15 @@ class Flags {
       command_
           .add_option_function<std::string>(
               "WHAT", [&o = options_](const std::string& word) { o.what = {word}; },
-              "An op or a target")
+              "An op, a target or a .tensor file")
           ->required();
     } else {
       command_.add_option("WHAT", options_.what,
-                          "Ops, targets or globs over targets (default: all)");
+                          "Ops, targets, globs over targets, .tensor files, or 'tensor' for random "
+                          "programs (default: the catalog)");
     }
-    repeatable("--dtype", options_.dtypes, "f32, f16 or bf16")->delimiter(',');
+    repeatable("--dtype", options_.dtypes, "f32, f16 or bf16; for random programs, any")
+        ->delimiter(',');
     return *this;
   }
   Flags& files() {
@@ -87,7 +89,7 @@ class Flags {
   }
   Flags& format() {
     command_.add_option("--format", options_.format, "Default: ir")
-        ->check(CLI::IsMember({"ir", "llvm", "ptx"}));
+        ->check(CLI::IsMember({"ir", "llvm", "ptx", "tensor"}));
     return *this;
   }
 

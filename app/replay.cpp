@@ -3,18 +3,28 @@
 #include "app/matching.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
+#include "core/tensor/lexer.h"
 #include "properties/case_file.h"
 
 namespace assay {
 namespace {
 
-SavedCase load_case(const std::string& file, const Subjects& known) {
-  const std::string text = read_file(file);
+/// A program's inputs are in the case file of the same name.
+Trial load_case(const std::string& file, const Subjects& known) {
+  std::optional<std::string> program;
+  std::filesystem::path path = file;
+  if (is_program_file(file)) {
+    program = read_file(file);
+    path.replace_extension(".json");
+  }
+  const std::string text = read_file(path);
   try {
-    return decode_case(text,
-                       [&](const std::string& target) { return find_subject(target, known); });
+    return decode_case(
+        text, [&](const std::string& target) { return find_subject(target, known); }, program);
+  } catch (const tensor::ParseError& error) {
+    throw InputError("{}{}{}", file, program ? ":" : ": its program, at ", error.what());
   } catch (const InputError& error) {
-    throw InputError("{}: {}", file, error.what());
+    throw InputError("{}: {}", path.string(), error.what());
   }
 }
 
@@ -22,7 +32,7 @@ SavedCase load_case(const std::string& file, const Subjects& known) {
 
 Report replay_command(const Context& context) {
   const std::vector<std::string>& files = context.options.what;
-  std::vector<SavedCase> cases;
+  std::vector<Trial> cases;
   for (const std::string& file : files) cases.push_back(load_case(file, context.known));
   const BackendSet backends(context.options.backends);
   Report report = backends.start_report("replay");

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/catalog/selection.h"
 #include "properties/catalog_subject.h"
+#include "properties/programs/random_programs.h"
 
 namespace assay {
 namespace {
@@ -25,7 +26,11 @@ std::shared_ptr<const Subject> specialized(const OpSignature& op, DType dtype, c
 /// An op that is named with all its sizes also stands for the kernels that would be picked for
 /// them.
 void add_specializations(const OpSignature& op, const Given& given, Subjects& subjects) {
-  if (given.pins().sizes_for(op).size() != op.sizes.size() || !given.pins().knobs.empty()) return;
+  const Sizes sizes = given.pins().sizes_for(op);
+  const auto is_known = [&](const SizeSpec& size) {
+    return size.default_value || sizes.contains(size.name);
+  };
+  if (!std::ranges::all_of(op.sizes, is_known) || !given.pins().knobs.empty()) return;
   for (const DType dtype : family_of(op.name).variants.front().dtypes) {
     for (const Processor processor : {Processor::gpu, Processor::cpu}) {
       const auto subject = specialized(op, dtype, given, "", processor);
@@ -38,25 +43,37 @@ void add_specializations(const OpSignature& op, const Given& given, Subjects& su
 }  // namespace
 
 Workload Workload::from(const Options& options, const Subjects& known) {
-  Subjects subjects = match_subjects(options.what, known);
-  Given given(options, subjects);
+  std::vector<std::string> words = options.what;
+  const bool has_random_programs = std::erase(words, kRandomPrograms) > 0;
+  if (has_random_programs && !options.inputs.empty())
+    throw InputError("random programs make their own inputs: leave out --input");
+  Subjects subjects = options.what.empty() ? known : match_subjects(words, known);
+  Given given(options, subjects, has_random_programs);
   for (const std::string& word : options.what) {
     if (const OpSignature* op = find_op(word)) add_specializations(*op, given, subjects);
   }
   std::erase_if(subjects, [&](const auto& subject) { return !given.wants(*subject); });
-  if (subjects.empty())
+  if (subjects.empty() && !has_random_programs)
     throw Unavailable(
         "nothing chosen has that dtype and variant; `assay list` shows what there is");
   const bool is_op = options.what.size() == 1 && find_op(options.what.front()) != nullptr;
-  return {std::move(subjects), std::move(given), is_op};
+  return {std::move(subjects), std::move(given), is_op, has_random_programs};
+}
+
+void Workload::refuse_random_programs() const {
+  if (has_random_programs)
+    throw InputError("random programs can only be checked: name a .tensor file");
 }
 
 std::shared_ptr<const Subject> Workload::single(Processor processor) const {
-  const Subject& first = *subjects.front();
+  refuse_random_programs();
+  const auto chosen =
+      *std::ranges::find_if(subjects, [&](const auto& s) { return s->suits(processor); });
+  const Subject& first = *chosen;
   if (is_op)
     return specialized(first.op(), given.dtype().value_or(first.dtype()), given, given.variant(),
                        processor);
-  if (subjects.size() > 1)
+  if (subjects.size() > 1 && !first.op().is_program())
     throw InputError("that matches {} entries: name one op or one target", subjects.size());
   const auto* sweep = dynamic_cast<const CatalogSubject*>(&first);
   if (sweep && !first.knobs().empty())
@@ -64,7 +81,7 @@ std::shared_ptr<const Subject> Workload::single(Processor processor) const {
                        processor);
 
   Named<int64_t> settings = given.pins().sizes_for(first.op());
-  if (first.takes(given.pins().knobs, settings)) return subjects.front();
+  if (first.takes(given.pins().knobs, settings)) return chosen;
   settings.insert(given.pins().knobs.begin(), given.pins().knobs.end());
   std::string listed;
   for (const auto& [name, value] : settings) listed += fmt::format(" {}={}", name, value);

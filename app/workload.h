@@ -11,12 +11,16 @@ struct Workload {
   Given given;
   /// Whether the one word given was the name of an op.
   bool is_op = false;
+  bool has_random_programs = false;
 
   /// Throws InputError, or Unavailable if nothing is left.
   static Workload from(const Options& options, const Subjects& known);
 
-  /// The one kernel meant: the target that was named, or else the op's specialization for the sizes
-  /// and knobs given. Sizes that were not given are the typical ones.
+  /// Throws InputError, for a command that they mean nothing to.
+  void refuse_random_programs() const;
+
+  /// The one subject meant: the target or program that was named, or else the op's specialization
+  /// for the sizes and knobs given. Sizes that were not given are the typical ones.
   std::shared_ptr<const Subject> single(Processor processor) const;
 };
 

@@ -8,13 +8,16 @@
 
 namespace assay {
 
-/// A dense f32 problem. An elementwise op has one row.
+/// One thread's share of a dense f32 problem.
 struct PeerCall {
   float* dst;
-  std::array<const float*, 3> inputs;
+  std::array<const void*, 3> inputs;
   float scalar;
-  int64_t rows;
-  int64_t cols;
+  /// In the order of the op's signature.
+  std::array<int64_t, 4> sizes;
+  /// The rows of dst to write; if it is a vector, the elements.
+  int64_t first;
+  int64_t end;
 };
 
 using PeerKernel = void (*)(const PeerCall&);

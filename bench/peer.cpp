@@ -28,24 +28,24 @@ KernelFinder eigen_module() {
   return finder;
 }
 
-/// Eigen's array code is serial, so it gets the same threads as assay's kernels, in like pieces.
+/// Eigen's code is serial, so it gets the same threads as assay's kernels, in a few large pieces.
 void run_in_pieces(PeerKernel kernel, const OpCall& call, const FencedLayout& layout,
                    uint64_t base) {
-  constexpr int64_t kPiece = 16384;
+  PeerCall whole{std::bit_cast<float*>(base + layout.start_of(0))};
+  for (size_t slot = 1; slot < call.buffers.size(); ++slot)
+    whole.inputs.at(slot - 1) = std::bit_cast<const void*>(base + layout.start_of(slot));
+  if (!call.scalars.empty()) whole.scalar = call.scalars.begin()->second;
+  for (size_t i = 0; const SizeSpec& size : call.op->sizes)
+    whole.sizes.at(i++) = call.sizes.at(size.name);
+
   const Shape shape = call.result_shape();
-  const int64_t width = shape.size() == 1 ? kPiece : shape.back();
-  const int64_t count = element_count(shape);
-  parallel_ranges(ceil_div(count, width), 1, [&](int64_t first, int64_t end) {
-    const auto buffer = [&](size_t slot) {
-      const bool is_cut = call.op->buffers[slot].axes == call.op->result().axes;
-      return std::bit_cast<float*>(base + layout.start_of(slot)) + (is_cut ? first * width : 0);
-    };
-    PeerCall piece{
-        buffer(0), {}, call.scalars.empty() ? 0 : call.scalars.begin()->second, end - first, width};
-    if (shape.size() == 1)
-      std::tie(piece.rows, piece.cols) = std::pair(1, std::min(end * width, count) - first * width);
-    for (size_t slot = 1; slot < call.buffers.size(); ++slot)
-      piece.inputs.at(slot - 1) = buffer(slot);
+  const int64_t rows = fold_shape(shape, std::min<size_t>(shape.size(), 2)).front();
+  // Pieces of a vector then start on cache lines.
+  const int64_t piece_rows = round_up(ceil_div(rows, int64_t{4} * thread_count()), 16);
+  parallel_ranges(ceil_div(rows, piece_rows), 1, [&](int64_t first, int64_t end) {
+    PeerCall piece = whole;
+    piece.first = first * piece_rows;
+    piece.end = std::min(end * piece_rows, rows);
     kernel(piece);
   });
 }
@@ -53,7 +53,8 @@ void run_in_pieces(PeerKernel kernel, const OpCall& call, const FencedLayout& la
 }  // namespace
 
 std::optional<Peer> find_peer(const Device& device, const OpCall& call) {
-  if (device.processor() != Processor::cpu || call.dtype != DType::f32) return std::nullopt;
+  if (device.processor() != Processor::cpu || call.dtype != DType::f32 || call.op->is_program())
+    return std::nullopt;
   const PeerKernel kernel = eigen_module()(call.op->name.c_str());
   if (!kernel) return std::nullopt;
   return Peer{"eigen", [kernel, &call](const FencedLayout& layout, uint64_t base) {

@@ -26,24 +26,26 @@ Rotation::Rotation(Device& device, const Plan& plan, const OpCall& call)
       cold_bytes_(3 * device.cache_bytes()) {
   for (const PlanBuffer& buffer : plan.buffers) {
     if (buffer.role != BufferRole::workspace) traffic_ += buffer.bytes();
+    footprint_ += buffer.bytes();
   }
   // Where guard bands outweigh the data, the launch is what takes the time, and not the memory.
-  if (2 * traffic_ >= layout_.bytes())
-    copies_ = std::max<int64_t>(1, ceil_div(cold_bytes_, traffic_));
+  if (2 * footprint_ >= layout_.bytes())
+    copies_ = std::max<int64_t>(1, ceil_div(cold_bytes_, footprint_));
   memory_ = device.allocate(copies_ * layout_.bytes());
   memory_->write(0, image_);
   replicate(*memory_, layout_.bytes(), memory_->size());
 }
 
-Outcome Rotation::verify(const Contract& contract) const {
+Outcome Rotation::verify(
+    const std::function<Outcome(const std::vector<HostTensor>&)>& judge) const {
   const int64_t latest = turns_ - 1;
   std::vector<std::byte> after(image_.size());
   memory_->read(latest % copies_ * layout_.bytes(), after);
   Execution execution = layout_.inspect(image_, after);
   if (execution.finding) return Outcome::failed(std::move(*execution.finding));
-  HostTensor& result = execution.results.front();
-  if (call_.op->result().role == BufferRole::accumulator) discount(result, call_, latest / copies_);
-  return judge(call_, contract, result);
+  if (!call_.op->is_program() && call_.op->result().role == BufferRole::accumulator)
+    discount(execution.results.front(), call_, latest / copies_);
+  return judge(execution.results);
 }
 
 }  // namespace assay

@@ -16,19 +16,21 @@ class Rotation {
   /// The bytes that a run must move.
   int64_t traffic() const { return traffic_; }
   /// False for buffers so small that no reasonable number of copies outgrows the cache.
-  bool is_cold() const { return copies_ * traffic_ >= cold_bytes_; }
+  bool is_cold() const { return copies_ * footprint_ >= cold_bytes_; }
 
   /// The address of the copy whose turn it is.
   uint64_t next() { return memory_->address() + turns_++ % copies_ * layout_.bytes(); }
 
   /// Judges what the latest run left, with its guard bands and inputs.
-  Outcome verify(const Contract& contract) const;
+  Outcome verify(const std::function<Outcome(const std::vector<HostTensor>&)>& judge) const;
 
  private:
   const OpCall& call_;
   FencedLayout layout_;
   std::vector<std::byte> image_;
   int64_t traffic_ = 0;
+  /// With the workspace.
+  int64_t footprint_ = 0;
   int64_t cold_bytes_;
   int64_t copies_ = 1;
   int64_t turns_ = 0;

@@ -14,25 +14,55 @@ float typical_value(const ScalarSpec& spec) {
   return spec.default_value.value_or(spec.role == ScalarRole::bin_origin ? -1 : 0.3F);
 }
 
+Pattern typical_pattern(const OpSignature& op, const BufferSpec& spec) {
+  if (!spec.indexed_axis.empty()) return Pattern::indices;
+  return op.is_binning() && spec.role == BufferRole::input ? Pattern::in_bins : Pattern::normal;
+}
+
+/// The sizes that could give way next, the first choice first. None if the case is small enough.
+std::vector<std::string> sizes_to_cut(const Subject& subject, const Case& test,
+                                      int64_t max_elements) {
+  // Work that outgrows the data, as a matrix product's does, may do so this far.
+  constexpr double kMostReuse = 64;
+  const int64_t largest = largest_buffer(subject.op(), test.sizes);
+  std::vector<std::string> names;
+  if (subject.work(test.knobs, test.sizes) >
+      std::max(kMostReuse * static_cast<double>(max_elements), 4 * static_cast<double>(largest))) {
+    for (const SizeSpec& spec : subject.op().sizes) names.push_back(spec.name);
+    std::ranges::stable_sort(names, std::greater(),
+                             [&](const auto& name) { return test.sizes.at(name); });
+  } else if (largest > max_elements) {
+    // The outermost axis, so that rows keep the width that kernels are tuned for.
+    for (const BufferSpec& spec : subject.op().buffers) {
+      if (element_count(spec.shape(test.sizes)) == largest)
+        std::ranges::copy(spec.axes, std::back_inserter(names));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
-std::optional<Case> timing_case(const Subject& subject, Sizes typical, int64_t max_elements,
-                                const Pins& pins) {
+std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, const Pins& pins) {
   const OpSignature& op = subject.op();
   const std::optional<Domain> domain = subject.domain_at(pins.knobs, pins.sizes_for(op));
   if (!domain) return std::nullopt;
-  Case test{.knobs = pins.knobs, .sizes = std::move(typical)};
+  Case test{.knobs = pins.knobs, .sizes = subject.typical_sizes()};
   for (const auto& [name, range] : *domain) {
     test.sizes[name] = std::clamp(test.sizes[name], range.min, range.max);
   }
-  // The outermost axis gives way first, so that rows keep the width that kernels are tuned for.
-  for (const std::string& axis : op.main_input().axes) {
-    int64_t& size = test.sizes.at(axis);
-    const int64_t floor = std::max<int64_t>(domain->at(axis).min, 1);
-    while (size > floor && !subject.fits(test.knobs, test.sizes, max_elements))
-      size = std::max(size / 2, floor);
+  const auto halve = [&](const std::string& name) {
+    if (!domain->contains(name)) return false;
+    Sizes smaller = test.sizes;
+    smaller[name] = std::max({smaller[name] / 2, domain->at(name).min, int64_t{1}});
+    if (smaller[name] >= test.sizes[name] || !subject.allows(smaller)) return false;
+    test.sizes = std::move(smaller);
+    return true;
+  };
+  while (std::ranges::any_of(sizes_to_cut(subject, test, max_elements), halve)) {
   }
-  if (element_count(op.main_input().shape(test.sizes)) == 0) return std::nullopt;
+  if (std::ranges::any_of(test.sizes, [](const auto& size) { return size.second == 0; }))
+    return std::nullopt;
 
   for (const ScalarSpec& spec : op.scalars) {
     test.scalars[spec.name] =
@@ -40,9 +70,7 @@ std::optional<Case> timing_case(const Subject& subject, Sizes typical, int64_t m
   }
   for (const BufferSpec& spec : op.buffers) {
     if (!has_contents(spec.role)) continue;
-    const bool is_binned = op.is_binning() && spec.role == BufferRole::input;
-    const Recipe recipe{.pattern = is_binned ? Pattern::in_bins : Pattern::normal,
-                        .seed = test.inputs.size()};
+    const Recipe recipe{.pattern = typical_pattern(op, spec), .seed = test.inputs.size()};
     test.inputs[spec.name] =
         pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name)) : recipe;
   }
@@ -86,7 +114,8 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test,
   }
   const std::vector<Timing> timings = time_each(device, works, effort_);
 
-  Result result{own.verify(subject.contract(test))};
+  Result result{own.verify(
+      [&](const auto& results) { return subject.judge(test, call, {&results, 1}).front(); })};
   if (result.outcome.verdict != Verdict::pass) return result;
   Measurement measurement{subject.target(),
                           std::string(device.name()),
@@ -98,7 +127,10 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test,
   for (const SizeSpec& spec : subject.op().sizes)
     measurement.sizes.emplace_back(spec.name, test.sizes.at(spec.name));
   if (peer) {
-    if (const std::optional<Finding> wrong = theirs->verify({}).finding) {
+    const auto by_default_contract = [&](const auto& results) {
+      return judge(call, {}, results.front());
+    };
+    if (const std::optional<Finding> wrong = theirs->verify(by_default_contract).finding) {
       result.note =
           fmt::format("{} is no peer for {}: {}", peer->name, subject.op().name, wrong->message);
     } else {

@@ -9,8 +9,7 @@ namespace assay {
 /// The case to time: random data, aligned, at the typical sizes. Those are cut to `max_elements`
 /// and fitted to the subject, and pins override everything. Nothing if that leaves no work, or if
 /// the subject does not take the pins.
-std::optional<Case> timing_case(const Subject& subject, Sizes typical, int64_t max_elements,
-                                const Pins& pins);
+std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, const Pins& pins);
 
 /// Times subjects on one device, beside a copy ceiling that it measures when it is made.
 class Timer {

@@ -1,5 +1,9 @@
 assay_part(oracle
-  SOURCES allowed.cpp elementwise.cpp histogram.cpp norms.cpp oracle.cpp softmax.cpp sums.cpp
-  USES assay_base
+  SOURCES allowed.cpp custom_call.cpp elementwise.cpp histogram.cpp norms.cpp offenders.cpp
+          oracle.cpp program.cpp program_judge.cpp softmax.cpp sums.cpp
+          bounds/arithmetic.cpp bounds/bounds.cpp bounds/bounds_tensor.cpp bounds/definitions.cpp
+          bounds/elementwise.cpp bounds/indexing.cpp bounds/matmul.cpp bounds/reductions.cpp
+          bounds/summation.cpp
+  USES assay_base assay_tensor
   PRIVATE Eigen3::Eigen)
 assay_tests(oracle SOURCES judge_test.cpp mpfr_test.cpp USES assay_oracle PkgConfig::MPFR)

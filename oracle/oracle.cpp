@@ -7,6 +7,8 @@
 #include "core/base/error.h"
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
+#include "oracle/bounds/definitions.h"
+#include "oracle/offenders.h"
 #include "oracle/reference.h"
 
 namespace assay {
@@ -14,20 +16,7 @@ namespace {
 
 using oracle::RowAnswer;
 
-constexpr int64_t kVectorRow = 65536;
-
-oracle::Reference reference_for(const std::string& op) {
-  static const Named<oracle::Reference> references = [] {
-    Named<oracle::Reference> all = oracle::elementwise_references();
-    all.merge(oracle::softmax_references());
-    all.merge(oracle::norm_references());
-    all.merge(oracle::histogram_references());
-    return all;
-  }();
-  const auto found = references.find(op);
-  if (found == references.end()) throw Unavailable("the oracle has no reference for {}", op);
-  return found->second;
-}
+using oracle::kVectorRow;
 
 void check_call(const OpCall& call) {
   call.op->check(call.sizes);
@@ -39,6 +28,43 @@ void check_call(const OpCall& call) {
   }
 }
 
+Allowed to_allowed(const Bounds& x) {
+  const auto value = static_cast<double>(x.value);
+  Allowed allowed{value, 0, static_cast<uint8_t>(x.may_be_nan ? Allowed::kNan : 0)};
+  if (x.is_one_number()) {
+    allowed.flags |= std::isinf(x.low) ? Allowed::infinity_like(static_cast<double>(x.low))
+                                       : Allowed::kSignedZero;
+  } else if (x.has_numbers()) {
+    allowed.radius = static_cast<double>(std::max(x.high - x.value, x.value - x.low));
+    if (!std::isfinite(allowed.radius)) return Allowed::anything(value);
+  }
+  return allowed;
+}
+
+using RowOracle = std::function<RowAnswer(const oracle::RowProblem&)>;
+
+RowOracle from_definition(const OpCall& call, const Contract& contract) {
+  const oracle::Definition definition = oracle::find_definition(call.op->name);
+  if (!definition) throw Unavailable("the oracle has no reference for {}", call.op->name);
+  oracle::BoundsCall exact{oracle::Arithmetic(DType::f32, contract), call.sizes, call.scalars};
+  int64_t most_terms = 0;
+  for (const HostTensor& input : std::span(call.buffers).subspan(1)) {
+    BoundsTensor bounds = BoundsTensor::of(input);
+    if (contract.accuracy == Accuracy::fast && is_float(input.dtype())) {
+      bounds = BoundsTensor::derived(
+          bounds.size(), {bounds},
+          [=, math = exact.arithmetic](int64_t i) { return math.rounded(bounds[i]); });
+    }
+    exact.inputs.push_back(bounds);
+    most_terms = std::max(most_terms, input.size());
+  }
+  const double underflow = 2 * static_cast<double>(most_terms) * oracle::kSmallestNormal;
+  return [underflow, result = definition(exact)](const oracle::RowProblem& row) {
+    return answer_each(row, underflow,
+                       [&](int64_t i) { return to_allowed(result[row.first + i]); });
+  };
+}
+
 /// Calls visit(first, answer) for each row, from several threads. Only a row at a time is held.
 void for_each_answer(const OpCall& call, const Contract& contract,
                      const std::function<void(int64_t, const RowAnswer&)>& visit) {
@@ -47,7 +73,8 @@ void for_each_answer(const OpCall& call, const Contract& contract,
   const int64_t count = element_count(shape);
   if (count == 0) return;
   const int64_t width = shape.size() > 1 ? shape.back() : kVectorRow;
-  const oracle::Reference reference = reference_for(call.op->name);
+  RowOracle reference = oracle::find_reference(call.op->name);
+  if (!reference) reference = from_definition(call, contract);
   const auto model = oracle::ErrorModel::of(contract.accuracy);
   const int64_t depth = std::min(contract.sum_depth.value_or(width), width);
   parallel_ranges(ceil_div(count, width), ceil_div(kVectorRow, width),
@@ -70,51 +97,19 @@ int64_t count_vacuous(const RowAnswer& answer) {
       answer.elements, [&](const Allowed& a) { return a.is_anything() || a.radius > limit; });
 }
 
-/// Elements that are wrong in one way, and the first of them.
-struct Offenders {
-  int64_t count = 0;
-  int64_t first = std::numeric_limits<int64_t>::max();
-  Allowed allowed;
-
-  void merge(const Offenders& other) {
-    count += other.count;
-    if (other.first < first) std::tie(first, allowed) = std::tie(other.first, other.allowed);
-  }
-};
-
-struct Errors {
-  Offenders unwritten;
-  Offenders mismatched;
-
-  Errors() = default;
-  Errors(const HostTensor& result, bool was_poisoned, int64_t first, const RowAnswer& answer) {
-    const Scalar untouched = poison(result.dtype());
-    for (int64_t index = first; const Allowed& allowed : answer.elements) {
-      const Scalar got = result.at(index);
-      if (was_poisoned && got == untouched) {
-        unwritten.merge({1, index, allowed});
-      } else if (!allowed.admits(got)) {
-        mismatched.merge({1, index, allowed});
-      }
-      ++index;
-    }
-  }
-
-  std::optional<Finding> finding(const std::string& name, const HostTensor& result) const {
-    const bool is_unwritten = unwritten.count > 0;
-    const Offenders& worst = is_unwritten ? unwritten : mismatched;
-    if (worst.count == 0) return std::nullopt;
-    return Finding{
-        is_unwritten ? FindingKind::unwritten_output : FindingKind::mismatch,
-        fmt::format(
-            "{}{}: expected {}, {} ({} of {} elements)", name,
-            format_position(result.shape(), worst.first), to_string(worst.allowed),
-            is_unwritten ? "but nothing was written" : "got " + to_string(result.at(worst.first)),
-            worst.count, result.size())};
-  }
-};
-
 }  // namespace
+
+oracle::Reference oracle::find_reference(std::string_view op) {
+  static const Named<Reference> references = [] {
+    Named<Reference> all = elementwise_references();
+    all.merge(softmax_references());
+    all.merge(norm_references());
+    all.merge(histogram_references());
+    return all;
+  }();
+  const auto found = references.find(op);
+  return found == references.end() ? nullptr : found->second;
+}
 
 oracle::Array oracle::RowProblem::load(std::string_view name) const {
   const HostTensor& buffer = call.buffer(name);
@@ -141,36 +136,33 @@ HostTensor true_result(const OpCall& call) {
 }
 
 std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
-                           std::span<const HostTensor> results) {
-  for (const HostTensor& result : results) {
-    if (result.dtype() != call.result_dtype() || result.shape() != call.result_shape()) {
+                           const std::vector<const HostTensor*>& results) {
+  for (const HostTensor* result : results) {
+    if (result->dtype() != call.result_dtype() || result->shape() != call.result_shape()) {
       throw InputError("the result must be {}{}", name_of(call.result_dtype()),
                        call.result_shape());
     }
   }
   if (results.empty()) return {};
   const BufferSpec& spec = call.op->result();
-  std::vector<Errors> errors(results.size());
+  std::vector<oracle::Offenders> errors(results.size());
   int64_t vacuous = 0;
   std::mutex mutex;
   for_each_answer(call, contract, [&](int64_t first, const RowAnswer& answer) {
     const int64_t vacuous_here = count_vacuous(answer);
     for (size_t i = 0; i < results.size(); ++i) {
-      const Errors row(results[i], spec.role == BufferRole::output, first, answer);
+      const oracle::Offenders row(*results[i], spec.role == BufferRole::output, first,
+                                  answer.elements);
       const std::scoped_lock lock(mutex);
-      errors[i].unwritten.merge(row.unwritten);
-      errors[i].mismatched.merge(row.mismatched);
+      errors[i].merge(row);
       if (i == 0) vacuous += vacuous_here;
     }
   });
 
   std::vector<Outcome> outcomes;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (auto finding = errors[i].finding(spec.name, results[i])) {
-      outcomes.push_back(Outcome::failed(std::move(*finding)));
-    } else {
-      outcomes.push_back({2 * vacuous > results[i].size() ? Verdict::undecided : Verdict::pass});
-    }
+    outcomes.push_back(
+        oracle::outcome_of(errors[i].finding(spec.name, *results[i]), vacuous, results[i]->size()));
   }
   return outcomes;
 }

@@ -29,10 +29,10 @@ HostTensor true_result(const OpCall& call);
 
 /// One outcome for each candidate result. Judging several at once shares the oracle's work.
 std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
-                           std::span<const HostTensor> results);
+                           const std::vector<const HostTensor*>& results);
 
 inline Outcome judge(const OpCall& call, const Contract& contract, const HostTensor& result) {
-  return judge(call, contract, {&result, 1}).front();
+  return judge(call, contract, std::vector{&result}).front();
 }
 
 }  // namespace assay

@@ -39,6 +39,9 @@ RowAnswer answer_each(const RowProblem& row, double underflow, Element element) 
   return answer;
 }
 
+/// Null for an op that has only a Definition.
+Reference find_reference(std::string_view op);
+
 // One source file each. The keys are names of ops.
 Named<Reference> elementwise_references();
 Named<Reference> softmax_references();

@@ -5,16 +5,11 @@
 #include <cmath>
 
 namespace assay::oracle {
-namespace {
-
-/// The largest q such that `term`, which is not 0, is a multiple of 2^q.
 int lowest_bit(double term) {
   const auto bits = std::bit_cast<uint64_t>(term);
   const int exponent = static_cast<int>((bits >> 52) & 0x7ff) - 1023;
   return exponent - 52 + std::countr_zero(bits | uint64_t{1} << 52);
 }
-
-}  // namespace
 
 double product_sum_units(std::span<const double> terms, int64_t depth) {
   int64_t nonzero = 0;

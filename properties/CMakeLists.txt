@@ -1,7 +1,10 @@
 assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp generators.cpp
           recipe.cpp shrink.cpp subject.cpp trial.cpp
-  USES assay_catalog assay_oracle
+          programs/axis_edits.cpp programs/draft.cpp programs/program_subject.cpp
+          programs/proposals.cpp programs/random_programs.cpp programs/shrink_program.cpp
+          programs/specimen.cpp programs/survey.cpp
+  USES assay_catalog assay_lower assay_oracle
   PRIVATE nlohmann_json::nlohmann_json rapidcheck)
 
 assay_tests(properties

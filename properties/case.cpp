@@ -41,7 +41,13 @@ Sizes Pins::sizes_for(const OpSignature& op) const {
   for (const auto& [name, tensor] : inputs) {
     const BufferSpec* spec = find_named(op.buffers, name);
     for (size_t axis = 0; spec && axis < spec->axes.size(); ++axis) {
-      fix(spec->axes[axis], tensor->shape().at(axis), name);
+      const std::string& size = spec->axes[axis];
+      const int64_t extent = tensor->shape().at(axis);
+      if (find_named(op.sizes, size)) {
+        fix(size, extent, name);
+      } else if (extent != extent_of(size, {})) {
+        throw InputError("axis {} of {} must have extent {}, not {}", axis, name, size, extent);
+      }
     }
   }
   return result;
@@ -49,7 +55,7 @@ Sizes Pins::sizes_for(const OpSignature& op) const {
 
 OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
   OpCall call{&op, dtype, test.sizes, test.scalars, {}};
-  const Bins bins = Bins::of(op, test.sizes, test.scalars);
+
   for (const BufferSpec& spec : op.buffers) {
     HostTensor& tensor = call.buffers.emplace_back();
     if (!has_contents(spec.role)) continue;
@@ -57,7 +63,8 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
     if (input == test.inputs.end())
       throw InputError("{} needs contents for {}", op.name, spec.name);
     const auto* recipe = std::get_if<Recipe>(&input->second);
-    tensor = recipe ? cook(*recipe, spec.dtype(dtype), spec.shape(test.sizes), bins)
+    tensor = recipe ? cook(*recipe, spec.dtype(dtype), spec.shape(test.sizes),
+                           Bins::of(op, spec, test.sizes, test.scalars))
                     : *std::get<Literal>(input->second);
   }
   return call;
@@ -65,8 +72,11 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
 
 int64_t largest_buffer(const OpSignature& op, const Sizes& sizes) {
   int64_t largest = 0;
-  for (const BufferSpec& spec : op.buffers)
-    largest = std::max(largest, element_count(spec.shape(sizes)));
+  for (const BufferSpec& spec : op.buffers) {
+    double elements = 1;
+    for (const int64_t extent : spec.shape(sizes)) elements *= static_cast<double>(extent);
+    largest = std::max(largest, static_cast<int64_t>(std::min(elements, 0x1p62)));
+  }
   return largest;
 }
 
@@ -76,6 +86,7 @@ std::vector<std::string> describe(const OpSignature& op, const Case& test) {
   for (const auto& [name, value] : test.knobs) lines[0] += fmt::format(" {}={}", name, value);
   for (const auto& [name, offset] : test.offsets)
     lines[0] += fmt::format(", {} at offset {}", name, offset);
+  lines[0].erase(0, lines[0].find_first_not_of(", "));
   for (const auto& [name, input] : test.inputs)
     lines.push_back(fmt::format("{} = {}", name, describe(input)));
   return lines;

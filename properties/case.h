@@ -44,7 +44,7 @@ struct Pins {
 /// Cooks the case's recipes.
 OpCall make_call(const OpSignature& op, DType dtype, const Case& test);
 
-/// The elements in the op's largest buffer.
+/// The elements in the op's largest buffer. Saturates.
 int64_t largest_buffer(const OpSignature& op, const Sizes& sizes);
 
 /// A line for the numbers, then one for each input.

@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/hash.h"
+#include "properties/programs/program_subject.h"
 
 namespace assay {
 namespace {
@@ -139,7 +140,7 @@ Case decode_test(const Field& root, const Subject& subject) {
     if (!has_contents(spec.role)) continue;
     test.inputs[spec.name] =
         decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()), spec.shape(test.sizes),
-                     Bins::of(op, test.sizes, test.scalars));
+                     Bins::of(op, spec, test.sizes, test.scalars));
   }
   return test;
 }
@@ -161,21 +162,22 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
   Json inputs = Json::object();
   for (const auto& [name, input] : test.inputs)
     inputs[name] = encode_input(input, call.buffer(name));
-  const Json root{
-      {"format", kFormat},
-      {"version", kFormatVersion},
-      {"target", subject.target()},
-      {"finding",
-       {{"kind", name_of(finding.kind)}, {"backend", backend}, {"message", finding.message}}},
-      {"knobs", test.knobs},
-      {"sizes", test.sizes},
-      {"scalars", test.scalars},
-      {"offsets", test.offsets},
-      {"inputs", inputs}};
+  Json root{{"format", kFormat},
+            {"version", kFormatVersion},
+            {"target", subject.target()},
+            {"finding",
+             {{"kind", name_of(finding.kind)}, {"backend", backend}, {"message", finding.message}}},
+            {"knobs", test.knobs},
+            {"sizes", test.sizes},
+            {"scalars", test.scalars},
+            {"offsets", test.offsets},
+            {"inputs", inputs}};
+  if (const auto program = subject.program_text()) root["program"] = *program;
   return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-SavedCase decode_case(std::string_view text, const SubjectFinder& find_subject) {
+Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
+                  const std::optional<std::string>& program) {
   const Json json = parse(text);
   const Field root(json, "");
   if (!root.has("format") || root["format"].text() != kFormat) {
@@ -186,7 +188,12 @@ SavedCase decode_case(std::string_view text, const SubjectFinder& find_subject) 
                      kFormatVersion);
   }
   const std::string target = root["target"].text();
-  std::shared_ptr<const Subject> subject = find_subject(target);
+  std::shared_ptr<const Subject> subject;
+  if (!root.has("program")) {
+    subject = find_subject(target);
+  } else if (const std::optional<Tuning> tuning = ProgramSubject::tuning_in(target)) {
+    subject = std::make_shared<ProgramSubject>(program.value_or(root["program"].text()), *tuning);
+  }
   if (!subject) throw InputError("nothing has the target {:?}", target);
   Case test = decode_test(root, *subject);
   return {std::move(subject), std::move(test)};

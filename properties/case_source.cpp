@@ -1,37 +1,15 @@
 #include "properties/case_source.h"
 
-#include <rapidcheck/Random.h>
-
 #include <algorithm>
 
-#include "core/base/hash.h"
-#include "properties/generators.h"
+#include "properties/dice.h"
+#include "properties/shrink.h"
 
 namespace assay {
 namespace {
 
 /// A subject that does this much work for each element is not worth running on the sizes asked for.
 constexpr double kPinnedOverhead = 256;
-
-/// Draws in the order of the calls. Nesting draws in one expression would leave it to the compiler.
-class Dice {
- public:
-  enum Stream : uint8_t { knobs, data };
-
-  Dice(const Subject& subject, uint64_t seed, Stream stream, int64_t index)
-      : random_(rc::Random::Key{seed, hash64(subject.target()), stream,
-                                static_cast<uint64_t>(index)}) {}
-
-  template <class T>
-  T draw(const rc::Gen<T>& generator) {
-    return generator(random_.split(), rc::kNominalSize).value();
-  }
-  int64_t below(size_t bound) { return draw(gen::between(0, static_cast<int64_t>(bound) - 1)); }
-  uint64_t bits() { return random_.split().next(); }
-
- private:
-  rc::Random random_;
-};
 
 /// The subject's domain under these knobs, narrowed to the pins.
 std::optional<Domain> pinned_domain(const Subject& subject, const Knobs& knobs,
@@ -46,7 +24,8 @@ std::optional<Domain> pinned_domain(const Subject& subject, const Knobs& knobs,
   }
   const int64_t elements = std::max(sampling.max_elements, largest_buffer(subject.op(), smallest));
   const bool is_one_kernel_of_fixed_sizes = pinned.empty() && subject.knobs().empty();
-  if (!is_one_kernel_of_fixed_sizes &&
+  // Only some schedules of an op are wasteful. A program's work is its own.
+  if (!is_one_kernel_of_fixed_sizes && !subject.op().is_program() &&
       subject.work(knobs, smallest) > kPinnedOverhead * static_cast<double>(elements)) {
     return std::nullopt;
   }
@@ -72,6 +51,10 @@ Sizes draw_sizes(const Subject& subject, const Knobs& knobs, Domain domain, int6
                  Dice& dice) {
   Sizes sizes;
   for (const auto& [name, range] : domain) sizes[name] = dice.draw(gen::size(range));
+  for (const SizeSpec& spec : subject.op().sizes) {
+    if (spec.default_value && domain.at(spec.name).contains(*spec.default_value) && dice.chance(30))
+      sizes[spec.name] = *spec.default_value;
+  }
   while (!subject.fits(knobs, sizes, max_elements)) {
     // An axis gives way to 1 only if no other can give way at all.
     std::vector<std::string> reducible;
@@ -91,29 +74,76 @@ Sizes draw_sizes(const Subject& subject, const Knobs& knobs, Domain domain, int6
   return sizes;
 }
 
+/// Falls back on the typical sizes, which are all that some programs take.
+std::optional<Sizes> draw_allowed_sizes(const Subject& subject, const Knobs& knobs,
+                                        const Domain& domain, const Sampling& sampling,
+                                        Dice& dice) {
+  constexpr int kAttempts = 20;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    Sizes sizes = draw_sizes(subject, knobs, domain, sampling.max_elements, dice);
+    if (subject.allows(sizes)) return sizes;
+  }
+  Sizes sizes = sampling.pins.sizes_for(subject.op());
+  sizes.merge(subject.typical_sizes());
+  return subject.allows(sizes) ? std::optional(sizes) : std::nullopt;
+}
+
+class SubjectCases final : public CaseSource {
+ public:
+  explicit SubjectCases(std::shared_ptr<const Subject> subject) : subject_(std::move(subject)) {}
+
+  std::string target() const override { return subject_->target(); }
+
+  std::vector<Trial> draw(const Sampling& sampling, int64_t index) const override {
+    std::optional<Case> test = generate_case(*subject_, sampling, index);
+    if (!test) return {};
+    return {{subject_, std::move(*test)}};
+  }
+
+  Trial shrink(const Trial& failing, const Pins& pins, const Fails& still_fails) const override {
+    const auto fails = [&](const Case& test) { return still_fails({subject_, test}); };
+    return {subject_, assay::shrink(*subject_, failing.test, pins, fails)};
+  }
+
+ private:
+  std::shared_ptr<const Subject> subject_;
+};
+
 }  // namespace
 
+CaseSources sources_of(const Subjects& subjects) {
+  CaseSources sources;
+  for (const auto& subject : subjects) sources.push_back(std::make_shared<SubjectCases>(subject));
+  return sources;
+}
+
 std::optional<Case> generate_case(const Subject& subject, const Sampling& sampling, int64_t index) {
-  auto choice =
-      draw_knobs(subject, sampling, {subject, sampling.seed, Dice::knobs, index / kCasesPerBatch});
+  auto choice = draw_knobs(subject, sampling,
+                           {subject.target(), sampling.seed, Dice::knobs, index / kCasesPerBatch});
   if (!choice) return std::nullopt;
   const OpSignature& op = subject.op();
   const Pins& pins = sampling.pins;
-  Dice dice(subject, sampling.seed, Dice::data, index);
+  Dice dice(subject.target(), sampling.seed, Dice::data, index);
 
   Case test{.knobs = std::move(choice->first)};
-  test.sizes =
-      draw_sizes(subject, test.knobs, std::move(choice->second), sampling.max_elements, dice);
+  std::optional<Sizes> sizes =
+      draw_allowed_sizes(subject, test.knobs, choice->second, sampling, dice);
+  if (!sizes) return std::nullopt;
+  test.sizes = std::move(*sizes);
   for (const ScalarSpec& spec : op.scalars) {
     const float drawn = dice.draw(gen::scalar(spec.role));
     test.scalars[spec.name] = pins.scalars.contains(spec.name) ? pins.scalars.at(spec.name) : drawn;
   }
   // Aligned buffers take a kernel's fast path, so most cases keep them all so.
   const bool is_shifted = dice.below(3) == 0;
+  const auto is_matrix = [](const BufferSpec& spec) {
+    return spec.role == BufferRole::input && spec.axes.size() > 1 && spec.indexed_axis.empty();
+  };
+  const bool is_probe = std::ranges::count_if(op.buffers, is_matrix) > 1 && dice.chance(25);
   for (const BufferSpec& spec : op.buffers) {
     if (is_shifted && dice.below(2) == 0) test.offsets[spec.name] = dice.draw(gen::offset());
     if (!has_contents(spec.role)) continue;
-    Recipe recipe = dice.draw(gen::recipe(op, spec));
+    Recipe recipe = dice.draw(is_probe && is_matrix(spec) ? gen::probe() : gen::recipe(op, spec));
     recipe.seed = dice.bits();
     test.inputs[spec.name] =
         pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name)) : recipe;

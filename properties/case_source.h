@@ -18,4 +18,22 @@ struct Sampling {
 /// take the pins, or only at an absurd cost.
 std::optional<Case> generate_case(const Subject& subject, const Sampling& sampling, int64_t index);
 
+/// Where a check gets its cases. Its members may be called from several threads.
+class CaseSource {
+ public:
+  using Fails = std::function<bool(const Trial&)>;
+
+  virtual ~CaseSource() = default;
+
+  virtual std::string target() const = 0;
+  /// The case passes if all its trials do. There are none if the pins cannot be met.
+  virtual std::vector<Trial> draw(const Sampling& sampling, int64_t index) const = 0;
+  virtual Trial shrink(const Trial& failing, const Pins& pins, const Fails& still_fails) const = 0;
+};
+
+using CaseSources = std::vector<std::shared_ptr<const CaseSource>>;
+
+/// One for each, which gives the cases of generate_case.
+CaseSources sources_of(const Subjects& subjects);
+
 }  // namespace assay

@@ -97,12 +97,14 @@ Contract CatalogSubject::contract(const Case& test) const {
           .has_two_pass_variance = instance_.family->has_two_pass_variance};
 }
 
-std::optional<std::string> CatalogSubject::find_inconsistency(const Knobs& knobs) const {
-  return assay::find_inconsistency(*entry(knobs));
+std::optional<std::string> CatalogSubject::find_inconsistency(const Case& test) const {
+  return assay::find_inconsistency(*entry(test.knobs));
 }
 
 double CatalogSubject::work(const Knobs& knobs, const Sizes& sizes) const {
   double steps = Subject::work(knobs, sizes);
+  if (const auto& own = instance_.family->work)
+    return std::max(steps, own(instance_.schedule.with(knobs), sizes));
   if (const std::optional<LaunchRule> rule = launch_rule(knobs)) {
     const Launch launch = rule->resolve(sizes);
     const Schedule schedule = instance_.schedule.with(knobs);

@@ -20,7 +20,8 @@ class CatalogSubject : public Subject {
   std::optional<Domain> domain(const Knobs& knobs) const override;
   Plan plan(const Case& test) const override;
   Contract contract(const Case& test) const override;
-  std::optional<std::string> find_inconsistency(const Knobs& knobs) const override;
+  std::optional<std::string> find_inconsistency(const Case& test) const override;
+  Sizes typical_sizes() const override { return instance_.family->typical_sizes; }
   double work(const Knobs& knobs, const Sizes& sizes) const override;
 
  protected:

@@ -5,39 +5,63 @@
 
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
-#include "properties/shrink.h"
 
 namespace assay {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
+CheckResult empty_result(size_t backends) {
+  return {.tallies = std::vector<Tally>(backends), .coverage = std::vector<Coverage>(backends)};
+}
+
+/// On each back end that it reached, a case is as good as the worst of its trials.
+void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& backends,
+              CheckResult& result) {
+  std::vector<Verdict> verdicts(backends.size(), Verdict::pass);
+  for (const auto& [subject, test] : trials) {
+    const std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
+    verdicts.resize(outcomes.size());
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      if (outcomes[i].verdict != Verdict::pass) verdicts[i] = outcomes[i].verdict;
+      if (!outcomes[i].obstacle.empty()) result.obstacle = outcomes[i].obstacle;
+      if (outcomes[i].finding && !result.failure) {
+        result.failure = {std::string(backends[i]->name()),
+                          *outcomes[i].finding,
+                          subject,
+                          test,
+                          index,
+                          test.sizes};
+      }
+    }
+    if (result.failure) break;
+  }
+  const std::set<Cell> cells = trials.front().subject->cells(trials.front().test);
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    result.tallies[i].add(verdicts[i]);
+    if (verdicts[i] != Verdict::pass) continue;
+    for (const Cell& cell : cells) ++result.coverage[i][cell];
+  }
+}
+
 /// Runs a batch's cases in order, and stops at the first that fails.
-CheckResult run_batch(const Subject& subject, int64_t batch, const Backends& backends,
+CheckResult run_batch(const CaseSource& source, int64_t batch, const Backends& backends,
                       const CheckOptions& options, const std::function<bool()>& is_late) {
-  CheckResult result{std::vector<Tally>(backends.size())};
+  CheckResult result = empty_result(backends.size());
   const int64_t first = batch * kCasesPerBatch;
   const int64_t end = first + std::min(kCasesPerBatch, options.cases - first);
   for (int64_t index = first; index < end && !result.failure && !is_late(); ++index) {
-    const std::optional<Case> test = generate_case(subject, options.sampling, index);
-    if (!test) break;
-    const std::vector<Outcome> outcomes = run_trial(subject, *test, backends);
-    for (size_t i = 0; i < outcomes.size(); ++i) {
-      result.tallies[i].add(outcomes[i].verdict);
-      if (!outcomes[i].obstacle.empty()) result.obstacle = outcomes[i].obstacle;
-      if (outcomes[i].finding && !result.failure) {
-        result.failure = {std::string(backends[i]->name()), *outcomes[i].finding, *test, index,
-                          test->sizes};
-      }
-    }
+    const std::vector<Trial> trials = source.draw(options.sampling, index);
+    if (trials.empty()) break;
+    run_case(trials, index, backends, result);
   }
   return result;
 }
 
-/// One subject's batches, which finish in any order and are counted in their own.
+/// One source's batches, which finish in any order and are counted in their own.
 class Ledger {
  public:
-  explicit Ledger(size_t backends) : total_{std::vector<Tally>(backends)} {}
+  explicit Ledger(size_t backends) : total_(empty_result(backends)) {}
 
   bool needs_more() const { return !is_settled_; }
   CheckResult& total() { return total_; }
@@ -48,7 +72,10 @@ class Ledger {
     while (!is_closed_ && waiting_.contains(next_)) {
       CheckResult ready = std::move(waiting_.extract(next_++).mapped());
       is_closed_ = is_last(ready);
-      for (size_t i = 0; i < ready.tallies.size(); ++i) total_.tallies[i] += ready.tallies[i];
+      for (size_t i = 0; i < ready.tallies.size(); ++i) {
+        total_.tallies[i] += ready.tallies[i];
+        for (const auto& [cell, cases] : ready.coverage[i]) total_.coverage[i][cell] += cases;
+      }
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
       total_.failure = std::move(ready.failure);
     }
@@ -67,25 +94,25 @@ class Ledger {
   bool is_closed_ = false;
 };
 
-/// Hands out batches to threads, a round of all subjects at a time, so that a time limit falls on
+/// Hands out batches to threads, a round of all sources at a time, so that a time limit falls on
 /// them evenly.
 class Dispatcher {
  public:
-  Dispatcher(const Subjects& subjects, const Backends& backends, const CheckOptions& options)
-      : subjects_(subjects),
+  Dispatcher(const CaseSources& sources, const Backends& backends, const CheckOptions& options)
+      : sources_(sources),
         backends_(backends),
         options_(options),
-        ledgers_(subjects.size(), Ledger(backends.size())) {}
+        ledgers_(sources.size(), Ledger(backends.size())) {}
 
   void work() {
     std::unique_lock lock(mutex_);
     while (const auto task = next_task()) {
-      const auto [subject, batch] = *task;
+      const auto [source, batch] = *task;
       lock.unlock();
-      CheckResult result = run_or_abandon(*subjects_[subject], batch);
+      CheckResult result = run_or_abandon(*sources_[source], batch);
       lock.lock();
       done_ += result.tallies.front().total();
-      ledgers_[subject].record(batch, std::move(result));
+      ledgers_[source].record(batch, std::move(result));
       if (options_.on_progress) options_.on_progress(done_);
     }
   }
@@ -97,9 +124,9 @@ class Dispatcher {
   }
 
  private:
-  CheckResult run_or_abandon(const Subject& subject, int64_t batch) {
+  CheckResult run_or_abandon(const CaseSource& source, int64_t batch) {
     try {
-      return run_batch(subject, batch, backends_, options_, [this] { return is_late(); });
+      return run_batch(source, batch, backends_, options_, [this] { return is_late(); });
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       is_abandoned_ = true;
@@ -114,15 +141,15 @@ class Dispatcher {
   std::optional<std::pair<size_t, int64_t>> next_task() {
     if (is_abandoned_ || is_late()) return std::nullopt;
     for (size_t skipped = 0; skipped < ledgers_.size(); ++skipped) {
-      const size_t subject = ticket_ % ledgers_.size();
+      const size_t source = ticket_ % ledgers_.size();
       const auto batch = static_cast<int64_t>(ticket_++ / ledgers_.size());
       if (batch >= ceil_div(options_.cases, kCasesPerBatch)) break;
-      if (ledgers_[subject].needs_more()) return std::pair{subject, batch};
+      if (ledgers_[source].needs_more()) return std::pair{source, batch};
     }
     return std::nullopt;
   }
 
-  const Subjects& subjects_;
+  const CaseSources& sources_;
   const Backends& backends_;
   const CheckOptions& options_;
   Clock::time_point start_ = Clock::now();
@@ -133,41 +160,42 @@ class Dispatcher {
   bool is_abandoned_ = false;
 };
 
-void shrink_failure(const Subject& subject, Failure& failure, const Backends& backends,
+void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
                     const Pins& pins) {
   // The first back end goes on guarding the one that failed.
   Backends needed{backends.front()};
   for (Backend* backend : std::span(backends).subspan(1)) {
     if (backend->name() == failure.backend) needed.push_back(backend);
   }
-  const auto reproduce = [&](const Case& test) -> std::optional<Finding> {
-    const std::vector<Outcome> outcomes = run_trial(subject, test, needed);
+  const auto reproduce = [&](const Trial& trial) -> std::optional<Finding> {
+    const std::vector<Outcome> outcomes = run_trial(*trial.subject, trial.test, needed);
     const std::optional<Finding>& finding = outcomes.back().finding;
     const bool is_alike =
         outcomes.size() == needed.size() && finding && finding->kind == failure.finding.kind;
     return is_alike ? finding : std::nullopt;
   };
-  Case shrunk = shrink(subject, failure.shrunk, pins,
-                       [&](const Case& test) { return reproduce(test).has_value(); });
+  Trial shrunk = source.shrink({failure.subject, failure.shrunk}, pins,
+                               [&](const Trial& trial) { return reproduce(trial).has_value(); });
   // A fault that comes and goes may not show again. The first sighting then stands.
   if (std::optional<Finding> finding = reproduce(shrunk)) {
     failure.finding = std::move(*finding);
-    failure.shrunk = std::move(shrunk);
+    failure.subject = shrunk.subject;
+    failure.shrunk = std::move(shrunk.test);
   }
 }
 
 }  // namespace
 
-std::vector<CheckResult> check(const Subjects& subjects, const Backends& backends,
+std::vector<CheckResult> check(const CaseSources& sources, const Backends& backends,
                                const CheckOptions& options) {
-  Dispatcher dispatcher(subjects, backends, options);
+  Dispatcher dispatcher(sources, backends, options);
   parallel_ranges(thread_count(), 1,
                   [&](int64_t /*first*/, int64_t /*end*/) { dispatcher.work(); });
   std::vector<CheckResult> results = std::move(dispatcher).results();
   parallel_ranges(std::ssize(results), 1, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) {
       if (results[i].failure)
-        shrink_failure(*subjects[i], *results[i].failure, backends, options.sampling.pins);
+        shrink_failure(*sources[i], *results[i].failure, backends, options.sampling.pins);
     }
   });
   return results;

@@ -21,6 +21,7 @@ struct Failure {
   std::string backend;
   /// What the shrunk case gave.
   Finding finding;
+  std::shared_ptr<const Subject> subject;
   Case shrunk;
   int64_t case_index = 0;
   Sizes original_sizes;
@@ -33,11 +34,18 @@ struct CheckResult {
   std::optional<Failure> failure;
   /// Why a back end could not run some case, if that happened.
   std::string obstacle;
+  /// For each back end.
+  std::vector<Coverage> coverage;
 };
 
-/// One result for each subject. Unless the time limit cuts them short, they do not depend on the
-/// number of threads. A subject that cannot take the pins runs no cases.
-std::vector<CheckResult> check(const Subjects& subjects, const Backends& backends,
+/// One result for each source. Unless the time limit cuts them short, they do not depend on the
+/// number of threads. A source that cannot meet the pins runs no cases.
+std::vector<CheckResult> check(const CaseSources& sources, const Backends& backends,
                                const CheckOptions& options);
+
+inline std::vector<CheckResult> check(const Subjects& subjects, const Backends& backends,
+                                      const CheckOptions& options) {
+  return check(sources_of(subjects), backends, options);
+}
 
 }  // namespace assay

@@ -142,10 +142,34 @@ rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer) {
   static const auto weights =
       g::weightedOneOf<Recipe>({{3, pattern(Pattern::normal, 0, 0)}, {1, vector}});
 
+  static const auto positions = pattern(Pattern::indices, 0, 4);
+
+  if (!buffer.indexed_axis.empty()) return positions;
+  if (op.is_program()) return program_values(*buffer.fixed_dtype);
   if (buffer.role == BufferRole::accumulator) return counts;
   if (op.is_binning()) return binned;
-  if (buffer.axes != op.main_input().axes) return weights;
-  return buffer.axes.size() > 1 ? matrix : vector;
+  if (buffer.axes.size() > 1) return matrix;
+  return buffer.axes == op.main_input().axes ? vector : weights;
+}
+
+rc::Gen<Recipe> program_values(DType dtype) {
+  static const auto truths = pattern(Pattern::signed_integers, 0, 0);
+  static const auto integers =
+      g::weightedOneOf<Recipe>({{12, pattern(Pattern::signed_integers, 0, 6)},
+                                {2, pattern(Pattern::signed_integers, 7, 31)},
+                                {1, pattern(Pattern::signed_integers, 32, 64)}});
+  static const auto floats = g::weightedOneOf<Recipe>({{20, pattern(Pattern::normal, -2, 1)},
+                                                       {8, pattern(Pattern::positive, -2, 0)},
+                                                       {8, pattern(Pattern::signed_integers, 0, 3)},
+                                                       {1, pattern(Pattern::special, 3, 3)},
+                                                       {3, in_some_rows(vector_values(), 2)}});
+  if (is_float(dtype)) return floats;
+  return dtype == DType::i1 ? truths : integers;
+}
+
+rc::Gen<Recipe> probe() {
+  return g::weightedOneOf<Recipe>(
+      {{3, pattern(Pattern::small_integers, 0, 4)}, {1, pattern(Pattern::sparse, -2, 2)}});
 }
 
 rc::Gen<int64_t> offset() { return g::element<int64_t>(1, 1, 2, 3, 4, 5, 7); }

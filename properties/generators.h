@@ -20,6 +20,12 @@ rc::Gen<float> scalar(ScalarRole role);
 /// For one of the op's buffers that has contents. The seed is left at 0.
 rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer);
 
+/// For a parameter of a tensor program: mostly of a size that survives many operations.
+rc::Gen<Recipe> program_values(DType dtype);
+
+/// For all of an op's matrices at once, so that sums across them are exact.
+rc::Gen<Recipe> probe();
+
 /// In elements. Not 0.
 rc::Gen<int64_t> offset();
 

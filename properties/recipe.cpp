@@ -11,10 +11,10 @@
 namespace assay {
 namespace {
 
-constexpr auto kPatternNames =
-    enum_names<Pattern>("small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike",
-                        "ramp", "constant", "offset", "negative", "wide", "masked", "special",
-                        "subnormal", "huge", "in_bins", "one_bin", "bin_edges");
+constexpr auto kPatternNames = enum_names<Pattern>(
+    "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "ramp", "constant",
+    "offset", "negative", "wide", "masked", "special", "subnormal", "huge", "in_bins", "one_bin",
+    "bin_edges", "indices", "signed_integers", "positive");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -93,6 +93,9 @@ class RowCook {
         return position(static_cast<double>(below(row_bits_, bins_.count)) + 0.25 +
                         uniform(bits) / 2);
       case Pattern::bin_edges: return near_edge(column, choice);
+      case Pattern::indices: return static_cast<double>(index(column, bits, choice));
+      case Pattern::signed_integers: return small_integer(column);
+      case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
     }
     return 0;
   }
@@ -127,6 +130,19 @@ class RowCook {
       return column == chosen_column_ ? kSpecials.at(level_) : normal(bits);
     const int64_t which = below(choice, 2 * std::ssize(kSpecials));
     return which < std::ssize(kSpecials) ? kSpecials.at(which) : normal(bits);
+  }
+
+  int64_t index(int64_t column, uint64_t bits, uint64_t choice) const {
+    // A prime, so that its multiples visit every position.
+    constexpr uint64_t kStride = 2654435761;
+    const int64_t count = std::max<int64_t>(bins_.count, 1);
+    if (level_ == 0)
+      return below((row_bits_ >> 32) + static_cast<uint64_t>(column) * kStride, count);
+    if (level_ == 2) return below(mix(row_bits_, below(bits, 3)), count);
+    if (level_ == 1 || below(choice, 8) > 0) return below(bits, count);
+    const std::array<int64_t, 6> outside{-1,        bins_.count,  INT32_MIN,
+                                         INT32_MAX, -bins_.count, 65536 + bins_.count};
+    return outside.at(below(bits, level_ == 3 ? 2 : std::ssize(outside)));
   }
 
   double position(double bin) const { return bins_.lo + bin * bins_.width; }
@@ -164,8 +180,10 @@ class RowCook {
 std::string_view name_of(Pattern pattern) { return kPatternNames[pattern]; }
 std::optional<Pattern> parse_pattern(std::string_view name) { return kPatternNames.parse(name); }
 
-Bins Bins::of(const OpSignature& op, const Sizes& sizes, const Scalars& scalars) {
+Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
+              const Scalars& scalars) {
   Bins bins;
+  if (!buffer.indexed_axis.empty()) bins.count = extent_of(buffer.indexed_axis, sizes);
   if (!op.is_binning()) return bins;
   bins.count = element_count(op.result().shape(sizes));
   for (const ScalarSpec& spec : op.scalars) {
@@ -184,7 +202,8 @@ HostTensor cook(const Recipe& recipe, DType dtype, const Shape& shape, const Bin
       const RowCook row(recipe, format, bins, index / length, length);
       for (int64_t column = index % length; column < length && index < end; ++column, ++index) {
         const double value = row.value(column);
-        tensor.set(index, is_float(dtype) ? value : std::abs(value));
+        tensor.set(index,
+                   is_float(dtype) || recipe.pattern >= Pattern::indices ? value : std::abs(value));
       }
     }
   });

@@ -24,6 +24,11 @@ enum class Pattern : uint8_t {
   in_bins,         ///< Spread over the bins, and a little past both ends.
   one_bin,
   bin_edges,  ///< Each edge, and its neighbours up to 1 + level ULP either side.
+  /// Positions along an axis: each once (0), any (1), a few over and over (2), some just out of
+  /// range too (3), or some far out (4).
+  indices,
+  signed_integers,  ///< Up to 2^level, keeping their signs in an integer buffer.
+  positive,         ///< Between 2^level and four times that.
 };
 
 std::string_view name_of(Pattern pattern);
@@ -44,17 +49,18 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
-/// The bins that the binning patterns aim at.
+/// The bins that the binning patterns aim at, or the positions that indices do.
 struct Bins {
   int64_t count = 1;
   float lo = 0;
   float width = 1;
 
-  /// The default, unless the op is a binning one.
-  static Bins of(const OpSignature& op, const Sizes& sizes, const Scalars& scalars);
+  /// The default, unless the op is a binning one or the buffer holds indices.
+  static Bins of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
+                 const Scalars& scalars);
 };
 
-/// Integer buffers take magnitudes, as counts do.
+/// Integer buffers take the magnitudes of the patterns before `indices`, as counts do.
 HostTensor cook(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins = {});
 
 }  // namespace assay

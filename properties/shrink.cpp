@@ -15,20 +15,6 @@ constexpr int64_t kMostElementsTried = int64_t{1} << 27;
 constexpr int64_t kMostLiteralElements = int64_t{1} << 18;
 constexpr int64_t kMostEditedElements = 64;
 
-/// Keeps `length` positions of one axis, from `first`.
-HostTensor crop(const HostTensor& tensor, size_t axis, int64_t first, int64_t length) {
-  Shape shape = tensor.shape();
-  const int64_t extent = std::exchange(shape[axis], length);
-  HostTensor result(tensor.dtype(), shape);
-  const int64_t inner =
-      element_count(Shape(shape.begin() + static_cast<int64_t>(axis) + 1, shape.end()));
-  for (int64_t i = 0, count = result.size(); i < count; ++i) {
-    const int64_t outer = i / (length * inner);
-    result.put(i, tensor.at((outer * extent + first) * inner + i % (length * inner)));
-  }
-  return result;
-}
-
 /// 0, then 1, then small integers, then short fractions, then the rest.
 int complexity(double value) {
   if (value == 0 && !std::signbit(value)) return 0;
@@ -92,7 +78,7 @@ class Simplifier {
         auto* literal = std::get_if<Literal>(&input);
         const std::vector<std::string>& axes = find_named(op.buffers, name)->axes;
         for (size_t axis = 0; literal && axis < axes.size(); ++axis) {
-          if (axes[axis] == size) *literal = make_literal(crop(**literal, axis, first, length));
+          if (axes[axis] == size) *literal = make_literal((*literal)->crop(axis, first, length));
         }
       }
     };
@@ -104,7 +90,7 @@ class Simplifier {
     }
     for (const Knob& knob : subject_.knobs()) {
       if (pins_.knobs.contains(knob.name)) continue;
-      for (const int64_t choice : knob.choices) {
+      for (const int64_t choice : std::set(knob.choices.begin(), knob.choices.end())) {
         if (choice >= test.knobs.at(knob.name)) break;
         edits.emplace_back([&knob, choice](Case& c) { c.knobs[knob.name] = choice; });
       }

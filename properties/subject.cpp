@@ -2,6 +2,23 @@
 
 namespace assay {
 
+Sizes Subject::typical_sizes() const {
+  Sizes sizes;
+  for (const SizeSpec& spec : op_.sizes) sizes[spec.name] = spec.default_value.value_or(1);
+  return sizes;
+}
+
+std::vector<HostTensor> Subject::true_results(const OpCall& call) const {
+  return {true_result(call)};
+}
+
+std::vector<Outcome> Subject::judge(const Case& test, const OpCall& call,
+                                    std::span<const std::vector<HostTensor>> candidates) const {
+  std::vector<const HostTensor*> results;
+  for (const std::vector<HostTensor>& candidate : candidates) results.push_back(&candidate.front());
+  return assay::judge(call, contract(test), results);
+}
+
 std::optional<Domain> Subject::domain_at(const Knobs& knobs, const Sizes& sizes) const {
   std::optional<Domain> ranges = domain(knobs);
   if (!ranges) return std::nullopt;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "core/base/coverage.h"
 #include "core/kernel/plan.h"
 #include "oracle/oracle.h"
 #include "properties/case.h"
@@ -22,44 +25,64 @@ using Domain = Named<SizeRange>;
 /// Its members may be called from several threads.
 class Subject {
  public:
-  Subject(std::string target, const OpSignature& op, DType dtype, std::vector<Knob> knobs = {})
-      : target_(std::move(target)), op_(&op), dtype_(dtype), knobs_(std::move(knobs)) {}
+  Subject(std::string target, OpSignature op, DType dtype, std::vector<Knob> knobs = {})
+      : target_(std::move(target)), op_(std::move(op)), dtype_(dtype), knobs_(std::move(knobs)) {}
   virtual ~Subject() = default;
 
   const std::string& target() const { return target_; }
-  const OpSignature& op() const { return *op_; }
+  const OpSignature& op() const { return op_; }
   DType dtype() const { return dtype_; }
   /// What the generators vary besides the data. A subject with none is one kernel.
   const std::vector<Knob>& knobs() const { return knobs_; }
 
   /// Nothing if the subject cannot take these knobs.
   virtual std::optional<Domain> domain(const Knobs& knobs) const = 0;
+  /// Whether sizes that are each in the domain also go together.
+  virtual bool allows(const Sizes& /*sizes*/) const { return true; }
+  /// Where it is timed, and at which sizes.
+  virtual bool suits(Processor /*processor*/) const { return true; }
+  virtual Sizes typical_sizes() const;
   /// Its buffers begin with the op's. Throws BuildError or LaunchError.
   virtual Plan plan(const Case& test) const = 0;
   virtual Contract contract(const Case& /*test*/) const { return {}; }
   /// Where what the subject declares about itself is untrue. Throws BuildError.
-  virtual std::optional<std::string> find_inconsistency(const Knobs& /*knobs*/) const { return {}; }
+  virtual std::optional<std::string> find_inconsistency(const Case& /*test*/) const { return {}; }
   /// Roughly the elements that a run steps over, idle lanes included. Keeps generated cases quick.
   virtual double work(const Knobs& /*knobs*/, const Sizes& sizes) const {
     return static_cast<double>(largest_buffer(op(), sizes));
   }
 
+  /// The oracle's. A run has one result for each output, and the judge gives each run an outcome.
+  virtual std::vector<HostTensor> true_results(const OpCall& call) const;
+  virtual std::vector<Outcome> judge(const Case& test, const OpCall& call,
+                                     std::span<const std::vector<HostTensor>> candidates) const;
+
+  /// For a tensor program: what a case of it runs, and its text.
+  virtual std::set<Cell> cells(const Case& /*test*/) const { return {}; }
+  virtual std::optional<std::string> program_text() const { return std::nullopt; }
+
   /// The domain with these sizes fixed. Nothing if the subject cannot take them, or the knobs.
   std::optional<Domain> domain_at(const Knobs& knobs, const Sizes& sizes) const;
   bool takes(const Knobs& knobs, const Sizes& sizes) const {
-    return domain_at(knobs, sizes).has_value();
+    return domain_at(knobs, sizes) && (sizes.size() < op().sizes.size() || allows(sizes));
   }
   /// Whether no buffer is over `max_elements`, and idle lanes at most double that work.
   bool fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const;
 
  private:
   std::string target_;
-  const OpSignature* op_;
+  OpSignature op_;
   DType dtype_;
   std::vector<Knob> knobs_;
 };
 
 using Subjects = std::vector<std::shared_ptr<const Subject>>;
+
+/// A case with the subject that it is for.
+struct Trial {
+  std::shared_ptr<const Subject> subject;
+  Case test;
+};
 
 /// The subject's plan, with the buffers moved to the case's offsets.
 Plan plan_case(const Subject& subject, const Case& test);

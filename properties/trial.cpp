@@ -7,7 +7,7 @@ namespace {
 
 std::variant<Plan, Finding> prepare(const Subject& subject, const Case& test) {
   try {
-    if (auto problem = subject.find_inconsistency(test.knobs))
+    if (auto problem = subject.find_inconsistency(test))
       return Finding{FindingKind::metadata, *problem};
     return plan_case(subject, test);
   } catch (const Error& error) {
@@ -23,7 +23,7 @@ std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const B
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
 
   std::vector<Outcome> outcomes;
-  std::vector<HostTensor> results;
+  std::vector<std::vector<HostTensor>> results;
   std::vector<size_t> owners;
   for (Backend* backend : backends) {
     Outcome& outcome = outcomes.emplace_back();
@@ -33,13 +33,14 @@ std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const B
         outcome = Outcome::failed(std::move(*execution.finding));
         break;
       }
-      results.push_back(std::move(execution.results.front()));
+      results.push_back(std::move(execution.results));
       owners.push_back(outcomes.size() - 1);
     } catch (const Unavailable& error) {
       outcome.obstacle = error.what();
     }
   }
-  std::vector<Outcome> judged = judge(call, subject.contract(test), results);
+  if (results.empty()) return outcomes;
+  std::vector<Outcome> judged = subject.judge(test, call, results);
   for (size_t i = 0; i < judged.size(); ++i) outcomes[owners[i]] = std::move(judged[i]);
   return outcomes;
 }

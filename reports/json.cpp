@@ -64,6 +64,19 @@ Json encode_checks(const Report& report) {
   return all;
 }
 
+Json encode_coverage(const Report& report) {
+  Json all = Json::array();
+  for (const auto& [cell, cases] : report.coverage) {
+    for (size_t i = 0; i < cases.size(); ++i) {
+      all.push_back({{"op", cell.op},
+                     {"dtype", name_of(cell.dtype)},
+                     {"backend", report.backends[i].name},
+                     {"cases", cases[i]}});
+    }
+  }
+  return all;
+}
+
 std::string finish(Json head, const Json& rest) {
   head.update(rest);
   // A file's name need not be valid UTF-8.
@@ -86,6 +99,7 @@ std::string format_json(const Report& report) {
                  {"findings", encode_all(report.findings)},
                  {"benchmarks", encode_all(report.benchmarks)},
                  {"checks", encode_checks(report)},
+                 {"coverage", encode_coverage(report)},
                  {"notes", report.notes},
                  {"obstacles", report.obstacles}});
 }

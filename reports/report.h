@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/coverage.h"
 #include "core/base/finding.h"
 #include "core/base/timing.h"
 #include "reports/table.h"
@@ -31,6 +32,12 @@ struct FindingRecord {
   std::string case_file;
 };
 
+struct CoverageRecord {
+  Cell cell;
+  /// That passed, for each of the report's back ends.
+  std::vector<int64_t> cases;
+};
+
 /// What one command found.
 struct Report {
   std::string command;
@@ -40,6 +47,8 @@ struct Report {
   std::vector<CheckRecord> checks;
   std::vector<FindingRecord> findings;
   std::vector<Measurement> benchmarks;
+  /// For random programs: every valid cell, those of an op together.
+  std::vector<CoverageRecord> coverage;
   std::vector<std::string> notes;
   /// Why part of what was asked could not be done.
   std::vector<std::string> obstacles;
@@ -60,6 +69,7 @@ struct Listing {
 
 /// For people.
 std::string format_text(const Report& report);
+std::string format_coverage(const Report& report);
 
 /// For programs. docs/command-line.md lists the keys.
 std::string format_json(const Report& report);

@@ -95,7 +95,7 @@ std::string format_summary(const Report& report) {
 }  // namespace
 
 std::string format_text(const Report& report) {
-  std::string text = format_checks(report);
+  std::string text = format_coverage(report) + format_checks(report);
   for (const BackendRecord& backend : report.backends)
     text += format_benchmarks(report, backend.name);
   for (const FindingRecord& record : report.findings) text += format_finding(record);

@@ -37,8 +37,7 @@ class ScriptedDevice final : public Device {
 };
 
 Case case_for(const Subject& subject, int64_t max_elements, const Pins& pins = {}) {
-  return timing_case(subject, family_of(subject.op().name).typical_sizes, max_elements, pins)
-      .value();
+  return timing_case(subject, max_elements, pins).value();
 }
 
 TEST(Stopwatch, GivesTheMedianTimeOfOneRunOfEach) {
@@ -81,7 +80,8 @@ TEST(Rotation, TakesTurnsOverMoreThanTheCache) {
   EXPECT_GE(std::ssize(addresses) * rotation.traffic(), 3 * device.cache_bytes());
   EXPECT_TRUE(rotation.is_cold());
   // This device ran nothing.
-  EXPECT_EQ(rotation.verify({}).finding.value().kind, FindingKind::unwritten_output);
+  const auto judged = [&](const auto& results) { return judge(call, {}, results.front()); };
+  EXPECT_EQ(rotation.verify(judged).finding.value().kind, FindingKind::unwritten_output);
 }
 
 TEST(TimingCase, FitsTheSubjectTheLimitAndThePins) {
@@ -95,6 +95,10 @@ TEST(TimingCase, FitsTheSubjectTheLimitAndThePins) {
   EXPECT_EQ(sizes("normalization.softmax2x4_4x2_f32"), (Sizes{{"rows", 2}, {"cols", 4}}));
   EXPECT_EQ(sizes("elementwise.add_family_tiled_8_f32", {.sizes = {{"n", 5'000'000}}}),
             (Sizes{{"n", 5'000'000}}));
+  EXPECT_EQ(sizes("indexing.gather_family_tiled_8_f32"),
+            (Sizes{{"rows", 256}, {"cols", 4096}, {"count", 256}}));
+  EXPECT_EQ(sizes("contraction.matmul_family_direct_8_f32"),
+            (Sizes{{"m", 512}, {"n", 512}, {"k", 512}, {"batch", 1}}));
 }
 
 class TimerTest : public EveryBackend {
@@ -133,7 +137,10 @@ TEST(Peers, EigenIsRightForEveryOpThatItHas) {
     const CatalogSubject subject(
         {&family, DType::f32, family.tune(Processor::cpu, DType::f32, family.typical_sizes)});
     const Timer::Result result = timer.measure(
-        subject, case_for(subject, 1 << 16, {.sizes = {{"n", 40001}, {"cols", 1001}}}));
+        subject,
+        case_for(
+            subject, 1 << 16,
+            {.sizes = {{"n", family.op == "matmul" ? 37 : 40001}, {"cols", 1001}, {"batch", 3}}}));
     EXPECT_EQ(result.note, "");
     EXPECT_EQ(result.measurement.value().peer, family.op == "histogram" ? "" : "eigen");
   }

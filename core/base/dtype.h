@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -7,6 +8,9 @@
 namespace assay {
 
 enum class DType : uint8_t { i1, i32, i64, f16, bf16, f32, f64 };
+
+inline constexpr std::array kDTypes{DType::i1,   DType::i32, DType::i64, DType::f16,
+                                    DType::bf16, DType::f32, DType::f64};
 
 std::string_view name_of(DType dtype);
 std::optional<DType> parse_dtype(std::string_view name);

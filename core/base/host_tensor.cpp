@@ -23,6 +23,20 @@ int64_t element_count(const Shape& shape) {
   return count;
 }
 
+Shape strides_of(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+Shape fold_shape(Shape shape, size_t rank) {
+  while (shape.size() < rank) shape.insert(shape.begin(), 1);
+  const auto kept = shape.end() - static_cast<int64_t>(rank) + 1;
+  Shape folded{element_count(Shape(shape.begin(), kept))};
+  folded.insert(folded.end(), kept, shape.end());
+  return folded;
+}
+
 std::string format_position(const Shape& shape, int64_t index) {
   Shape position(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -60,6 +74,18 @@ std::vector<double> HostTensor::values() const {
 void HostTensor::reshape(Shape shape) {
   if (element_count(shape) != size()) throw InputError("cannot reshape {} to {}", shape_, shape);
   shape_ = std::move(shape);
+}
+
+HostTensor HostTensor::crop(size_t axis, int64_t first, int64_t length) const {
+  Shape shape = shape_;
+  shape.at(axis) = length;
+  HostTensor result(dtype_, shape);
+  const int64_t inner = strides_of(shape)[axis];
+  for (int64_t i = 0, count = result.size(); i < count; ++i) {
+    const int64_t outer = i / (length * inner);
+    result.put(i, at((outer * shape_[axis] + first) * inner + i % (length * inner)));
+  }
+  return result;
 }
 
 HostTensor HostTensor::cast(DType dtype) const {

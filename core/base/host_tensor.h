@@ -15,6 +15,13 @@ using Shape = std::vector<int64_t>;
 /// Throws InputError for a negative extent, or a count whose bytes would overflow.
 int64_t element_count(const Shape& shape);
 
+/// The row-major distance between neighbours along each axis.
+Shape strides_of(const Shape& shape);
+
+/// The shape at this rank, of at least 1. Leading axes merge, as a batch of rows does; a vector is
+/// one row.
+Shape fold_shape(Shape shape, size_t rank);
+
 /// A flat index as coordinates: "[3, 17]".
 std::string format_position(const Shape& shape, int64_t index);
 
@@ -71,6 +78,8 @@ class HostTensor {
   /// `shape` has the same element count.
   void reshape(Shape shape);
   HostTensor cast(DType dtype) const;
+  /// Keeps `length` positions of one axis, from `first`.
+  HostTensor crop(size_t axis, int64_t first, int64_t length) const;
 
   bool operator==(const HostTensor&) const = default;
 

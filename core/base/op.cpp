@@ -22,9 +22,14 @@ void check_all(const std::string& op, const std::vector<Spec>& specs, const Name
 
 }  // namespace
 
+int64_t extent_of(const std::string& axis, const Sizes& sizes) {
+  const auto size = sizes.find(axis);
+  return size == sizes.end() ? std::stoll(axis) : size->second;
+}
+
 Shape BufferSpec::shape(const Sizes& sizes) const {
   Shape result;
-  for (const std::string& axis : axes) result.push_back(sizes.at(axis));
+  for (const std::string& axis : axes) result.push_back(extent_of(axis, sizes));
   return result;
 }
 
@@ -41,6 +46,10 @@ void ScalarSpec::check(float value) const {
 void SizeSpec::check(int64_t value) const {
   if (value < min) throw InputError("{} must be at least {}, not {}", name, min, value);
   if (value > max()) throw InputError("{} must be at most {}, not {}", name, max(), value);
+}
+
+bool OpSignature::empties_result(const std::string& size) const {
+  return std::ranges::count(result().axes, size) > 0;
 }
 
 bool OpSignature::is_binning() const {

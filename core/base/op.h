@@ -15,6 +15,9 @@ using Named = std::map<std::string, Value, std::less<>>;
 using Sizes = Named<int64_t>;
 using Scalars = Named<float>;
 
+/// The extent of one of a BufferSpec's axes.
+int64_t extent_of(const std::string& axis, const Sizes& sizes);
+
 enum class BufferRole : uint8_t {
   input,
   output,       ///< Starts as garbage, and every element must be written.
@@ -33,10 +36,12 @@ constexpr bool has_contents(BufferRole role) {
 struct BufferSpec {
   std::string name;
   BufferRole role;
-  /// Names of sizes, outermost first.
+  /// Outermost first: names of sizes, or the digits of extents that never change.
   std::vector<std::string> axes;
   /// Set when the buffer does not follow the kernel's dtype.
   std::optional<DType> fixed_dtype;
+  /// The axis along which its values pick positions, if they do.
+  std::string indexed_axis;
 
   DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
   Shape shape(const Sizes& sizes) const;
@@ -58,6 +63,8 @@ struct SizeSpec {
   std::string name;
   int64_t min = 0;
   DType dtype = DType::i64;
+  /// Set if it may be left out.
+  std::optional<int64_t> default_value;
 
   int64_t max() const {
     return dtype == DType::i32 ? std::numeric_limits<int32_t>::max()
@@ -71,14 +78,17 @@ struct SizeSpec {
 /// command line are all driven by it.
 struct OpSignature {
   std::string name;
-  /// The result comes first.
+  /// The result comes first. A tensor program's signature has only its inputs.
   std::vector<BufferSpec> buffers;
   std::vector<SizeSpec> sizes;
   std::vector<ScalarSpec> scalars;
 
+  bool is_program() const { return buffers.empty() || !is_result(buffers.front().role); }
+  /// For an op. Its main input is the one whose values matter most.
   const BufferSpec& result() const { return buffers.front(); }
-  /// The input that spans every size but the bins: the one whose values matter most.
   const BufferSpec& main_input() const { return buffers.at(1); }
+  /// Whether the result has nothing in it when this size is 0, as opposed to sums of nothing.
+  bool empties_result(const std::string& size) const;
   /// Whether the result's axis counts bins of the main input's values.
   bool is_binning() const;
 

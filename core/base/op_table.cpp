@@ -30,6 +30,52 @@ OpSignature histogram() {
           {{"lo", ScalarRole::bin_origin}, {"width", ScalarRole::bin_width}}};
 }
 
+BufferSpec output(std::vector<std::string> axes) {
+  return {"dst", BufferRole::output, std::move(axes)};
+}
+
+BufferSpec input(std::string name, std::vector<std::string> axes) {
+  return {std::move(name), BufferRole::input, std::move(axes)};
+}
+
+BufferSpec indices(std::string name, std::string axis, std::string indexed_axis) {
+  return {
+      std::move(name), BufferRole::input, {std::move(axis)}, DType::i32, std::move(indexed_axis)};
+}
+
+OpSignature of_matrix(std::string name, std::vector<std::string> result_axes) {
+  return {std::move(name),
+          {output(std::move(result_axes)), input("src", {"rows", "cols"})},
+          {{"rows"}, {"cols"}}};
+}
+
+OpSignature matmul() {
+  return {"matmul",
+          {output({"batch", "m", "n"}), input("lhs", {"batch", "m", "k"}),
+           input("rhs", {"batch", "k", "n"})},
+          {{"m"}, {"n"}, {"k"}, {.name = "batch", .default_value = 1}}};
+}
+
+OpSignature gather() {
+  return {"gather",
+          {output({"count", "cols"}), input("src", {"rows", "cols"}),
+           indices("indices", "count", "rows")},
+          {{"rows"}, {"cols"}, {"count"}}};
+}
+
+OpSignature scatter_add() {
+  return {"scatter_add",
+          {output({"rows", "cols"}), input("src", {"rows", "cols"}),
+           indices("indices", "count", "rows"), input("updates", {"count", "cols"})},
+          {{"rows"}, {"cols"}, {"count"}}};
+}
+
+OpSignature cross_entropy() {
+  return {"cross_entropy",
+          {output({"rows"}), input("logits", {"rows", "cols"}), indices("targets", "rows", "cols")},
+          {{"rows"}, {"cols"}}};
+}
+
 }  // namespace
 
 const std::vector<OpSignature>& all_ops() {
@@ -48,6 +94,14 @@ const std::vector<OpSignature>& all_ops() {
       rowwise("layernorm", {}, {eps}),
       rowwise("layernorm_affine", {"scale", "bias"}, {eps}),
       histogram(),
+      of_matrix("row_sum", {"rows"}),
+      of_matrix("row_max", {"rows"}),
+      of_matrix("row_min", {"rows"}),
+      of_matrix("transpose", {"cols", "rows"}),
+      matmul(),
+      gather(),
+      scatter_add(),
+      cross_entropy(),
   };
   return ops;
 }

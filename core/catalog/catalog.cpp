@@ -26,9 +26,9 @@ void complete(Instance& instance) {
   Schedule& schedule = instance.schedule;
   schedule.variant = variant.name;
   if (find_named(variant.knobs, "capacity") && schedule.capacity == 0) {
-    if (!instance.sizes) throw InputError("{} {} needs a capacity", variant.name, family.op);
-    schedule.capacity =
-        std::max<int64_t>(1, family.signature().result().shape(*instance.sizes).back());
+    if (!instance.sizes || variant.capacity_axis.empty())
+      throw InputError("{} {} needs a capacity", variant.name, family.op);
+    schedule.capacity = std::max<int64_t>(1, instance.sizes->at(variant.capacity_axis));
   }
   schedule.check();
 }
@@ -94,6 +94,10 @@ const std::vector<Family>& all_families() {
     std::vector<Family> all = elementwise_families();
     std::ranges::move(normalization_families(), std::back_inserter(all));
     all.push_back(histogram_family());
+    std::ranges::move(row_reduction_families(), std::back_inserter(all));
+    all.push_back(transpose_family());
+    all.push_back(matmul_family());
+    std::ranges::move(indexing_families(), std::back_inserter(all));
     return all;
   }();
   return families;

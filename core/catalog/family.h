@@ -16,6 +16,9 @@ struct Variant {
   std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
   /// The axis that is read whole for each element, if the algorithm is that wasteful.
   std::string reread_axis;
+  /// The axes, if any, that must fit the schedule's tile and its capacity.
+  std::string tile_axis;
+  std::string capacity_axis;
 };
 
 /// Everything that the catalog knows about one op.
@@ -33,6 +36,8 @@ struct Family {
   std::function<Schedule(Processor, DType, const Sizes&)> tune;
   /// The longest chain of additions that ends in one result. Unset if nothing is summed.
   std::function<int64_t(const Schedule&, const Sizes&)> sum_depth;
+  /// The steps of a run, idle lanes included, where the launch does not tell.
+  std::function<double(const Schedule&, const Sizes&)> work;
   /// Whether any variance that it takes is summed after the mean, rather than by Welford's updates.
   bool has_two_pass_variance = false;
   /// Sizes that fill a large GPU. The listed schedules are tuned for them, and timed at them.
@@ -48,6 +53,7 @@ inline Knob block_widths() {
   return {"threads_x",
           {1, 2, 3, 4, 7, 16, 31, 32, 33, 64, 96, 100, 128, 192, 256, 512, 1000, 1024}};
 }
+inline Knob block_heights() { return {"threads_y", {1, 2, 3, 4, 8}}; }
 inline Knob vector_widths() { return {"vector", {1, 2, 4, 8, 16}}; }
 
 inline Knob streaming_or_not() { return {"streaming", {0, 1}}; }
@@ -63,9 +69,16 @@ inline bool outgrows_cache(DType dtype, int64_t elements) {
   return elements > (int64_t{16} << 20) / size_of(dtype);
 }
 
+/// For a kernel that visits each element of a rows × cols result on its own.
+Schedule tune_rows_of_runs(Processor processor, DType dtype, int64_t rows, int64_t cols);
+
 // One source file each.
 std::vector<Family> elementwise_families();
 std::vector<Family> normalization_families();
 Family histogram_family();
+std::vector<Family> row_reduction_families();
+Family transpose_family();
+Family matmul_family();
+std::vector<Family> indexing_families();
 
 }  // namespace assay

@@ -68,22 +68,6 @@ void layernorm_affine(Row& row, const Operands& a) {
   row.store([&](const Chunk& c) { return fma(normal(c), scale(c), bias(c)); });
 }
 
-Schedule streamed_on_gpu(int64_t lanes) {
-  return {.threads = {1024}, .vector = lanes, .variant = row_variants::kStream};
-}
-
-Schedule tune_for_gpu(DType dtype, int64_t cols) {
-  constexpr int64_t kElementsPerThread = 16;
-  constexpr int64_t kFewestThreads = 128;
-  const int64_t threads = next_power_of_two(ceil_div(cols, kElementsPerThread));
-  const int64_t lanes = gpu_lanes(dtype);
-  if (threads > device_limits::kThreads) return streamed_on_gpu(lanes);
-  return {.threads = {threads, std::max<int64_t>(1, kFewestThreads / threads)},
-          .vector = lanes,
-          .items = std::max<int64_t>(1, ceil_div(cols, threads * lanes)),
-          .variant = row_variants::kRegisters};
-}
-
 Schedule tune_for_cpu(DType dtype, const Sizes& sizes, bool has_costly_term) {
   constexpr int64_t kCapacityStep = 4096;
   const int64_t cols = sizes.at("cols");
@@ -99,20 +83,18 @@ Schedule tune_for_cpu(DType dtype, const Sizes& sizes, bool has_costly_term) {
 }
 
 Family family(std::string op, Formula formula, bool has_costly_term = false) {
-  const Knob heights{"threads_y", {1, 2, 3, 4, 8}};
-  const std::vector<Knob> shapes{block_widths(), heights, vector_widths(), streaming_or_not()};
-  std::vector<Knob> tiles = shapes;
-  tiles.push_back({"items", {1, 2, 3, 4}});
-  std::vector<Variant> variants{
-      {.name = row_variants::kPointwise, .knobs = tiles, .reread_axis = "cols"},
-      {.name = row_variants::kStream, .knobs = shapes, .listed = {streamed_on_gpu(4)}},
-      {.name = row_variants::kRegisters, .knobs = tiles}};
+  const std::vector<Knob> shapes{block_widths(), block_heights(), vector_widths(),
+                                 streaming_or_not()};
+  std::vector<Variant> variants = shared_row_variants(shapes);
+  variants.insert(
+      variants.begin(),
+      {.name = row_variants::kPointwise, .knobs = variants.back().knobs, .reread_axis = "cols"});
   if (has_costly_term) {
-    variants.push_back({.name = row_variants::kStaged, .knobs = shapes});
+    variants.push_back({.name = row_variants::kStaged, .knobs = shapes, .capacity_axis = "cols"});
     variants.back().knobs.push_back({"capacity", {7, 100, 1024, 4097, 6000}});
   }
   const auto tune = [=](Processor processor, DType dtype, const Sizes& sizes) {
-    return processor == Processor::gpu ? tune_for_gpu(dtype, sizes.at("cols"))
+    return processor == Processor::gpu ? tune_rows_for_gpu(dtype, sizes.at("cols"))
                                        : tune_for_cpu(dtype, sizes, has_costly_term);
   };
   return {

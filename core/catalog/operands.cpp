@@ -2,7 +2,8 @@
 
 namespace assay {
 
-Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes) {
+Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes)
+    : op_(&op) {
   for (const BufferSpec& spec : op.buffers) {
     const DType stored = spec.dtype(dtype);
     if (is_float(stored)) {
@@ -13,8 +14,10 @@ Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const S
   }
   for (const SizeSpec& spec : op.sizes) {
     const auto fixed = fixed_sizes.find(spec.name);
-    axes_.emplace(spec.name, fixed == fixed_sizes.end() ? builder.size(spec.name, spec.dtype)
-                                                        : builder.axis(spec.name, fixed->second));
+    const bool empties = op.empties_result(spec.name);
+    axes_.emplace(spec.name, fixed == fixed_sizes.end()
+                                 ? builder.size(spec.name, spec.dtype, empties)
+                                 : builder.axis(spec.name, fixed->second, empties));
   }
   for (const ScalarSpec& spec : op.scalars) {
     scalars_.emplace(spec.name, builder.scalar(spec.name, DType::f32));

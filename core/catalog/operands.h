@@ -10,12 +10,14 @@ class Operands {
  public:
   Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes);
 
+  const OpSignature& op() const { return *op_; }
   const Buffer<Float>& floats(const std::string& name) const { return floats_.at(name); }
   const Buffer<Int>& integers(const std::string& name) const { return integers_.at(name); }
   const Axis& axis(const std::string& name) const { return axes_.at(name); }
   const Float& scalar(const std::string& name) const { return scalars_.at(name); }
 
  private:
+  const OpSignature* op_;
   Named<Buffer<Float>> floats_;
   Named<Buffer<Int>> integers_;
   Named<Axis> axes_;

@@ -8,25 +8,28 @@ namespace {
 
 using Values = Builder::Values;
 
-struct RowPlace {
+struct RowSpan {
   Buffer<Float> dst;
+  /// Whether dst has the whole row, rather than one value for it.
+  bool writes_row;
+  Index row;
   /// The index of the row's first element.
   Int start;
   Int length;
 };
 
 Float masked(const Reduction& reduction, const Term& term, const Chunk& chunk) {
-  const Float value = term(chunk);
-  return chunk.columns.mask ? select(*chunk.columns.mask, value, reduction.identity) : value;
+  return Float(masked(reduction, term(chunk), chunk.columns));
 }
 
 /// A row that goes back to memory for each pass.
 class RereadRow : public Row {
  public:
-  RereadRow(Builder& builder, const RowPlace& row_place) : k(builder), place(row_place) {}
+  RereadRow(Builder& builder, const RowSpan& row_span)
+      : Row(row_span.row), k(builder), span(row_span) {}
 
   Term load(const Buffer<Float>& matrix) override {
-    return [=, this](const Chunk& c) { return matrix.load(place.start + c.columns); };
+    return [=, this](const Chunk& c) { return matrix.load(span.start + c.columns); };
   }
   Term load_columns(const Buffer<Float>& vector) override {
     return [=](const Chunk& c) { return vector.load(c.columns); };
@@ -34,19 +37,19 @@ class RereadRow : public Row {
 
  protected:
   Builder& k;
-  RowPlace place;
+  RowSpan span;
 };
 
 class PointwiseRow final : public RereadRow {
  public:
-  PointwiseRow(Builder& builder, const RowPlace& row_place, const Index& own)
-      : RereadRow(builder, row_place), own_(own) {}
+  PointwiseRow(Builder& builder, const RowSpan& row_span, const Index& own)
+      : RereadRow(builder, row_span), own_(own) {}
 
   Float reduce(const Reduction& reduction, const Term& term) override {
-    return k.fold({0, place.length}, k.f32(reduction.identity),
+    return k.fold({0, span.length}, k.f32(reduction.identity),
                   [&](const Int& i, const Float& total) { return reduction(total, term({i})); });
   }
-  void store(const Term& term) override { place.dst.store(place.start + own_, term({own_})); }
+  void store(const Term& term) override { span.dst.store(span.start + own_, term({own_})); }
 
  private:
   Index own_;
@@ -54,17 +57,17 @@ class PointwiseRow final : public RereadRow {
 
 class StreamedRow final : public RereadRow {
  public:
-  StreamedRow(Builder& builder, const RowPlace& row_place, const Bool& aligned)
-      : RereadRow(builder, row_place), aligned_(aligned) {}
+  StreamedRow(Builder& builder, const RowSpan& row_span, const Bool& aligned)
+      : RereadRow(builder, row_span), aligned_(aligned) {}
 
   // The second pass finds its own row in the cache, which leaves memory free to fetch what comes
   // next: the lines that the last pass will write, and the next block's row.
   Term load(const Buffer<Float>& matrix) override {
     return [=, this](const Chunk& c) {
-      const Index own = place.start + c.columns;
+      const Index own = span.start + c.columns;
       if (passes_ == 1) {
-        if (k.schedule().streaming == 0) place.dst.prefetch(own.first);
-        matrix.prefetch(own.first + place.length * k.block_shape().y);
+        if (span.writes_row && k.schedule().streaming == 0) span.dst.prefetch(own.first);
+        matrix.prefetch(own.first + span.length * k.block_shape().y);
       }
       return matrix.load(own);
     };
@@ -89,19 +92,19 @@ class StreamedRow final : public RereadRow {
     const Values total = pass({identity}, [&](const Index& run, const Values& carry) {
       return Values{reduction(Float(carry[0]), masked(reduction, term, {run}))};
     });
-    return reduce_threads(k, reduction, reduce_lanes(reduction, Float(total[0])));
+    return Float(reduce_threads(reduction, total[0]));
   }
 
   void store(const Term& term) override {
     pass({}, [&](const Index& run, const Values& none) {
-      place.dst.store(place.start + run, term({run}));
+      span.dst.store(span.start + run, term({run}));
       return none;
     });
   }
 
  private:
   Values pass(const Values& initial, const Builder::RunFold& body) {
-    Values result = k.fold_runs(k.i64(0), place.length, aligned_, initial, body);
+    Values result = k.fold_runs(k.i64(0), span.length, aligned_, initial, body);
     ++passes_;
     return result;
   }
@@ -112,11 +115,11 @@ class StreamedRow final : public RereadRow {
 
 class HeldRow final : public Row {
  public:
-  HeldRow(Builder& k, const RowPlace& place, const Bool& aligned)
-      : k_(k), place_(place), aligned_(aligned) {
+  HeldRow(Builder& k, const RowSpan& span, const Bool& aligned)
+      : Row(span.row), k_(k), span_(span), aligned_(aligned) {
     const auto lanes = static_cast<int>(k.schedule().vector);
     // The row fits a tile, so columns fit an i32, which a GPU handles twice as fast.
-    const Int length = to_i32(place.length);
+    const Int length = to_i32(span.length);
     for (int64_t item = 0; item < k.schedule().items; ++item) {
       const Int first = (k.thread_id() + item * k.block_shape().x) * lanes;
       const Int wide_first = to_i64(first);
@@ -126,7 +129,7 @@ class HeldRow final : public Row {
     }
   }
 
-  Term load(const Buffer<Float>& matrix) override { return load_from(matrix, place_.start); }
+  Term load(const Buffer<Float>& matrix) override { return load_from(matrix, span_.start); }
   Term load_columns(const Buffer<Float>& vector) override { return load_from(vector, k_.i64(0)); }
   Term keep(Term term) override { return held(evaluate(term)); }
 
@@ -135,13 +138,13 @@ class HeldRow final : public Row {
     for (const Chunk& chunk : std::span(chunks_).subspan(1)) {
       total = reduction(total, masked(reduction, term, chunk));
     }
-    return reduce_threads(k_, reduction, reduce_lanes(reduction, total));
+    return Float(reduce_threads(reduction, total));
   }
 
   void store(const Term& term) override {
     const Values values = evaluate(term);
     access([&](const Index& run, size_t item) {
-      place_.dst.store(place_.start + run, Float(values[item]));
+      span_.dst.store(span_.start + run, Float(values[item]));
       return Values{};
     });
   }
@@ -178,7 +181,7 @@ class HeldRow final : public Row {
   }
 
   Builder& k_;
-  RowPlace place_;
+  RowSpan span_;
   Bool aligned_;
   std::vector<Chunk> chunks_;
   /// The chunks again, for when each is aligned and wholly inside or outside the row.
@@ -194,7 +197,7 @@ void for_each_row(Builder& k, const Operands& a, const std::function<void(Row&)>
   const Schedule& schedule = k.schedule();
   if (schedule.variant == row_variants::kPointwise) {
     k.for_each(rows, cols, [&](const Int& index, const Index& columns) {
-      PointwiseRow row(k, {dst, index * cols.extent, cols.extent}, columns);
+      PointwiseRow row(k, {dst, true, index, index * cols.extent, cols.extent}, columns);
       body(row);
     });
     return;
@@ -204,24 +207,22 @@ void for_each_row(Builder& k, const Operands& a, const std::function<void(Row&)>
   k.cover(Dim::x, rows, schedule.threads.y);
   const Int index = to_i64(k.block_id()) * schedule.threads.y + to_i64(k.thread_id(Dim::y));
   // Threads past the last row get an empty one, since they must still reach the barriers.
-  const RowPlace place{dst, index * cols.extent, select(index < rows.extent, cols.extent, 0)};
+  const Bool exists = index < rows.extent;
+  const RowSpan span{dst,
+                     a.op().empties_result(cols.name),
+                     {index, 1, false, exists},
+                     index * cols.extent,
+                     select(exists, cols.extent, 0)};
   const Bool aligned = k.vectors_aligned(cols.extent);
   if (schedule.variant == row_variants::kRegisters) {
     k.require_at_most(cols, schedule.tile());
-    HeldRow row(k, place, aligned);
+    HeldRow row(k, span, aligned);
     body(row);
   } else {
     if (schedule.variant == row_variants::kStaged) k.require_at_most(cols, schedule.capacity);
-    StreamedRow row(k, place, aligned);
+    StreamedRow row(k, span, aligned);
     body(row);
   }
-}
-
-int64_t row_sum_depth(const Schedule& schedule, const Sizes& sizes) {
-  const int64_t cols = sizes.at("cols");
-  if (schedule.variant == row_variants::kPointwise) return cols;
-  return ceil_div(cols, schedule.threads.x * schedule.vector) + ceil_log2(schedule.vector) +
-         ceil_log2(schedule.threads.x);
 }
 
 }  // namespace assay

@@ -29,10 +29,14 @@ struct Chunk {
 /// A value for each column.
 using Term = std::function<Float(const Chunk&)>;
 
-/// One row of the op's dst, and of every buffer of that shape.
+/// One row of every rows × cols buffer.
 class Row {
  public:
+  explicit Row(const Index& place) : place_(place) {}
   virtual ~Row() = default;
+
+  /// In a buffer that has an element for each row. Masked off for a thread past the last row.
+  const Index& place() const { return place_; }
 
   virtual Term load(const Buffer<Float>& matrix) = 0;
   /// From a buffer that all rows share.
@@ -40,11 +44,22 @@ class Row {
   /// A costly term that several passes need, computed once if there is room for it.
   virtual Term keep(Term term) { return term; }
   virtual Float reduce(const Reduction& reduction, const Term& term) = 0;
+  /// To dst.
   virtual void store(const Term& term) = 0;
+
+ private:
+  Index place_;
 };
 
 /// Runs `body` for each of the axis `rows`, over the axis `cols`.
 void for_each_row(Builder& k, const Operands& a, const std::function<void(Row&)>& body);
+
+/// `stream` and `registers`, swept over these knobs.
+std::vector<Variant> shared_row_variants(std::vector<Knob> knobs);
+
+/// Enough threads along x for a row of this width, and enough rows to keep a block busy.
+Dim3 row_block_on_gpu(int64_t cols);
+Schedule tune_rows_for_gpu(DType dtype, int64_t cols);
 
 /// The longest chain of additions in Row::reduce.
 int64_t row_sum_depth(const Schedule& schedule, const Sizes& sizes);

@@ -56,13 +56,20 @@ Schedule adapt_schedule(const Request& request, Processor processor, const std::
   Schedule schedule = family.tune(processor, request.dtype, request.sizes).with(knobs);
   if (!variant.empty()) schedule.variant = variant;
   schedule.check();
-  const std::vector<Knob>& used = Instance{&family, request.dtype, schedule}.variant().knobs;
-  const Shape shape = family.signature().result().shape(request.sizes);
-  const int64_t width = std::max<int64_t>(shape.back(), 1);
-  schedule.capacity = find_named(used, "capacity") ? std::max(schedule.capacity, width) : 0;
-  if (shape.size() > 1)
-    schedule.items =
-        find_named(used, "items") ? ceil_div(width, schedule.threads.x * schedule.vector) : 1;
+  const Variant& used = Instance{&family, request.dtype, schedule}.variant();
+  const auto extent = [&](const std::string& axis) {
+    return axis.empty() ? 1 : std::max<int64_t>(request.sizes.at(axis), 1);
+  };
+  if (const Knob* capacity = find_named(used.knobs, "capacity")) {
+    if (schedule.capacity == 0 && used.capacity_axis.empty())
+      schedule.capacity = capacity->choices.back();
+    schedule.capacity = std::max(schedule.capacity, extent(used.capacity_axis));
+  } else {
+    schedule.capacity = 0;
+  }
+  if (!find_named(used.knobs, "items")) schedule.items = 1;
+  if (!used.tile_axis.empty())
+    schedule.items = ceil_div(extent(used.tile_axis), schedule.threads.x * schedule.vector);
   return schedule.with(knobs);
 }
 

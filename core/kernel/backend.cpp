@@ -15,6 +15,10 @@ void initialize_buffer(const Plan& plan, size_t slot, Contents contents,
     fill_elements(bytes, poison(buffer.dtype));
     return;
   }
+  if (buffer.constant) {
+    std::ranges::copy(buffer.constant->bytes(), bytes.begin());
+    return;
+  }
   if (slot >= contents.size() || contents[slot].dtype() != buffer.dtype ||
       contents[slot].shape() != buffer.shape) {
     throw InputError("'{}' needs contents of {}{}", buffer.name, name_of(buffer.dtype),

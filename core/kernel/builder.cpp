@@ -61,14 +61,14 @@ Value Builder::scalar(std::string name, DType dtype) {
                           {dtype});
 }
 
-Axis Builder::size(const std::string& name, DType dtype) {
-  kernel_.launch.sizes.push_back({name, SizeSpec{.dtype = dtype}.max()});
+Axis Builder::size(const std::string& name, DType dtype, bool empties_launch) {
+  kernel_.launch.sizes.push_back({name, SizeSpec{.dtype = dtype}.max(), empties_launch});
   return {name, to_i64(Int(scalar(name, dtype))), std::nullopt};
 }
 
-Axis Builder::axis(std::string name, int64_t extent) {
+Axis Builder::axis(std::string name, int64_t extent, bool empties_launch) {
   if (extent < 0) throw BuildError("axis '{}' cannot have extent {}", name, extent);
-  has_empty_axis_ = has_empty_axis_ || extent == 0;
+  has_empty_axis_ = has_empty_axis_ || (extent == 0 && empties_launch);
   return {std::move(name), i64(extent), extent};
 }
 

@@ -15,6 +15,11 @@ struct Index {
   Index(const Int& position, int count, bool is_aligned, std::optional<Bool> valid = {})
       : first(position), lanes(count), aligned(is_aligned), mask(valid) {}
 
+  /// The one element at `position`, which exists if this run's lane does.
+  Index lane(int which, const Int& position) const {
+    return {position, 1, false, mask && mask->lanes() > 1 ? slice(*mask, which) : mask};
+  }
+
   Int first;
   int lanes = 1;
   /// A promise, which sim checks, that the run starts on a vector boundary.
@@ -69,9 +74,10 @@ class Builder {
     return {*this, declare_buffer(std::move(name), dtype), dtype};
   }
   Value scalar(std::string name, DType dtype);
-  /// An axis whose extent is a parameter.
-  Axis size(const std::string& name, DType dtype = DType::i64);
-  Axis axis(std::string name, int64_t extent);
+  /// An axis whose extent is a parameter, or is fixed. Unless `empties_launch` is false, nothing is
+  /// launched when it is 0.
+  Axis size(const std::string& name, DType dtype = DType::i64, bool empties_launch = true);
+  Axis axis(std::string name, int64_t extent, bool empties_launch = true);
   /// Refuses extents over `max`: now if the axis is fixed, otherwise at launch.
   void require_at_most(const Axis& axis, int64_t max);
   /// Starts undefined. A name already taken gets a number.
@@ -119,6 +125,11 @@ class Builder {
   void for_each(const Axis& y, const Axis& x, const std::function<void(Int, const Index&)>& body);
   void for_each(const Axis& z, const Axis& y, const Axis& x,
                 const std::function<void(Int, Int, const Index&)>& body);
+  /// Gives each block along `dim` the start of its tiles. All its threads make the same trips.
+  void for_each_tile(Dim dim, const Axis& axis, int64_t tile, const std::function<void(Int)>& body);
+  /// Visits the vector that starts at `first`, if any of it is below `end`.
+  void at_run(const Int& first, const Int& end, const Bool& aligned,
+              const std::function<void(const Index&)>& body);
   /// Folds over this thread's share of [begin, end), which the threads along x take a vector at a
   /// time. `begin` is a multiple of the vector width; so is any row offset, if `aligned` holds.
   Values fold_runs(const Int& begin, const Int& end, const Bool& aligned, const Values& initial,

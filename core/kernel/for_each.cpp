@@ -59,7 +59,6 @@ void Builder::for_each_row(Dim dim, const Axis& axis, const std::function<void(I
 void Builder::for_each_run(const Axis& x, const Bool& aligned,
                            const std::function<void(const Index&)>& body) {
   const int64_t tile = schedule().tile();
-  const auto lanes = static_cast<int>(schedule().vector);
   cover(Dim::x, x, tile);
   if (schedule().items > 1) {
     const Int begin = to_i64(block_id()) * tile;
@@ -68,15 +67,27 @@ void Builder::for_each_run(const Axis& x, const Bool& aligned,
                 body(run);
                 return none;
               });
-  } else if (lanes == 1) {
-    const Int i = global_id();
-    guard(i < x.extent, [&] { body(i); });
   } else {
-    const Int first = global_id() * lanes;
-    guard(
-        aligned & (first + lanes <= x.extent), [&] { body({first, lanes, true}); },
-        [&] { guard(first < x.extent, [&] { body(ragged_run(first, x.extent, lanes)); }); });
+    at_run(global_id() * schedule().vector, x.extent, aligned, body);
   }
+}
+
+void Builder::for_each_tile(Dim dim, const Axis& axis, int64_t tile,
+                            const std::function<void(Int)>& body) {
+  cover(dim, axis, tile, device_limits::kGrid[dim]);
+  loop({to_i64(block_id(dim)) * tile, axis.extent, to_i64(grid_size(dim)) * tile}, body);
+}
+
+void Builder::at_run(const Int& first, const Int& end, const Bool& aligned,
+                     const std::function<void(const Index&)>& body) {
+  const auto lanes = static_cast<int>(schedule().vector);
+  if (lanes == 1) {
+    guard(first < end, [&] { body(first); });
+    return;
+  }
+  guard(
+      aligned & (first + lanes <= end), [&] { body({first, lanes, true}); },
+      [&] { guard(first < end, [&] { body(ragged_run(first, end, lanes)); }); });
 }
 
 Builder::Values Builder::fold_runs(const Int& begin, const Int& end, const Bool& aligned,

@@ -57,7 +57,7 @@ Launch LaunchRule::resolve(const Sizes& values) const {
       throw LaunchError("{} is {}; this kernel was compiled for 0 to {}", bound.name, size->second,
                         bound.max);
     }
-    has_work = has_work && size->second > 0;
+    has_work = has_work && (size->second > 0 || !bound.empties_launch);
   }
   const auto blocks = [&](const GridRule& rule) {
     const int64_t count =

@@ -68,6 +68,8 @@ struct GridRule {
 struct SizeBound {
   std::string name;
   int64_t max;
+  /// Whether 0 leaves nothing to do. Otherwise it makes a sum of nothing.
+  bool empties_launch = true;
 
   bool operator==(const SizeBound&) const = default;
 };
@@ -82,7 +84,8 @@ struct LaunchRule {
   static LaunchRule fixed(Dim3 grid, Dim3 block);
 
   bool is_fixed() const { return sizes.empty(); }
-  /// Empty when a size is 0. Throws LaunchError for a size that is missing or over its bound.
+  /// Empty when a size that empties it is 0. Throws LaunchError for a size that is missing or over
+  /// its bound.
   Launch resolve(const Sizes& values = {}) const;
 
   bool operator==(const LaunchRule&) const = default;

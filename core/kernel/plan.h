@@ -13,6 +13,8 @@ struct PlanBuffer {
   BufferRole role;
   /// Elements between a well-aligned address and the buffer's start.
   int64_t offset = 0;
+  /// Set for an input whose contents are part of the plan.
+  std::shared_ptr<const HostTensor> constant;
 
   int64_t bytes() const { return element_count(shape) * size_of(dtype); }
 };

@@ -116,6 +116,13 @@ Value slice_value(const Value& a, int first, int lanes) {
   return a.builder().emit(ir::Slice{first}, {a}, {a.dtype(), lanes});
 }
 
+Value from_lanes(int lanes, const std::function<Value(int)>& scalar) {
+  Value vector = splat(scalar(0), lanes);
+  for (int lane = 1; lane < lanes; ++lane)
+    vector = choose_value(vector.builder().lane_index(lanes) == lane, scalar(lane), vector);
+  return vector;
+}
+
 Value shuffle_value(ir::Shuffle::Mode mode, const Value& a, const IntArg& n) {
   Builder& builder = a.builder();
   return builder.emit(ir::Shuffle{mode}, {a, materialize(builder, n, {DType::i32})}, a.type());

@@ -66,6 +66,8 @@ Value choose_value(const Bool& condition, const Value& a, const Value& b);
 Value cast(const Value& a, DType dtype);
 Value splat(const Value& a, int lanes);
 Value slice_value(const Value& a, int first, int lanes);
+/// A vector of these scalars.
+Value from_lanes(int lanes, const std::function<Value(int)>& scalar);
 Value shuffle_value(ir::Shuffle::Mode mode, const Value& a, const IntArg& n);
 
 Float operator-(const Float& a);

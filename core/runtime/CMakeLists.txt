@@ -1,6 +1,6 @@
 assay_part(runtime
-  SOURCES artifact.cpp cpu_device.cpp device.cpp device_backend.cpp fenced_layout.cpp
-          host_memory.cpp recording_device.cpp
+  SOURCES cpu_device.cpp device.cpp device_backend.cpp fenced_layout.cpp
+          host_memory.cpp make_artifact.cpp recording_device.cpp
   USES assay_kernel
   PRIVATE assay_codegen ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)

@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/runtime/artifact.h"
+#include "core/runtime/make_artifact.h"
 
 namespace assay {
 

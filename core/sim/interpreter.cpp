@@ -34,14 +34,9 @@ class Interpreter {
         machine_(machine),
         threads_(static_cast<int>(step.launch.block.count())),
         registers_(kernel_, threads_) {
-    for (const ShadowBuffer& buffer : machine.buffers) {
-      most_trips_ += kTripsPerElement * element_count(buffer.spec().shape);
-    }
-    for (const ir::SharedBuffer& buffer : kernel_.shared) {
-      shared_.push_back(
-          &machine.add_buffer({buffer.name, buffer.dtype, {buffer.elements}, BufferRole::workspace},
-                              ir::Space::shared));
-    }
+    most_trips_ += kTripsPerElement * machine.elements;
+    for (const ir::SharedBuffer& buffer : kernel_.shared)
+      shared_.push_back(&machine.shared_buffer(buffer));
   }
 
   void run_launch() {

@@ -23,7 +23,7 @@ constexpr std::string_view kVersionOne = R"({
     "y": {"recipe": {"version": 1, "pattern": "normal", "level": 0, "period": 1, "seed": "ff"},
           "hash": "84d94d4e3edae99da068f599a1c5dbfd"}}})";
 
-SavedCase decode(std::string_view text) { return decode_case(text, find_catalog_subject); }
+Trial decode(std::string_view text) { return decode_case(text, find_catalog_subject); }
 
 TEST(CaseFile, VersionOneOpens) {
   const auto [subject, test] = decode(kVersionOne);

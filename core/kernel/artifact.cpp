@@ -1,30 +1,31 @@
-#include "core/runtime/artifact.h"
+#include "core/kernel/artifact.h"
+
+#include <fmt/ranges.h>
 
 #include "core/base/enum_names.h"
 #include "core/base/error.h"
-#include "core/codegen/compile.h"
 
 namespace assay {
 
 std::string_view name_of(ArtifactFormat format) {
-  return enum_names<ArtifactFormat>("cuda_ptx", "cpu_object")[format];
+  return enum_names<ArtifactFormat>("cuda_ptx", "cpu_object", "kernel_ir")[format];
 }
 
-Artifact make_artifact(const Program& program, ArtifactFormat format) {
+Artifact Artifact::of(const Program& program) {
   const ir::Kernel& kernel = program.kernel();
   return {.target = kernel.name,
-          .format = format,
           .entry_name = kernel.name,
           .parameters = kernel.parameters,
-          .payload = format == ArtifactFormat::cuda_ptx ? codegen::compile_to_ptx(kernel)
-                                                        : codegen::compile_to_object(kernel),
+          .program = program,
           .launch = kernel.launch};
 }
 
-Artifact make_artifact(const Entry& entry, ArtifactFormat format) {
-  Artifact artifact = make_artifact(entry.program, format);
+Artifact Artifact::of(const Entry& entry) {
+  Artifact artifact = of(entry.program);
   artifact.target = entry.descriptor.target;
   artifact.version = entry.descriptor.version;
+  artifact.op = entry.descriptor.op;
+  artifact.fixed_sizes = entry.descriptor.specialization.sizes();
   return artifact;
 }
 
@@ -40,6 +41,18 @@ void Registry::add(Artifact artifact) {
 const Artifact* Registry::find(std::string_view target, int version, ArtifactFormat format) const {
   const auto found = artifacts_.find({std::string(target), version, format});
   return found == artifacts_.end() ? nullptr : &found->second;
+}
+
+const Artifact& Registry::require(std::string_view target, int version,
+                                  ArtifactFormat format) const {
+  if (const Artifact* artifact = find(target, version, format)) return *artifact;
+  std::vector<int> versions;
+  for (const auto& [key, artifact] : artifacts_) {
+    if (artifact.target == target && artifact.format == format)
+      versions.push_back(artifact.version);
+  }
+  if (versions.empty()) throw InputError("no kernel has the target {:?}", target);
+  throw InputError("{} has no version {}; it has {}", target, version, fmt::join(versions, ", "));
 }
 
 }  // namespace assay

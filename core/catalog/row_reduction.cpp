@@ -1,0 +1,59 @@
+#include <cmath>
+
+#include "core/catalog/row.h"
+
+namespace assay {
+namespace {
+
+using Formula = std::function<Float(Builder&, Row&, const Operands&)>;
+
+Formula total_by(const Reduction& reduction) {
+  return [=](Builder& /*k*/, Row& row, const Operands& a) {
+    return row.reduce(reduction, row.load(a.floats("src")));
+  };
+}
+
+Float cross_entropy(Builder& k, Row& row, const Operands& a) {
+  const Buffer<Float>& logits = a.floats("logits");
+  const Int cols = a.axis("cols").extent;
+  const Int target = to_i64(a.integers("targets").load(row.place()));
+  const Bool is_class = (target >= 0) & (target < cols) & *row.place().mask;
+  const Float picked = logits.load({row.place().first * cols + target, 1, false, is_class});
+
+  const Term x = row.load(logits);
+  const Float peak = row.reduce(kMax, x);
+  const Float total = row.reduce(kSum, [&](const Chunk& c) { return exp(x(c) - peak); });
+  return select(is_class, log(total) - (picked - peak), k.f32(NAN));
+}
+
+Schedule tune(Processor processor, DType dtype, const Sizes& sizes) {
+  if (processor == Processor::gpu) return tune_rows_for_gpu(dtype, sizes.at("cols"));
+  // Several registers of partial results hide the latency of the one chain.
+  return {.vector = 2 * kCpuLanes, .variant = row_variants::kStream};
+}
+
+Family family(const std::string& op, const Formula& formula) {
+  const auto body = [=](Builder& k, const Operands& a) {
+    for_each_row(k, a, [&](Row& row) {
+      const Float result = formula(k, row, a);
+      k.guard(k.thread_id() == 0, [&] { a.floats("dst").store(row.place(), result); });
+    });
+  };
+  return {.op = op,
+          .category = "reduction",
+          .operation = op,
+          .variants = shared_row_variants({block_widths(), block_heights(), vector_widths()}),
+          .body = body,
+          .tune = tune,
+          .sum_depth = row_sum_depth,
+          .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
+}
+
+}  // namespace
+
+std::vector<Family> row_reduction_families() {
+  return {family("row_sum", total_by(kSum)), family("row_max", total_by(kMax)),
+          family("row_min", total_by(kMin)), family("cross_entropy", cross_entropy)};
+}
+
+}  // namespace assay

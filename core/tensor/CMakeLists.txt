@@ -1,0 +1,5 @@
+assay_part(tensor
+  SOURCES call_binding.cpp emitter.cpp fingerprint.cpp layer.cpp lexer.cpp merge_repeats.cpp
+          operation.cpp parse.cpp parse_calls.cpp parse_expressions.cpp print.cpp program.cpp rewrite.cpp
+          simplify_zeros.cpp type.cpp type_rules.cpp unroll_scans.cpp
+  USES assay_base)

@@ -1,0 +1,198 @@
+#include <cmath>
+
+#include "core/tensor/parser.h"
+
+namespace assay::tensor {
+
+ParsedProgram Parser::parse_file() {
+  while (in_.peek().kind == Token::line_end) in_.take();
+  if (!in_.accept("program")) in_.fail_expecting("'program' and a name");
+  scopes_.emplace_back(parse_name("the program's name"));
+  end_statement();
+  Program program = parse_statements();
+  if (in_.peek().kind != Token::file_end) in_.fail_expecting("nothing after 'output'");
+  return {std::move(program), std::move(declared_), std::move(parameter_sizes_)};
+}
+
+Program Parser::parse_statements() {
+  while (!accept_keyword("output")) {
+    const Token first = in_.peek();
+    if (accept_keyword("size") || accept_keyword("input")) {
+      if (scopes_.size() > 1) throw ParseError(first.place, "a scan has no '{}'", first.text);
+      do {
+        first.is("size") ? parse_size() : parse_input();
+      } while (in_.accept(","));
+    } else if (first.kind == Token::name) {
+      parse_assignment();
+    } else {
+      in_.fail_expecting("an assignment or 'output'");
+    }
+    end_statement();
+  }
+  const Place place = in_.peek().place;
+  ValueIds outputs;
+  do {
+    outputs.push_back(value_of(parse_expression()));
+  } while (in_.accept(","));
+  end_statement();
+  return located(place, [&] { return scopes_.back().recorder.finish(outputs); });
+}
+
+// No word is reserved: followed by these, it is a name being assigned.
+bool Parser::accept_keyword(std::string_view word) {
+  const Token& next = in_.peek_second();
+  return !next.is("=") && !next.is(":") && !next.is(",") && in_.accept(word);
+}
+
+void Parser::end_statement() {
+  if (in_.peek().kind == Token::file_end || in_.peek().is("}")) return;
+  in_.expect(Token::line_end, "the end of the line");
+  while (in_.peek().kind == Token::line_end) in_.take();
+}
+
+void Parser::parse_size() {
+  const Token name = in_.expect(Token::name, "a size's name");
+  require_unused(name);
+  in_.expect("=");
+  // Each size is set on its own, so none may be derived from another.
+  if (in_.peek().kind != Token::number) in_.fail_expecting("a number");
+  const int64_t value = scalar_of(parse_primary(), DType::i64).to_integer();
+  declared_.push_back({name.text, value});
+  const auto set = options_.sizes.find(name.text);
+  sizes_[name.text] = set == options_.sizes.end() ? value : set->second;
+}
+
+void Parser::parse_input() {
+  const Token name = in_.expect(Token::name, "an input's name");
+  in_.expect(":");
+  const Type type = parse_type(&parameter_sizes_.emplace_back());
+  require_unused(name);
+  define(name, emit(name.place, [&] {
+           return Operation{Parameter{program().parameters().size(), name.text, type}};
+         }));
+}
+
+void Parser::parse_assignment() {
+  std::vector<Token> names;
+  do {
+    names.push_back(in_.expect(Token::name, "a name"));
+  } while (in_.accept(","));
+  std::optional<Type> stated;
+  if (names.size() == 1 && in_.accept(":")) stated = parse_type();
+  in_.expect("=");
+
+  const Token& second = in_.peek_second();
+  const bool is_scan = in_.peek().is("scan") && (second.is("(") || second.kind == Token::name ||
+                                                 second.kind == Token::string);
+  if (!is_scan && names.size() > 1)
+    throw ParseError(names[1].place, "only a scan gives several values");
+  const ValueId value = is_scan ? parse_scan() : value_of(parse_expression(), stated);
+  if (stated && *stated != type_of(value)) {
+    throw ParseError(names[0].place, "{} is {}, not {}", names[0].text, to_string(type_of(value)),
+                     to_string(*stated));
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].is("_")) continue;
+    const auto project = [&] { return Operation{Projection{i}, {value}}; };
+    define(names[i], i == 0 ? value : emit(names[i].place, project));
+  }
+}
+
+ValueId Parser::parse_scan() {
+  const Descent descent(*this);
+  const Place place = in_.take().place;
+  const std::string name = in_.peek().is("(") ? "body" : parse_name("the body's name");
+  std::vector<Token> carries;
+  ValueIds inits;
+  in_.expect("(");
+  parse_list(")", [&] {
+    carries.push_back(in_.expect(Token::name, "a carry's name"));
+    inits.push_back(value_of(in_.accept("=") ? parse_expression() : look_up(carries.back())));
+  });
+  in_.expect("for");
+  const int64_t length = parse_count();
+  in_.expect("{");
+  while (in_.peek().kind == Token::line_end) in_.take();
+
+  const Program& outer = program();
+  scopes_.emplace_back(name);
+  for (size_t i = 0; i < carries.size(); ++i) {
+    define(carries[i], emit(carries[i].place, [&] {
+             return Operation{Parameter{i, carries[i].text, outer.type_of(inits[i])}};
+           }));
+  }
+  const auto body = std::make_shared<const Program>(parse_statements());
+  scopes_.pop_back();
+  in_.expect("}");
+  return emit(place, [&] { return Operation{Scan{body, length}, inits}; });
+}
+
+void Parser::require_unused(const Token& name) const {
+  if (scopes_.back().values.contains(name.text) || sizes_.contains(name.text))
+    throw ParseError(name.place, "{} is already defined", name.describe());
+}
+
+void Parser::define(const Token& name, ValueId value) {
+  require_unused(name);
+  scopes_.back().values.emplace(name.text, value);
+}
+
+std::string Parser::parse_name(std::string_view what) {
+  return (in_.peek().kind == Token::string ? in_.take() : in_.expect(Token::name, what)).text;
+}
+
+Type Parser::parse_type(Names* sizes) {
+  const std::optional<DType> dtype = parse_dtype(in_.peek().text);
+  if (!dtype) in_.fail_expecting("a dtype (i1, i32, i64, f16, bf16, f32 or f64)");
+  const Place place = in_.take().place;
+  const Axes axes = in_.peek().is("[") ? parse_axes(sizes) : Axes{};
+  return located(place, [&] { return Type(*dtype, axes); });
+}
+
+Axes Parser::parse_axes(Names* sizes) {
+  Axes axes;
+  in_.expect("[");
+  parse_list("]", [&] {
+    Token source = in_.peek();
+    Axis& axis = axes.emplace_back(Axis{parse_name("an axis, such as rows=4")});
+    if (in_.accept("=")) {
+      source = in_.peek();
+      const bool is_one_token = in_.peek_second().is(",") || in_.peek_second().is("]");
+      axis.extent = parse_count();
+      if (sizes && !is_one_token)
+        throw ParseError(source.place, "an input's extent is one number or one size");
+    } else if (sizes_.contains(axis.name)) {
+      axis.extent = sizes_.at(axis.name);
+    } else {
+      throw ParseError(source.place, "there is no size {0}: declare it, or write {0}=EXTENT",
+                       format_name(axis.name));
+    }
+    if (sizes)
+      sizes->push_back(sizes_.contains(source.text) ? source.text : fmt::to_string(axis.extent));
+  });
+  return axes;
+}
+
+int64_t Parser::parse_count() {
+  const Term term = parse_sum();
+  if (term.value) throw ParseError(term.place, "expected a number or a size, not a tensor");
+  if (term.number < 0) throw ParseError(term.place, "this cannot be negative");
+  return scalar_of(term, DType::i64).to_integer();
+}
+
+void Parser::parse_list(std::string_view closer, const std::function<void()>& parse_item) {
+  while (!in_.accept(closer)) {
+    parse_item();
+    if (!in_.peek().is(closer) && !in_.accept(","))
+      in_.fail_expecting(fmt::format("',' or '{}'", closer));
+  }
+}
+
+ParsedProgram parse_program(std::string_view text, const ParseOptions& options) {
+  if (text.size() > kMaxTextBytes) {
+    throw ParseError({}, "{} bytes of text are over the limit of {}", text.size(), kMaxTextBytes);
+  }
+  return Parser(text, options).parse_file();
+}
+
+}  // namespace assay::tensor

@@ -1,0 +1,140 @@
+#pragma once
+
+// The parser's state. parse.cpp reads statements, parse_expressions.cpp the operators and literals,
+// and parse_calls.cpp the named operations.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/tensor/layer.h"
+#include "core/tensor/parse.h"
+
+namespace assay::tensor {
+
+/// A value of the program, or a number that has yet to meet a type. A long double holds every
+/// double and every i64.
+struct Term {
+  Place place;
+  std::optional<ValueId> value;
+  long double number = 0;
+};
+
+/// What the calls of every operation can hold.
+struct Call {
+  Token name;
+  std::vector<Term> operands;
+  /// The keywords that were given. Each has set one of the members below.
+  Named<Place> keywords;
+  Axes sizes;
+  Names names;
+  AxisPairs contract;
+  AxisPairs batch;
+  std::string target;
+  std::optional<Type> type;
+  std::optional<int64_t> integer;
+};
+
+class Parser {
+ public:
+  Parser(std::string_view text, const ParseOptions& options) : in_(text), options_(options) {}
+
+  ParsedProgram parse_file();
+
+ private:
+  /// The program, or a scan's body.
+  struct Scope {
+    explicit Scope(std::string name) : recorder(std::move(name)) {}
+
+    Recorder recorder;
+    Named<ValueId> values;
+  };
+
+  // Statements.
+  Program parse_statements();
+  bool accept_keyword(std::string_view word);
+  void end_statement();
+  void parse_size();
+  void parse_input();
+  void parse_assignment();
+  ValueId parse_scan();
+  void define(const Token& name, ValueId value);
+  void require_unused(const Token& name) const;
+
+  // Types.
+  std::string parse_name(std::string_view what);
+  Type parse_type(Names* sizes = nullptr);
+  /// Appends to `sizes`, if given, what each extent follows.
+  Axes parse_axes(Names* sizes = nullptr);
+  int64_t parse_count();
+  /// Items separated by commas, up to `closer`.
+  void parse_list(std::string_view closer, const std::function<void()>& parse_item);
+
+  // Expressions.
+  Term parse_expression();
+  Term parse_sum();
+  Term parse_product();
+  Term parse_factor();
+  Term parse_primary();
+  Term look_up(const Token& name) const;
+  Term apply(Place place, Attributes operation, const std::vector<Term>& operands);
+  ValueIds conform(Place place, const std::vector<Term>& operands, bool has_predicate);
+  ValueId value_of(const Term& term, const std::optional<Type>& type_for_number = {});
+  static Scalar scalar_of(const Term& number, DType dtype);
+  /// Gives an error the place that it belongs to.
+  ValueId emit(Place place, const std::function<Operation()>& make);
+  const Type& type_of(ValueId value) const { return program().type_of(value); }
+  const Program& program() const { return scopes_.back().recorder.recorded(); }
+
+  // Calls.
+  Term parse_call();
+  Call parse_arguments(Token name);
+  void parse_keyword(Call& call);
+  Operation build(Call& call);
+  Operation build_reduce(Reduce::Op op, Call& call);
+  Operation build_custom_call(Call& call);
+  ValueIds take_operands(const Call& call, size_t count);
+  Term parse_constant(Place place);
+  Scalar parse_element(DType dtype);
+  void parse_elements(DType dtype, std::vector<std::byte>& bytes);
+
+  /// Bounds the parser's own recursion.
+  class Descent;
+
+  Lexer in_;
+  const ParseOptions& options_;
+  std::deque<Scope> scopes_;
+  Sizes sizes_;
+  std::vector<DeclaredSize> declared_;
+  std::vector<Names> parameter_sizes_;
+  int depth_ = 0;
+};
+
+class Parser::Descent {
+ public:
+  explicit Descent(Parser& parser) : depth_(parser.depth_) {
+    constexpr int kDeepest = 100;
+    if (depth_ == kDeepest)
+      throw ParseError(parser.in_.peek().place, "this is nested over {} deep", kDeepest);
+    ++depth_;
+  }
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+  ~Descent() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+/// Runs `action`, and gives any error of its that has no place this one.
+template <class Action>
+auto located(Place place, const Action& action) {
+  try {
+    return action();
+  } catch (const ParseError&) {
+    throw;
+  } catch (const InputError& error) {
+    throw ParseError(place, "{}", error.what());
+  }
+}
+
+}  // namespace assay::tensor

@@ -1,0 +1,247 @@
+#include "core/tensor/program.h"
+
+namespace assay::tensor {
+namespace {
+
+/// Each overload gives the result's type.
+class TypeRules {
+ public:
+  TypeRules(const Program& program, const Operation& operation)
+      : program_(program), operation_(operation) {}
+
+  Type operator()(const Parameter& op) const {
+    take(0);
+    if (op.index != program_.parameters().size()) {
+      fail(TypeError::bad_attribute, "the next index is {}, not {}", program_.parameters().size(),
+           op.index);
+    }
+    if (!is_identifier(op.name)) fail(TypeError::bad_attribute, "{} is no name", quoted(op.name));
+    return op.type;
+  }
+
+  Type operator()(const Constant& op) const {
+    take(0);
+    return op.type();
+  }
+
+  Type operator()(const Unary& /*op*/) const {
+    take(1);
+    return defined_on(in(0));
+  }
+
+  Type operator()(const Binary& /*op*/) const {
+    take(2);
+    require_equal("its operands", in(0), in(1));
+    return defined_on(in(0));
+  }
+
+  Type operator()(const Compare& /*op*/) const {
+    take(2);
+    require_equal("its operands", in(0), in(1));
+    return in(0).with(DType::i1);
+  }
+
+  Type operator()(const Select& /*op*/) const {
+    take(3);
+    require_dtype("its predicate", in(0), DType::i1);
+    require_equal("its branches", in(1), in(2));
+    if (in(0).rank() > 0) require_type("its predicate", in(0), in(1).with(DType::i1));
+    return in(1);
+  }
+
+  Type operator()(const Iota& op) const {
+    take(0);
+    op.type.position_of(op.axis);
+    return defined_on(op.type);
+  }
+
+  Type operator()(const Broadcast& op) const {
+    take(1);
+    const Axes& own = in(0).axes();
+    if (own.size() > op.sizes.size() || !std::equal(own.rbegin(), own.rend(), op.sizes.rbegin())) {
+      fail(TypeError::axes_mismatch, "{} does not end in the axes of {}", to_string(op.sizes),
+           to_string(in(0)));
+    }
+    return Type(in(0).dtype(), op.sizes);
+  }
+
+  Type operator()(const BroadcastInDim& op) const {
+    take(1);
+    Type result(in(0).dtype(), op.sizes);
+    if (op.mapping.size() != in(0).rank()) {
+      fail(TypeError::axes_mismatch, "{} has {} axes, and {} are mapped", to_string(in(0)),
+           in(0).rank(), op.mapping.size());
+    }
+    for (size_t i = 0; const Axis& target : result.axes_named(op.mapping)) {
+      const Axis& source = in(0).axes()[i++];
+      if (source.extent != 1) require_same_extent(source, target);
+    }
+    return result;
+  }
+
+  Type operator()(const Reshape& op) const {
+    take(1);
+    Type result(in(0).dtype(), op.sizes);
+    if (result.elements() != in(0).elements()) {
+      fail(TypeError::axes_mismatch, "{} has {} elements, and {} has {}", to_string(in(0)),
+           in(0).elements(), to_string(op.sizes), result.elements());
+    }
+    return result;
+  }
+
+  Type operator()(const Transpose& op) const {
+    take(1);
+    if (const Axes missing = in(0).axes_without(op.order); !missing.empty())
+      fail(TypeError::axes_mismatch, "the order leaves out {}", to_string(missing));
+    return Type(in(0).dtype(), in(0).axes_named(op.order));
+  }
+
+  Type operator()(const Reduce& op) const {
+    take(2);
+    require_type("its init", in(1), Type(in(0).dtype()));
+    return Type(defined_on(in(0)).dtype(), in(0).axes_without(op.axes));
+  }
+
+  Type operator()(const Gather& op) const {
+    take(2);
+    return gathered(op.axis);
+  }
+
+  Type operator()(const ScatterAdd& op) const {
+    take(3);
+    require_type("its updates", in(2), gathered(op.axis));
+    return defined_on(in(0));
+  }
+
+  Type operator()(const SparseCrossEntropy& op) const {
+    take(2);
+    Type result(defined_on(in(0)).dtype(), in(0).axes_without({op.axis}));
+    require_type("its targets", in(1), result.with(DType::i32));
+    return result;
+  }
+
+  Type operator()(const DotGeneral& op) const {
+    take(2);
+    require_dtype("its right operand", in(1), in(0).dtype());
+    require_paired(op.contract);
+    require_paired(op.batch);
+    Axes axes = in(0).axes_named(op.batch.left);
+    std::ranges::copy(op.left_free(in(0)), std::back_inserter(axes));
+    std::ranges::copy(op.right_free(in(1)), std::back_inserter(axes));
+    return Type(defined_on(in(0)).dtype(), std::move(axes));
+  }
+
+  Type operator()(const CustomCall& op) const {
+    take(0, kMaxCallOperands);
+    if (op.target.empty()) fail(TypeError::bad_attribute, "its target is empty");
+    if (op.version < 1) fail(TypeError::bad_attribute, "versions start at 1, not {}", op.version);
+    return op.type;
+  }
+
+  Type operator()(const Scan& op) const {
+    take(1, kMaxCarries);
+    if (op.length < 0) fail(TypeError::bad_attribute, "its length is {}", op.length);
+    if (!op.body) fail(TypeError::bad_attribute, "it has no body");
+    const Program& body = *op.body;
+    const size_t carries = operation_.operands.size();
+    if (body.parameters().size() != carries || body.outputs().size() != carries) {
+      fail(TypeError::bad_operand, "it has {} carries, but its body takes {} and gives {}", carries,
+           body.parameters().size(), body.outputs().size());
+    }
+    for (size_t i = 0; i < carries; ++i) {
+      if (body.parameters()[i] != i)
+        fail(TypeError::bad_attribute, "its body's parameters must come first");
+      const std::string& name = body.parameter_name(i);
+      require_type("the body's parameter " + name, body.type_of(body.parameters()[i]), in(i));
+      require_type("the next " + name, body.type_of(body.outputs()[i]), in(i));
+    }
+    return in(0);
+  }
+
+  Type operator()(const Projection& op) const {
+    take(1);
+    const Operation& scan = program_.operation_of(operation_.operands[0]);
+    if (!scan.is<Scan>()) fail(TypeError::bad_operand, "its operand is no scan");
+    if (op.carry < 1 || op.carry >= scan.operands.size()) {
+      fail(TypeError::bad_attribute, "the carry must be at least 1 and below {}, not {}",
+           scan.operands.size(), op.carry);
+    }
+    return program_.type_of(scan.operands[op.carry]);
+  }
+
+ private:
+  template <class... Args>
+  [[noreturn]] void fail(TypeError::Cause cause, fmt::format_string<Args...> format,
+                         Args&&... args) const {
+    throw TypeError(cause, "{}: {}", mnemonic(operation_),
+                    fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  const Type& in(size_t operand) const { return program_.type_of(operation_.operands[operand]); }
+
+  void take(size_t count) const { take(count, count); }
+  void take(size_t fewest, size_t most) const {
+    const size_t count = operation_.operands.size();
+    if (count < fewest || count > most) {
+      fail(TypeError::bad_operand, "it takes {}{} operands, not {}",
+           fewest == most ? "" : fmt::format("{} to ", fewest), most, count);
+    }
+    for (size_t i = 0; i < count; ++i) in(i);
+  }
+
+  const Type& defined_on(const Type& type) const {
+    if (accepts(mnemonic(operation_), type.dtype())) return type;
+    if (accepts(mnemonic(operation_), DType::i32))
+      fail(TypeError::dtype_mismatch, "it takes numbers, not {}", name_of(type.dtype()));
+    fail(TypeError::non_float_dtype, "it takes floats, not {}", name_of(type.dtype()));
+  }
+
+  static TypeError::Cause difference(const Type& a, const Type& b) {
+    return a.dtype() != b.dtype() ? TypeError::dtype_mismatch : TypeError::axes_mismatch;
+  }
+  void require_equal(std::string_view what, const Type& a, const Type& b) const {
+    if (a != b) fail(difference(a, b), "{} differ: {} and {}", what, to_string(a), to_string(b));
+  }
+  void require_type(std::string_view what, const Type& type, const Type& wanted) const {
+    if (type != wanted) {
+      fail(difference(type, wanted), "{} must be {}, not {}", what, to_string(wanted),
+           to_string(type));
+    }
+  }
+  void require_dtype(std::string_view what, const Type& type, DType dtype) const {
+    if (type.dtype() != dtype) {
+      fail(TypeError::dtype_mismatch, "{} must be {}, not {}", what, name_of(dtype),
+           name_of(type.dtype()));
+    }
+  }
+  void require_same_extent(const Axis& a, const Axis& b) const {
+    if (a.extent != b.extent) {
+      fail(TypeError::axes_mismatch, "{} does not fit {}", to_string(Axes{a}), to_string(Axes{b}));
+    }
+  }
+  void require_paired(const AxisPairs& pairs) const {
+    if (pairs.left.size() != pairs.right.size())
+      fail(TypeError::axes_mismatch, "its lists of axes differ in length");
+    for (size_t i = 0; i < pairs.left.size(); ++i)
+      require_same_extent(in(0).axis(pairs.left[i]), in(1).axis(pairs.right[i]));
+  }
+
+  Type gathered(const std::string& axis) const {
+    require_dtype("its indices", in(1), DType::i32);
+    Axes axes = in(0).axes();
+    const auto place = axes.erase(axes.begin() + static_cast<int64_t>(in(0).position_of(axis)));
+    axes.insert(place, in(1).axes().begin(), in(1).axes().end());
+    return Type(in(0).dtype(), std::move(axes));
+  }
+
+  const Program& program_;
+  const Operation& operation_;
+};
+
+}  // namespace
+
+Type infer_type(const Program& program, const Operation& operation) {
+  return std::visit(TypeRules(program, operation), operation.attributes);
+}
+
+}  // namespace assay::tensor

@@ -1,0 +1,60 @@
+#include "oracle/bounds/bounds.h"
+
+#include <fmt/format.h>
+
+namespace assay {
+
+Real to_real(Scalar scalar) {
+  return is_float(scalar.dtype) ? Real{scalar.to_double()} : static_cast<Real>(scalar.to_integer());
+}
+
+Scalar to_scalar(DType dtype, Real value) {
+  if (!is_float(dtype)) return Scalar::from_integer(dtype, static_cast<int64_t>(value));
+  return Scalar::from_double(
+      dtype, dtype == DType::f32 ? static_cast<float>(value) : static_cast<double>(value));
+}
+
+void Bounds::include(const Bounds& other) {
+  may_be_nan = may_be_nan || other.may_be_nan;
+  if (!other.has_numbers()) return;
+  include(other.low);
+  include(other.high);
+}
+
+void Bounds::free_zero_sign() {
+  if (low == 0) low = -0.0L;
+  if (high == 0) high = 0.0L;
+}
+
+// Rounding is monotonic, so the ends give the ends.
+Bounds Bounds::stored(DType dtype) const {
+  if (!is_float(dtype) || !has_numbers()) return *this;
+  Bounds result{.value = value, .may_be_nan = may_be_nan};
+  for (const Real end : {low, high}) {
+    if (dtype == DType::f64) {
+      result.include(static_cast<double>(end));
+    } else if (dtype == DType::f32) {
+      result.include(static_cast<float>(end));
+    } else {
+      result.include(round_to(dtype, static_cast<double>(end)));
+      result.include(round_to(dtype, static_cast<float>(end)));
+    }
+  }
+  return result;
+}
+
+std::string to_string(const Bounds& bounds) {
+  if (!bounds.has_numbers()) return "nan";
+  const Real radius = std::max(bounds.high - bounds.value, bounds.value - bounds.low);
+  // Enough digits to show where the radius begins.
+  const int digits = radius < 1e-9L * std::abs(bounds.value) ? 19 : 10;
+  std::string text = fmt::format("{:.{}g}", bounds.low, digits);
+  if (!bounds.is_one_number()) {
+    text = radius <= std::abs(bounds.value) / 4 && std::isfinite(radius)
+               ? fmt::format("{:.{}g} ± {:.3g}", bounds.value, digits, radius)
+               : fmt::format("{} to {:.{}g}", text, bounds.high, digits);
+  }
+  return bounds.may_be_nan ? text + " or nan" : text;
+}
+
+}  // namespace assay

@@ -1,0 +1,136 @@
+#include <Eigen/Core>
+
+#include "core/base/parallel.h"
+#include "oracle/bounds/summation.h"
+#include "oracle/bounds/tensor_ops.h"
+
+namespace assay::oracle {
+namespace {
+
+/// One operand of one batch, as lines that run along the contraction.
+template <class Number>
+struct Factor {
+  using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+  Matrix value;
+  Matrix radius;
+  std::vector<SumFacts> facts;
+  /// Lines with an infinity, a NaN or an extreme magnitude are zeros here, and go term by term.
+  std::vector<char> is_irregular;
+
+  Factor(int64_t lines, int64_t length, const std::function<Bounds(int64_t, int64_t)>& at)
+      : value(lines, length), radius(lines, length), facts(lines), is_irregular(lines) {
+    parallel_ranges(lines, 64, [&](int64_t first, int64_t end) {
+      for (int64_t line = first; line < end; ++line) {
+        for (int64_t i = 0; i < length; ++i) set(line, i, at(line, i));
+      }
+    });
+  }
+
+  void set(int64_t line, int64_t i, const Bounds& x) {
+    // Within this, no product overflows or underflows as a Number.
+    constexpr Real kReach = std::is_same_v<Number, double> ? 0x1p400L : 0x1p4000L;
+    const bool is_regular = x.is_finite() && x.magnitude() < kReach &&
+                            (x.magnitude() == 0 || x.magnitude() > 1 / kReach);
+    if (!is_regular) is_irregular[line] = 1;
+    const Real centre = value(line, i) = is_regular ? static_cast<Number>(x.value) : 0;
+    radius(line, i) =
+        is_regular ? static_cast<Number>(std::max(x.high - centre, centre - x.low)) : 0;
+    facts[line].add(x);
+  }
+};
+
+/// The products of all regular lines at once. Number has at least 11 bits more than the dtype.
+template <class Number>
+class Product {
+ public:
+  using Matrix = Factor<Number>::Matrix;
+
+  Product(Factor<Number> left, Factor<Number> right) : a_(std::move(left)), b_(std::move(right)) {
+    const Matrix b_reach = b_.value.cwiseAbs() + b_.radius;
+    value_ = multiply(a_.value, b_.value);
+    magnitude_ = multiply(a_.value.cwiseAbs() + a_.radius, b_reach);
+    if (!a_.radius.isZero(0) || !b_.radius.isZero(0))
+      radius_ = multiply(a_.value.cwiseAbs(), b_.radius) + multiply(a_.radius, b_reach);
+    length_ = a_.value.cols();
+    for (Factor<Number>* factor : {&a_, &b_}) factor->value = factor->radius = Matrix();
+  }
+
+  bool covers(int64_t row, int64_t column) const {
+    return a_.is_irregular[row] == 0 && b_.is_irregular[column] == 0;
+  }
+
+  Bounds at(const Arithmetic& arithmetic, int64_t row, int64_t column) const {
+    const SumFacts& a = a_.facts[row];
+    const SumFacts& b = b_.facts[column];
+    SumFacts facts{std::min(a.nonzero, b.nonzero), magnitude_(row, column), std::nullopt, true};
+    if (facts.magnitude == 0) facts.nonzero = 0;
+    if (a.quantum && b.quantum) facts.quantum = *a.quantum + *b.quantum;
+    const Real value = value_(row, column);
+    Real radius = radius_.size() == 0 ? 0 : radius_(row, column);
+    if (!facts.is_exact(arithmetic)) {
+      radius +=
+          static_cast<Real>(length_ + 2) * std::numeric_limits<Number>::epsilon() * facts.magnitude;
+    }
+    return facts.widen(arithmetic, {value, value - radius, value + radius});
+  }
+
+ private:
+  static Matrix multiply(const Matrix& a, const Matrix& b) {
+    Matrix product(a.rows(), b.rows());
+    parallel_ranges(a.rows(), 64, [&](int64_t first, int64_t end) {
+      product.middleRows(first, end - first).noalias() =
+          a.middleRows(first, end - first) * b.transpose();
+    });
+    return product;
+  }
+
+  Factor<Number> a_;
+  Factor<Number> b_;
+  int64_t length_ = 0;
+  Matrix value_;
+  Matrix magnitude_;
+  /// Empty if both operands are exact.
+  Matrix radius_;
+};
+
+template <class Number>
+BoundsTensor multiply(const Arithmetic& arithmetic, const BoundsTensor& lhs,
+                      const BoundsTensor& rhs, const MatrixSizes& s) {
+  const auto left = [=](int64_t batch, int64_t row, int64_t i) {
+    return lhs[(batch * s.m + row) * s.k + i];
+  };
+  const auto right = [=](int64_t batch, int64_t column, int64_t i) {
+    return rhs[(batch * s.k + i) * s.n + column];
+  };
+  // Integers wrap, and short sums gain nothing from matrices.
+  constexpr int64_t kShortest = 8;
+  auto products = std::make_shared<std::vector<Product<Number>>>();
+  for (int64_t batch = 0; is_float(arithmetic.dtype()) && s.k >= kShortest && batch < s.batch;
+       ++batch) {
+    products->emplace_back(Factor<Number>(s.m, s.k, std::bind_front(left, batch)),
+                           Factor<Number>(s.n, s.k, std::bind_front(right, batch)));
+  }
+  const auto element = [=](int64_t index) {
+    const int64_t batch = index / (s.m * s.n);
+    const int64_t row = index / s.n % s.m;
+    const int64_t column = index % s.n;
+    if (!products->empty() && (*products)[batch].covers(row, column))
+      return (*products)[batch].at(arithmetic, row, column);
+    Summation sum(arithmetic);
+    for (int64_t i = 0; i < s.k; ++i) sum.add_product(left(batch, row, i), right(batch, column, i));
+    return sum.total();
+  };
+  return BoundsTensor::computed(s.batch * s.m * s.n, s.k, element);
+}
+
+}  // namespace
+
+BoundsTensor matmul(const Arithmetic& arithmetic, const BoundsTensor& lhs, const BoundsTensor& rhs,
+                    MatrixSizes sizes) {
+  if (sizes.m == 0 || sizes.n == 0) sizes.batch = 0;
+  return arithmetic.dtype() == DType::f64 ? multiply<Real>(arithmetic, lhs, rhs, sizes)
+                                          : multiply<double>(arithmetic, lhs, rhs, sizes);
+}
+
+}  // namespace assay::oracle

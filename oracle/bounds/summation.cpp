@@ -1,0 +1,70 @@
+#include "oracle/bounds/summation.h"
+
+#include "oracle/sums.h"
+
+namespace assay::oracle {
+
+void SumFacts::add(const Bounds& term) {
+  if (!term.has_numbers() || (term.low == 0 && term.high == 0)) return;
+  ++nonzero;
+  magnitude += std::max(std::isinf(term.low) ? 0 : std::abs(term.low),
+                        std::isinf(term.high) ? 0 : std::abs(term.high));
+  if (!quantum) return;
+  const auto narrow = static_cast<double>(term.low);
+  if (term.low == term.high && narrow == term.low && std::isnormal(narrow)) {
+    quantum = std::min(*quantum, lowest_bit(narrow));
+  } else {
+    quantum.reset();
+  }
+}
+
+bool SumFacts::is_exact(const Arithmetic& arithmetic) const {
+  if (nonzero == 0 || !quantum) return nonzero == 0;
+  const Real step = std::ldexp(1.0L, *quantum);
+  return step >= arithmetic.smallest_normal() && magnitude <= step / arithmetic.unit();
+}
+
+Bounds SumFacts::widen(const Arithmetic& arithmetic, Bounds exact) const {
+  if (!exact.has_numbers()) return exact;
+  Real error = 0;
+  if (!is_exact(arithmetic)) {
+    const int64_t additions =
+        std::min(arithmetic.contract().sum_depth.value_or(nonzero), nonzero - 1);
+    const auto count = static_cast<Real>(nonzero);
+    // The oracle's own sum is serial. Each term and each partial sum may be flushed.
+    error = (arithmetic.gamma(static_cast<Real>(additions + (has_products ? 1 : 0))) +
+             (count - 1) * std::numeric_limits<Real>::epsilon()) *
+                magnitude +
+            2 * count * arithmetic.smallest_normal();
+  }
+  if (!(magnitude + error <= arithmetic.largest())) return Bounds::anything(exact.value);
+  exact.low -= error;
+  exact.high += error;
+  exact.free_zero_sign();
+  return arithmetic.rounded(exact);
+}
+
+void Summation::add(const Bounds& term) {
+  if (!is_float(arithmetic_.dtype())) {
+    exact_ = arithmetic_.binary(tensor::Binary::add, exact_, term);
+    return;
+  }
+  facts_.add(term);
+  if (exact_.is_finite() && term.is_finite()) {
+    exact_ = {exact_.value + term.value, exact_.low + term.low, exact_.high + term.high};
+  } else {
+    exact_ = Arithmetic::sum(exact_, term);
+  }
+}
+
+void Summation::add_product(const Bounds& a, const Bounds& b) {
+  facts_.has_products = true;
+  add(is_float(arithmetic_.dtype()) ? Arithmetic::product(a, b)
+                                    : arithmetic_.binary(tensor::Binary::mul, a, b));
+}
+
+Bounds Summation::total() const {
+  return is_float(arithmetic_.dtype()) ? facts_.widen(arithmetic_, exact_) : exact_;
+}
+
+}  // namespace assay::oracle

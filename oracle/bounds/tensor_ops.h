@@ -1,0 +1,43 @@
+#pragma once
+
+// Operations on whole tensors in dense layouts. They define catalog ops and tensor programs alike.
+
+#include "oracle/bounds/arithmetic.h"
+#include "oracle/bounds/bounds_tensor.h"
+
+namespace assay::oracle {
+
+BoundsTensor elementwise(const Arithmetic& arithmetic, tensor::Unary::Op op, const BoundsTensor& x);
+BoundsTensor elementwise(const Arithmetic& arithmetic, tensor::Binary::Op op, const BoundsTensor& a,
+                         const BoundsTensor& b);
+
+/// `x` is rows × cols. An init of NaN leaves max and min to the row alone.
+BoundsTensor reduce_rows(const Arithmetic& arithmetic, tensor::Reduce::Op op, const BoundsTensor& x,
+                         int64_t rows, int64_t cols, const Bounds& init);
+
+BoundsTensor cross_entropy(const Arithmetic& arithmetic, const BoundsTensor& logits,
+                           const BoundsTensor& targets, int64_t cols);
+
+/// A tensor as three axes, of which the middle one is indexed.
+struct Indexed {
+  int64_t outer;
+  int64_t extent;
+  int64_t inner;
+};
+
+BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const Indexed& layout);
+BoundsTensor scatter_add(const Arithmetic& arithmetic, const BoundsTensor& x,
+                         const BoundsTensor& indices, const BoundsTensor& updates,
+                         const Indexed& layout);
+
+struct MatrixSizes {
+  int64_t batch;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
+
+BoundsTensor matmul(const Arithmetic& arithmetic, const BoundsTensor& lhs, const BoundsTensor& rhs,
+                    MatrixSizes sizes);
+
+}  // namespace assay::oracle

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/tensor/call_binding.h"
+#include "oracle/bounds/bounds_tensor.h"
+
+namespace assay::oracle {
+
+/// By the signature of the call's op, never by the kernel behind it.
+BoundsTensor evaluate_call(const tensor::CallBinding& binding,
+                           const std::vector<BoundsTensor>& operands);
+
+}  // namespace assay::oracle

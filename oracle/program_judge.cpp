@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "core/base/integer.h"
+#include "core/base/parallel.h"
+#include "oracle/bounds/arithmetic.h"
+#include "oracle/offenders.h"
+#include "oracle/program.h"
+
+namespace assay {
+namespace {
+
+using Row = std::vector<Bounds>;
+
+/// Calls visit(first, row) for each row, from several threads. Only a row at a time is held.
+void for_each_row(const BoundsTensor& bounds, const tensor::Type& type,
+                  const std::function<void(int64_t, const Row&)>& visit) {
+  constexpr int64_t kElementsPerTask = int64_t{1} << 14;
+  if (bounds.size() == 0) return;
+  const int64_t width = type.rank() > 1 ? type.axes().back().extent : oracle::kVectorRow;
+  parallel_ranges(ceil_div(bounds.size(), width), ceil_div(kElementsPerTask, width),
+                  [&](int64_t begin, int64_t end) {
+                    Row row;
+                    for (int64_t first = begin * width; first < end * width; first += width) {
+                      row.resize(std::min(width, bounds.size() - first));
+                      for (int64_t i = 0; i < std::ssize(row); ++i) row[i] = bounds[first + i];
+                      visit(first, row);
+                    }
+                  });
+}
+
+int64_t count_vacuous(const Row& row, DType dtype) {
+  // Below this a radius is that of underflow: a thousand flushed terms, or the dtype's last digit.
+  Real limit = 0;
+  if (is_float(dtype)) {
+    limit = std::max<Real>(2048 * oracle::Arithmetic(dtype).smallest_normal(),
+                           2 * format_of(dtype).smallest_subnormal());
+  }
+  for (const Bounds& x : row) {
+    if (std::isfinite(x.value)) limit = std::max(limit, std::abs(x.value) / 4);
+  }
+  return std::ranges::count_if(row, [&](const Bounds& x) {
+    const bool is_narrow = x.high - x.value <= limit && x.value - x.low <= limit;
+    if (is_narrow || !x.has_numbers()) return false;
+    const Bounds stored = x.stored(dtype);
+    return stored.low != stored.high;
+  });
+}
+
+}  // namespace
+
+int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type) {
+  std::atomic<int64_t> vacuous = 0;
+  for_each_row(bounds, type, [&](int64_t /*first*/, const Row& row) {
+    vacuous += count_vacuous(row, type.dtype());
+  });
+  return vacuous;
+}
+
+std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
+                           std::span<const std::vector<HostTensor>> candidates) {
+  std::vector<std::optional<Finding>> findings(candidates.size());
+  int64_t vacuous = 0;
+  int64_t elements = 0;
+  std::mutex mutex;
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    const tensor::Type& type = program.type_of(program.outputs()[output]);
+    for (const std::vector<HostTensor>& results : candidates) {
+      if (output >= results.size() || results[output].dtype() != type.dtype() ||
+          results[output].shape() != type.shape()) {
+        throw InputError("{} must be {}", tensor::output_name(output), to_string(type));
+      }
+    }
+    std::vector<oracle::Offenders> offenders(candidates.size());
+    for_each_row(outputs[output], type, [&](int64_t first, const Row& row) {
+      const int64_t vacuous_here = count_vacuous(row, type.dtype());
+      for (size_t i = 0; i < candidates.size(); ++i) {
+        const oracle::Offenders found(candidates[i][output], true, first, row);
+        const std::scoped_lock lock(mutex);
+        offenders[i].merge(found);
+        if (i == 0) vacuous += vacuous_here;
+      }
+    });
+    elements += type.elements();
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (!findings[i])
+        findings[i] = offenders[i].finding(tensor::output_name(output), candidates[i][output]);
+    }
+  }
+  std::vector<Outcome> outcomes;
+  for (auto& finding : findings)
+    outcomes.push_back(oracle::outcome_of(std::move(finding), vacuous, elements));
+  return outcomes;
+}
+
+}  // namespace assay
