@@ -9,4 +9,8 @@ set_source_files_properties(parse.cpp PROPERTIES
 add_executable(assay main.cpp)
 target_link_libraries(assay PRIVATE assay_app assay_options)
 
-assay_tests(app SOURCES command_line_test.cpp USES assay_app nlohmann_json::nlohmann_json)
+assay_tests(app
+  SOURCES command_line_test.cpp programs_test.cpp
+  USES assay_app nlohmann_json::nlohmann_json)
+set_source_files_properties(tests/programs_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

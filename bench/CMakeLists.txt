@@ -13,4 +13,9 @@ if(ASSAY_PEERS)
   add_dependencies(assay_bench assay_eigen_peer)
 endif()
 
+if(ASSAY_TESTS)
+  add_executable(assay_program_scaling program_scaling.cpp)
+  target_link_libraries(assay_program_scaling PRIVATE assay_lower assay_options benchmark::benchmark)
+endif()
+
 assay_tests(bench SOURCES timer_test.cpp USES assay_bench)

@@ -6,4 +6,10 @@ assay_part(oracle
           bounds/summation.cpp
   USES assay_base assay_tensor
   PRIVATE Eigen3::Eigen)
-assay_tests(oracle SOURCES judge_test.cpp mpfr_test.cpp USES assay_oracle PkgConfig::MPFR)
+assay_tests(oracle
+  SOURCES bounds_test.cpp judge_test.cpp mpfr_test.cpp program_test.cpp
+  USES assay_oracle PkgConfig::MPFR)
+if(ASSAY_TESTS)
+  add_test(NAME Oracle.AgreesWithNumPy
+           COMMAND ${ASSAY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/tests/numpy_test.py $<TARGET_FILE:assay>)
+endif()

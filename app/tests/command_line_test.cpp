@@ -1,58 +1,16 @@
-#include "app/command_line.h"
-
-#include <nlohmann/json.hpp>
-#include <sstream>
-
-#include "core/base/files.h"
-#include "core/base/npy.h"
+#include "app/tests/fixture.h"
 #include "core/runtime/tests/every_backend.h"
-#include "properties/tests/altered.h"
 
 namespace assay {
 namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-using Json = nlohmann::json;
-
-class CommandLine : public testing::Test {
- protected:
-  /// Words are split at spaces, and "@" stands for the scratch folder.
-  ExitCode run(const std::string& line, bool is_interactive = false) {
-    std::vector<std::string> arguments;
-    std::istringstream words(line);
-    for (std::string word; words >> word;) {
-      if (const size_t at = word.find('@'); at != std::string::npos)
-        word.replace(at, 1, folder / "");
-      arguments.push_back(word);
-    }
-    std::ostringstream out_stream;
-    std::ostringstream err_stream;
-    const ExitCode code =
-        run_command_line(arguments, {out_stream, err_stream, is_interactive}, known);
-    out = out_stream.str();
-    err = err_stream.str();
-    return code;
-  }
-
-  Json json(std::string_view name = "r.json") const {
-    return Json::parse(read_file(folder / name));
-  }
-  void save(std::string_view name, const HostTensor& tensor) const {
-    write_file(folder / name, encode_npy(tensor));
-  }
-
-  ScratchFolder folder;
-  Altered broken{"relu", clipped_relu(6)};
-  Subjects known = catalog_subjects();
-  std::string out;
-  std::string err;
-};
 
 TEST_F(CommandLine, RunChecksTimesAndWritesItsReport) {
-  ASSERT_EQ(
-      run("run *add8x4* *add*any_f16 --backend sim,cpu --cases 5 --seed 3 --out @o --json @r.json"),
-      ExitCode::held)
+  ASSERT_EQ(run("run *add8x4* *.add*any_f16 --backend sim,cpu --cases 5 --seed 3 --out @o --json "
+                "@r.json"),
+            ExitCode::held)
       << err;
   const Json report = json();
   EXPECT_EQ(report, json("o/report.json"));

@@ -146,7 +146,7 @@ class CpuLowering final : public Lowering {
 
   Value* parameter(size_t index) override { return parameters_[index]; }
   Value* shared_memory() override { return shared_; }
-  bool has_masked_access() const override { return true; }
+  bool has_any_vector_access() const override { return true; }
   bool runs_threads_in_turn() const override { return true; }
 
   Value* launch_id(ir::LaunchId id) override {

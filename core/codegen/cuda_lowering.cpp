@@ -65,7 +65,7 @@ class CudaLowering final : public Lowering {
   }
 
   Value* parameter(size_t index) override { return function_->getArg(index); }
-  bool has_masked_access() const override { return false; }
+  bool has_any_vector_access() const override { return false; }
   bool runs_threads_in_turn() const override { return false; }
 
   // Dynamic, since static shared memory stops at 48 KB.

@@ -20,6 +20,9 @@ struct Lowering::Place {
     return {builder.CreateConstGEP1_32(element, address, index), element,
             llvm::Align(element->getScalarSizeInBits() / 8)};
   }
+  bool is_unaligned_vector() const {
+    return type->isVectorTy() && alignment.value() * 8 == type->getScalarSizeInBits();
+  }
   unsigned lanes() const { return llvm::cast<llvm::FixedVectorType>(type)->getNumElements(); }
 };
 
@@ -243,42 +246,44 @@ Value* Lowering::address_of(ir::BufferRef buffer, Value* index) {
 }
 
 Value* Lowering::emit_load(const Place& place, Value* mask) {
-  if (!mask) return b.CreateAlignedLoad(place.type, place.address, place.alignment);
   Value* zero = llvm::Constant::getNullValue(place.type);
-  if (!mask->getType()->isVectorTy()) {
+  if (mask && !mask->getType()->isVectorTy()) {
     return emit_guard(
         mask, [&] { return Values{emit_load(place, nullptr)}; }, [&] { return Values{zero}; })[0];
   }
-  if (has_masked_access())
-    return b.CreateMaskedLoad(place.type, place.address, place.alignment, mask, zero);
-  Value* result = zero;
-  for (unsigned lane = 0; lane < place.lanes(); ++lane) {
-    Value* element = emit_load(place.lane(b, lane), b.CreateExtractElement(mask, lane));
-    result = b.CreateInsertElement(result, element, lane);
+  if (!has_any_vector_access() && (mask || place.is_unaligned_vector())) {
+    Value* result = zero;
+    for (unsigned lane = 0; lane < place.lanes(); ++lane) {
+      Value* element =
+          emit_load(place.lane(b, lane), mask ? b.CreateExtractElement(mask, lane) : nullptr);
+      result = b.CreateInsertElement(result, element, lane);
+    }
+    return result;
   }
-  return result;
+  if (mask) return b.CreateMaskedLoad(place.type, place.address, place.alignment, mask, zero);
+  return b.CreateAlignedLoad(place.type, place.address, place.alignment);
 }
 
 void Lowering::emit_store(const Place& place, Value* value, Value* mask) {
-  if (!mask) {
-    llvm::StoreInst* store = b.CreateAlignedStore(value, place.address, place.alignment);
-    if (place.is_streaming) {
-      store->setMetadata(
-          llvm::LLVMContext::MD_nontemporal,
-          llvm::MDNode::get(b.getContext(), llvm::ValueAsMetadata::get(b.getInt32(1))));
-    }
-  } else if (!mask->getType()->isVectorTy()) {
+  if (mask && !mask->getType()->isVectorTy()) {
     const auto store = [&] {
       emit_store(place, value, nullptr);
       return Values{};
     };
     emit_guard(mask, store, {});
-  } else if (has_masked_access()) {
-    b.CreateMaskedStore(value, place.address, place.alignment, mask);
-  } else {
+  } else if (!has_any_vector_access() && (mask || place.is_unaligned_vector())) {
     for (unsigned lane = 0; lane < place.lanes(); ++lane) {
       emit_store(place.lane(b, lane), b.CreateExtractElement(value, lane),
-                 b.CreateExtractElement(mask, lane));
+                 mask ? b.CreateExtractElement(mask, lane) : nullptr);
+    }
+  } else if (mask) {
+    b.CreateMaskedStore(value, place.address, place.alignment, mask);
+  } else {
+    llvm::StoreInst* store = b.CreateAlignedStore(value, place.address, place.alignment);
+    if (place.is_streaming) {
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(b.getContext(), llvm::ValueAsMetadata::get(b.getInt32(1))));
     }
   }
 }

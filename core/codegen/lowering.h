@@ -34,8 +34,9 @@ class Lowering {
   virtual void barrier() = 0;
   /// Of an i32, with n already below 32.
   virtual llvm::Value* shuffle(ir::Shuffle::Mode mode, llvm::Value* value, llvm::Value* n) = 0;
-  /// Whether there are instructions for vector accesses with a mask for each lane.
-  virtual bool has_masked_access() const = 0;
+  /// Whether a vector access may be unaligned, or have a mask for each lane. If not, those are made
+  /// lane by lane here: left to it, LLVM 19 reads 16 unaligned bytes with one aligned instruction.
+  virtual bool has_any_vector_access() const = 0;
   /// Whether one processor runs all of a block's threads in turn.
   virtual bool runs_threads_in_turn() const = 0;
 

@@ -3,3 +3,4 @@ assay_part(lower
           kernels.cpp lower.cpp routine.cpp site.cpp
   USES assay_catalog assay_tensor
   PRIVATE assay_sim)
+assay_tests(lower SOURCES plan_test.cpp results_test.cpp USES assay_lower)

@@ -3,3 +3,6 @@ assay_part(tensor
           operation.cpp parse.cpp parse_calls.cpp parse_expressions.cpp print.cpp program.cpp rewrite.cpp
           simplify_zeros.cpp type.cpp type_rules.cpp unroll_scans.cpp
   USES assay_base)
+assay_tests(tensor
+  SOURCES fingerprint_test.cpp layers_test.cpp program_test.cpp text_test.cpp
+  USES assay_tensor)

@@ -129,7 +129,8 @@ void expect_oracle_agrees(const OpSignature& op, int64_t length, double centre, 
 
 TEST(Oracle, AgreesWithMpfr) {
   for (const OpSignature& op : all_ops()) {
-    if (op.is_binning()) continue;
+    // The rest have a result of another shape, and are compared with NumPy.
+    if (op.result().axes != op.main_input().axes || op.name == "scatter_add") continue;
     for (const int64_t length : {1, 7, 1000}) {
       for (const auto& [centre, spread] : {std::pair{0.0, 1.0},
                                            {0, 12},

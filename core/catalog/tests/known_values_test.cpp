@@ -35,6 +35,16 @@ class KnownValues : public EveryBackend {
     return compute(instance, *instance.sizes, inputs, scalars);
   }
 
+  /// Requires that the schedules tuned for both processors agree.
+  static Values tuned(std::string_view op, const Sizes& sizes, const std::vector<Values>& inputs) {
+    const auto under = [&](Processor processor) {
+      return compute(specialize({DType::f32, kind_of(op), sizes}, processor), sizes, inputs);
+    };
+    Values result = under(Processor::gpu);
+    EXPECT_THAT(under(Processor::cpu), Pointwise(testing::NanSensitiveDoubleNear(1e-6), result));
+    return result;
+  }
+
   /// Requires that both variants agree.
   static Values histogram(int64_t bins, float lo, float width, const Values& data,
                           double start = 0) {
@@ -55,6 +65,38 @@ TEST_P(KnownValues, Add) {
   EXPECT_THAT(compute("elementwise.add8x4_f32",
                       {{1, 2, -3, 4.5, 8, -1, .25, 16}, {4, -2, 6, .5, -3, 5, .75, -8}}),
               ElementsAre(5, 0, 3, 5, 5, 4, 1, 8));
+}
+
+TEST_P(KnownValues, RowReductionsIgnoreNanAndGiveTheIdentityForNoColumns) {
+  const Sizes sizes{{"rows", 2}, {"cols", 3}};
+  EXPECT_THAT(tuned("row_sum", sizes, {{1, 2, 4, -1, -2, 0.5}}), ElementsAre(7, -2.5));
+  EXPECT_THAT(tuned("row_max", sizes, {{1, kNaN, 4, -1, -2, -3}}), ElementsAre(4, -1));
+  EXPECT_THAT(tuned("row_min", sizes, {{kNaN, 2, 4, -1, -2, -3}}), ElementsAre(2, -3));
+  const Sizes empty{{"rows", 2}, {"cols", 0}};
+  EXPECT_THAT(tuned("row_sum", empty, {{}}), ElementsAre(0, 0));
+  EXPECT_THAT(tuned("row_max", empty, {{}}), ElementsAre(-kInf, -kInf));
+}
+
+TEST_P(KnownValues, TransposeAndMatmul) {
+  EXPECT_THAT(tuned("transpose", {{"rows", 2}, {"cols", 3}}, {{1, 2, 3, 4, 5, 6}}),
+              ElementsAre(1, 4, 2, 5, 3, 6));
+  EXPECT_THAT(tuned("matmul", {{"batch", 2}, {"m", 1}, {"n", 2}, {"k", 2}},
+                    {{1, 2, 3, 4}, {5, 6, 7, 8, 1, 0, 0, -1}}),
+              ElementsAre(19, 22, 3, -4));
+  EXPECT_THAT(tuned("matmul", {{"batch", 1}, {"m", 1}, {"n", 2}, {"k", 0}}, {{}, {}}),
+              ElementsAre(0, 0));
+}
+
+TEST_P(KnownValues, AnIndexOutOfRangeClampsOrIsDroppedOrGivesNan) {
+  const Sizes sizes{{"rows", 3}, {"cols", 1}, {"count", 4}};
+  EXPECT_THAT(tuned("gather", sizes, {{10, 20, 30}, {-5, 1, 1, 3}}), ElementsAre(10, 20, 20, 30));
+  EXPECT_THAT(tuned("scatter_add", sizes, {{10, 20, 30}, {-1, 1, 1, 3}, {1, 2, 4, 8}}),
+              ElementsAre(10, 26, 30));
+  EXPECT_THAT(tuned("scatter_add", {{"rows", 2}, {"cols", 1}, {"count", 0}}, {{10, 20}, {}, {}}),
+              ElementsAre(10, 20));
+  EXPECT_THAT(tuned("cross_entropy", {{"rows", 4}, {"cols", 2}},
+                    {{1000, 1000, 0, -kInf, 0, 0, 0, 0}, {0, 1, 2, -1}}),
+              ElementsAre(DoubleNear(std::log(2.0), 1e-6), kInf, IsNan(), IsNan()));
 }
 
 TEST_P(KnownValues, Axpy) {

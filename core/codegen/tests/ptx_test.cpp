@@ -66,6 +66,21 @@ TEST(Ptx, LoadsOfEveryWidthAreConvertedWhenWidened) {
   }
 }
 
+TEST(Ptx, UnalignedVectorsMoveAnElementAtATime) {
+  for (const DType dtype : kDTypes) {
+    for (int lanes = 2; lanes <= kMaxLanes; lanes *= 2) {
+      const auto copy = [&](Builder& k) {
+        const Index run{k.thread_id(), lanes, false};
+        const auto dst = k.buffer<Value>("dst", dtype);
+        dst.store(run, k.buffer<Value>("src", dtype).load(run));
+      };
+      const std::string ptx =
+          codegen::compile_to_ptx(AuthoredProgram{"copy", {1}, {4}, copy}.build().kernel());
+      EXPECT_THAT(ptx, Not(ContainsRegex("global\\.v[24]"))) << name_of(dtype) << " x " << lanes;
+    }
+  }
+}
+
 TEST(CpuCode, MathsIsInlineAndVectorised) {
   const Entry gelu = make_entry(parse_target("elementwise.gelu_family_tiled_1v16_bf16").value());
   const std::string code = codegen::print_cpu_llvm(gelu.program.kernel());

@@ -1,0 +1,156 @@
+#include <random>
+
+#include "core/tensor/emitter.h"
+#include "core/tensor/print.h"
+#include "core/tensor/tests/support.h"
+
+namespace assay::tensor {
+namespace {
+
+/// As users have it on disk. It must always parse to this program.
+constexpr std::string_view kWritten = R"(# A comment.
+program sample
+
+size rows = 2, cols = 3
+input x: f32[rows, cols], ids: i32[n=4]
+
+mean = reduce_sum(x, over=[cols]) / cols
+y = select(x > mean, x,
+           -1)
+_, count = scan(y, i=constant(i64, 0)) for rows * 2 {
+  output y, i + 1
+}
+output gather(y, ids, axis=rows), count
+)";
+
+constexpr std::string_view kPrinted = R"(program sample
+input x: f32[rows=2, cols=3]
+input ids: i32[n=4]
+v2 = constant(f32, 0)
+v3: f32[rows=2] = reduce_sum(x, v2, over=[cols])
+v4 = constant(f32[rows=2], 3)
+v5: f32[rows=2] = div(v3, v4)
+v6: f32[rows=2, cols=3] = broadcast_in_dim(v5, to=[rows=2, cols=3], axes=[rows])
+v7: i1[rows=2, cols=3] = gt(x, v6)
+v8 = constant(f32[rows=2, cols=3], -1)
+v9: f32[rows=2, cols=3] = select(v7, x, v8)
+v10 = constant(i64, 0)
+v11: f32[rows=2, cols=3] = scan body(y=v9, i=v10) for 4 {
+  v2 = constant(i64, 1)
+  v3: i64 = add(i, v2)
+  output y, v3
+}
+v12: i64 = projection(v11, carry=1)
+v13: f32[n=4, cols=3] = gather(v9, ids, axis=rows)
+output v13, v12
+)";
+
+void expect_round_trip(const Program& program) {
+  EXPECT_TRUE(parse_program(to_string(program)).program == program) << to_string(program);
+}
+
+TEST(TensorText, ShorthandExpandsToPlainOperations) {
+  const ParsedProgram parsed = parse_program(kWritten);
+  EXPECT_EQ(to_string(parsed.program), kPrinted);
+  EXPECT_EQ(parsed.parameter_sizes, (std::vector<Names>{{"rows", "cols"}, {"4"}}));
+  expect_round_trip(parsed.program);
+}
+
+TEST(TensorText, ASizeCanBeSet) {
+  const ParsedProgram parsed = parse_program(kWritten, {{{"cols", 50}}});
+  EXPECT_EQ(to_string(parsed.program.type_of(0)), "f32[rows=2, cols=50]");
+  EXPECT_EQ(parsed.program.uniform_constant(4), Scalar::from_double(DType::f32, 50));
+  EXPECT_EQ(parsed.sizes.at(1).value, 3);
+}
+
+TEST(TensorText, ReadsAnyLineEndAndAByteOrderMark) {
+  for (const std::string_view line_end : {"\r\n", "\r", " \t\n\n"}) {
+    std::string text = "\xef\xbb\xbf";
+    for (const char c : kWritten) text += c == '\n' ? line_end : std::string_view(&c, 1);
+    EXPECT_EQ(to_string(parse_program(text).program), kPrinted);
+  }
+}
+
+TEST(TensorText, KeepsEveryBitOfAConstant) {
+  std::mt19937_64 random(1);
+  for (const DType dtype : kDTypes) {
+    HostTensor values(dtype, {5000});
+    for (std::byte& byte : values.bytes()) byte = static_cast<std::byte>(random());
+    for (int64_t i = 0; const double special : {-0.0, kInf, -kInf, kNaN, -kNaN, 7.038531e-26})
+      values.set(i++, special);
+    Recorder recorder("test");
+    expect_round_trip(recorder.finish(
+        {Emitter(recorder).constant_bytes(Type(dtype, {{"n", 5000}}), values.bytes())}));
+  }
+}
+
+TEST(TensorText, NoNameIsReservedOrLost) {
+  Recorder recorder("two words\n\"é\"");
+  const Emitter e(recorder);
+  const Type type(DType::f32, {{"a b]", 2}, {"\\", 1}});
+  ValueIds outputs;
+  for (const char* name : {"v6", "output", "inf", "scan", "f32", "_"})
+    outputs.push_back(e.parameter(name, type));
+  outputs.push_back(e.full_float(type, kInf));
+  outputs.push_back(e.reduce(Reduce::min, outputs[3], e.zeros(Type(DType::f32)), {"a b]"}));
+  outputs.push_back(e.custom_call("a\"#b", {}, type, 7));
+  expect_round_trip(recorder.finish(outputs));
+}
+
+TEST(TensorText, AnErrorGivesLineColumnAndCause) {
+  const std::vector<std::pair<std::string, std::string>> faults{
+      {"output y", "3:8: 'y' is not defined"},
+      {"y = x +; output y", "3:8: expected a value, not the end of the line"},
+      {"y = expp(x)", "3:5: there is no operation 'expp'"},
+      {"y = x + n", "3:7: add: its operands differ: f32[a=2] and i32[a=2]"},
+      {"y = n * 0.5", "3:9: 0.5 does not fit i32"},
+      {"y = x * 1e39", "3:9: 1e+39 does not fit f32"},
+      {"y = 1", "3:5: nothing gives this number a dtype"},
+      {"y = x * 1.2.3", "3:9: '1.2.3' is not a number"},
+      {"x = -x", "3:1: 'x' is already defined"},
+      {"y: f32[a=3] = -x", "3:1: y is f32[a=2], not f32[a=3]"},
+      {"y = reduce_sum(x)", "3:5: reduce_sum needs over="},
+      {"y = reduce_sum(x, axis=a)", "3:19: reduce_sum takes no axis=; it takes over"},
+      {"y = reduce_sum(x, over=[b])", "3:5: f32[a=2] has no axis b"},
+      {"y = gather(x, axis=a)", "3:5: gather takes 2 operands, not 1"},
+      {"y = constant(f32[a=2], [1])", "3:5: f32[a=2] has 2 elements, and 1 are listed"},
+      {"y = constant(f16, 0x10000)", "3:19: '0x10000' are not the bits of one f16"},
+      {"input y: float[a=2]", "3:10: expected a dtype"},
+      {"input y: f32[b]", "3:14: there is no size b"},
+      {"input y: f32[b=2 * 2]", "3:16: an input's extent is one number or one size"},
+      {"input y: f32[b=1, b=1]", "3:10: f32[b=1, b=1] has two axes named b"},
+      {"y = scan(x) for 2 {; output n; }", "4:9: 'n' is outside this scan"},
+      {"y = scan(x, n) for 2 {; output n, x; }", "3:5: scan: the next x must be f32[a=2]"},
+      {"y, z = -x", "3:4: only a scan gives several values"},
+      {"y = reshape(x, to=[\"é\"=2]) × x", "3:28: \"×\" has no meaning here"},
+      {"y = custom_call(x, target=\"t)", "3:27: this string is not closed"},
+      {"y = -x", "4:1: expected an assignment or 'output', not the end of the file"},
+      {"output x; y = x", "4:2: expected nothing after 'output'"}};
+  for (const auto& fault : faults) {
+    EXPECT_THAT([&] { program_of("input x: f32[a=2], n: i32[a=2];" + fault.first); },
+                throws<ParseError>(fault.second));
+  }
+  EXPECT_THAT([] { parse_program(""); }, throws<ParseError>("1:1: expected 'program'"));
+}
+
+TEST(TensorText, DamagedTextIsRefusedOrReadsBack) {
+  constexpr std::string_view kAlphabet = "()[]{},:=+-*/<\"\\#\n 019xv_.\xff";
+  std::mt19937_64 random(2);
+  int parsed = 0;
+  for (int i = 0; i < 5000; ++i) {
+    std::string text(i % 2 == 0 ? kWritten : kPrinted);
+    const size_t place = random() % text.size();
+    const size_t cut = random() % 3;
+    text.replace(place, cut, random() % 2, kAlphabet[random() % kAlphabet.size()]);
+    try {
+      expect_round_trip(parse_program(text).program);
+      ++parsed;
+    } catch (const ParseError& error) {
+      EXPECT_TRUE(std::isdigit(*error.what()));
+    }
+  }
+  EXPECT_GT(parsed, 500);
+}
+
+}  // namespace
+}  // namespace assay::tensor

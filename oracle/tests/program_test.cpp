@@ -1,0 +1,101 @@
+#include "oracle/program.h"
+
+#include "core/tensor/tests/support.h"
+
+namespace assay {
+namespace {
+
+using Values = std::vector<double>;
+
+/// Of a candidate for the program's one output. A call's target is the name of its op.
+Verdict verdict(const std::string& statements, const std::vector<Values>& inputs,
+                const Values& result) {
+  const tensor::Program program = tensor::program_of(statements);
+  const auto tensor_for = [&](tensor::ValueId value, const Values& values) {
+    return HostTensor(program.type_of(value).dtype(), program.type_of(value).shape(), values);
+  };
+  std::vector<HostTensor> contents;
+  for (const tensor::ValueId parameter : program.parameters())
+    contents.push_back(tensor_for(parameter, inputs.at(contents.size())));
+  const std::vector candidate{tensor_for(program.outputs()[0], result)};
+  const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& {
+    return op_named(call.target);
+  };
+  return judge(program, evaluate_program(program, contents, by_name), {&candidate, 1})[0].verdict;
+}
+
+constexpr Verdict kPass = Verdict::pass;
+constexpr Verdict kFail = Verdict::fail;
+
+TEST(ProgramOracle, OneCorrectlyRoundedOperationHasOneAnswer) {
+  for (const auto& [dtype, ulp] : {std::pair{"f32", 0x1p-23}, {"f64", 0x1p-52}, {"f16", 0x1p-10}}) {
+    const std::string sum = fmt::format("input a: {0}, b: {0}; output a + b", dtype);
+    EXPECT_EQ(verdict(sum, {{1}, {0.75 * ulp}}, {1 + ulp}), kPass);
+    EXPECT_EQ(verdict(sum, {{1}, {0.75 * ulp}}, {1}), kFail);
+    EXPECT_EQ(verdict(sum, {{1}, {0.75 * ulp}}, {1 + 2 * ulp}), kFail);
+    EXPECT_EQ(verdict(sum, {{-0.0}, {0.0}}, {-0.0}), kFail);
+  }
+}
+
+TEST(ProgramOracle, F64IsJudgedInHigherPrecision) {
+  const std::string root = "input x: f64; output sqrt(x)";
+  EXPECT_EQ(verdict(root, {{2}}, {std::sqrt(2.0) + 2 * 0x1p-52}), kPass);
+  EXPECT_EQ(verdict(root, {{2}}, {std::sqrt(2.0) + 5 * 0x1p-52}), kFail);
+}
+
+TEST(ProgramOracle, AHalfMayOrMayNotBeRoundedOnTheWay) {
+  const std::string there_and_back = "input x: bf16[n=2]; output (x + 256) - 256";
+  EXPECT_EQ(verdict(there_and_back, {{0.75, 64}}, {0.75, 64}), kPass);
+  EXPECT_EQ(verdict(there_and_back, {{0.75, 64}}, {0, 64}), kPass);
+  EXPECT_EQ(verdict(there_and_back, {{0.75, 64}}, {1, 64}), kFail);
+}
+
+TEST(ProgramOracle, ACloseCallAllowsBothOutcomesDownstreamAndAClearOneOnlyOne) {
+  const std::string pick =
+      "input x: f32[n=3]; table = constant(f32[i=3], [10, 20, 99]);"
+      "output gather(table, select(exp(log(x)) < 3, constant(i32, 0), 1), axis=i)";
+  EXPECT_EQ(verdict(pick, {{3, 2.999, 3.001}}, {10, 10, 20}), kPass);
+  EXPECT_EQ(verdict(pick, {{3, 2.999, 3.001}}, {20, 10, 20}), kPass);
+  EXPECT_EQ(verdict(pick, {{3, 2.999, 3.001}}, {99, 10, 20}), kFail);
+  EXPECT_EQ(verdict(pick, {{3, 2.999, 3.001}}, {10, 20, 20}), kFail);
+  EXPECT_EQ(verdict("input x: f32; output exp(log(x)) < 3", {{3}}, {1}), Verdict::undecided);
+}
+
+TEST(ProgramOracle, SumsOfSmallIntegersAreExactAtAnyLength) {
+  for (const char* total : {"reduce_sum(x, over=[n])", "dot_general(x, x, contract=[n])"}) {
+    const std::string program = std::string("input x: f32[n=100000]; output ") + total;
+    EXPECT_EQ(verdict(program, {Values(100000, 1)}, {100000}), kPass);
+    EXPECT_EQ(verdict(program, {Values(100000, 1)}, {99999}), kFail);
+  }
+}
+
+TEST(ProgramOracle, ASerialSumOfConstantsPasses) {
+  float serial = 0;
+  for (int i = 0; i < 100000; ++i) serial += 0.1F;
+  EXPECT_EQ(verdict("input x: f32[n=100000]; output reduce_sum(x, over=[n])", {Values(100000, 0.1)},
+                    {serial}),
+            kPass);
+}
+
+TEST(ProgramOracle, ACallIsJudgedByItsOpWhetherOrNotItsInputIsExact) {
+  for (const char* logits : {"x", "log(exp(x))"}) {
+    const std::string call =
+        fmt::format("input x: f32[n=2]; output custom_call({}, target=\"softmax\")", logits);
+    const double share = 1 / (1 + std::exp(1.0));
+    EXPECT_EQ(verdict(call, {{1, 2}}, {share, 1 - share}), kPass);
+    EXPECT_EQ(verdict(call, {{1, 2}}, {share * 1.0001, 1 - share}), kFail);
+  }
+}
+
+TEST(ProgramOracle, AnUnwrittenElementIsSeenWhereNanIsRight) {
+  const tensor::Program program = tensor::program_of("output constant(f32[n=1], nan)");
+  std::vector candidate{HostTensor(DType::f32, {1})};
+  candidate[0].put(0, poison(DType::f32));
+  EXPECT_EQ(judge(program, evaluate_program(program, Results{}, {}), {&candidate, 1})[0]
+                .finding.value()
+                .kind,
+            FindingKind::unwritten_output);
+}
+
+}  // namespace
+}  // namespace assay

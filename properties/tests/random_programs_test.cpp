@@ -1,0 +1,128 @@
+#include "properties/programs/random_programs.h"
+
+#include "core/base/hash.h"
+#include "core/runtime/tests/every_backend.h"
+#include "core/tensor/fingerprint.h"
+#include "core/tensor/tests/support.h"
+#include "properties/case_file.h"
+#include "properties/catalog_subject.h"
+#include "properties/check.h"
+#include "properties/programs/survey.h"
+
+namespace assay {
+namespace {
+
+using testing::IsSupersetOf;
+
+/// What a run of generated programs has had in it.
+struct Variety {
+  std::set<int64_t> operations;
+  std::set<int64_t> nesting;
+  std::set<size_t> ranks;
+  std::set<int64_t> extents;
+  double nan_share = 0;
+
+  void add(const Specimen& specimen) {
+    const tensor::Program& program = specimen.program;
+    operations.insert(program.census().operations);
+    nesting.insert(program.census().nesting);
+    walk(program, [&](const tensor::Program& owner, tensor::ValueId value) {
+      ranks.insert(owner.type_of(value).rank());
+      for (const int64_t extent : owner.type_of(value).shape()) extents.insert(extent);
+    });
+    Case test;
+    for (const auto& [name, values] : specimen.inputs) test.inputs[name] = values;
+    const ProgramSubject subject(program, Tuning::gpu);
+    const std::vector<double> first =
+        subject.true_results(make_call(subject.op(), subject.dtype(), test)).front().values();
+    for (const double value : first)
+      nan_share += std::isnan(value) ? 1 / static_cast<double>(first.size()) : 0;
+  }
+};
+
+TEST(RandomPrograms, SpanTheirRangesAndAreRarelyNan) {
+  constexpr int kPrograms = 600;
+  Variety seen;
+  for (int index = 0; index < kPrograms; ++index) seen.add(RandomPrograms().generate({}, index));
+  EXPECT_EQ(*seen.operations.begin(), 1);
+  EXPECT_EQ(*seen.operations.rbegin(), 40);
+  EXPECT_EQ(seen.ranks, (std::set<size_t>{0, 1, 2, 3, 4, 5}));
+  EXPECT_THAT(seen.nesting, IsSupersetOf({0, 1, 2}));
+  EXPECT_THAT(seen.extents, IsSupersetOf({0, 1, 33, 257}));
+  EXPECT_LT(seen.nan_share / kPrograms, 0.05);
+}
+
+TEST(RandomPrograms, DependOnlyOnTheSeedAndTheIndex) {
+  const auto digest_of = [](uint64_t seed) {
+    std::string all;
+    for (int index = 0; index < 50; ++index)
+      all += fingerprint(RandomPrograms().generate({.seed = seed}, index).program);
+    return digest(all);
+  };
+  EXPECT_EQ(digest_of(7), "9e714cca76686f3ec5df7fc93fcf33cf");
+  EXPECT_NE(digest_of(8), digest_of(7));
+}
+
+TEST(RandomPrograms, RunEachWithAndWithoutEveryPartOfTheLowering) {
+  const std::vector<Trial> trials = RandomPrograms().draw({.pins = {.knobs = {{"fuse", 1}}}}, 3);
+  ASSERT_EQ(trials.size(), 2);
+  const auto sum = [&](const char* knob) {
+    return trials[0].test.knobs.at(knob) + trials[1].test.knobs.at(knob);
+  };
+  for (const char* knob : {"use_catalog", "unroll_scans", "simplify_zeros", "fold_constants",
+                           "merge_repeats", "for_gpu"}) {
+    EXPECT_EQ(sum(knob), 1) << knob;
+  }
+  EXPECT_EQ(sum("fuse"), 2);
+}
+
+TEST(RandomPrograms, KeepToTheDtypesAskedFor) {
+  for (int index = 0; index < 200; ++index) {
+    for (const Cell& cell : cells_run_by(RandomPrograms({DType::bf16}).generate({}, index).program))
+      EXPECT_THAT(cell.dtype, testing::AnyOf(DType::bf16, DType::i1, DType::i32, DType::f32));
+  }
+}
+
+TEST(RandomPrograms, ASavedCaseHoldsItsProgramAndInputs) {
+  for (int index = 0; index < 50; ++index) {
+    const auto [subject, test] = RandomPrograms().draw({}, index).front();
+    const Trial read = decode_case(encode_case(*subject, test, {}, "sim"), find_catalog_subject);
+    EXPECT_EQ(read.subject->program_text(), subject->program_text());
+    EXPECT_EQ(std::tie(read.test.knobs, read.test.offsets), std::tie(test.knobs, test.offsets));
+    EXPECT_TRUE(make_call(read.subject->op(), subject->dtype(), read.test).buffers ==
+                make_call(subject->op(), subject->dtype(), test).buffers);
+  }
+}
+
+TEST(ProgramSubject, DrawsOnlySizesAtWhichTheProgramIsWellTyped) {
+  const ProgramSubject subject(
+      tensor::program_text(
+          "size n = 6, m = 5; input x: f32[n], i: i32[m];"
+          "output gather(reshape(x, to=[a=3, b=n / 3]), i, axis=a), gather(x, i, axis=n)"),
+      Tuning::cpu);
+  EXPECT_EQ(subject.op().buffers.at(1).indexed_axis, "3");
+  std::set<int64_t> drawn;
+  for (int index = 0; index < 100; ++index)
+    drawn.insert(generate_case(subject, {}, index).value().sizes.at("n"));
+  EXPECT_GT(drawn.size(), 5);
+  EXPECT_THAT(drawn, testing::Each(testing::Truly([](int64_t n) { return n % 3 == 0; })));
+}
+
+class EveryProgram : public EveryBackend {};
+ASSAY_TEST_ON_EVERY_BACKEND(EveryProgram);
+
+TEST_P(EveryProgram, Passes) {
+  // Compiling takes most of the time elsewhere.
+  const bool is_simulated = GetParam() == "sim";
+  const int64_t cases = is_simulated ? 1500 : 60;
+  const CheckResult result =
+      check(CaseSources{std::make_shared<RandomPrograms>()}, {&backend()}, {.cases = cases})
+          .front();
+  ASSERT_FALSE(result.failure) << result.failure->finding.message << "\n"
+                               << *result.failure->subject->program_text();
+  EXPECT_GT(result.tallies[0].passed, cases * 95 / 100);
+  EXPECT_GE(result.coverage[0].size(), is_simulated ? valid_cells().size() : 100);
+}
+
+}  // namespace
+}  // namespace assay
