@@ -105,6 +105,8 @@ class Pipeline {
     settings.sampling.max_elements = options_.max_elements.value_or(settings.sampling.max_elements);
     // Given data is the same in every case, and may be large.
     if (!settings.sampling.pins.inputs.empty()) default_cases = 1;
+    if (!options_.cases && !options_.time)
+      default_cases = affordable(default_cases, settings.sampling);
     settings.cases = options_.cases.value_or(options_.time ? std::numeric_limits<int64_t>::max()
                                                            : default_cases);
     settings.on_progress = [this, sources, cases = settings.cases](int64_t done) {
@@ -114,6 +116,24 @@ class Pipeline {
                                    : fmt::format("checking: {} cases, {:.0f}%", done, 100 * share));
     };
     return settings;
+  }
+
+  /// A program whose extents are written out cannot be made small, so it gets fewer cases instead.
+  int64_t affordable(int64_t cases, const Sampling& sampling) {
+    const double budget =
+        8 * static_cast<double>(cases) * static_cast<double>(sampling.max_elements);
+    auto fewest = static_cast<double>(cases);
+    for (const auto& subject : workload_.subjects) {
+      if (!subject->op().is_program()) continue;
+      Sizes smallest = sampling.pins.sizes_for(subject->op());
+      for (const SizeSpec& size : subject->op().sizes) smallest.emplace(size.name, 1);
+      if (subject->allows(smallest))
+        fewest = std::clamp(budget / subject->work({}, smallest), 1.0, fewest);
+    }
+    if (static_cast<int64_t>(fewest) < cases)
+      report_.notes.emplace_back(
+          "a program is large, so fewer cases were run; --cases sets how many");
+    return static_cast<int64_t>(fewest);
   }
 
   void record_coverage(const CheckResult& result) {

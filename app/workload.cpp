@@ -69,8 +69,7 @@ std::shared_ptr<const Subject> Workload::single(Processor processor) const {
   refuse_random_programs();
   if (const Knobs& knobs = given.pins().knobs; knobs.contains("for_gpu"))
     processor = knobs.at("for_gpu") != 0 ? Processor::gpu : Processor::cpu;
-  const auto chosen =
-      *std::ranges::find_if(subjects, [&](const auto& s) { return s->suits(processor); });
+  auto chosen = *std::ranges::find_if(subjects, [&](const auto& s) { return s->suits(processor); });
   const Subject& first = *chosen;
   if (is_op)
     return specialized(first.op(), given.dtype().value_or(first.dtype()), given, given.variant(),

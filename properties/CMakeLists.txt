@@ -8,6 +8,6 @@ assay_part(properties
   PRIVATE nlohmann_json::nlohmann_json rapidcheck)
 
 assay_tests(properties
-  SOURCES broken_kernels_test.cpp case_file_test.cpp generators_test.cpp
+  SOURCES broken_families_test.cpp broken_kernels_test.cpp case_file_test.cpp generators_test.cpp
           planted_faults_test.cpp random_programs_test.cpp rewrites_test.cpp
   USES assay_properties assay_runtime nlohmann_json::nlohmann_json)

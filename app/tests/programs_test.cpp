@@ -54,6 +54,14 @@ TEST_F(ProgramFiles, BenchTimesTheLoweringForEachDevice) {
   EXPECT_EQ(json()["benchmarks"][0]["bytes"], 9008);
 }
 
+TEST_F(ProgramFiles, OneThatCannotBeMadeSmallGetsFewerCases) {
+  write("large.tensor", "input x: f32[n=50000]; output -x");
+  ASSERT_EQ(run("check @large.tensor --backend sim --max-elements 10 --json @r.json"),
+            ExitCode::held);
+  EXPECT_EQ(json()["cases"], 3);
+  EXPECT_THAT(out, HasSubstr("fewer cases"));
+}
+
 TEST_F(ProgramFiles, EmitShowsLaunchesAndKernels) {
   ASSERT_EQ(run("emit @p.tensor --format ptx"), ExitCode::held) << err;
   EXPECT_THAT(out, AllOf(HasSubstr("// launch kernel 1: tensor_mul(dst, x)"),

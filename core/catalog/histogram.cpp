@@ -45,7 +45,7 @@ void histogram(Builder& k, const Operands& a) {
 
 Schedule direct_on_gpu() { return {.threads = {256}, .vector = 4, .variant = kDirect}; }
 
-Schedule tune(Processor processor, DType /*dtype*/, const Sizes& sizes) {
+Schedule tune_histogram(Processor processor, DType /*dtype*/, const Sizes& sizes) {
   constexpr int64_t kFewestBins = 4096;
   constexpr int64_t kMostBins = 32768;
   const bool on_cpu = processor == Processor::cpu;
@@ -80,7 +80,7 @@ Family histogram_family() {
                         .dtypes = {DType::f32},
                         .capacity_axis = "bins"}},
           .body = histogram,
-          .tune = tune,
+          .tune = tune_histogram,
           .typical_sizes = {{"bins", 256}, {"count", int64_t{1} << 26}},
           .always_takes_sizes = true};
 }

@@ -7,7 +7,7 @@ namespace {
 
 using Values = Builder::Values;
 
-constexpr const char* kDirect = "direct";
+constexpr const char* kUnshared = "direct";
 constexpr const char* kTiled = "tiled";
 
 /// A block's tile of one product. Each thread holds `items` adjacent rows of `vector` columns.
@@ -138,8 +138,8 @@ void matmul(Builder& k, const Operands& a) {
   });
 }
 
-Schedule tune(Processor processor, DType /*dtype*/, const Sizes& sizes) {
-  if (processor == Processor::cpu) return {.vector = kCpuLanes, .items = 6, .variant = kDirect};
+Schedule tune_matmul(Processor processor, DType /*dtype*/, const Sizes& sizes) {
+  if (processor == Processor::cpu) return {.vector = kCpuLanes, .items = 6, .variant = kUnshared};
   // Large tiles reuse more, but only large products have enough of them to fill a GPU.
   const bool is_large = sizes.at("m") >= 512 && sizes.at("n") >= 512;
   return {.threads = {16, 16},
@@ -150,7 +150,7 @@ Schedule tune(Processor processor, DType /*dtype*/, const Sizes& sizes) {
 }
 
 // A multiply-add costs the simulator about a quarter of what an element of another op does.
-double work(const Schedule& schedule, const Sizes& sizes) {
+double matmul_work(const Schedule& schedule, const Sizes& sizes) {
   const auto padded = [&](const char* size, int64_t tile) {
     return static_cast<double>(round_up(sizes.at(size), std::max<int64_t>(tile, 1)));
   };
@@ -170,11 +170,11 @@ Family matmul_family() {
   return {.op = "matmul",
           .category = "contraction",
           .operation = "matmul",
-          .variants = {{kDirect, tiles}, {kTiled, slices}},
+          .variants = {{kUnshared, tiles}, {kTiled, slices}},
           .body = matmul,
-          .tune = tune,
+          .tune = tune_matmul,
           .sum_depth = [](const Schedule&, const Sizes& sizes) { return sizes.at("k"); },
-          .work = work,
+          .work = matmul_work,
           .typical_sizes = {{"m", 2048}, {"n", 2048}, {"k", 2048}, {"batch", 1}}};
 }
 

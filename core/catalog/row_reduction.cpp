@@ -5,9 +5,9 @@
 namespace assay {
 namespace {
 
-using Formula = std::function<Float(Builder&, Row&, const Operands&)>;
+using RowResult = std::function<Float(Builder&, Row&, const Operands&)>;
 
-Formula total_by(const Reduction& reduction) {
+RowResult total_by(const Reduction& reduction) {
   return [=](Builder& /*k*/, Row& row, const Operands& a) {
     return row.reduce(reduction, row.load(a.floats("src")));
   };
@@ -26,13 +26,13 @@ Float cross_entropy(Builder& k, Row& row, const Operands& a) {
   return select(is_class, log(total) - (picked - peak), k.f32(NAN));
 }
 
-Schedule tune(Processor processor, DType dtype, const Sizes& sizes) {
+Schedule tune_reduction(Processor processor, DType dtype, const Sizes& sizes) {
   if (processor == Processor::gpu) return tune_rows_for_gpu(dtype, sizes.at("cols"));
   // Several registers of partial results hide the latency of the one chain.
   return {.vector = 2 * kCpuLanes, .variant = row_variants::kStream};
 }
 
-Family family(const std::string& op, const Formula& formula) {
+Family reduction_family(const std::string& op, const RowResult& formula) {
   const auto body = [=](Builder& k, const Operands& a) {
     for_each_row(k, a, [&](Row& row) {
       const Float result = formula(k, row, a);
@@ -44,7 +44,7 @@ Family family(const std::string& op, const Formula& formula) {
           .operation = op,
           .variants = shared_row_variants({block_widths(), block_heights(), vector_widths()}),
           .body = body,
-          .tune = tune,
+          .tune = tune_reduction,
           .sum_depth = row_sum_depth,
           .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
 }
@@ -52,8 +52,9 @@ Family family(const std::string& op, const Formula& formula) {
 }  // namespace
 
 std::vector<Family> row_reduction_families() {
-  return {family("row_sum", total_by(kSum)), family("row_max", total_by(kMax)),
-          family("row_min", total_by(kMin)), family("cross_entropy", cross_entropy)};
+  return {reduction_family("row_sum", total_by(kSum)), reduction_family("row_max", total_by(kMax)),
+          reduction_family("row_min", total_by(kMin)),
+          reduction_family("cross_entropy", cross_entropy)};
 }
 
 }  // namespace assay

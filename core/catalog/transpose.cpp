@@ -19,13 +19,12 @@ void transpose(Builder& k, const Operands& a) {
   const Int across = to_i64(k.thread_id()) * k.schedule().vector;
   const Int down = to_i64(k.thread_id(Dim::y));
 
-  // Visits this thread's runs of the tile that starts at (top, left) in a height × width matrix.
-  const auto for_each_run = [&](const Int& top, const Int& height, const Int& left,
-                                const Int& width,
+  // Visits this thread's runs of the tile that starts at (y, x) in a height × width matrix.
+  const auto for_each_run = [&](const Int& y, const Int& height, const Int& x, const Int& width,
                                 const std::function<void(const Int&, const Index&)>& body) {
-    k.at_run(left + across, width, k.vectors_aligned(width), [&](const Index& run) {
-      k.loop({down, min(height - top, side), k.block_shape().y},
-             [&](const Int& line) { body(line, (top + line) * width + run); });
+    k.at_run(x + across, width, k.vectors_aligned(width), [&](const Index& run) {
+      k.loop({down, min(height - y, side), k.block_shape().y},
+             [&](const Int& line) { body(line, (y + line) * width + run); });
     });
   };
   const auto in_tile = [&](const Int& first, const Index& run) {
@@ -48,12 +47,12 @@ void transpose(Builder& k, const Operands& a) {
   });
 }
 
-Schedule tune(Processor processor, DType dtype, const Sizes& /*sizes*/) {
+Schedule tune_transpose(Processor processor, DType dtype, const Sizes& /*sizes*/) {
   if (processor == Processor::cpu) return {.vector = 2 * kCpuLanes};
   return {.threads = {64 / gpu_lanes(dtype), 16}, .vector = gpu_lanes(dtype)};
 }
 
-double work(const Schedule& schedule, const Sizes& sizes) {
+double transpose_work(const Schedule& schedule, const Sizes& sizes) {
   const int64_t side = side_of(schedule);
   const int64_t for_a_tile = side * round_up(side, schedule.threads.y);
   return static_cast<double>(ceil_div(sizes.at("rows"), side)) *
@@ -70,8 +69,8 @@ Family transpose_family() {
           .operation = "transpose",
           .variants = {{"tiled", knobs}},
           .body = transpose,
-          .tune = tune,
-          .work = work,
+          .tune = tune_transpose,
+          .work = transpose_work,
           .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
 }
 

@@ -10,7 +10,7 @@ constexpr ArtifactFormat kFormat = ArtifactFormat::kernel_ir;
 /// A catalog target may be written without its prefix.
 const Artifact& require(const Registry& registry, const tensor::CustomCall& call) {
   const std::string prefixed = std::string(kTargetPrefix) + call.target;
-  return registry.require(registry.find(prefixed, 1, kFormat) ? prefixed : call.target,
+  return registry.require(registry.find(prefixed, 1, kFormat) != nullptr ? prefixed : call.target,
                           call.version, kFormat);
 }
 

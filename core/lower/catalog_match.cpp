@@ -5,13 +5,15 @@
 namespace assay::lower {
 namespace {
 
-using namespace tensor;
+using tensor::Axes;
+using tensor::Operation;
+using tensor::Type;
 
 bool is_catalog_dtype(DType dtype) { return dtype == DType::f32 || is_half(dtype); }
 
 /// The groups of axes that make a dot_general a batch of matrix products.
 struct MatrixAxes {
-  MatrixAxes(const DotGeneral& dot, const Type& a, const Type& b)
+  MatrixAxes(const tensor::DotGeneral& dot, const Type& a, const Type& b)
       : left{a.axes_named(dot.batch.left), dot.left_free(a), a.axes_named(dot.contract.left)},
         right{b.axes_named(dot.batch.right), b.axes_named(dot.contract.right), dot.right_free(b)} {}
 
@@ -29,26 +31,28 @@ class Matcher {
  public:
   using Match = std::optional<std::pair<std::string_view, Sizes>>;
 
-  Matcher(const Program& program, ValueId value)
+  Matcher(const tensor::Program& program, ValueId value)
       : program_(program), value_(value), result_(program.type_of(value)) {}
 
   Match operator()(const auto& /*other*/) const { return std::nullopt; }
 
-  Match operator()(const Binary& op) const {
-    if (op.op != Binary::add) return std::nullopt;
+  Match operator()(const tensor::Binary& op) const {
+    if (op.op != tensor::Binary::add) return std::nullopt;
     return {{"add", {{"n", result_.elements()}}}};
   }
 
-  Match operator()(const Reduce& op) const {
+  Match operator()(const tensor::Reduce& op) const {
     const auto init = program_.uniform_constant(program_.operation_of(value_).operands[1]);
-    if (init != Reduce::identity(op.op, result_.dtype())) return std::nullopt;
-    return of_rows(enum_names<Reduce::Op>("row_sum", "row_max", "row_min")[op.op]);
+    if (init != tensor::Reduce::identity(op.op, result_.dtype())) return std::nullopt;
+    return of_rows(enum_names<tensor::Reduce::Op>("row_sum", "row_max", "row_min")[op.op]);
   }
 
-  Match operator()(const SparseCrossEntropy& /*op*/) const { return of_rows("cross_entropy"); }
+  Match operator()(const tensor::SparseCrossEntropy& /*op*/) const {
+    return of_rows("cross_entropy");
+  }
 
   /// The leading axes, as one, change places with the rest.
-  Match operator()(const Transpose& /*op*/) const {
+  Match operator()(const tensor::Transpose& /*op*/) const {
     const Axes& axes = in(0).axes();
     for (auto cut = axes.begin(); cut != axes.end(); ++cut) {
       const Axes rows(axes.begin(), cut);
@@ -59,16 +63,16 @@ class Matcher {
     return std::nullopt;
   }
 
-  Match operator()(const Gather& op) const { return by_index("gather", op.axis); }
+  Match operator()(const tensor::Gather& op) const { return by_index("gather", op.axis); }
 
   // Each row of the catalog's kernel searches all the indices. That must cost less than the data.
-  Match operator()(const ScatterAdd& op) const {
+  Match operator()(const tensor::ScatterAdd& op) const {
     const int64_t searched = in(0).axis(op.axis).extent * in(1).elements();
     if (searched > 4 * (in(0).elements() + in(2).elements())) return std::nullopt;
     return by_index("scatter_add", op.axis);
   }
 
-  Match operator()(const DotGeneral& op) const {
+  Match operator()(const tensor::DotGeneral& op) const {
     const MatrixAxes axes(op, in(0), in(1));
     if (!has_order(in(0), axes.left) || !has_order(in(1), axes.right)) return std::nullopt;
     return {{"matmul",
@@ -90,21 +94,22 @@ class Matcher {
     const tensor::Axis& rows = in(0).axis(axis);
     const Axes cols = in(0).axes_without({axis});
     const auto place = static_cast<int64_t>(in(0).position_of(axis));
-    if (product_of({cols.begin(), cols.begin() + place}) != 1) return std::nullopt;
+    if (tensor::product_of({cols.begin(), cols.begin() + place}) != 1) return std::nullopt;
     return {{op, {{"rows", rows.extent}, {"cols", product_of(cols)}, {"count", in(1).elements()}}}};
   }
 
-  const Program& program_;
+  const tensor::Program& program_;
   ValueId value_;
   const Type& result_;
 };
 
-class OrderMatmulOperands final : public RewritingLayer {
+class OrderMatmulOperands final : public tensor::RewritingLayer {
  public:
   using RewritingLayer::RewritingLayer;
 
   ValueId bind(Operation operation, Type type) override {
-    if (const auto* dot = operation.as<DotGeneral>(); dot && is_catalog_dtype(type.dtype())) {
+    if (const auto* dot = operation.as<tensor::DotGeneral>();
+        dot && is_catalog_dtype(type.dtype())) {
       ValueIds& in = operation.operands;
       const MatrixAxes axes(*dot, below.type_of(in[0]), below.type_of(in[1]));
       in = {ordered(in[0], axes.left), ordered(in[1], axes.right)};
@@ -115,7 +120,7 @@ class OrderMatmulOperands final : public RewritingLayer {
  private:
   ValueId ordered(ValueId operand, const std::array<Axes, 3>& groups) const {
     if (has_order(below.type_of(operand), groups)) return operand;
-    Names order;
+    tensor::Names order;
     for (const Axes& group : groups) std::ranges::copy(names_of(group), std::back_inserter(order));
     return below.transpose(operand, order);
   }
@@ -123,13 +128,14 @@ class OrderMatmulOperands final : public RewritingLayer {
 
 }  // namespace
 
-std::optional<CallBinding> match_catalog(const tensor::Program& program, ValueId value) {
+std::optional<tensor::CallBinding> match_catalog(const tensor::Program& program, ValueId value) {
   const Operation& operation = program.operation_of(value);
   const Type& type = program.type_of(value);
   if (!is_catalog_dtype(type.dtype()) || type.elements() == 0) return std::nullopt;
   const Matcher::Match match = std::visit(Matcher(program, value), operation.attributes);
   if (!match) return std::nullopt;
-  CallBinding binding{&op_named(match->first), type.dtype(), match->second, {}, operation.operands};
+  tensor::CallBinding binding{
+      &op_named(match->first), type.dtype(), match->second, {}, operation.operands};
   binding.inputs.resize(binding.op->buffers.size() - 1);
   return binding;
 }

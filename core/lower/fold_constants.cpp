@@ -7,13 +7,14 @@
 namespace assay::lower {
 namespace {
 
-using namespace tensor;
+using tensor::Operation;
+using tensor::Type;
 
 /// In any operand or result. Larger ones are cheaper to compute on the device than to simulate.
 constexpr int64_t kMostFoldedElements = 1024;
 
 // The kernel that would have run gives the constant, so folding has no arithmetic of its own.
-class FoldConstants final : public RewritingLayer {
+class FoldConstants final : public tensor::RewritingLayer {
  public:
   using RewritingLayer::RewritingLayer;
 
@@ -29,7 +30,7 @@ class FoldConstants final : public RewritingLayer {
 
  private:
   bool is_foldable(const Operation& operation, const Type& type) const {
-    return !operation.is<Parameter, tensor::Constant, Scan, CustomCall>() &&
+    return !operation.is<tensor::Parameter, tensor::Constant, tensor::Scan, tensor::CustomCall>() &&
            type.elements() <= kMostFoldedElements &&
            std::ranges::all_of(operation.operands, [&](ValueId operand) {
              return recorded().operation_of(operand).is<tensor::Constant>() &&
@@ -38,8 +39,8 @@ class FoldConstants final : public RewritingLayer {
   }
 
   HostTensor simulate(Operation operation) const {
-    Recorder recorder("folded");
-    const Emitter emitter(recorder);
+    tensor::Recorder recorder("folded");
+    const tensor::Emitter emitter(recorder);
     for (ValueId& operand : operation.operands)
       operand = emitter.emit(recorded().operation_of(operand));
     const tensor::Program alone = recorder.finish({emitter.emit(std::move(operation))});

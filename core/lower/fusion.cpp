@@ -9,7 +9,7 @@
 namespace assay::lower {
 namespace {
 
-using namespace tensor;
+using tensor::Operation;
 
 // These keep a kernel within the limit on parameters, and the whole of lowering linear.
 constexpr size_t kMostInlined = 28;
@@ -75,7 +75,7 @@ class Planner {
   const Operation& operation(ValueId value) const { return program_.operation_of(value); }
   int64_t elements(ValueId value) const { return program_.type_of(value).elements(); }
   bool is_free(ValueId value) const {
-    return operation(value).is_layout() || operation(value).is<Iota, tensor::Constant>();
+    return operation(value).is_layout() || operation(value).is<tensor::Iota, tensor::Constant>();
   }
 
   void cut_layout_chains() {
@@ -90,14 +90,15 @@ class Planner {
   void place(ValueId value) {
     const Operation& op = operation(value);
     Placement& placement = nodes_[value].placement;
-    if (op.is<Parameter, Projection>() ||
+    if (op.is<tensor::Parameter, tensor::Projection>() ||
         (op.is<tensor::Constant>() && !program_.uniform_constant(value))) {
       placement = Placement::given;
       need_operands_in_memory(value);
-    } else if (elements(value) == 0 && !op.is<Scan>()) {
+    } else if (elements(value) == 0 && !op.is<tensor::Scan>()) {
       placement = Placement::stored;
-    } else if (op.is<Scan, CustomCall>() ||
-               (op.is<DotGeneral>() && options_.use_catalog && match_catalog(program_, value))) {
+    } else if (op.is<tensor::Scan, tensor::CustomCall>() ||
+               (op.is<tensor::DotGeneral>() && options_.use_catalog &&
+                match_catalog(program_, value))) {
       placement = Placement::stored;
       need_operands_in_memory(value);
     } else if (options_.fuse && states_[value].is_needed_in_memory && !states_[value].ends_chain &&
@@ -127,7 +128,7 @@ class Planner {
     State& group = states_[use.root];
     std::optional<RowSplit>& split = nodes_[use.root].split;
     if (!options_.fuse || use.is_repeated || group.inlined == kMostInlined ||
-        operation(value).is<ScatterAdd>()) {
+        operation(value).is<tensor::ScatterAdd>()) {
       return false;
     }
     if (use.needs && (split ? split != use.needs : !has_parallel_rows(*use.needs))) return false;
@@ -139,7 +140,9 @@ class Planner {
         return false;
       }
       join_rows(value, use.root);
-    } else if (use.is_in_loop && operation(value).is<Reduce, SparseCrossEntropy, DotGeneral>()) {
+    } else if (use.is_in_loop &&
+               operation(value)
+                   .is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>()) {
       return false;
     }
     if (use.needs) split = use.needs;
@@ -171,19 +174,20 @@ class Planner {
     const Operation& op = operation(value);
     const int64_t own = elements(op.operands[index]);
     if (op.is_elementwise() || (op.is_layout() && only_repeats(program_, value)) ||
-        (op.is<SparseCrossEntropy>() && index == 1)) {
+        (op.is<tensor::SparseCrossEntropy>() && index == 1)) {
       return repeated_in_place(use, own, elements(value));
     }
     if (nodes_[value].is_cooperative && index == 0) return {.root = use.root, .is_in_loop = true};
 
     int64_t reads = elements(value);
-    if (op.is<Reduce, SparseCrossEntropy>() && index == 0) reads = own;
-    if (op.is<ScatterAdd>() && index > 0) reads = elements(op.operands[2]);
-    if (const auto* dot = op.as<DotGeneral>())
+    if (op.is<tensor::Reduce, tensor::SparseCrossEntropy>() && index == 0) reads = own;
+    if (op.is<tensor::ScatterAdd>() && index > 0) reads = elements(op.operands[2]);
+    if (const auto* dot = op.as<tensor::DotGeneral>())
       reads *= product_of(program_.operand_type(value, 0).axes_named(dot->contract.left));
     return {.root = use.root,
-            .pattern = static_cast<int64_t>(value * kMaxCarries + index),
-            .is_in_loop = use.is_in_loop || op.is<Reduce, SparseCrossEntropy, DotGeneral>(),
+            .pattern = static_cast<int64_t>(value * tensor::kMaxCarries + index),
+            .is_in_loop = use.is_in_loop ||
+                          op.is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>(),
             .is_repeated = use.is_repeated || use.needs.has_value() || reads > own};
   }
 

@@ -189,7 +189,7 @@ class TypeRules {
     for (size_t i = 0; i < count; ++i) in(i);
   }
 
-  const Type& defined_on(const Type& type) const {
+  Type defined_on(const Type& type) const {
     if (accepts(mnemonic(operation_), type.dtype())) return type;
     if (accepts(mnemonic(operation_), DType::i32))
       fail(TypeError::dtype_mismatch, "it takes numbers, not {}", name_of(type.dtype()));

@@ -14,7 +14,7 @@ constexpr Real kOwnError = 2 * std::numeric_limits<Real>::epsilon();
 /// Within 4 ULP of the correctly rounded result.
 constexpr Real kCoarseFunction = 9;
 /// Past this, exp gives 0 or infinity in every dtype.
-constexpr Real kExpRange = 800;
+constexpr Real kWidestExpRange = 800;
 
 /// Visits the points between which every operation here is monotonic: the ends, and the zeros.
 template <class Visit>
@@ -76,9 +76,8 @@ Bounds wave(const Bounds& x, Function function, Slope slope) {
 
 Bounds tangent(const Bounds& x) {
   Bounds result = image(x, [](Real v) { return std::tan(v); });
-  if (x.low < x.high && !(x.high - x.low < 3 && std::cos(x.low) * std::cos(x.high) > 0))
-    return Bounds::anything(result.value);
-  return result;
+  const bool is_between_poles = x.high - x.low < 3 && std::cos(x.low) * std::cos(x.high) > 0;
+  return x.low >= x.high || is_between_poles ? result : Bounds::anything(result.value);
 }
 
 Bounds power(const Bounds& a, const Bounds& b) {
@@ -154,7 +153,7 @@ Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
     case Unary::abs: return image(x, [](Real v) { return std::abs(v); });
     case Unary::exp:
       return approximated(image(x, [](Real v) { return std::exp(v); }),
-                          kFunction + model_.exp_slope * std::min(x.magnitude(), kExpRange));
+                          kFunction + model_.exp_slope * std::min(x.magnitude(), kWidestExpRange));
     case Unary::log:
       return approximated(image(x, [](Real v) { return std::log(v); }), model_.log_units);
     case Unary::sqrt: return approximated(image(x, [](Real v) { return std::sqrt(v); }), kFunction);

@@ -169,9 +169,16 @@ class OracleTest(unittest.TestCase):
             if dtype in FLOATS:
                 x[0, 1, 2] = np.nan
             expected = {}
-            functions = {"max": np.fmax, "min": np.fmin} | ({"sum": np.add} if dtype != "i1" else {})
+            functions = {"max": np.fmax, "min": np.fmin} | (
+                {"sum": np.add} if dtype != "i1" else {}
+            )
             for name, function in functions.items():
-                for names, axes in {"": (), "b": (1,), "c, a": (0, 2), "a, b, c": (0, 1, 2)}.items():
+                for names, axes in {
+                    "": (),
+                    "b": (1,),
+                    "c, a": (0, 2),
+                    "a, b, c": (0, 1, 2),
+                }.items():
                     total = function.reduce(wide(x), axes, initial=wide(init)[()])
                     expected[f"reduce_{name}(x, init, over=[{names}])"] = total
             self.check(dtype, "x: T[a=3, b=4, c=5], init: T", {"x": x, "init": init}, expected)
@@ -227,7 +234,9 @@ class OracleTest(unittest.TestCase):
                 a, b = b, function(function(a, b), b)
             expected = {"first": a, "second": b, "none": x}
             inputs = {"x": x, "y": y}
-            self.check(dtype, "x: T[n=6], y: T[n=6]", inputs, expected, statements.replace("STEP", step))
+            self.check(
+                dtype, "x: T[n=6], y: T[n=6]", inputs, expected, statements.replace("STEP", step)
+            )
 
     def test_custom_call(self):
         for dtype in ["f16", "bf16", "f32"]:
@@ -266,10 +275,17 @@ class OracleTest(unittest.TestCase):
                 ("transpose", {"src": x}, a.T, []),
                 ("matmul", {"lhs": pair, "rhs": u}, wide(pair) @ wide(u), []),
                 ("gather", {"src": x, "indices": ids}, np.take(a, ids, 0, mode="clip"), []),
-                ("scatter_add", {"src": x, "indices": ids, "updates": y}, scatter_add(a, ids, b, 0), []),
+                (
+                    "scatter_add",
+                    {"src": x, "indices": ids, "updates": y},
+                    scatter_add(a, ids, b, 0),
+                    [],
+                ),
                 ("cross_entropy", {"logits": x, "targets": ids}, cross_entropy(a, ids, 1), []),
             ]:
-                self.compare(evaluate(op, inputs, 1, "--dtype", dtype, *flags)[0], expected, dtype, op)
+                self.compare(
+                    evaluate(op, inputs, 1, "--dtype", dtype, *flags)[0], expected, dtype, op
+                )
 
     def test_histogram(self):
         data = draw("f32", 1000)

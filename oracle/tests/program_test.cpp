@@ -1,5 +1,7 @@
 #include "oracle/program.h"
 
+#include <numbers>
+
 #include "core/tensor/tests/support.h"
 
 namespace assay {
@@ -81,7 +83,7 @@ TEST(ProgramOracle, ACallIsJudgedByItsOpWhetherOrNotItsInputIsExact) {
   for (const char* logits : {"x", "log(exp(x))"}) {
     const std::string call =
         fmt::format("input x: f32[n=2]; output custom_call({}, target=\"softmax\")", logits);
-    const double share = 1 / (1 + std::exp(1.0));
+    const double share = 1 / (1 + std::numbers::e);
     EXPECT_EQ(verdict(call, {{1, 2}}, {share, 1 - share}), kPass);
     EXPECT_EQ(verdict(call, {{1, 2}}, {share * 1.0001, 1 - share}), kFail);
   }

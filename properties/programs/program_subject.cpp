@@ -20,7 +20,7 @@ constexpr std::array<std::pair<const char*, bool lower::Options::*>, 6> kSwitche
      {"merge_repeats", &lower::Options::merge_repeats}}};
 
 /// Resolves each call as it is read, so that a wrong one is reported with its place.
-tensor::ParsedProgram parse(std::string_view text, const Sizes& sizes = {}) {
+tensor::ParsedProgram parse_and_check_calls(std::string_view text, const Sizes& sizes = {}) {
   Registry registry;
   const auto check_call = [&](const tensor::Program& program, const tensor::Operation& call) {
     lower::register_callee(registry, *call.as<tensor::CustomCall>());
@@ -64,7 +64,7 @@ const std::vector<Knob>& lowering_knobs() {
 }
 
 ProgramSubject::ProgramSubject(const std::string& text, Tuning tuning, Lowering lowering)
-    : ProgramSubject(text, parse(text), tuning, std::move(lowering)) {}
+    : ProgramSubject(text, parse_and_check_calls(text), tuning, std::move(lowering)) {}
 
 ProgramSubject::ProgramSubject(const tensor::Program& program, Tuning tuning, Lowering lowering)
     : ProgramSubject(to_string(program), without_sizes(program), tuning, std::move(lowering)) {}
@@ -86,7 +86,7 @@ std::optional<Tuning> ProgramSubject::tuning_in(std::string_view target) {
 
 std::shared_ptr<const ProgramSubject::Resolved> ProgramSubject::at(const Sizes& sizes) const {
   if (sizes == typical_sizes()) return declared_;
-  return others_.get(sizes, [&] { return resolve(parse(text_, sizes).program); });
+  return others_.get(sizes, [&] { return resolve(parse_and_check_calls(text_, sizes).program); });
 }
 
 lower::Options ProgramSubject::options(const Knobs& knobs) const {

@@ -206,6 +206,18 @@ Proposal a_dot_general(Draft& d) {
   return d.emit.dot_general(*x, d.like(Type(type.dtype(), right)), dot.contract, dot.batch);
 }
 
+/// An axis for each of the op's sizes. Those of its main input are `lent`, if there are any.
+Named<tensor::Axis> axes_for_sizes(Draft& d, const OpSignature& op, Axes lent) {
+  Named<tensor::Axis> axes;
+  for (size_t i = 0; i < lent.size(); ++i) axes[op.main_input().axes[i]] = lent[i];
+  for (const SizeSpec& size : op.sizes) {
+    if (axes.contains(size.name)) continue;
+    const Axes more = more_axes(d, lent, 9);
+    lent.push_back(axes[size.name] = more.empty() ? d.palette.coin(1) : more.front());
+  }
+  return axes;
+}
+
 Proposal a_custom_call(Draft& d) {
   const Family& family = all_families()[d.dice.below(all_families().size())];
   const OpSignature& op = family.signature();
@@ -213,21 +225,15 @@ Proposal a_custom_call(Draft& d) {
   if (!dtype || std::ranges::count(family.variants.front().dtypes, *dtype) == 0)
     return std::nullopt;
 
-  // An operand that is at hand lends its axes, if it has the right number.
+  // A value that is at hand becomes the main input, if it has the right number of axes.
   const Proposal x = d.operand_for("exp");
-  const Names& spanned = op.main_input().axes;
-  const bool lends = x && d.type_of(*x).dtype() == *dtype && d.type_of(*x).rank() == spanned.size();
-  Axes taken = lends ? d.type_of(*x).axes() : Axes{};
-  Named<tensor::Axis> axes;
-  for (size_t i = 0; i < taken.size(); ++i) axes[spanned[i]] = taken[i];
+  const bool lends =
+      x && d.type_of(*x).dtype() == *dtype && d.type_of(*x).rank() == op.main_input().axes.size();
+  const Named<tensor::Axis> axes = axes_for_sizes(d, op, lends ? d.type_of(*x).axes() : Axes{});
   Request request{*dtype, kind_of(op.name)};
   for (const SizeSpec& size : op.sizes) {
-    if (!axes.contains(size.name)) {
-      const Axes more = more_axes(d, taken, 9);
-      taken.push_back(axes[size.name] = more.empty() ? d.palette.coin(1) : more.front());
-    }
-    if (axes[size.name].extent < size.min) return std::nullopt;
-    request.sizes[size.name] = axes[size.name].extent;
+    request.sizes[size.name] = axes.at(size.name).extent;
+    if (request.sizes[size.name] < size.min) return std::nullopt;
   }
   const auto type_for = [&](const BufferSpec& spec) {
     Axes own;
