@@ -152,6 +152,10 @@ class Pipeline {
         std::ranges::count(options_.what, name, short_target) > 0) {
       add_obstacle(fmt::format("{} was named, but did not run", name));
     }
+    if (report_.checks.back().verdict() == Verdict::undecided && !result.vacuous_result.empty()) {
+      report_.notes.push_back(
+          fmt::format("in {}, the oracle allows almost any {}", name, result.vacuous_result));
+    }
     if (!result.failure) return;
     const Failure& failure = *result.failure;
     const Subject& subject = *failure.subject;
@@ -182,7 +186,7 @@ class Pipeline {
     } else if (result.outcome.finding) {
       const auto column = std::ranges::find(report_.backends, backend, &BackendRecord::name) -
                           report_.backends.begin();
-      report_.checks[index].tallies.at(column).add(Verdict::fail);
+      report_.checks[index].tallies.at(column).add(result.outcome);
       std::erase_if(report_.benchmarks,
                     [&](const Measurement& m) { return m.target == subject.target(); });
       record_finding(report_, subject, *test, *result.outcome.finding, backend, options_.out);

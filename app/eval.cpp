@@ -44,8 +44,7 @@ Case given_case(const Subject& subject, const Pins& pins) {
 void restore_shape(HostTensor& result, const OpSignature& op, const Given& given) {
   for (const BufferSpec& input : std::span(op.buffers).subspan(1)) {
     if (input.axes.front() != op.result().axes.front()) continue;
-    Shape shape = given.file_shape(input.name);
-    shape.resize(shape.size() - std::min(shape.size(), input.axes.size() - 1));
+    Shape shape = merged_axes(input, given.file_shape(input.name));
     shape.insert(shape.end(), result.shape().begin() + 1, result.shape().end());
     result.reshape(shape);
     return;
@@ -95,12 +94,12 @@ Report eval_command(const Context& context) {
   }
   // The job was to produce a result, so one that the oracle cannot fault is a success.
   if (outcome.verdict == Verdict::undecided) {
-    report.notes.emplace_back("on this data the oracle allows almost any result");
+    report.notes.push_back("on this data the oracle allows almost any " + outcome.vacuous_result);
     outcome.verdict = Verdict::pass;
   }
   report.checks.push_back(
       {backend == "oracle" ? subject->op().name : subject->target(), {Tally()}});
-  report.checks.back().tallies.front().add(outcome.verdict);
+  report.checks.back().tallies.front().add(outcome);
   if (outcome.finding)
     record_finding(report, *subject, test, *outcome.finding, backend, options.out);
   return report;

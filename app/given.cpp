@@ -61,6 +61,11 @@ const BufferSpec& find_input(const std::string& name, const Subjects& subjects) 
 
 }  // namespace
 
+Shape merged_axes(const BufferSpec& spec, Shape shape) {
+  shape.resize(shape.size() - std::min(shape.size(), spec.axes.size() - 1));
+  return shape;
+}
+
 Given::Given(const Options& options, const Subjects& subjects, bool has_random_programs)
     : has_programs_(has_random_programs || std::ranges::any_of(subjects, [](const auto& subject) {
                       return subject->op().is_program();
@@ -177,15 +182,27 @@ void Given::read_inputs(const std::vector<std::string>& assignments, const Subje
       const bool has_own = std::ranges::count(subjects, tensor.dtype(), &Subject::dtype) > 0;
       dtypes_.push_back(has_own ? tensor.dtype() : subjects.front()->dtype());
     }
-    for (const auto& [name, shape] : file_shapes_) {
-      if (find_named(op.buffers, name)->axes == spec.axes && shape != tensor.shape()) {
-        throw InputError("{} has shape {} but {} has {}", name, shape, spec.name, tensor.shape());
-      }
-    }
+    check_shape(op, spec, tensor.shape());
     add_input(op, spec, files.at(spec.name), std::move(tensor));
   }
   if (op.is_binning()) assume_bins(op);
   pins_.sizes_for(op);
+}
+
+// Merging leading axes must not pair up elements, or index an axis, other than NumPy would.
+void Given::check_shape(const OpSignature& op, const BufferSpec& spec, const Shape& shape) const {
+  const bool is_table = !spec.axes.empty() && std::ranges::count(op.buffers, spec.axes.front(),
+                                                                 &BufferSpec::indexed_axis) > 0;
+  if ((op.is_program() || is_table) && shape.size() != spec.axes.size())
+    throw InputError("{} has {} axes, and its array has shape {}", spec.name, spec.axes.size(),
+                     shape);
+  for (const auto& [name, other_shape] : file_shapes_) {
+    const BufferSpec& other = *find_named(op.buffers, name);
+    if (op.is_program() || other.axes.front() != spec.axes.front()) continue;
+    const Shape own = merged_axes(spec, shape);
+    if (own != merged_axes(other, other_shape) && element_count(own) != 1)
+      throw InputError("{} has shape {} but {} has {}", name, other_shape, spec.name, shape);
+  }
 }
 
 void Given::add_input(const OpSignature& op, const BufferSpec& spec, const std::string& file,
@@ -209,10 +226,6 @@ void Given::add_input(const OpSignature& op, const BufferSpec& spec, const std::
     tensor = std::move(converted);
   }
   file_shapes_[spec.name] = tensor.shape();
-  if (op.is_program() && tensor.shape().size() != spec.axes.size()) {
-    throw InputError("{} has shape {}, but {} has {} axes", file, tensor.shape(), spec.name,
-                     spec.axes.size());
-  }
   const Shape folded =
       op.is_program() ? tensor.shape() : fold_shape(tensor.shape(), spec.axes.size());
   if (folded != tensor.shape())

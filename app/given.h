@@ -5,6 +5,9 @@
 
 namespace assay {
 
+/// The leading extents of an array, which become the first axis of the op's buffer.
+Shape merged_axes(const BufferSpec& spec, Shape shape);
+
 /// What `--set`, `--input` and `--dtype` say, checked against the subjects that they are for.
 /// Everything throws InputError.
 class Given {
@@ -34,6 +37,7 @@ class Given {
   void read_inputs(const std::vector<std::string>& assignments, const Subjects& subjects);
   void add_input(const OpSignature& op, const BufferSpec& spec, const std::string& file,
                  HostTensor tensor);
+  void check_shape(const OpSignature& op, const BufferSpec& spec, const Shape& shape) const;
   void check_programs(const Subjects& subjects) const;
   void assume_bins(const OpSignature& op);
 

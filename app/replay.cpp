@@ -42,7 +42,7 @@ Report replay_command(const Context& context) {
     CheckRecord& check = report.checks.emplace_back(
         CheckRecord{subject->target(), std::vector<Tally>(backends.all().size())});
     for (size_t backend = 0; const Outcome& outcome : run_trial(*subject, test, backends.all())) {
-      check.tallies[backend].add(outcome.verdict);
+      check.tallies[backend].add(outcome);
       if (!outcome.obstacle.empty()) report.obstacles.push_back(outcome.obstacle);
       if (outcome.finding) {
         report.findings.push_back({subject->target(), report.backends[backend].name,

@@ -161,8 +161,8 @@ std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
 
   std::vector<Outcome> outcomes;
   for (size_t i = 0; i < results.size(); ++i) {
-    outcomes.push_back(
-        oracle::outcome_of(errors[i].finding(spec.name, *results[i]), vacuous, results[i]->size()));
+    outcomes.push_back(oracle::outcome_of(errors[i].finding(spec.name, *results[i]), spec.name,
+                                          vacuous, results[i]->size()));
   }
   return outcomes;
 }

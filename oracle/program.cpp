@@ -13,13 +13,13 @@ using namespace tensor;
 class Evaluator {
  public:
   Evaluator(const tensor::Program& program, const Operation& operation,
-            const std::vector<Results>& values, const SignatureFinder& signatures)
+            const std::vector<Results>& values, const Promises& promises, const Contract& contract)
       : program_(program),
         operation_(operation),
         values_(values),
-        signatures_(signatures),
+        promises_(promises),
         result_(infer_type(program, operation)),
-        arithmetic_(result_.dtype()) {}
+        arithmetic_(result_.dtype(), contract) {}
 
   Results operator()(const Parameter& op) const {
     throw InputError("{} has no value but the one given", op.name);
@@ -90,13 +90,14 @@ class Evaluator {
   }
 
   Results operator()(const CustomCall& op) const {
-    return {oracle::evaluate_call(bind_call(program_, operation_, signatures_(op)), operands())};
+    return {oracle::evaluate_call(bind_call(program_, operation_, promises_.signatures(op)),
+                                  operands())};
   }
 
   Results operator()(const Scan& op) const {
     Results carries = operands();
     for (int64_t trip = 0; trip < op.length; ++trip)
-      carries = evaluate_program(*op.body, carries, signatures_);
+      carries = evaluate_program(*op.body, carries, promises_);
     return carries;
   }
   Results operator()(const Projection& op) const {
@@ -150,7 +151,7 @@ class Evaluator {
   const tensor::Program& program_;
   const Operation& operation_;
   const std::vector<Results>& values_;
-  const SignatureFinder& signatures_;
+  const Promises& promises_;
   Type result_;
   oracle::Arithmetic arithmetic_;
 };
@@ -158,12 +159,14 @@ class Evaluator {
 }  // namespace
 
 Results evaluate_operation(const tensor::Program& program, const Operation& operation,
-                           const std::vector<Results>& values, const SignatureFinder& signatures) {
-  return std::visit(Evaluator(program, operation, values, signatures), operation.attributes);
+                           const std::vector<Results>& values, const Promises& promises,
+                           std::optional<int64_t> sum_depth) {
+  return std::visit(Evaluator(program, operation, values, promises, {.sum_depth = sum_depth}),
+                    operation.attributes);
 }
 
 Results evaluate_program(const tensor::Program& program, const Results& inputs,
-                         const SignatureFinder& signatures) {
+                         const Promises& promises) {
   const std::vector<bool> is_live = find_live(program, program.outputs());
   std::vector<int64_t> uses_left(program.value_count());
   for (ValueId value = 0; value < program.value_count(); ++value) {
@@ -177,8 +180,9 @@ Results evaluate_program(const tensor::Program& program, const Results& inputs,
     if (!is_live[value]) continue;
     const Operation& operation = program.operation_of(value);
     const auto* parameter = operation.as<Parameter>();
+    const auto depth = promises.sum_depth ? promises.sum_depth(program, value) : std::nullopt;
     values[value] = parameter ? Results{inputs.at(parameter->index)}
-                              : evaluate_operation(program, operation, values, signatures);
+                              : evaluate_operation(program, operation, values, promises, depth);
     for (const ValueId operand : operation.operands) {
       if (--uses_left[operand] == 0) values[operand].clear();
     }
@@ -189,7 +193,7 @@ Results evaluate_program(const tensor::Program& program, const Results& inputs,
 }
 
 Results evaluate_program(const tensor::Program& program, std::span<const HostTensor> inputs,
-                         const SignatureFinder& signatures) {
+                         const Promises& promises) {
   Results exact;
   for (size_t i = 0; i < program.parameters().size(); ++i) {
     const Type& type = program.type_of(program.parameters()[i]);
@@ -198,7 +202,7 @@ Results evaluate_program(const tensor::Program& program, std::span<const HostTen
       throw InputError("{} must be {}", program.parameter_name(i), to_string(type));
     exact.push_back(BoundsTensor::of(inputs[i]));
   }
-  return evaluate_program(program, exact, signatures);
+  return evaluate_program(program, exact, promises);
 }
 
 }  // namespace assay

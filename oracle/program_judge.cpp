@@ -60,9 +60,7 @@ int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type) {
 
 std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
                            std::span<const std::vector<HostTensor>> candidates) {
-  std::vector<std::optional<Finding>> findings(candidates.size());
-  int64_t vacuous = 0;
-  int64_t elements = 0;
+  std::vector<Outcome> outcomes(candidates.size(), Outcome::of_nothing());
   std::mutex mutex;
   for (size_t output = 0; output < outputs.size(); ++output) {
     const tensor::Type& type = program.type_of(program.outputs()[output]);
@@ -73,6 +71,7 @@ std::vector<Outcome> judge(const tensor::Program& program, const Results& output
       }
     }
     std::vector<oracle::Offenders> offenders(candidates.size());
+    int64_t vacuous = 0;
     for_each_row(outputs[output], type, [&](int64_t first, const Row& row) {
       const int64_t vacuous_here = count_vacuous(row, type.dtype());
       for (size_t i = 0; i < candidates.size(); ++i) {
@@ -82,15 +81,12 @@ std::vector<Outcome> judge(const tensor::Program& program, const Results& output
         if (i == 0) vacuous += vacuous_here;
       }
     });
-    elements += type.elements();
+    const std::string name = tensor::output_name(output);
     for (size_t i = 0; i < candidates.size(); ++i) {
-      if (!findings[i])
-        findings[i] = offenders[i].finding(tensor::output_name(output), candidates[i][output]);
+      outcomes[i].merge(oracle::outcome_of(offenders[i].finding(name, candidates[i][output]), name,
+                                           vacuous, type.elements()));
     }
   }
-  std::vector<Outcome> outcomes;
-  for (auto& finding : findings)
-    outcomes.push_back(oracle::outcome_of(std::move(finding), vacuous, elements));
   return outcomes;
 }
 

@@ -18,13 +18,12 @@ CheckResult empty_result(size_t backends) {
 /// On each back end that it reached, a case is as good as the worst of its trials.
 void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& backends,
               CheckResult& result) {
-  std::vector<Verdict> verdicts(backends.size(), Verdict::pass);
+  std::vector<Outcome> merged(backends.size(), Outcome::of_nothing());
   for (const auto& [subject, test] : trials) {
     const std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
-    verdicts.resize(outcomes.size());
+    merged.resize(outcomes.size());
     for (size_t i = 0; i < outcomes.size(); ++i) {
-      if (outcomes[i].verdict != Verdict::pass) verdicts[i] = outcomes[i].verdict;
-      if (!outcomes[i].obstacle.empty()) result.obstacle = outcomes[i].obstacle;
+      merged[i].merge(outcomes[i]);
       if (outcomes[i].finding && !result.failure) {
         result.failure = {std::string(backends[i]->name()),
                           *outcomes[i].finding,
@@ -37,9 +36,11 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
     if (result.failure) break;
   }
   const std::set<Cell> cells = trials.front().subject->cells(trials.front().test);
-  for (size_t i = 0; i < verdicts.size(); ++i) {
-    result.tallies[i].add(verdicts[i]);
-    if (verdicts[i] != Verdict::pass) continue;
+  for (size_t i = 0; i < merged.size(); ++i) {
+    result.tallies[i].add(merged[i]);
+    if (!merged[i].obstacle.empty()) result.obstacle = merged[i].obstacle;
+    if (!merged[i].vacuous_result.empty()) result.vacuous_result = merged[i].vacuous_result;
+    if (merged[i].verdict != Verdict::pass) continue;
     for (const Cell& cell : cells) ++result.coverage[i][cell];
   }
 }
@@ -77,6 +78,7 @@ class Ledger {
         for (const auto& [cell, cases] : ready.coverage[i]) total_.coverage[i][cell] += cases;
       }
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
+      if (total_.vacuous_result.empty()) total_.vacuous_result = ready.vacuous_result;
       total_.failure = std::move(ready.failure);
     }
   }

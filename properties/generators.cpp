@@ -70,7 +70,7 @@ rc::Gen<Recipe> ordinary() {
 rc::Gen<Recipe> extreme() {
   return g::weightedOneOf<Recipe>({{2, pattern(Pattern::constant, -8, 12)},
                                    {1, pattern(Pattern::wide, 40, 126)},
-                                   {3, pattern(Pattern::special, 0, 3)},
+                                   {3, pattern(Pattern::special, 0, 4)},
                                    {2, pattern(Pattern::subnormal, 0, 4)},
                                    {2, pattern(Pattern::huge, 0, 8)}});
 }
@@ -158,11 +158,12 @@ rc::Gen<Recipe> program_values(DType dtype) {
       g::weightedOneOf<Recipe>({{12, pattern(Pattern::signed_integers, 0, 6)},
                                 {2, pattern(Pattern::signed_integers, 7, 31)},
                                 {1, pattern(Pattern::signed_integers, 32, 64)}});
-  static const auto floats = g::weightedOneOf<Recipe>({{20, pattern(Pattern::normal, -2, 1)},
-                                                       {8, pattern(Pattern::positive, -2, 0)},
-                                                       {8, pattern(Pattern::signed_integers, 0, 3)},
-                                                       {1, pattern(Pattern::special, 3, 3)},
-                                                       {3, in_some_rows(vector_values(), 2)}});
+  static const auto floats =
+      g::weightedOneOf<Recipe>({{20, pattern(Pattern::normal, -2, 1)},
+                                {8, pattern(Pattern::positive, -2, 0)},
+                                {8, pattern(Pattern::signed_integers, 0, 3)},
+                                {2, in_some_rows(pattern(Pattern::special, 3, 4), 2)},
+                                {3, in_some_rows(vector_values(), 2)}});
   if (is_float(dtype)) return floats;
   return dtype == DType::i1 ? truths : integers;
 }

@@ -126,6 +126,7 @@ class RowCook {
 
   double special(int64_t column, uint64_t bits, uint64_t choice) const {
     constexpr std::array kSpecials{double{NAN}, HUGE_VAL, -HUGE_VAL, 0.0, -0.0};
+    if (level_ == 4) return NAN;
     if (level_ >= 0 && level_ < 3)
       return column == chosen_column_ ? kSpecials.at(level_) : normal(bits);
     const int64_t which = below(choice, 2 * std::ssize(kSpecials));

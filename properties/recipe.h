@@ -18,7 +18,7 @@ enum class Pattern : uint8_t {
   negative,        ///< Small differences below -2^level.
   wide,            ///< Exponents spread over -level to level.
   masked,          ///< -inf in a prefix (0), a suffix (1), half the places (2) or nearly all (3).
-  special,         ///< Some NaN (0), +inf (1), -inf (2), or those and both zeros (3).
+  special,         ///< Some NaN (0), +inf (1), -inf (2), those and both zeros (3), or all NaN (4).
   subnormal,       ///< Up to 2^level times the smallest normal number.
   huge,            ///< Within 2^level of overflow.
   in_bins,         ///< Spread over the bins, and a little past both ends.

@@ -11,7 +11,7 @@ bool CheckRecord::has_run() const {
 Verdict CheckRecord::verdict() const {
   if (std::ranges::any_of(tallies, [](const Tally& tally) { return tally.failed > 0; }))
     return Verdict::fail;
-  return std::ranges::count(tallies, 0, &Tally::passed) == 0 ? Verdict::pass : Verdict::undecided;
+  return std::ranges::all_of(tallies, &Tally::has_passed) ? Verdict::pass : Verdict::undecided;
 }
 
 Tally Report::tally() const {

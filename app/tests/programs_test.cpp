@@ -62,6 +62,15 @@ TEST_F(ProgramFiles, OneThatCannotBeMadeSmallGetsFewerCases) {
   EXPECT_THAT(out, HasSubstr("fewer cases"));
 }
 
+TEST_F(ProgramFiles, EmptyCasesDoNotMakeAnUncheckableProgramPass) {
+  write("wild.tensor", "size n = 4; input x: f32[n]; output sin(exp(max(min(x, 2), 1)) * 1e30)");
+  EXPECT_EQ(run("check @wild.tensor --backend sim --max-elements 2 --cases 200"),
+            ExitCode::undecided);
+  EXPECT_THAT(out,
+              AllOf(testing::ContainsRegex("[1-9] passed"), HasSubstr("allows almost any dst")));
+  EXPECT_EQ(run("check @wild.tensor --backend sim --set n=0 --cases 2"), ExitCode::held);
+}
+
 TEST_F(ProgramFiles, EmitShowsLaunchesAndKernels) {
   ASSERT_EQ(run("emit @p.tensor --format ptx"), ExitCode::held) << err;
   EXPECT_THAT(out, AllOf(HasSubstr("// launch kernel 1: tensor_mul(dst, x)"),
@@ -75,6 +84,7 @@ TEST_F(ProgramFiles, BadInputIsRefusedWithItsCause) {
   write("call.tensor", "input x: f32[n=2];output custom_call(x, target=\"nowhere\")");
   write("fixed.tensor", "input x: f32[n=2];output x");
   save("three.npy", {DType::f32, {3}});
+  save("cube.npy", {DType::f32, {3, 1, 2}});
   const std::vector<std::pair<std::string, std::string>> faults{
       {"check @bad.tensor", "bad.tensor:3:12: 'y' is not defined"},
       {"check @call.tensor", "call.tensor:3:8: no kernel has the target \"nowhere\""},
@@ -84,7 +94,10 @@ TEST_F(ProgramFiles, BadInputIsRefusedWithItsCause) {
        "with n=2000000000: 3:8: 8000000000 bytes in one value"},
       {"check @p.tensor --set fuse=2", "fuse must be 0 or 1"},
       {"eval @p.tensor --input x=@three.npy", "needs --input k="},
-      {"eval @p.tensor --input k=@three.npy", "but k has 0 axes"},
+      {"eval @p.tensor --input k=@three.npy", "k has 0 axes"},
+      {"eval gather --input src=@three.npy", "src has 2 axes"},
+      {"check cross_entropy --input logits=@cube.npy --input targets=@three.npy",
+       "logits has shape [3, 1, 2] but targets has [3]"},
       {"eval @fixed.tensor --input x=@three.npy", "axis 0 of x must have extent 2, not 3"},
       {"check tensor --input x=@three.npy", "make their own inputs"},
       {"bench tensor", "can only be checked"},

@@ -24,16 +24,24 @@ Finding finding_from(const Error& error) {
   throw;
 }
 
-void Tally::add(Verdict verdict) {
-  if (verdict == Verdict::pass) ++passed;
-  if (verdict == Verdict::fail) ++failed;
-  if (verdict == Verdict::undecided) ++undecided;
+void Outcome::merge(Outcome part) {
+  const bool is_worse = part.verdict == Verdict::fail ? verdict != Verdict::fail
+                                                      : verdict == Verdict::pass && !part.is_empty;
+  if (is_worse) *this = std::move(part);
+}
+
+void Tally::add(const Outcome& outcome) {
+  if (outcome.verdict == Verdict::pass) ++passed;
+  if (outcome.verdict == Verdict::fail) ++failed;
+  if (outcome.verdict == Verdict::undecided) ++undecided;
+  if (outcome.is_empty) ++empty;
 }
 
 Tally& Tally::operator+=(const Tally& other) {
   passed += other.passed;
   failed += other.failed;
   undecided += other.undecided;
+  empty += other.empty;
   return *this;
 }
 

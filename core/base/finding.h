@@ -48,8 +48,17 @@ struct Outcome {
   std::optional<Finding> finding;
   /// Why the case did not run, when that is what left it undecided.
   std::string obstacle;
+  /// The result whose radii left it undecided, when that is what did.
+  std::string vacuous_result;
+  /// Whether it passed with no element to judge.
+  bool is_empty = false;
 
   static Outcome failed(Finding finding) { return {Verdict::fail, std::move(finding)}; }
+  /// What merge() can start from.
+  static Outcome of_nothing() { return {.verdict = Verdict::pass, .is_empty = true}; }
+
+  /// Takes in another part of the same case. The worst part decides, and the first of those.
+  void merge(Outcome part);
 };
 
 /// How many cases went each way.
@@ -57,9 +66,13 @@ struct Tally {
   int64_t passed = 0;
   int64_t failed = 0;
   int64_t undecided = 0;
+  /// Those among the passed that had no element to judge.
+  int64_t empty = 0;
 
   int64_t total() const { return passed + failed + undecided; }
-  void add(Verdict verdict);
+  /// Passes on empty results count only where nothing else was left undecided.
+  bool has_passed() const { return passed > (undecided > 0 ? empty : 0); }
+  void add(const Outcome& outcome);
   Tally& operator+=(const Tally& other);
   bool operator==(const Tally&) const = default;
 };

@@ -8,8 +8,9 @@ namespace {
 using RowResult = std::function<Float(Builder&, Row&, const Operands&)>;
 
 RowResult total_by(const Reduction& reduction) {
-  return [=](Builder& /*k*/, Row& row, const Operands& a) {
-    return row.reduce(reduction, row.load(a.floats("src")));
+  // A row of NaN gives the identity under every schedule, which programs rely on for their init.
+  return [=](Builder& k, Row& row, const Operands& a) {
+    return reduction(row.reduce(reduction, row.load(a.floats("src"))), k.f32(reduction.identity));
   };
 }
 

@@ -96,11 +96,7 @@ class GroupKernel {
   /// The threads along x share a row, and pass over it once for each fold and once to store it.
   Step by_rows(const RowSplit& split) const {
     const bool writes_rows = fusion_.program().type_of(root_).elements() != split.rows;
-    Schedule schedule = tune_rows_of_runs(options_.processor, dtype_, split.rows, split.cols);
-    schedule.items = 1;
-    if (options_.processor == Processor::gpu) schedule.threads = row_block_on_gpu(split.cols);
-    schedule.threads.y = std::min(schedule.threads.y, next_power_of_two(split.rows));
-    return build(overridden(schedule, split.cols, options_),
+    return build(row_schedule(split, dtype_, options_),
                  [&](Builder& k, Expression& e, const Buffer<Value>& dst) {
                    k.cover(Dim::x, k.axis("rows", split.rows), k.block_shape().y);
                    const Int first = to_i64(k.block_id()) * k.block_shape().y;
@@ -165,6 +161,14 @@ class GroupKernel {
 };
 
 }  // namespace
+
+Schedule row_schedule(const RowSplit& split, DType dtype, const Options& options) {
+  Schedule schedule = tune_rows_of_runs(options.processor, dtype, split.rows, split.cols);
+  schedule.items = 1;
+  if (options.processor == Processor::gpu) schedule.threads = row_block_on_gpu(split.cols);
+  schedule.threads.y = std::min(schedule.threads.y, next_power_of_two(split.rows));
+  return overridden(schedule, split.cols, options);
+}
 
 Step compute_step(const Fusion& fusion, ValueId root, ValueId value, const Operand& dst,
                   const Options& options) {

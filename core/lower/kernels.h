@@ -12,6 +12,9 @@ struct Operand {
   DType dtype;
 };
 
+/// For a kernel whose threads share rows. Vectors are sized for `dtype`.
+Schedule row_schedule(const RowSplit& split, DType dtype, const Options& options);
+
 /// Writes `value`, which is `root` or one of its operands, with all that is inlined into it.
 Step compute_step(const Fusion& fusion, ValueId root, ValueId value, const Operand& dst,
                   const Options& options);

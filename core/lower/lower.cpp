@@ -1,7 +1,10 @@
 #include "core/lower/lower.h"
 
+#include "core/base/integer.h"
+#include "core/catalog/row.h"
 #include "core/lower/callees.h"
 #include "core/lower/catalog_match.h"
+#include "core/lower/kernels.h"
 #include "core/lower/routine.h"
 
 namespace assay::lower {
@@ -14,6 +17,20 @@ tensor::Program optimize(const tensor::Program& program, const Options& options)
   if (options.fold_constants) layers.emplace_back(fold_constants);
   if (options.merge_repeats) layers.emplace_back(tensor::merge_repeats);
   return tensor::rewrite(program, layers);
+}
+
+std::optional<int64_t> sum_depth(const tensor::Program& program, ValueId value,
+                                 const Options& options) {
+  if (!folds_rows(program, value)) return std::nullopt;
+  const int64_t cols = product_of(folded_axes(program, value));
+  // Folding is done for a GPU, and the catalog's kernels keep their own schedules.
+  int64_t depth = 0;
+  for (const Options& way :
+       {options, Options{.processor = options.processor}, Options{.vector = 1}})
+    depth =
+        std::max(depth, row_sum_depth(row_schedule({1, cols}, DType::f64, way), {{"cols", cols}}));
+  // Wider vectors only shorten a thread's chain, but may add levels to the tree. Then the init.
+  return depth + ceil_log2(kMaxLanes) + 1;
 }
 
 Plan to_plan(const tensor::Program& program, const Registry& registry, const Options& options) {

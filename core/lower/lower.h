@@ -33,6 +33,10 @@ std::unique_ptr<tensor::Layer> fold_constants(tensor::Layer& next);
 /// The program after the layers that the options ask for.
 tensor::Program optimize(const tensor::Program& program, const Options& options);
 
+/// The longest chain of additions in the value's sum, where that is less than its length.
+std::optional<int64_t> sum_depth(const tensor::Program& program, tensor::ValueId value,
+                                 const Options& options);
+
 /// The plan's buffers are the parameters, then the outputs, then constants and workspace. Allocates
 /// none of them. Throws InputError for a call that the registry cannot serve, or too many bytes.
 Plan to_plan(const tensor::Program& program, const Registry& registry, const Options& options);

@@ -111,10 +111,7 @@ class CudaKernel final : public LoadedKernel {
       : LoadedKernel(artifact), context_(context), module_(context) {
     const CudaDriver& driver = context.driver();
     std::array<char, 4096> log{};
-    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
-    CUresult result = driver.cuModuleLoadDataEx(&module_.raw, artifact.payload.c_str(),
-                                                options.size(), options.data(), values.data());
+    CUresult result = load(artifact, log);
     if (result == CUDA_SUCCESS) {
       result = driver.cuModuleGetFunction(&function_, module_.raw, artifact.entry_name.c_str());
     }
@@ -129,6 +126,23 @@ class CudaKernel final : public LoadedKernel {
   }
 
  private:
+  // Through the linker, which compiles on many threads at once. Loading PTX itself takes a lock.
+  CUresult load(const Artifact& artifact, std::span<char> log) {
+    const CudaDriver& driver = context_.driver();
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    Handle<CUlinkState, &CudaDriver::cuLinkDestroy> link(context_);
+    std::string ptx = artifact.payload;
+    void* cubin = nullptr;
+    CUresult result = driver.cuLinkCreate(options.size(), options.data(), values.data(), &link.raw);
+    if (result == CUDA_SUCCESS) {
+      result = driver.cuLinkAddData(link.raw, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1,
+                                    artifact.entry_name.c_str(), 0, nullptr, nullptr);
+    }
+    if (result == CUDA_SUCCESS) result = driver.cuLinkComplete(link.raw, &cubin, nullptr);
+    return result == CUDA_SUCCESS ? driver.cuModuleLoadData(&module_.raw, cubin) : result;
+  }
+
   void allow_shared_bytes(int64_t bytes) {
     const int most = context_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     if (bytes > most) {

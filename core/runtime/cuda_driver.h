@@ -19,7 +19,11 @@ namespace assay {
   X(cuDevicePrimaryCtxRelease); \
   X(cuCtxSetCurrent);           \
   X(cuStreamSynchronize);       \
-  X(cuModuleLoadDataEx);        \
+  X(cuLinkCreate);              \
+  X(cuLinkAddData);             \
+  X(cuLinkComplete);            \
+  X(cuLinkDestroy);             \
+  X(cuModuleLoadData);          \
   X(cuModuleUnload);            \
   X(cuModuleGetFunction);       \
   X(cuFuncSetAttribute);        \

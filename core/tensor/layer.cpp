@@ -33,7 +33,8 @@ ValueId Recorder::bind(Operation operation, Type type) {
   }
   int64_t bytes = size_of(type.dtype());
   for (const Axis& axis : type.axes()) bytes *= std::max<int64_t>(axis.extent, 1);
-  check_limit("bytes in one value", bytes, limits_.value_bytes);
+  check_limit(type.elements() > 0 ? "bytes in one value" : "bytes in one value, were it not empty,",
+              bytes, limits_.value_bytes);
   const Census census = grown(program_.census_, operation);
   check_limit("operations", census.operations, limits_.operations);
   check_limit("levels of scans", census.nesting, limits_.nesting);

@@ -86,7 +86,13 @@ void Parser::parse_assignment() {
                                                  second.kind == Token::string);
   if (!is_scan && names.size() > 1)
     throw ParseError(names[1].place, "only a scan gives several values");
-  const ValueId value = is_scan ? parse_scan() : value_of(parse_expression(), stated);
+  const Term term = is_scan ? Term{.value = parse_scan()} : parse_expression();
+  if (!term.value && !stated) {
+    require_unused(names[0]);
+    scopes_.back().numbers.emplace(names[0].text, term.number);
+    return;
+  }
+  const ValueId value = value_of(term, stated);
   if (stated && *stated != type_of(value)) {
     throw ParseError(names[0].place, "{} is {}, not {}", names[0].text, to_string(type_of(value)),
                      to_string(*stated));
@@ -128,7 +134,9 @@ ValueId Parser::parse_scan() {
 }
 
 void Parser::require_unused(const Token& name) const {
-  if (scopes_.back().values.contains(name.text) || sizes_.contains(name.text))
+  const auto names_a_number = [&](const Scope& scope) { return scope.numbers.contains(name.text); };
+  if (scopes_.back().values.contains(name.text) || sizes_.contains(name.text) ||
+      std::ranges::any_of(scopes_, names_a_number))
     throw ParseError(name.place, "{} is already defined", name.describe());
 }
 

@@ -94,6 +94,9 @@ Term Parser::look_up(const Token& name) const {
   if (values.contains(name.text)) return {name.place, values.at(name.text)};
   if (sizes_.contains(name.text))
     return {name.place, {}, static_cast<long double>(sizes_.at(name.text))};
+  for (const Scope& scope : scopes_) {
+    if (scope.numbers.contains(name.text)) return {name.place, {}, scope.numbers.at(name.text)};
+  }
   if (words.contains(name.text)) return {name.place, {}, words.at(name.text)};
   for (const Scope& outer : scopes_) {
     if (outer.values.contains(name.text))
@@ -153,7 +156,9 @@ Scalar Parser::scalar_of(const Term& number, DType dtype) {
   const long double wanted = number.number;
   Scalar scalar =
       Scalar::from_double(dtype, std::isnan(wanted) ? NAN : static_cast<double>(wanted));
-  bool fits = std::isinf(wanted) || !std::isinf(scalar.to_double());
+  // A float is rounded, but not as far as to 0 or infinity.
+  bool fits = std::isinf(wanted) == std::isinf(scalar.to_double()) &&
+              (wanted == 0) == (scalar.to_double() == 0);
   if (!is_float(dtype)) {
     if (std::abs(wanted) < 0x1p63L)
       scalar = Scalar::from_integer(dtype, static_cast<int64_t>(wanted));

@@ -47,6 +47,8 @@ class Parser {
 
     Recorder recorder;
     Named<ValueId> values;
+    /// Unlike values, these can be seen from the scans within.
+    Named<long double> numbers;
   };
 
   // Statements.

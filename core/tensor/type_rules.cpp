@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/tensor/program.h"
 
 namespace assay::tensor {
@@ -127,7 +129,14 @@ class TypeRules {
     require_paired(op.batch);
     Axes axes = in(0).axes_named(op.batch.left);
     std::ranges::copy(op.left_free(in(0)), std::back_inserter(axes));
-    std::ranges::copy(op.right_free(in(1)), std::back_inserter(axes));
+    for (const Axis& axis : op.right_free(in(1))) {
+      if (std::ranges::count(axes, axis.name, &Axis::name) > 0) {
+        fail(TypeError::duplicate_axis_name,
+             "both operands keep an axis named {}: batch it, or rename one with reshape",
+             format_name(axis.name));
+      }
+      axes.push_back(axis);
+    }
     return Type(defined_on(in(0)).dtype(), std::move(axes));
   }
 

@@ -1,4 +1,5 @@
 #include <Eigen/Core>
+#include <algorithm>
 
 #include "core/base/parallel.h"
 #include "oracle/bounds/summation.h"
@@ -58,6 +59,10 @@ class Product {
 
   bool covers(int64_t row, int64_t column) const {
     return a_.is_irregular[row] == 0 && b_.is_irregular[column] == 0;
+  }
+
+  bool covers_all() const {
+    return std::ranges::count(a_.is_irregular, 1) + std::ranges::count(b_.is_irregular, 1) == 0;
   }
 
   Bounds at(const Arithmetic& arithmetic, int64_t row, int64_t column) const {
@@ -121,7 +126,15 @@ BoundsTensor multiply(const Arithmetic& arithmetic, const BoundsTensor& lhs,
     for (int64_t i = 0; i < s.k; ++i) sum.add_product(left(batch, row, i), right(batch, column, i));
     return sum.total();
   };
-  return BoundsTensor::computed(s.batch * s.m * s.n, s.k, element);
+  // A short sum, or a look into the products, is cheap enough to do again at each read.
+  const bool is_cheap =
+      s.k < kShortest ||
+      (!products->empty() && std::ranges::all_of(*products, &Product<Number>::covers_all));
+  std::vector<BoundsTensor> sources;
+  for (int64_t i = 0; i < s.k && s.k < kShortest; ++i) sources.insert(sources.end(), {lhs, rhs});
+  const int64_t size = s.batch * s.m * s.n;
+  return is_cheap ? BoundsTensor::derived(size, sources, element)
+                  : BoundsTensor::computed(size, s.k, element);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ Verdict verdict(const std::string& statements, const std::vector<Values>& inputs
   const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& {
     return op_named(call.target);
   };
-  return judge(program, evaluate_program(program, contents, by_name), {&candidate, 1})[0].verdict;
+  return judge(program, evaluate_program(program, contents, {by_name}), {&candidate, 1})[0].verdict;
 }
 
 constexpr Verdict kPass = Verdict::pass;
@@ -87,6 +87,16 @@ TEST(ProgramOracle, ACallIsJudgedByItsOpWhetherOrNotItsInputIsExact) {
     EXPECT_EQ(verdict(call, {{1, 2}}, {share, 1 - share}), kPass);
     EXPECT_EQ(verdict(call, {{1, 2}}, {share * 1.0001, 1 - share}), kFail);
   }
+}
+
+TEST(ProgramOracle, ALargeOutputDoesNotCoverForAVacuousOne) {
+  const tensor::Program program =
+      tensor::program_of("output constant(f32[n=100], 0), sin(exp(constant(f32, 1)) * 1e30)");
+  const std::vector candidate{HostTensor(DType::f32, {100}), HostTensor(DType::f32, {})};
+  const Outcome outcome =
+      judge(program, evaluate_program(program, Results{}, {}), {&candidate, 1})[0];
+  EXPECT_EQ(outcome.verdict, Verdict::undecided);
+  EXPECT_EQ(outcome.vacuous_result, "dst1");
 }
 
 TEST(ProgramOracle, AnUnwrittenElementIsSeenWhereNanIsRight) {

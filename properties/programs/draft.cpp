@@ -71,7 +71,7 @@ ValueId Draft::bind(Operation operation, Type type) {
   values_.push_back(operation.is<Parameter>()
                         ? Results{*pending_}
                         : evaluate_operation(recorded(), operation, values_,
-                                             lower::signatures_in(palette.registry)));
+                                             {lower::signatures_in(palette.registry)}));
   return recorder_.bind(std::move(operation), std::move(type));
 }
 

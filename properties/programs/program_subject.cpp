@@ -159,7 +159,7 @@ std::vector<HostTensor> ProgramSubject::true_results(const OpCall& call) const {
   const auto& [program, registry] = *resolved;
   std::vector<HostTensor> results;
   for (const BoundsTensor& bounds :
-       evaluate_program(program, call.buffers, lower::signatures_in(registry))) {
+       evaluate_program(program, call.buffers, {lower::signatures_in(registry)})) {
     const tensor::Type& type = program.type_of(program.outputs()[results.size()]);
     results.push_back(bounds.true_values(type.dtype(), type.shape()));
   }
@@ -167,12 +167,16 @@ std::vector<HostTensor> ProgramSubject::true_results(const OpCall& call) const {
 }
 
 std::vector<Outcome> ProgramSubject::judge(
-    const Case& /*test*/, const OpCall& call,
+    const Case& test, const OpCall& call,
     std::span<const std::vector<HostTensor>> candidates) const {
   const std::shared_ptr<const Resolved> resolved = at(call.sizes);
   const auto& [program, registry] = *resolved;
-  return assay::judge(
-      program, evaluate_program(program, call.buffers, lower::signatures_in(registry)), candidates);
+  const auto sum_depth = [chosen = options(test.knobs)](const tensor::Program& owner,
+                                                        tensor::ValueId value) {
+    return lower::sum_depth(owner, value, chosen);
+  };
+  const Promises promises{lower::signatures_in(registry), sum_depth};
+  return assay::judge(program, evaluate_program(program, call.buffers, promises), candidates);
 }
 
 std::set<Cell> ProgramSubject::cells(const Case& test) const {

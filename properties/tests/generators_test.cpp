@@ -85,7 +85,7 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
   for (const Case& test : cases_of(target, 50, {.seed = 7})) {
     for (const std::string& line : describe(op_named("rmsnorm"), test)) text += line;
   }
-  EXPECT_EQ(digest(text), "dc787f9c397f2d26878e9283eae835d5");
+  EXPECT_EQ(digest(text), "ead18aec16b9c14762b9f9fb443b6aa4");
   EXPECT_NE(cases_of(target, 1, {.seed = 7}), cases_of(target, 1, {.seed = 8}));
 }
 

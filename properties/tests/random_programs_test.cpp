@@ -59,7 +59,7 @@ TEST(RandomPrograms, DependOnlyOnTheSeedAndTheIndex) {
       all += fingerprint(RandomPrograms().generate({.seed = seed}, index).program);
     return digest(all);
   };
-  EXPECT_EQ(digest_of(7), "9e714cca76686f3ec5df7fc93fcf33cf");
+  EXPECT_EQ(digest_of(7), "e7ef651864913357061fa05bed8d094b");
   EXPECT_NE(digest_of(8), digest_of(7));
 }
 
@@ -106,6 +106,20 @@ TEST(ProgramSubject, DrawsOnlySizesAtWhichTheProgramIsWellTyped) {
     drawn.insert(generate_case(subject, {}, index).value().sizes.at("n"));
   EXPECT_GT(drawn.size(), 5);
   EXPECT_THAT(drawn, testing::Each(testing::Truly([](int64_t n) { return n % 3 == 0; })));
+}
+
+TEST(ProgramSubject, KnowsItsSumDepthAndSoCatchesOneTermInSixteenThousand) {
+  const auto mean_over = [](int count) {
+    return tensor::program_text(
+        fmt::format("input x: f32[n=16384]; output reduce_sum(x, over=[n]) / {}", count));
+  };
+  const Case test{.inputs = {{"x", Recipe{Pattern::positive}}}};
+  const ProgramSubject right(mean_over(16384), Tuning::gpu);
+  const OpCall call = make_call(right.op(), DType::f32, test);
+  const std::vector<HostTensor> wrong =
+      ProgramSubject(mean_over(16383), Tuning::gpu).true_results(call);
+  EXPECT_EQ(right.judge(test, call, {&wrong, 1})[0].verdict, Verdict::fail);
+  EXPECT_EQ(run_trial(right, test, {&test_backend("sim")})[0].verdict, Verdict::pass);
 }
 
 class EveryProgram : public EveryBackend {};

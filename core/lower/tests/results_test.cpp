@@ -51,6 +51,14 @@ TEST_P(ProgramResults, AnInitIsAppliedOnceEvenToNothing) {
               ElementsAre(IsNan(), -3));
 }
 
+TEST_P(ProgramResults, ARowOfNanLeavesTheInit) {
+  for (const int width : {2, 8, 100, 128}) {
+    EXPECT_THAT(compute(fmt::format("input x: f32[n={}]; output reduce_max(x, over=[n])", width),
+                        {Values(width, kNaN)}),
+                ElementsAre(-kInf));
+  }
+}
+
 TEST_P(ProgramResults, IndicesReplaceTheirAxisInPlace) {
   const std::string inputs = "input x: f16[a=2, b=3], i: i32[n=4];";
   const std::vector<Values> data{{1, 2, 3, 4, 5, 6}, {2, -1, 3, 2}};

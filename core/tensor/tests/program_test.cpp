@@ -157,7 +157,7 @@ TEST(TensorProgram, IsRefusedOverEachLimit) {
   };
   refusal("x = constant(f32[a=65536, b=65536], 1); output x",
           "bytes in one value are over the limit");
-  refusal("input x: f32[a=0, b=9999999999]; output x", "bytes in one value are over the limit");
+  refusal("input x: f32[a=0, b=9999999999]; output x", "were it not empty, are over the limit");
   refusal("input x: f32; s = scan(x) for 9000000000000000000 {; output -x; }; output s",
           "operations run");
   std::string nested = "output x";

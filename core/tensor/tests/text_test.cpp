@@ -63,6 +63,12 @@ TEST(TensorText, ASizeCanBeSet) {
   EXPECT_EQ(parsed.sizes.at(1).value, 3);
 }
 
+TEST(TensorText, ANumberCanBeNamedAndSeenFromAScan) {
+  EXPECT_TRUE(
+      program_of("input x: f32; half = 1 / 2; s = scan(x) for 2 {; output x * half; }; output s") ==
+      program_of("input x: f32; s = scan(x) for 2 {; output x * 0.5; }; output s"));
+}
+
 TEST(TensorText, ReadsAnyLineEndAndAByteOrderMark) {
   for (const std::string_view line_end : {"\r\n", "\r", " \t\n\n"}) {
     std::string text = "\xef\xbb\xbf";
@@ -105,7 +111,8 @@ TEST(TensorText, AnErrorGivesLineColumnAndCause) {
       {"y = x + n", "3:7: add: its operands differ: f32[a=2] and i32[a=2]"},
       {"y = n * 0.5", "3:9: 0.5 does not fit i32"},
       {"y = x * 1e39", "3:9: 1e+39 does not fit f32"},
-      {"y = 1", "3:5: nothing gives this number a dtype"},
+      {"y = 1; output y", "4:9: nothing gives this number a dtype"},
+      {"y = x + 1e-46", "3:9: 1e-46 does not fit f32"},
       {"y = x * 1.2.3", "3:9: '1.2.3' is not a number"},
       {"x = -x", "3:1: 'x' is already defined"},
       {"y: f32[a=3] = -x", "3:1: y is f32[a=2], not f32[a=3]"},
