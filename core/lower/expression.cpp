@@ -28,6 +28,8 @@ Reduction reduction_for(tensor::Reduce::Op op, DType dtype) {
   return reduction;
 }
 
+Value unchanged(const Value& x, const Site& /*site*/) { return x; }
+
 }  // namespace
 
 Footprint::Footprint(const Fusion& fusion, ValueId root, const ValueIds& wanted) {
@@ -118,21 +120,24 @@ class Expression::Emission {
     const Value init = at(1, {});
     if (type(0).elements() == 0) return init;
     const Reduction reduction = reduction_for(op.op, result_.dtype());
-    return reduction(init, fold_operand(reduction, std::identity()));
+    return reduction(init, fold_operand(reduction, unchanged));
   }
 
   Value operator()(const tensor::SparseCrossEntropy& op) const {
-    const int64_t classes = type(0).axis(op.axis).extent;
-    if (classes == 0) return number(NAN);
+    if (type(0).elements() == 0) return number(NAN);
     const Int target = to_i64(here(1));
-    Coordinates coordinates = own_coordinates();
-    coordinates.emplace(op.axis, Coordinate{min(max(target, 0), classes - 1)});
-    const Float picked(at(0, coordinates));
-    const Float peak(fold_operand(kMax, std::identity()));
-    const Float total(fold_operand(kSum, [&](const Value& x) { return exp(Float(x) - peak); }));
-    const Float log_total = log(total);
-    const Bool is_class = coordinates.at(op.axis).base == target;
-    return select(is_class, log_total - (picked - peak), Float(number(NAN)));
+    // The target's logit comes from a pass too. Computed on its own it could differ in its last
+    // bits from the one in the sum, as a maths function's scalar and vector forms do.
+    const auto if_target = [&](const Value& x, const Site& site) {
+      const Int position = site.expand(site.coordinates(type(0).axes()).at(op.axis));
+      return select(position == target, Float(x), NAN);
+    };
+    const Float peak(fold_operand(kMax, unchanged));
+    const Float total(
+        fold_operand(kSum, [&](const Value& x, const Site&) { return exp(Float(x) - peak); }));
+    const Float picked(
+        fold_operand(reduction_for(tensor::Reduce::max, result_.dtype()), if_target));
+    return log(total) - (picked - peak);
   }
 
   Value operator()(const tensor::DotGeneral& op) const {
@@ -191,19 +196,22 @@ class Expression::Emission {
                    });
   }
 
-  Value fold_operand(const Reduction& reduction, const std::function<Value(Value)>& term) const {
+  Value fold_operand(const Reduction& reduction,
+                     const std::function<Value(Value, const Site&)>& term) const {
     if (e_.fusion_[value_].is_cooperative) {
       const Value identity = number(reduction.identity, static_cast<int>(k_.schedule().vector));
       const Values total =
           e_.pass({identity}, [&](Site& site, const Index& run, const Values& sum) {
-            return Values{reduction(sum[0], masked(reduction, term(e_.at(operand(0), site)), run))};
+            return Values{
+                reduction(sum[0], masked(reduction, term(e_.at(operand(0), site), site), run))};
           });
       return reduce_threads(reduction, total[0]);
     }
     const Coordinates own = own_coordinates();
     const auto step = [&](Coordinates coordinates, const Value& total) {
       coordinates.insert(own.begin(), own.end());
-      return reduction(total, term(at(0, coordinates)));
+      Site site = site_.moved_to(type(0).axes(), coordinates);
+      return reduction(total, term(e_.at(operand(0), site), site));
     };
     return loop(folded_axes(program_, value_), reduction.identity, step);
   }

@@ -69,6 +69,16 @@ TEST_P(ProgramResults, IndicesReplaceTheirAxisInPlace) {
       ElementsAre(1, 2, 23, 4, 5, 26));
 }
 
+TEST_P(ProgramResults, AFusedLogitHasOneValueThroughoutItsCrossEntropy) {
+  const tensor::Program program = tensor::program_of(
+      "input x: f64[r=500, c=2]; is_first = iota(i32[c=2], axis=c) == 0;"
+      "output sparse_cross_entropy(select(is_first, tan(exp(x)), -inf), constant(i32[r=500], 0), "
+      "axis=c)");
+  HostTensor x(DType::f64, {500, 2});
+  for (int64_t i = 0; i < x.size(); ++i) x.set(i, 1 + static_cast<double>(i) / 333);
+  EXPECT_THAT(run(to_plan(program, {}, {Processor::cpu}), {x}).values(), testing::Each(0));
+}
+
 TEST_P(ProgramResults, HalvesAreSummedInF32) {
   EXPECT_THAT(compute("input x: bf16[a=1], i: i32[n=512]; output scatter_add(x, i, "
                       "constant(bf16[n=512], 1), axis=a)",
