@@ -52,10 +52,14 @@ Workload Workload::from(const Options& options, const Subjects& known) {
   for (const std::string& word : options.what) {
     if (const OpSignature* op = find_op(word)) add_specializations(*op, given, subjects);
   }
+  const bool has_files =
+      std::ranges::any_of(subjects, [](const auto& s) { return s->op().is_program(); });
   std::erase_if(subjects, [&](const auto& subject) { return !given.wants(*subject); });
-  if (subjects.empty() && !has_random_programs)
+  if (subjects.empty() && !has_random_programs) {
     throw Unavailable(
-        "nothing chosen has that dtype and variant; `assay list` shows what there is");
+        "nothing chosen has that dtype and variant; {}",
+        has_files ? "a .tensor file states its own dtypes" : "`assay list` shows what there is");
+  }
   const bool is_op = options.what.size() == 1 && find_op(options.what.front()) != nullptr;
   return {std::move(subjects), std::move(given), is_op, has_random_programs};
 }
