@@ -108,41 +108,28 @@ class CudaMemory final : public DeviceMemory {
 class CudaKernel final : public LoadedKernel {
  public:
   CudaKernel(Context& context, const Artifact& artifact)
-      : LoadedKernel(artifact), context_(context), module_(context) {
+      : LoadedKernel(artifact), context_(context), library_(context) {
     const CudaDriver& driver = context.driver();
-    std::array<char, 4096> log{};
-    CUresult result = load(artifact, log);
-    if (result == CUDA_SUCCESS) {
-      result = driver.cuModuleGetFunction(&function_, module_.raw, artifact.entry_name.c_str());
-    }
+    // A library compiles on many threads at once. Loading a module takes a lock, and the linker
+    // makes slower code.
+    CUresult result =
+        driver.cuLibraryLoadData(&library_.raw, artifact.payload.c_str(), options_.data(),
+                                 values_.data(), options_.size(), nullptr, nullptr, 0);
+    CUmodule module = nullptr;
+    if (result == CUDA_SUCCESS) result = driver.cuLibraryGetModule(&module, library_.raw);
+    if (result == CUDA_SUCCESS)
+      result = driver.cuModuleGetFunction(&function_, module, artifact.entry_name.c_str());
     if (result != CUDA_SUCCESS) {
       // Another thread's kernel may have broken the context, which is no fault of this one.
       context.note(driver.cuStreamSynchronize(nullptr));
       context.require_healthy();
       throw BuildError("the driver rejected {}: {} {}", artifact.target, driver.describe(result),
-                       log.data());
+                       log_.data());
     }
     allow_shared_bytes(artifact.launch.shared_bytes);
   }
 
  private:
-  // Through the linker, which compiles on many threads at once. Loading PTX itself takes a lock.
-  CUresult load(const Artifact& artifact, std::span<char> log) {
-    const CudaDriver& driver = context_.driver();
-    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
-    Handle<CUlinkState, &CudaDriver::cuLinkDestroy> link(context_);
-    std::string ptx = artifact.payload;
-    void* cubin = nullptr;
-    CUresult result = driver.cuLinkCreate(options.size(), options.data(), values.data(), &link.raw);
-    if (result == CUDA_SUCCESS) {
-      result = driver.cuLinkAddData(link.raw, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1,
-                                    artifact.entry_name.c_str(), 0, nullptr, nullptr);
-    }
-    if (result == CUDA_SUCCESS) result = driver.cuLinkComplete(link.raw, &cubin, nullptr);
-    return result == CUDA_SUCCESS ? driver.cuModuleLoadData(&module_.raw, cubin) : result;
-  }
-
   void allow_shared_bytes(int64_t bytes) {
     const int most = context_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     if (bytes > most) {
@@ -171,7 +158,11 @@ class CudaKernel final : public LoadedKernel {
   }
 
   Context& context_;
-  Handle<CUmodule, &CudaDriver::cuModuleUnload> module_;
+  /// These three outlive the library, which may compile lazily and then writes to them.
+  std::array<char, 4096> log_{};
+  std::array<CUjit_option, 2> options_{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values_{log_.data(), std::bit_cast<void*>(log_.size() - 1)};
+  Handle<CUlibrary, &CudaDriver::cuLibraryUnload> library_;
   CUfunction function_ = nullptr;
 };
 

@@ -19,12 +19,9 @@ namespace assay {
   X(cuDevicePrimaryCtxRelease); \
   X(cuCtxSetCurrent);           \
   X(cuStreamSynchronize);       \
-  X(cuLinkCreate);              \
-  X(cuLinkAddData);             \
-  X(cuLinkComplete);            \
-  X(cuLinkDestroy);             \
-  X(cuModuleLoadData);          \
-  X(cuModuleUnload);            \
+  X(cuLibraryLoadData);         \
+  X(cuLibraryGetModule);        \
+  X(cuLibraryUnload);           \
   X(cuModuleGetFunction);       \
   X(cuFuncSetAttribute);        \
   X(cuLaunchKernel);            \
