@@ -40,7 +40,7 @@ void check_fit(const Artifact& artifact, const tensor::CallBinding& binding) {
 
 void register_callee(Registry& registry, const tensor::CustomCall& call) {
   const std::optional<Instance> instance = parse_target(call.target);
-  if (!instance || registry.find(target_of(*instance), 1, kFormat)) return;
+  if (!instance || registry.find(target_of(*instance), 1, kFormat) != nullptr) return;
   try {
     registry.add(Artifact::of(make_entry(*instance)));
   } catch (const Error& error) {

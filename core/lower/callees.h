@@ -16,7 +16,7 @@ Registry registry_for(const tensor::Program& program);
 tensor::SignatureFinder signatures_in(const Registry& registry);
 
 struct ResolvedCall {
-  Program kernel;
+  assay::Program kernel;
   tensor::CallBinding binding;
 };
 
