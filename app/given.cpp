@@ -196,11 +196,12 @@ void Given::check_shape(const OpSignature& op, const BufferSpec& spec, const Sha
   if ((op.is_program() || is_table) && shape.size() != spec.axes.size())
     throw InputError("{} has {} axes, and its array has shape {}", spec.name, spec.axes.size(),
                      shape);
+  if (op.is_program()) return;
+  const Shape own = merged_axes(spec, shape);
+  if (element_count(own) == 1) return;
   for (const auto& [name, other_shape] : file_shapes_) {
     const BufferSpec& other = *find_named(op.buffers, name);
-    if (op.is_program() || other.axes.front() != spec.axes.front()) continue;
-    const Shape own = merged_axes(spec, shape);
-    if (own != merged_axes(other, other_shape) && element_count(own) != 1)
+    if (other.axes.front() == spec.axes.front() && merged_axes(other, other_shape) != own)
       throw InputError("{} has shape {} but {} has {}", name, other_shape, spec.name, shape);
   }
 }

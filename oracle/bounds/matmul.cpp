@@ -126,15 +126,16 @@ BoundsTensor multiply(const Arithmetic& arithmetic, const BoundsTensor& lhs,
     for (int64_t i = 0; i < s.k; ++i) sum.add_product(left(batch, row, i), right(batch, column, i));
     return sum.total();
   };
-  // A short sum, or a look into the products, is cheap enough to do again at each read.
-  const bool is_cheap =
-      s.k < kShortest ||
-      (!products->empty() && std::ranges::all_of(*products, &Product<Number>::covers_all));
-  std::vector<BoundsTensor> sources;
-  for (int64_t i = 0; i < s.k && s.k < kShortest; ++i) sources.insert(sources.end(), {lhs, rhs});
   const int64_t size = s.batch * s.m * s.n;
-  return is_cheap ? BoundsTensor::derived(size, sources, element)
-                  : BoundsTensor::computed(size, s.k, element);
+  // A short sum, or a look into the products, is cheap enough to do again at each read.
+  if (s.k < kShortest) {
+    std::vector<BoundsTensor> one_for_each_read(s.k, lhs);
+    one_for_each_read.insert(one_for_each_read.end(), s.k, rhs);
+    return BoundsTensor::derived(size, one_for_each_read, element);
+  }
+  if (!products->empty() && std::ranges::all_of(*products, &Product<Number>::covers_all))
+    return BoundsTensor::derived(size, {}, element);
+  return BoundsTensor::computed(size, s.k, element);
 }
 
 }  // namespace
