@@ -26,10 +26,10 @@ std::string format_plan(const Plan& plan, const std::string& format, Processor p
   std::string launches;
   std::string kernels;
   for (const Step& step : plan.steps) {
-    const auto [known, is_new] = numbers.emplace(step.program.fingerprint(), numbers.size() + 1);
+    const auto [known, is_new] = numbers.emplace(step.program().fingerprint(), numbers.size() + 1);
     if (is_new) {
       kernels += fmt::format("\n{} kernel {}\n{}", comment, known->second,
-                             format_kernel(step.program.kernel(), format, processor));
+                             format_kernel(step.program().kernel(), format, processor));
     }
     std::vector<std::string> arguments;
     for (const auto& argument : step.arguments) {
@@ -37,9 +37,9 @@ std::string format_plan(const Plan& plan, const std::string& format, Processor p
       arguments.push_back(slot ? plan.buffers[slot->index].name
                                : to_string(std::get<Scalar>(argument)));
     }
-    launches +=
-        fmt::format("{} launch kernel {}: {}({}), {}\n", comment, known->second,
-                    step.program.kernel().name, fmt::join(arguments, ", "), to_string(step.launch));
+    launches += fmt::format("{} launch kernel {}: {}({}), {}\n", comment, known->second,
+                            step.program().kernel().name, fmt::join(arguments, ", "),
+                            to_string(step.launch));
   }
   return launches + kernels;
 }

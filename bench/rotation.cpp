@@ -43,8 +43,15 @@ Outcome Rotation::verify(
   memory_->read(latest % copies_ * layout_.bytes(), after);
   Execution execution = layout_.inspect(image_, after);
   if (execution.finding) return Outcome::failed(std::move(*execution.finding));
-  if (!call_.op->is_program() && call_.op->result().role == BufferRole::accumulator)
+  if (!call_.op->is_program() && call_.op->result().role == BufferRole::accumulator) {
+    // One that only ever starts from zero may store its counts instead of adding them.
+    const bool starts_from_zero = std::ranges::all_of(
+        call_.buffers.front().bytes(), [](std::byte b) { return b == std::byte{0}; });
+    if (starts_from_zero) {
+      if (Outcome as_stored = judge(execution.results); !as_stored.finding) return as_stored;
+    }
     discount(execution.results.front(), call_, latest / copies_);
+  }
   return judge(execution.results);
 }
 

@@ -6,6 +6,7 @@
 #include "bench/peer.h"
 #include "bench/rotation.h"
 #include "core/base/error.h"
+#include "core/base/target_prefix.h"
 
 namespace assay {
 namespace {
@@ -83,33 +84,38 @@ Timer::Timer(DeviceBackend& backend, const Effort& effort, bool with_peers)
       with_peers_(with_peers),
       ceiling_gbps_(measure_copy_ceiling(backend, effort)) {}
 
-Timer::Result Timer::measure(const Subject& subject, const Case& test) const {
+Timer::Result Timer::measure(const Subject& subject, const Case& test, const Subject* rival) const {
   try {
-    const auto reservation = backend_.device().reserve();
-    return measure_plan(subject, test, plan_case(subject, test));
+    const Plan plan = plan_case(subject, test);
+    const auto reservation = backend_.device().reserve(plan.time_limit);
+    return measure_plan(subject, test, plan, rival);
+  } catch (const TimeoutError& error) {
+    throw Unavailable("{} is too slow to time: {}", subject.target(), error.what());
   } catch (const Error& error) {
     return {Outcome::failed(finding_from(error))};
   }
 }
 
-Timer::Result Timer::measure_plan(const Subject& subject, const Case& test,
-                                  const Plan& plan) const {
+Timer::Result Timer::measure_plan(const Subject& subject, const Case& test, const Plan& plan,
+                                  const Subject* rival) const {
   Device& device = backend_.device();
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
-  std::vector<std::shared_ptr<const LoadedKernel>> kernels;
-  for (const Step& step : plan.steps) kernels.push_back(backend_.kernel_for(step.program));
-
+  const LoadedPlan loaded = backend_.load(plan);
   Rotation own(device, plan, call);
-  std::vector<std::function<void()>> works{[&] {
-    const uint64_t base = own.next();
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      kernels[i]->launch(plan.steps[i].launch, own.layout().arguments(plan.steps[i], base));
-    }
-  }};
-  const std::optional<Peer> peer = with_peers_ ? find_peer(device, call) : std::nullopt;
+  std::vector<std::function<void()>> works{[&] { loaded.launch(own.next()); }};
+
+  const Case rival_test{.sizes = test.sizes, .scalars = test.scalars};
+  const Plan rival_plan = rival ? rival->plan(rival_test) : plan;
+  std::optional<Peer> peer = with_peers_ ? find_peer(device, call) : std::nullopt;
+  if (rival) {
+    peer = {std::string(short_target(rival->target())),
+            [other = backend_.load(rival_plan)](const FencedLayout&, uint64_t base) {
+              other.launch(base);
+            }};
+  }
   std::optional<Rotation> theirs;
   if (peer) {
-    theirs.emplace(device, plan, call);
+    theirs.emplace(device, rival_plan, call);
     works.emplace_back([&] { peer->run(theirs->layout(), theirs->next()); });
   }
   const std::vector<Timing> timings = time_each(device, works, effort_);
@@ -127,10 +133,11 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test,
   for (const SizeSpec& spec : subject.op().sizes)
     measurement.sizes.emplace_back(spec.name, test.sizes.at(spec.name));
   if (peer) {
-    const auto by_default_contract = [&](const auto& results) {
-      return judge(call, {}, results.front());
+    const auto by_its_contract = [&](const auto& results) {
+      return rival ? rival->judge(rival_test, call, {&results, 1}).front()
+                   : judge(call, {}, results.front());
     };
-    if (const std::optional<Finding> wrong = theirs->verify(by_default_contract).finding) {
+    if (const std::optional<Finding> wrong = theirs->verify(by_its_contract).finding) {
       result.note =
           fmt::format("{} is no peer for {}: {}", peer->name, subject.op().name, wrong->message);
     } else {

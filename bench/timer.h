@@ -25,11 +25,13 @@ class Timer {
 
   Timer(DeviceBackend& backend, const Effort& effort, bool with_peers);
 
-  /// Throws Unavailable if the device has too little memory.
-  Result measure(const Subject& subject, const Case& test) const;
+  /// A `rival` takes the peer's place, and runs on the same data. Throws Unavailable if the device
+  /// has too little memory, or if a run outlasts its time limit.
+  Result measure(const Subject& subject, const Case& test, const Subject* rival = nullptr) const;
 
  private:
-  Result measure_plan(const Subject& subject, const Case& test, const Plan& plan) const;
+  Result measure_plan(const Subject& subject, const Case& test, const Plan& plan,
+                      const Subject* rival) const;
 
   DeviceBackend& backend_;
   Effort effort_;

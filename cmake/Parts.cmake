@@ -32,7 +32,6 @@ if(ASSAY_TESTS)
   enable_testing()
   include(GoogleTest)
   add_executable(assay_tests)
-  target_link_libraries(assay_tests PRIVATE GTest::gtest_main)
   gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600)
 endif()

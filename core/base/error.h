@@ -39,6 +39,18 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// An access was not aligned to its width.
+class AlignmentError : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+/// A run outlasted its time limit.
+class TimeoutError : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
 /// The question is sound but cannot be answered here: no such back end, nothing matched.
 class Unavailable : public Error {
  public:

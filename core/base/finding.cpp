@@ -20,6 +20,8 @@ std::string_view name_of(Verdict verdict) {
 Finding finding_from(const Error& error) {
   if (dynamic_cast<const BuildError*>(&error)) return {FindingKind::compile_error, error.what()};
   if (dynamic_cast<const LaunchError*>(&error)) return {FindingKind::invalid_launch, error.what()};
+  if (dynamic_cast<const AlignmentError*>(&error)) return {FindingKind::misaligned, error.what()};
+  if (dynamic_cast<const TimeoutError*>(&error)) return {FindingKind::timeout, error.what()};
   if (dynamic_cast<const DeviceError*>(&error)) return {FindingKind::crash, error.what()};
   throw;
 }

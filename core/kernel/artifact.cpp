@@ -8,7 +8,8 @@
 namespace assay {
 
 std::string_view name_of(ArtifactFormat format) {
-  return enum_names<ArtifactFormat>("cuda_ptx", "cpu_object", "kernel_ir")[format];
+  return enum_names<ArtifactFormat>("cuda_ptx", "cpu_object", "kernel_ir", "cuda_module",
+                                    "host_library", "cuda_library")[format];
 }
 
 Artifact Artifact::of(const Program& program) {

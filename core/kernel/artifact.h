@@ -4,9 +4,25 @@
 
 namespace assay {
 
-/// `kernel_ir` is the one that every back end runs, by compiling or interpreting it.
-enum class ArtifactFormat : uint8_t { cuda_ptx, cpu_object, kernel_ir };
+enum class ArtifactFormat : uint8_t {
+  cuda_ptx,
+  cpu_object,
+  kernel_ir,  ///< The one that every back end runs, by compiling or interpreting it.
+  // The rest is code from outside, which has no launch rule.
+  cuda_module,   ///< PTX or a cubin.
+  host_library,  ///< The path of a shared library, whose function takes host pointers.
+  cuda_library,  ///< The same, with device pointers.
+};
 std::string_view name_of(ArtifactFormat format);
+
+constexpr bool is_outside(ArtifactFormat format) { return format >= ArtifactFormat::cuda_module; }
+
+/// For compiled code.
+constexpr Processor processor_of(ArtifactFormat format) {
+  return format == ArtifactFormat::cpu_object || format == ArtifactFormat::host_library
+             ? Processor::cpu
+             : Processor::gpu;
+}
 
 /// A kernel with all that a caller needs to launch it.
 struct Artifact {
@@ -24,6 +40,8 @@ struct Artifact {
   /// The op that it implements, if any, and the sizes that it was made for.
   std::string op;
   Sizes fixed_sizes;
+  /// Differs wherever the code does. Set for outside code, which has no program to give one.
+  std::string fingerprint;
 
   /// In the format `kernel_ir`. A program outside the catalog has its name as its target.
   static Artifact of(const Entry& entry);

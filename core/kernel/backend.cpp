@@ -8,6 +8,30 @@
 
 namespace assay {
 
+void Window::for_each_stretch(const Shape& whole,
+                              const std::function<void(int64_t, int64_t, int64_t)>& visit) const {
+  // Trailing axes that the window spans lie together, with the one before them.
+  size_t outer = shape.size();
+  int64_t length = 1;
+  while (outer > 0) {
+    length *= shape[--outer];
+    if (shape[outer] != whole[outer]) break;
+  }
+  const Shape strides = strides_of(whole);
+  const Shape own_strides = strides_of(shape);
+  for (int64_t to = 0, size = element_count(shape); to < size; to += length) {
+    int64_t from = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      from += (first[axis] + to / own_strides[axis] % shape[axis]) * strides[axis];
+    visit(from, to, length);
+  }
+}
+
+Execution Backend::sample(const Plan& /*plan*/, Contents /*tiles*/,
+                          const std::vector<Window>& /*windows*/) {
+  throw Unavailable("a case of this size is too large for {}", name());
+}
+
 void initialize_buffer(const Plan& plan, size_t slot, Contents contents,
                        std::span<std::byte> bytes) {
   const PlanBuffer& buffer = plan.buffers.at(slot);

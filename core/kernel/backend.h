@@ -8,11 +8,32 @@ namespace assay {
 /// One for each of a plan's leading buffers. Those that start without contents have empty places.
 using Contents = std::span<const HostTensor>;
 
+/// A later run of a plan whose results differ from the first run's.
+struct Deviation {
+  std::vector<HostTensor> results;
+  /// What was different about it: "in launch 17 of 64, back to back".
+  std::string circumstance;
+};
+
 struct Execution {
   /// The outputs and accumulators, in the plan's order. An unwritten element holds poison().
   std::vector<HostTensor> results;
   /// If set, there are no results.
   std::optional<Finding> finding;
+  std::vector<Deviation> deviations;
+  /// That the first run took on hardware.
+  double seconds = 0;
+};
+
+/// A box within a buffer: where it starts along each axis, and its shape.
+struct Window {
+  Shape first;
+  Shape shape;
+
+  /// Calls visit(from, to, length) for each stretch of adjacent elements, with its flat index in a
+  /// buffer of shape `whole` and in the window.
+  void for_each_stretch(const Shape& whole,
+                        const std::function<void(int64_t, int64_t, int64_t)>& visit) const;
 };
 
 /// Something that runs plans and watches what they do. Safe to share between threads.
@@ -23,6 +44,10 @@ class Backend {
   virtual std::string_view name() const = 0;
   /// Throws Unavailable if the back end can no longer be trusted to run anything.
   virtual Execution execute(const Plan& plan, Contents contents) = 0;
+  /// For buffers too large to pass through the host. Each is filled by repeating its `tiles`
+  /// element, and the results are these windows of the first buffer. Throws Unavailable also if
+  /// there is too little memory.
+  virtual Execution sample(const Plan& plan, Contents tiles, const std::vector<Window>& windows);
 };
 
 /// Writes what buffer `slot` holds before the plan runs: its contents, or poison.

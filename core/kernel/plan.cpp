@@ -26,6 +26,12 @@ Scalar bind_scalar(const ir::Parameter& parameter, const Sizes& sizes, const Sca
 
 }  // namespace
 
+const Program& Step::program() const {
+  if (const auto* outside = std::get_if<OutsideCode>(&code))
+    throw Unavailable("{} is not written in the kernel IR", (*outside)->target);
+  return std::get<Program>(code);
+}
+
 Plan Plan::for_op(const OpSignature& op, DType dtype, const Sizes& sizes) {
   Plan plan;
   for (const BufferSpec& spec : op.buffers) {

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "core/kernel/program.h"
+#include "core/kernel/artifact.h"
 
 namespace assay {
 
@@ -15,7 +15,13 @@ struct PlanBuffer {
   int64_t offset = 0;
   /// Set for an input whose contents are part of the plan.
   std::shared_ptr<const HostTensor> constant;
+  /// Unused elements after each row. Only outside code can take any.
+  int64_t padding = 0;
+  /// For an output that outside code writes in place: the input whose memory it takes.
+  std::optional<size_t> overwrites;
 
+  int64_t row_length() const { return shape.empty() ? 1 : shape.back(); }
+  /// Without the padding.
   int64_t bytes() const { return element_count(shape) * size_of(dtype); }
 };
 
@@ -24,17 +30,26 @@ struct BufferSlot {
   size_t index;
 };
 
+using OutsideCode = std::shared_ptr<const Artifact>;
+
 struct Step {
-  Program program;
+  std::variant<Program, OutsideCode> code;
   Launch launch;
   /// One for each of the kernel's parameters.
   std::vector<std::variant<BufferSlot, Scalar>> arguments;
+
+  /// Throws Unavailable for outside code.
+  const Program& program() const;
 };
 
 /// Launches that run in order over a set of buffers: all that a back end needs to know.
 struct Plan {
   std::vector<PlanBuffer> buffers;
   std::vector<Step> steps;
+  /// How often hardware runs it, each time from the same contents.
+  int64_t runs = 1;
+  /// The seconds after which a run in a worker process counts as hung.
+  double time_limit = 60;
 
   /// The op's buffers at these sizes, and no steps yet.
   static Plan for_op(const OpSignature& op, DType dtype, const Sizes& sizes);

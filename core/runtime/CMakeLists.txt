@@ -1,8 +1,10 @@
 assay_part(runtime
-  SOURCES cpu_device.cpp device.cpp device_backend.cpp fenced_layout.cpp
-          host_memory.cpp make_artifact.cpp recording_device.cpp
+  SOURCES cpu_device.cpp device.cpp device_backend.cpp device_sampling.cpp fenced_layout.cpp
+          host_memory.cpp library_function.cpp make_artifact.cpp recording_device.cpp
+          worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
+          worker/worker_device.cpp
   USES assay_kernel
-  PRIVATE assay_codegen ${CMAKE_DL_LIBS})
+  PRIVATE assay_codegen PkgConfig::FFI ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_runtime PRIVATE cuda_device.cpp cuda_driver.cpp)
   target_include_directories(assay_runtime SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})
@@ -11,5 +13,5 @@ else()
 endif()
 
 assay_tests(runtime
-  SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp threads_test.cpp
+  SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp main.cpp threads_test.cpp
   USES assay_catalog assay_runtime assay_sim)

@@ -10,6 +10,7 @@
 #include "core/codegen/compile.h"
 #include "core/codegen/loaded_object.h"
 #include "core/runtime/host_memory.h"
+#include "core/runtime/library_function.h"
 
 namespace assay {
 namespace {
@@ -108,6 +109,7 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override {
     check_format(artifact);
+    if (artifact.format == ArtifactFormat::host_library) return load_library_function(artifact);
     return std::make_unique<CpuKernel>(artifact);
   }
   std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override { return allocate_on_host(bytes); }

@@ -7,4 +7,6 @@ std::unique_ptr<Device> open_cuda_device() {
   throw Unavailable("assay was built without the CUDA toolkit (cuda.h and libdevice)");
 }
 
+int cuda_capability() { throw Unavailable("assay was built without the CUDA toolkit"); }
+
 }  // namespace assay

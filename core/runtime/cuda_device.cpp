@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/runtime/cuda_driver.h"
 #include "core/runtime/device.h"
+#include "core/runtime/library_function.h"
 
 namespace assay {
 namespace {
@@ -29,7 +30,10 @@ class Context {
 
   void check(CUresult result, std::string_view doing) {
     note(result);
-    if (result != CUDA_SUCCESS) throw DeviceError("{} failed: {}", doing, driver_.describe(result));
+    if (result == CUDA_SUCCESS) return;
+    if (result == CUDA_ERROR_MISALIGNED_ADDRESS)
+      throw AlignmentError("{} failed: {}", doing, driver_.describe(result));
+    throw DeviceError("{} failed: {}", doing, driver_.describe(result));
   }
 
   /// For a call whose failure cannot be thrown. A kernel's fault is sticky: every later call fails.
@@ -47,6 +51,9 @@ class Context {
     int value = 0;
     check(driver_.cuDeviceGetAttribute(&value, which, device_), "reading a device attribute");
     return value;
+  }
+  int most_shared_bytes() {
+    return attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   }
 
  private:
@@ -89,7 +96,7 @@ class CudaMemory final : public DeviceMemory {
                    "an upload");
   }
   void read(int64_t offset, std::span<std::byte> bytes) const override {
-    context_.check(context_.driver().cuStreamSynchronize(nullptr), "a kernel");
+    context_.check(context_.driver().cuCtxSynchronize(), "a kernel");
     context_.check(context_.driver().cuMemcpyDtoH(bytes.data(), address() + offset, bytes.size()),
                    "a download");
   }
@@ -121,33 +128,35 @@ class CudaKernel final : public LoadedKernel {
       result = driver.cuModuleGetFunction(&function_, module, artifact.entry_name.c_str());
     if (result != CUDA_SUCCESS) {
       // Another thread's kernel may have broken the context, which is no fault of this one.
-      context.note(driver.cuStreamSynchronize(nullptr));
+      context.note(driver.cuCtxSynchronize());
       context.require_healthy();
       throw BuildError("the driver rejected {}: {} {}", artifact.target, driver.describe(result),
                        log_.data());
     }
-    allow_shared_bytes(artifact.launch.shared_bytes);
   }
 
  private:
-  void allow_shared_bytes(int64_t bytes) {
-    const int most = context_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  void allow_shared_bytes(int64_t bytes) const {
+    const int most = context_.most_shared_bytes();
     if (bytes > most) {
       throw Unavailable("the kernel needs {} bytes of shared memory; this GPU gives {}", bytes,
                         most);
     }
-    context_.check(
-        context_.driver().cuFuncSetAttribute(
-            function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes)),
-        "reserving shared memory");
+    const CUresult result = context_.driver().cuFuncSetAttribute(
+        function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+    if (result == CUDA_ERROR_INVALID_VALUE) {
+      throw LaunchError("{} bytes of dynamic shared memory do not fit beside the kernel's static",
+                        bytes);
+    }
+    context_.check(result, "reserving shared memory");
+    allowed_shared_bytes_ = bytes;
   }
 
   void run(const Launch& launch, Arguments arguments) const override {
-    // The driver reads as many low bytes of each as the parameter has.
-    std::vector<void*> pointers;
-    for (const uint64_t& argument : arguments) pointers.push_back(const_cast<uint64_t*>(&argument));
+    std::vector<void*> pointers = addresses_of(arguments);
     const CudaDriver& driver = context_.driver();
     const auto& [grid, block, shared_bytes] = launch;
+    if (shared_bytes > allowed_shared_bytes_) allow_shared_bytes(shared_bytes);
     const CUresult result =
         driver.cuLaunchKernel(function_, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                               shared_bytes, nullptr, pointers.data(), nullptr);
@@ -164,7 +173,33 @@ class CudaKernel final : public LoadedKernel {
   std::array<void*, 2> values_{log_.data(), std::bit_cast<void*>(log_.size() - 1)};
   Handle<CUlibrary, &CudaDriver::cuLibraryUnload> library_;
   CUfunction function_ = nullptr;
+  mutable int64_t allowed_shared_bytes_ = 0;
 };
+
+/// Fills the block's dynamic shared memory with a word. The stores are volatile, as nothing here
+/// reads them.
+constexpr const char* kSoilingKernel = R"(
+.version 6.3
+.target sm_75
+.address_size 64
+.extern .shared .align 4 .b8 all[];
+.visible .entry soil(.param .u32 word) {
+  .reg .u32 %word, %at, %end, %step;
+  .reg .pred %more;
+  ld.param.u32 %word, [word];
+  mov.u32 %at, all;
+  mov.u32 %end, %dynamic_smem_size;
+  add.u32 %end, %end, %at;
+  mov.u32 %step, %tid.x;
+  mad.lo.u32 %at, %step, 4, %at;
+  mov.u32 %step, %ntid.x;
+next:
+  st.volatile.shared.u32 [%at], %word;
+  mad.lo.u32 %at, %step, 4, %at;
+  setp.lt.u32 %more, %at, %end;
+  @%more bra next;
+  ret;
+})";
 
 class CudaDevice final : public Device {
  public:
@@ -175,8 +210,7 @@ class CudaDevice final : public Device {
     context_.check(driver.cuDeviceGetName(model.data(), model.size(), context_.device()),
                    "naming the GPU");
     context_.check(driver.cuDriverGetVersion(&version), "reading the driver's version");
-    const int capability = 10 * context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                           context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    const int capability = cuda_capability();
     if (capability < 75)
       throw Unavailable("{} is sm_{}; assay needs sm_75 or later", model.data(), capability);
     description_ = fmt::format("{}, sm_{}, driver for CUDA {}.{}", model.data(), capability,
@@ -191,6 +225,7 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override {
     check_format(artifact);
+    if (artifact.format == ArtifactFormat::cuda_library) return load_library_function(artifact);
     return std::make_unique<CudaKernel>(context_, artifact);
   }
   std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override {
@@ -205,15 +240,29 @@ class CudaDevice final : public Device {
     context_.check(driver.cuEventCreate(&stop.raw, CU_EVENT_DEFAULT), "creating an event");
     context_.check(driver.cuEventRecord(start.raw, nullptr), "recording an event");
     enqueue();
-    context_.check(driver.cuEventRecord(stop.raw, nullptr), "recording an event");
-    context_.check(driver.cuEventSynchronize(stop.raw), "a kernel");
+    context_.check(driver.cuEventRecord(stop.raw, nullptr), "a kernel");
+    context_.check(driver.cuCtxSynchronize(), "a kernel");
     float milliseconds = 0;
     context_.check(driver.event_elapsed_time(&milliseconds, start.raw, stop.raw),
                    "reading a timer");
     return milliseconds * 1e-3;
   }
 
-  std::unique_lock<std::mutex> reserve() override {
+  // A block takes all of a multiprocessor's shared memory, so the blocks spread over them all.
+  void soil_shared_memory(std::byte value) override {
+    if (!soiler_) {
+      soiler_ = load({.target = "the kernel that soils shared memory",
+                      .format = ArtifactFormat::cuda_module,
+                      .entry_name = "soil",
+                      .parameters = {{"word", DType::i32, false}},
+                      .payload = kSoilingKernel});
+    }
+    const int64_t multiprocessors = context_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    const std::array word{std::to_integer<uint64_t>(value) * 0x01010101};
+    soiler_->launch({{2 * multiprocessors}, {1024}, context_.most_shared_bytes()}, word);
+  }
+
+  std::unique_lock<std::mutex> reserve(double /*time_limit*/) override {
     std::unique_lock lock(mutex_);
     context_.require_healthy();
     return lock;
@@ -224,10 +273,26 @@ class CudaDevice final : public Device {
   std::string description_;
   int64_t cache_bytes_ = 0;
   std::mutex mutex_;
+  std::unique_ptr<LoadedKernel> soiler_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+
+int cuda_capability() {
+  const CudaDriver& driver = CudaDriver::get();
+  const auto attribute = [&](CUdevice_attribute which) {
+    CUdevice device = 0;
+    int value = 0;
+    CUresult result = driver.cuDeviceGet(&device, 0);
+    if (result == CUDA_SUCCESS) result = driver.cuDeviceGetAttribute(&value, which, device);
+    if (result != CUDA_SUCCESS)
+      throw Unavailable("cannot open the GPU: {}", driver.describe(result));
+    return value;
+  };
+  return 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
 
 }  // namespace assay

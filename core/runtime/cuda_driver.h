@@ -18,7 +18,7 @@ namespace assay {
   X(cuDevicePrimaryCtxRetain);  \
   X(cuDevicePrimaryCtxRelease); \
   X(cuCtxSetCurrent);           \
-  X(cuStreamSynchronize);       \
+  X(cuCtxSynchronize);          \
   X(cuLibraryLoadData);         \
   X(cuLibraryGetModule);        \
   X(cuLibraryUnload);           \
@@ -32,8 +32,7 @@ namespace assay {
   X(cuMemcpyDtoDAsync);         \
   X(cuEventCreate);             \
   X(cuEventDestroy);            \
-  X(cuEventRecord);             \
-  X(cuEventSynchronize)
+  X(cuEventRecord)
 
 /// The driver's entry points, found at run time so that one binary runs with or without a GPU.
 struct CudaDriver {

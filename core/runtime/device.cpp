@@ -4,18 +4,28 @@
 
 namespace assay {
 
-void replicate(DeviceMemory& memory, int64_t period, int64_t bytes) {
+std::vector<void*> addresses_of(Arguments arguments) {
+  std::vector<void*> addresses;
+  for (const uint64_t& argument : arguments) addresses.push_back(const_cast<uint64_t*>(&argument));
+  return addresses;
+}
+
+void replicate(DeviceMemory& memory, int64_t period, int64_t bytes, int64_t start) {
   for (int64_t filled = period; filled < bytes; filled *= 2)
-    memory.copy(filled, 0, std::min(filled, bytes - filled));
+    memory.copy(start + filled, start, std::min(filled, bytes - filled));
+}
+
+LoadedKernel::LoadedKernel(const Artifact& artifact) : argument_count_(artifact.argument_count()) {
+  if (!is_outside(artifact.format)) rule_ = artifact.launch;
 }
 
 void LoadedKernel::launch(const Launch& launch, Arguments arguments) const {
   if (arguments.size() != argument_count_) {
     throw LaunchError("the kernel takes {} arguments, not {}", argument_count_, arguments.size());
   }
-  if (launch.block != rule_.block || launch.shared_bytes < rule_.shared_bytes) {
+  if (rule_ && (launch.block != rule_->block || launch.shared_bytes < rule_->shared_bytes)) {
     throw LaunchError("the kernel was compiled for block {} with {} shared bytes, not {} with {}",
-                      to_string(rule_.block), rule_.shared_bytes, to_string(launch.block),
+                      to_string(rule_->block), rule_->shared_bytes, to_string(launch.block),
                       launch.shared_bytes);
   }
   if (launch.is_empty()) return;
@@ -24,7 +34,8 @@ void LoadedKernel::launch(const Launch& launch, Arguments arguments) const {
 }
 
 void Device::check_format(const Artifact& artifact) const {
-  if (artifact.format != format()) {
+  if (is_outside(artifact.format) ? processor_of(artifact.format) != processor()
+                                  : artifact.format != format()) {
     throw BuildError("{} cannot load {}, which is {}", name(), artifact.target,
                      name_of(artifact.format));
   }

@@ -10,6 +10,9 @@ namespace assay {
 /// A buffer's address or a scalar's bits, for each parameter.
 using Arguments = std::span<const uint64_t>;
 
+/// For a callee that reads as many low bytes of each argument as its parameter has.
+std::vector<void*> addresses_of(Arguments arguments);
+
 /// Every allocation starts on such a boundary.
 inline constexpr int64_t kDeviceAlignment = 256;
 
@@ -27,13 +30,12 @@ class DeviceMemory {
   virtual void copy(int64_t to, int64_t from, int64_t bytes) = 0;
 };
 
-/// Repeats the memory's first `period` bytes until they fill its first `bytes`.
-void replicate(DeviceMemory& memory, int64_t period, int64_t bytes);
+/// Repeats the `period` bytes at `start` until they fill the `bytes` there.
+void replicate(DeviceMemory& memory, int64_t period, int64_t bytes, int64_t start = 0);
 
 class LoadedKernel {
  public:
-  explicit LoadedKernel(const Artifact& artifact)
-      : argument_count_(artifact.argument_count()), rule_(artifact.launch) {}
+  explicit LoadedKernel(const Artifact& artifact);
   virtual ~LoadedKernel() = default;
 
   /// May return before the kernel ends. Does nothing if the launch is empty. Throws LaunchError if
@@ -44,7 +46,7 @@ class LoadedKernel {
   virtual void run(const Launch& launch, Arguments arguments) const = 0;
 
   size_t argument_count_;
-  LaunchRule rule_;
+  std::optional<LaunchRule> rule_;
 };
 
 /// Hardware that runs artifacts. Its members may be called from several threads, and throw
@@ -60,9 +62,7 @@ class Device {
   virtual ArtifactFormat format() const = 0;
   /// The size of the largest cache.
   virtual int64_t cache_bytes() const = 0;
-  Processor processor() const {
-    return format() == ArtifactFormat::cuda_ptx ? Processor::gpu : Processor::cpu;
-  }
+  Processor processor() const { return processor_of(format()); }
 
   /// Throws BuildError if the payload is rejected.
   virtual std::unique_ptr<LoadedKernel> load(const Artifact& artifact) = 0;
@@ -70,10 +70,14 @@ class Device {
   virtual std::unique_ptr<DeviceMemory> allocate(int64_t bytes) = 0;
   /// The seconds that the device spends on what `enqueue` launches.
   virtual double time(const std::function<void()>& enqueue) = 0;
+  /// Leaves this byte throughout a GPU's shared memory, for the next launch to find. Queued as a
+  /// launch is.
+  virtual void soil_shared_memory(std::byte /*value*/) {}
 
-  /// Held around a run, where one thread's fault would otherwise surface in another's. Throws
-  /// Unavailable once a fault has left the device unusable.
-  virtual std::unique_lock<std::mutex> reserve() { return {}; }
+  /// Held around a run, where one thread's fault would otherwise surface in another's. A device
+  /// that can abandon launches does so after `time_limit` seconds. Throws Unavailable once a fault
+  /// has left the device unusable.
+  virtual std::unique_lock<std::mutex> reserve(double /*time_limit*/) { return {}; }
 
  protected:
   /// Throws BuildError for an artifact of another format.
@@ -84,5 +88,13 @@ std::unique_ptr<Device> open_cpu_device();
 
 /// The first GPU that the driver shows. Throws Unavailable, saying what is missing.
 std::unique_ptr<Device> open_cuda_device();
+
+/// That GPU's compute capability, as 90 for sm_90. Throws Unavailable.
+int cuda_capability();
+
+/// By its name(). Throws Unavailable.
+inline std::unique_ptr<Device> open_device(std::string_view name) {
+  return name == "cpu" ? open_cpu_device() : open_cuda_device();
+}
 
 }  // namespace assay

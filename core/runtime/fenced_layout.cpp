@@ -13,14 +13,38 @@ namespace {
 /// What a block of 1,024 threads overruns by when it lacks a bounds check on scalars.
 constexpr int64_t kBandBytes = 4096;
 
+/// A buffer as equal stretches of data, in bytes. A dense one is a single stretch.
+struct Stretches {
+  int64_t count = 1;
+  int64_t length;
+  int64_t pitch;
+
+  explicit Stretches(const PlanBuffer& buffer) : length(buffer.bytes()), pitch(length) {
+    if (buffer.padding == 0 || length == 0) return;
+    length = buffer.row_length() * size_of(buffer.dtype);
+    count = buffer.bytes() / length;
+    pitch = length + buffer.padding * size_of(buffer.dtype);
+  }
+};
+
 }  // namespace
 
-FencedLayout::FencedLayout(const Plan& plan) : plan_(plan) {
-  for (const PlanBuffer& buffer : plan.buffers) {
+std::byte byte_of(Garbage garbage) {
+  return std::byte{std::array<uint8_t, 3>{0xff, 0x7b, 0xfb}.at(static_cast<size_t>(garbage))};
+}
+
+FencedLayout::FencedLayout(const Plan& plan) : plan_(plan), places_(plan.buffers.size()) {
+  for (size_t slot = 0; slot < places_.size(); ++slot) {
+    const PlanBuffer& buffer = plan.buffers[slot];
+    if (buffer.overwrites) continue;
+    const Stretches rows(buffer);
     const int64_t start = bytes_ + kBandBytes + buffer.offset * size_of(buffer.dtype);
-    const int64_t end = start + buffer.bytes();
-    places_.push_back({bytes_, start, end, round_up(end + kBandBytes, kDeviceAlignment)});
-    bytes_ = places_.back().last_band;
+    const int64_t end = start + rows.count * rows.pitch;
+    places_[slot] = {bytes_, start, end, round_up(end + kBandBytes, kDeviceAlignment)};
+    bytes_ = places_[slot].last_band;
+  }
+  for (size_t slot = 0; slot < places_.size(); ++slot) {
+    if (const auto input = plan.buffers[slot].overwrites) places_[slot] = places_[*input];
   }
 }
 
@@ -33,16 +57,31 @@ std::vector<uint64_t> FencedLayout::arguments(const Step& step, uint64_t base) c
   return words;
 }
 
-std::vector<std::byte> FencedLayout::initial_image(Contents contents) const {
-  std::vector<std::byte> image(bytes_);
-  const auto range = [&](int64_t begin, int64_t end) {
-    return std::span(image).subspan(begin, end - begin);
-  };
+std::vector<std::byte> FencedLayout::initial_image(Contents contents, Garbage garbage) const {
+  std::vector<std::byte> image(bytes_, byte_of(garbage));
   for (size_t slot = 0; slot < places_.size(); ++slot) {
+    const PlanBuffer& buffer = plan_.buffers[slot];
     const Place& place = places_[slot];
-    fill_elements(range(place.first_band, place.start), poison(plan_.buffers[slot].dtype));
-    fill_elements(range(place.end, place.last_band), poison(plan_.buffers[slot].dtype));
-    initialize_buffer(plan_, slot, contents, range(place.start, place.end));
+    if (buffer.overwrites) continue;
+    const auto fill = [&](int64_t begin, int64_t end) {
+      const std::span range = std::span(image).subspan(begin, end - begin);
+      if (garbage == Garbage::poison) return fill_elements(range, poison(buffer.dtype));
+      std::ranges::fill(range, byte_of(garbage));
+    };
+    fill(place.first_band, place.start);
+    fill(place.end, place.last_band);
+    if (!has_contents(buffer.role)) {
+      fill(place.start, place.end);
+      continue;
+    }
+    std::byte* data = image.data() + place.start;
+    initialize_buffer(plan_, slot, contents, {data, static_cast<size_t>(buffer.bytes())});
+    // From the last row back, so that none is overwritten before it has moved.
+    const Stretches rows(buffer);
+    for (int64_t row = rows.count - 1; row >= 0 && rows.pitch > rows.length; --row) {
+      std::memmove(data + row * rows.pitch, data + row * rows.length, rows.length);
+      fill(place.start + row * rows.pitch + rows.length, place.start + (row + 1) * rows.pitch);
+    }
   }
   return image;
 }
@@ -56,38 +95,60 @@ Execution FencedLayout::inspect(std::span<const std::byte> before,
     const PlanBuffer& buffer = plan_.buffers[slot];
     if (!is_result(buffer.role)) continue;
     HostTensor& result = execution.results.emplace_back(buffer.dtype, buffer.shape);
-    std::ranges::copy(after.subspan(start_of(slot), buffer.bytes()), result.bytes().begin());
+    const Stretches rows(buffer);
+    for (int64_t row = 0; row < rows.count; ++row) {
+      std::ranges::copy(after.subspan(start_of(slot) + row * rows.pitch, rows.length),
+                        result.bytes().begin() + row * rows.length);
+    }
   }
   return execution;
+}
+
+Finding FencedLayout::stray_write(size_t slot, int64_t offset) const {
+  const Place& place = places_[slot];
+  const PlanBuffer& buffer = plan_.buffers[slot];
+  const int64_t width = size_of(buffer.dtype);
+  return {FindingKind::out_of_bounds,
+          fmt::format("{}[{}] was written, but its length is {}", buffer.name,
+                      (offset / width * width - place.start) / width,
+                      (place.end - place.start) / width)};
 }
 
 std::optional<Finding> FencedLayout::find_damage(size_t slot, const std::byte* before,
                                                  const std::byte* after) const {
   const Place& place = places_[slot];
   const PlanBuffer& buffer = plan_.buffers[slot];
-  const int64_t width = size_of(buffer.dtype);
   const auto first_change = [&](int64_t begin, int64_t end) -> std::optional<int64_t> {
     if (std::memcmp(before + begin, after + begin, end - begin) == 0) return std::nullopt;
-    const int64_t changed =
-        std::mismatch(before + begin, before + end, after + begin).first - before;
-    return (changed / width * width - place.start) / width;
+    return std::mismatch(before + begin, before + end, after + begin).first - before;
   };
-  std::optional<int64_t> index = first_change(place.end, place.last_band);
-  if (!index) index = first_change(place.first_band, place.start);
-  if (index) {
-    return Finding{FindingKind::out_of_bounds,
-                   fmt::format("{}[{}] was written, but its length is {}", buffer.name, *index,
-                               element_count(buffer.shape))};
+  std::optional<int64_t> changed = first_change(place.end, place.last_band);
+  if (!changed) changed = first_change(place.first_band, place.start);
+  if (changed) return stray_write(slot, *changed);
+
+  const bool is_read_only = buffer.role == BufferRole::input &&
+                            std::ranges::count(plan_.buffers, slot, &PlanBuffer::overwrites) == 0;
+  const int64_t width = size_of(buffer.dtype);
+  const Stretches rows(buffer);
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const int64_t start = place.start + row * rows.pitch;
+    changed = first_change(is_read_only ? start : start + rows.length, start + rows.pitch);
+    if (!changed) continue;
+    const int64_t column = (*changed - start) / width;
+    if (column * width >= rows.length) {
+      return Finding{FindingKind::out_of_bounds,
+                     fmt::format("column {} of row {} of {} was written, which is padding", column,
+                                 row, buffer.name)};
+    }
+    const auto value_in = [&](const std::byte* image) {
+      return to_string(read_element(image + start, buffer.dtype, column));
+    };
+    return Finding{FindingKind::input_modified,
+                   fmt::format("the input {}{} changed from {} to {}", buffer.name,
+                               format_position(buffer.shape, row * rows.length / width + column),
+                               value_in(before), value_in(after))};
   }
-  if (buffer.role == BufferRole::input) index = first_change(place.start, place.end);
-  if (!index) return std::nullopt;
-  const auto value_in = [&](const std::byte* image) {
-    return to_string(read_element(image + place.start, buffer.dtype, *index));
-  };
-  return Finding{
-      FindingKind::input_modified,
-      fmt::format("the input {}{} changed from {} to {}", buffer.name,
-                  format_position(buffer.shape, *index), value_in(before), value_in(after))};
+  return std::nullopt;
 }
 
 }  // namespace assay

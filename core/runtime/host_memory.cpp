@@ -3,12 +3,27 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 
 namespace assay {
 namespace {
+
+/// What can be touched without waking the kernel's out-of-memory killer.
+int64_t available_bytes() {
+  int64_t available = std::numeric_limits<int64_t>::max();
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (word == "MemAvailable:" && meminfo >> available) available *= 1024;
+  }
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (int64_t limit = 0; std::ifstream(file) >> limit) available = std::min(available, limit);
+  }
+  return available;
+}
 
 class HostMemory final : public DeviceMemory {
  public:
@@ -48,6 +63,9 @@ class HostMemory final : public DeviceMemory {
 }  // namespace
 
 std::unique_ptr<DeviceMemory> allocate_on_host(int64_t bytes) {
+  // mmap promises more than there is.
+  if (bytes > int64_t{1} << 28 && bytes > available_bytes() / 2)
+    throw Unavailable("{} bytes are over half of the host's free memory", bytes);
   return std::make_unique<HostMemory>(bytes);
 }
 

@@ -34,8 +34,9 @@ std::unique_ptr<DeviceMemory> RecordingDevice::allocate(int64_t bytes) {
   return allocate_on_host(bytes);
 }
 
-double RecordingDevice::time(const std::function<void()>& /*enqueue*/) {
-  throw Unavailable("the recording device runs nothing, so it has nothing to time");
+double RecordingDevice::time(const std::function<void()>& enqueue) {
+  enqueue();
+  return 0;
 }
 
 }  // namespace assay

@@ -25,7 +25,7 @@ class RecordingDevice final : public Device {
   int64_t cache_bytes() const override { return 0; }
   std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override;
   std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override;
-  /// Throws Unavailable.
+  /// Gives 0.
   double time(const std::function<void()>& enqueue) override;
 
  private:

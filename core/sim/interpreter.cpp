@@ -30,7 +30,7 @@ class Interpreter {
  public:
   Interpreter(const Step& step, Machine& machine)
       : step_(step),
-        kernel_(step.program.kernel()),
+        kernel_(step.program().kernel()),
         machine_(machine),
         threads_(static_cast<int>(step.launch.block.count())),
         registers_(kernel_, threads_) {

@@ -64,9 +64,9 @@ void edit_region(ir::Region& region, const std::function<void(ir::Region&)>& edi
 Lowering editing_kernels(const std::function<void(ir::Region&)>& edit) {
   return editing_plans([=](Plan& plan) {
     for (Step& step : plan.steps) {
-      ir::Kernel kernel = step.program.kernel();
+      ir::Kernel kernel = step.program().kernel();
       edit_region(kernel.body, edit);
-      step.program = assay::Program(kernel);
+      step.code = assay::Program(kernel);
     }
   });
 }

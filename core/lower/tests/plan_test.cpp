@@ -21,7 +21,7 @@ Plan plan_of(const std::string& statements, const Options& options = {}) {
 std::vector<std::string> kernels_of(const std::string& statements, const Options& options = {}) {
   std::vector<std::string> names;
   for (const Step& step : plan_of(statements, options).steps)
-    names.push_back(step.program.kernel().name);
+    names.push_back(step.program().kernel().name);
   return names;
 }
 
@@ -91,7 +91,7 @@ TEST(Lowering, ReusesBuffers) {
 TEST(Lowering, AScanIsOneKernelLaunchedOverTwoBuffersAndCopiesNoInvariant) {
   const Plan plan = plan_of("h = scan(x, y) for 1000 {; output tanh(x * y), y; }; output -h");
   EXPECT_EQ(plan.steps.size(), 1001);
-  EXPECT_EQ(plan.steps[0].program.fingerprint(), plan.steps[999].program.fingerprint());
+  EXPECT_EQ(plan.steps[0].program().fingerprint(), plan.steps[999].program().fingerprint());
   EXPECT_EQ(count_workspaces(plan), 2);
 }
 
@@ -139,7 +139,7 @@ TEST(CustomCall, RunsWhatTheRegistryHoldsUnderThatVersion) {
       to_plan(tensor::program_of(
                   "input x: f32[a=2, b=4]; output custom_call(x, target=\"mine\", version=2)"),
               registry, {});
-  EXPECT_THAT(plan.steps.at(0).program.kernel().name, HasSubstr("gelu"));
+  EXPECT_THAT(plan.steps.at(0).program().kernel().name, HasSubstr("gelu"));
 }
 
 }  // namespace
