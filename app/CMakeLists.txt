@@ -1,6 +1,7 @@
 assay_part(app
   SOURCES backend_set.cpp check_and_time.cpp command_line.cpp emit.cpp eval.cpp findings.cpp
-          given.cpp inspect.cpp matching.cpp parse.cpp replay.cpp workload.cpp
+          gate.cpp given.cpp inspect.cpp matching.cpp parse.cpp replay.cpp unchecked.cpp
+          validate.cpp workload.cpp
   USES assay_bench assay_reports
   PRIVATE assay_codegen assay_sim CLI11::CLI11)
 set_source_files_properties(parse.cpp PROPERTIES

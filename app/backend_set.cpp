@@ -5,11 +5,20 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/runtime/worker/worker.h"
 #include "core/sim/simulator.h"
 
 namespace assay {
+namespace {
 
-BackendSet::BackendSet(const std::vector<std::string>& names) {
+bool can_run(std::string_view backend, const Subject& subject) {
+  return !subject.is_outside() || home_of(subject) == backend;
+}
+
+}  // namespace
+
+BackendSet::BackendSet(const std::vector<std::string>& names, const Subjects& subjects,
+                       bool is_isolated) {
   for (const std::string& name : names) {
     if (std::ranges::count(kBackendNames, name) == 0) {
       throw InputError("{:?} is not a back end: use {}", name, fmt::join(kBackendNames, ", "));
@@ -17,8 +26,10 @@ BackendSet::BackendSet(const std::vector<std::string>& names) {
   }
   for (const std::string_view name : kBackendNames) {
     if (!names.empty() && std::ranges::count(names, name) == 0) continue;
+    const auto is_run = [&](const auto& subject) { return can_run(name, *subject); };
+    if (!subjects.empty() && std::ranges::none_of(subjects, is_run)) continue;
     try {
-      open(name);
+      open(name, is_isolated || std::ranges::any_of(subjects, &Subject::is_outside));
     } catch (const Unavailable& error) {
       const std::string absence = fmt::format("{} is absent: {}", name, error.what());
       if (!names.empty()) throw Unavailable("{}", absence);
@@ -27,19 +38,43 @@ BackendSet::BackendSet(const std::vector<std::string>& names) {
   }
 }
 
-void BackendSet::open(std::string_view name) {
+void BackendSet::open(std::string_view name, bool is_isolated) {
   std::string description = "the checking interpreter";
   if (name == "sim") {
     owned_.push_back(std::make_unique<Simulator>());
   } else {
     auto backend =
-        std::make_unique<DeviceBackend>(name == "cpu" ? open_cpu_device() : open_cuda_device());
+        std::make_unique<DeviceBackend>(is_isolated ? open_in_worker(name) : open_device(name));
     description = backend->device().description();
     devices_.push_back(backend.get());
     owned_.push_back(std::move(backend));
   }
   all_.push_back(owned_.back().get());
   records_.push_back({std::string(name), description});
+}
+
+Backends BackendSet::for_subject(const Subject& subject) const {
+  Backends able = all_;
+  std::erase_if(able, [&](const Backend* backend) { return !can_run(backend->name(), subject); });
+  return able;
+}
+
+std::string BackendSet::why_none_runs(const Subject& subject) const {
+  const auto absence = std::ranges::find_if(
+      absences_, [&](const std::string& text) { return text.starts_with(home_of(subject)); });
+  return fmt::format("{} runs only on {}, which {}", subject.target(), home_of(subject),
+                     absence == absences_.end() ? "--backend leaves out" : "is absent");
+}
+
+CheckRecord BackendSet::start_record(const Subject& subject) const {
+  CheckRecord record{subject.target(), std::vector<Tally>(all_.size())};
+  if (const Backends able = for_subject(subject); subject.is_outside() && !able.empty())
+    record.only_backend = column_of(*able.front());
+  return record;
+}
+
+size_t BackendSet::column_of(const Backend& backend) const {
+  return std::ranges::find(all_, &backend) - all_.begin();
 }
 
 Report BackendSet::start_report(std::string command) const {

@@ -8,8 +8,8 @@
 #include "app/findings.h"
 #include "app/progress.h"
 #include "app/workload.h"
+#include "bench/fastest_knobs.h"
 #include "bench/peer.h"
-#include "bench/timer.h"
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
 #include "properties/check.h"
@@ -28,16 +28,23 @@ struct TimingPolicy {
 constexpr TimingPolicy kQuick{int64_t{1} << 20, int64_t{1} << 23, {5, 0.01}};
 constexpr TimingPolicy kThorough{int64_t{1} << 24, int64_t{1} << 26, {11, 0.04}};
 
+bool is_sweep(const Subject& subject) { return !subject.knobs().empty() && !subject.is_outside(); }
+
 /// One command's way from subjects to a report.
 class Pipeline {
  public:
   Pipeline(const Context& context, std::string command)
       : options_(context.options),
         workload_(Workload::from(options_, context.known)),
-        backends_(options_.backends),
+        backends_(options_.backends, workload_.subjects),
         report_(backends_.start_report(std::move(command))),
         progress_(context.terminal) {
     if (options_.peers) require_peers();
+    if (std::ranges::any_of(workload_.subjects, &Subject::is_outside) &&
+        (options_.peers || workload_.has_random_programs))
+      throw InputError(
+          "a manifest goes with neither --peers nor random programs: `assay validate` times it "
+          "beside the catalog");
     report_.seed = options_.seed;
     std::ranges::copy(workload_.given.notes(), std::back_inserter(report_.notes));
   }
@@ -46,31 +53,37 @@ class Pipeline {
 
   void drop_sweeps() {
     workload_.refuse_random_programs();
-    std::erase_if(workload_.subjects,
-                  [](const auto& subject) { return !subject->knobs().empty(); });
+    std::erase_if(workload_.subjects, [](const auto& subject) { return is_sweep(*subject); });
     if (workload_.subjects.empty())
       throw Unavailable("a sweep has no one schedule to time: name an op or an entry");
     if (backends_.devices().empty()) throw InputError("sim has no clock: time on cpu or cuda");
   }
 
   void check(int64_t default_cases) {
-    CaseSources sources = sources_of(workload_.subjects);
+    // Outside code comes last, and each is checked by itself on the one back end that runs it.
+    const auto outside =
+        std::ranges::stable_partition(workload_.subjects, std::not_fn(&Subject::is_outside));
+    CaseSources sources = sources_of({workload_.subjects.begin(), outside.begin()});
     if (workload_.has_random_programs)
       sources.push_back(std::make_shared<RandomPrograms>(workload_.given.dtypes()));
-    const CheckOptions settings = check_options(default_cases, sources.size());
+    CheckOptions settings = check_options(default_cases, sources.size() + outside.size());
+    if (settings.time_limit)
+      *settings.time_limit /= static_cast<double>(outside.size() + (sources.empty() ? 0 : 1));
     const std::vector<CheckResult> results = assay::check(sources, backends_.all(), settings);
-    for (size_t i = 0; i < results.size(); ++i) record(sources[i]->target(), results[i]);
+    for (size_t i = 0; i < results.size(); ++i)
+      record({sources[i]->target(), results[i].tallies}, results[i]);
     if (workload_.has_random_programs) record_coverage(results.back());
+    for (const auto& subject : outside) check_outside(subject, settings);
 
     const auto idle = std::ranges::count(report_.checks, false, &CheckRecord::has_run);
     const char* reason = settings.time_limit
                              ? "time ran out, or they do not suit the sizes and knobs given"
                              : "they do not suit the sizes and knobs given";
-    if (idle == std::ssize(results))
+    if (idle == std::ssize(report_.checks))
       throw Unavailable("none of the {} entries chosen ran: {}", idle, reason);
     if (idle > 0)
       report_.notes.push_back(
-          fmt::format("{} of {} entries did not run: {}", idle, results.size(), reason));
+          fmt::format("{} of {} entries did not run: {}", idle, report_.checks.size(), reason));
   }
 
   void time(const TimingPolicy& policy) {
@@ -81,18 +94,18 @@ class Pipeline {
       std::optional<Timer> timer;
       for (size_t i = 0; i < workload_.subjects.size(); ++i) {
         const Subject& subject = *workload_.subjects[i];
-        if (!subject.knobs().empty() || !subject.suits(backend->device().processor()) ||
+        if (is_sweep(subject) || !subject.suits(backend->device().processor()) ||
             report_.checks[i].verdict() != Verdict::pass)
           continue;
         progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), i + 1,
                                    workload_.subjects.size()));
         try {
           if (!timer) timer.emplace(*backend, policy.effort, options_.peers);
-          time_one(*timer, backend->name(), i, elements);
+          time_one(*timer, *backend, i, elements);
         } catch (const Unavailable& error) {
-          add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
+          report_.add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
         } catch (const DeviceError& error) {
-          add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
+          report_.add_obstacle(fmt::format("timing on {}: {}", backend->name(), error.what()));
         }
       }
     }
@@ -124,10 +137,10 @@ class Pipeline {
         8 * static_cast<double>(cases) * static_cast<double>(sampling.max_elements);
     auto fewest = static_cast<double>(cases);
     for (const auto& subject : workload_.subjects) {
-      if (!subject->op().is_program()) continue;
+      if (!subject->op().is_program() || subject->is_outside()) continue;
       Sizes smallest = sampling.pins.sizes_for(subject->op());
       for (const SizeSpec& size : subject->op().sizes) smallest.emplace(size.name, 1);
-      if (subject->allows(smallest))
+      if (subject->allows({}, smallest))
         fewest = std::clamp(budget / subject->work({}, smallest), 1.0, fewest);
     }
     if (static_cast<int64_t>(fewest) < cases)
@@ -144,39 +157,46 @@ class Pipeline {
     }
   }
 
-  void record(const std::string& target, const CheckResult& result) {
-    report_.checks.push_back({target, result.tallies});
-    if (!result.obstacle.empty()) add_obstacle(result.obstacle);
+  void record(const CheckRecord& check, const CheckResult& result) {
+    const std::string& target = check.target;
+    report_.checks.push_back(check);
+    if (!result.obstacle.empty()) report_.add_obstacle(result.obstacle);
     const std::string_view name = short_target(target);
     if (!report_.checks.back().has_run() &&
         std::ranges::count(options_.what, name, short_target) > 0) {
-      add_obstacle(fmt::format("{} was named, but did not run", name));
+      report_.add_obstacle(fmt::format("{} was named, but did not run", name));
     }
     if (report_.checks.back().verdict() == Verdict::undecided && !result.vacuous_result.empty()) {
       report_.notes.push_back(
           fmt::format("in {}, the oracle allows almost any {}", name, result.vacuous_result));
     }
     if (!result.failure) return;
-    const Failure& failure = *result.failure;
-    const Subject& subject = *failure.subject;
-    record_finding(report_, subject, failure.shrunk, failure.finding, failure.backend,
-                   options_.out);
+    record_failure(report_, *result.failure, options_.out);
+    if (target != kRandomPrograms) return;
+    report_.findings.back().target = target;
     std::vector<std::string>& details = report_.findings.back().details;
-    if (target == kRandomPrograms) {
-      report_.findings.back().target = target;
-      std::istringstream program(*subject.program_text());
-      for (std::string line; std::getline(program, line);) details.push_back("| " + line);
-    }
-    const std::string sizes = format_sizes(subject.op().sizes, failure.original_sizes);
-    details.push_back(fmt::format("shrunk from case {}{}{}", failure.case_index,
-                                  sizes.empty() ? "" : ", at ", sizes));
+    std::istringstream program(*result.failure->subject->program_text());
+    for (std::string line; std::getline(program, line);)
+      details.insert(details.end() - 1, "| " + line);
   }
 
-  void time_one(const Timer& timer, std::string_view backend, size_t index, int64_t elements) {
+  void check_outside(const std::shared_ptr<const Subject>& subject, CheckOptions settings) {
+    const Backends able = backends_.for_subject(*subject);
+    if (able.empty()) throw Unavailable("{}", backends_.why_none_runs(*subject));
+    settings.is_serial = true;
+    settings.shrink_limit = kShrinkLimitInWorker;
+    const CheckResult result = assay::check(Subjects{subject}, able, settings).front();
+    CheckRecord check = backends_.start_record(*subject);
+    check.tallies[*check.only_backend] = result.tallies.front();
+    record(check, result);
+  }
+
+  void time_one(const Timer& timer, Backend& backend, size_t index, int64_t elements) {
     const Subject& subject = *workload_.subjects[index];
-    const std::optional<Case> test = timing_case(subject, elements, workload_.given.pins());
+    const std::optional<Case> test =
+        fastest_case(subject, backend, elements, workload_.given.pins());
     if (!test) {
-      add_obstacle("sizes of 0 leave nothing to time");
+      report_.add_obstacle("sizes of 0 leave nothing to time");
       return;
     }
     const Timer::Result result = timer.measure(subject, *test);
@@ -184,22 +204,17 @@ class Pipeline {
     if (result.measurement) {
       report_.benchmarks.push_back(*result.measurement);
     } else if (result.outcome.finding) {
-      const auto column = std::ranges::find(report_.backends, backend, &BackendRecord::name) -
-                          report_.backends.begin();
-      report_.checks[index].tallies.at(column).add(result.outcome);
+      report_.checks[index].tallies.at(backends_.column_of(backend)).add(result.outcome);
       std::erase_if(report_.benchmarks,
                     [&](const Measurement& m) { return m.target == subject.target(); });
-      record_finding(report_, subject, *test, *result.outcome.finding, backend, options_.out);
+      record_finding(report_, subject, *test, *result.outcome.finding, backend.name(),
+                     options_.out);
       report_.findings.back().details.emplace_back("found after timing, and not shrunk");
     } else {
       report_.notes.push_back(
           fmt::format("{} has no time on {}: the oracle cannot decide its output at that size",
-                      short_target(subject.target()), backend));
+                      short_target(subject.target()), backend.name()));
     }
-  }
-
-  void add_obstacle(const std::string& obstacle) {
-    if (std::ranges::count(report_.obstacles, obstacle) == 0) report_.obstacles.push_back(obstacle);
   }
 
   const Options& options_;

@@ -49,12 +49,15 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
     out << emit_command(context);
     return ExitCode::held;
   }
+  if (!options.init.empty()) {
+    out << init_command(options);
+    write_json(options, format_json(command, Listing{"gates"}));
+    return ExitCode::held;
+  }
 
-  static const Named<Report (*)(const Context&)> workflows{{"run", run_command},
-                                                           {"check", check_command},
-                                                           {"bench", bench_command},
-                                                           {"eval", eval_command},
-                                                           {"replay", replay_command}};
+  static const Named<Report (*)(const Context&)> workflows{
+      {"run", run_command},           {"check", check_command}, {"bench", bench_command},
+      {"validate", validate_command}, {"eval", eval_command},   {"replay", replay_command}};
   const auto start = std::chrono::steady_clock::now();
   Report report = workflows.at(command)(context);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

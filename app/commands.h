@@ -24,6 +24,11 @@ Report run_command(const Context& context);
 /// Checks briefly, then times what passed at sizes that fill the device.
 Report bench_command(const Context& context);
 
+/// Takes each kernel through the gate.
+Report validate_command(const Context& context);
+/// Writes a starter kernel and its manifest, and says what to do next.
+std::string init_command(const Options& options);
+
 Report replay_command(const Context& context);
 Report eval_command(const Context& context);
 

@@ -24,7 +24,8 @@ Case given_case(const Subject& subject, const Pins& pins) {
     }
   }
   for (const ScalarSpec& spec : op.scalars) {
-    if (spec.default_value) test.scalars.emplace(spec.name, *spec.default_value);
+    if (spec.default_value)
+      test.scalars.emplace(spec.name, subject.usage().nearest(spec.name, *spec.default_value));
     if (!test.scalars.contains(spec.name))
       throw InputError("{} needs --set {}=VALUE", op.name, spec.name);
   }
@@ -32,6 +33,12 @@ Case given_case(const Subject& subject, const Pins& pins) {
     if (spec.default_value) test.sizes.emplace(spec.name, *spec.default_value);
   }
   op.check(test.sizes);
+  if (subject.is_outside()) {
+    const std::optional<Case> drawn = generate_case(subject, {.pins = {pins.knobs, test.sizes}}, 0);
+    if (!drawn)
+      throw InputError("{} does not take {}", subject.target(), format_sizes(op.sizes, test.sizes));
+    test.knobs = drawn->knobs;
+  }
   if (op.is_program()) return test;
   if (const BufferSpec& result = op.result(); result.role == BufferRole::accumulator) {
     test.inputs.emplace(result.name,
@@ -52,11 +59,9 @@ void restore_shape(HostTensor& result, const OpSignature& op, const Given& given
 }
 
 Execution execute(Backend& backend, const Subject& subject, const Case& test, const OpCall& call) {
-  try {
-    return backend.execute(plan_case(subject, test), call.buffers);
-  } catch (const Error& error) {
-    return {.finding = finding_from(error)};
-  }
+  const std::variant<Plan, Finding> plan = prepare_trial(subject, test);
+  if (const auto* finding = std::get_if<Finding>(&plan)) return {.finding = *finding};
+  return backend.execute(std::get<Plan>(plan), call.buffers);
 }
 
 }  // namespace
@@ -64,8 +69,10 @@ Execution execute(Backend& backend, const Subject& subject, const Case& test, co
 Report eval_command(const Context& context) {
   const Options& options = context.options;
   if (options.backends.size() > 1) throw InputError("eval takes one back end");
-  const std::string backend = options.backends.empty() ? "cpu" : options.backends.front();
   const Workload workload = Workload::from(options, context.known);
+  const bool is_outside = !workload.subjects.empty() && workload.subjects.front()->is_outside();
+  std::string backend(is_outside ? home_of(*workload.subjects.front()) : "cpu");
+  if (!options.backends.empty()) backend = options.backends.front();
   const auto subject = workload.single(backend == "cpu" ? Processor::cpu : Processor::gpu);
   const Case test = given_case(*subject, workload.given.pins());
   const OpCall call = make_call(subject->op(), subject->dtype(), test);
@@ -75,7 +82,8 @@ Report eval_command(const Context& context) {
   if (backend == "oracle") {
     execution.results = subject->true_results(call);
   } else {
-    const BackendSet backends({backend});
+    const BackendSet backends({backend}, {subject});
+    if (backends.all().empty()) throw Unavailable("{}", backends.why_none_runs(*subject));
     report = backends.start_report("eval");
     execution = execute(*backends.all().front(), *subject, test, call);
   }

@@ -16,8 +16,8 @@ void record_finding(Report& report, const Subject& subject, const Case& test,
                     const std::filesystem::path& out) {
   FindingRecord& record = report.findings.emplace_back(
       FindingRecord{subject.target(), std::string(backend), finding, describe(subject.op(), test)});
-  const std::string contents = encode_case(subject, test, finding, backend);
-  std::string stem(short_target(subject.target()).substr(0, 128));
+  const std::string contents = encode_case(subject, test, finding, backend, out / "cases");
+  std::string stem(short_target(subject.name()).substr(0, 128));
   std::ranges::replace_if(
       stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
   // Named by its contents, so that one finding never overwrites another.
@@ -34,6 +34,13 @@ void record_finding(Report& report, const Subject& subject, const Case& test,
   } catch (const InputError& error) {
     report.notes.push_back(fmt::format("a case was not saved: {}", error.what()));
   }
+}
+
+void record_failure(Report& report, const Failure& failure, const std::filesystem::path& out) {
+  record_finding(report, *failure.subject, failure.shrunk, failure.finding, failure.backend, out);
+  const std::string sizes = format_sizes(failure.subject->op().sizes, failure.original.sizes);
+  report.findings.back().details.push_back(fmt::format(
+      "shrunk from case {}{}{}", failure.case_index, sizes.empty() ? "" : ", at ", sizes));
 }
 
 }  // namespace assay

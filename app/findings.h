@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "properties/subject.h"
+#include "properties/check.h"
 #include "reports/report.h"
 
 namespace assay {
@@ -12,5 +12,8 @@ namespace assay {
 void record_finding(Report& report, const Subject& subject, const Case& test,
                     const Finding& finding, std::string_view backend,
                     const std::filesystem::path& out);
+
+/// The same for a shrunk case, with where it came from.
+void record_failure(Report& report, const Failure& failure, const std::filesystem::path& out);
 
 }  // namespace assay

@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/base/npy.h"
+#include "properties/case_source.h"
 #include "properties/catalog_subject.h"
 #include "properties/programs/program_subject.h"
 
@@ -68,7 +69,7 @@ Shape merged_axes(const BufferSpec& spec, Shape shape) {
 
 Given::Given(const Options& options, const Subjects& subjects, bool has_random_programs)
     : has_programs_(has_random_programs || std::ranges::any_of(subjects, [](const auto& subject) {
-                      return subject->op().is_program();
+                      return subject->op().is_program() && !subject->is_outside();
                     })) {
   for (const std::string& name : options.dtypes) {
     const std::optional<DType> dtype = parse_dtype(name);
@@ -84,9 +85,32 @@ Given::Given(const Options& options, const Subjects& subjects, bool has_random_p
   Knobs scheduling = pins_.knobs;
   std::erase_if(scheduling,
                 [](const auto& knob) { return !Schedule().knobs().contains(knob.first); });
-  Schedule().with(scheduling).check();
+  if (subjects.empty() || !std::ranges::all_of(subjects, &Subject::is_outside))
+    Schedule().with(scheduling).check();
   if (!options.inputs.empty()) read_inputs(options.inputs, subjects);
   check_programs(subjects);
+  for (const auto& subject : subjects) {
+    if (subject->is_outside()) check_manifest(*subject);
+  }
+}
+
+// A manifest's domain is what its kernel was promised, so nothing outside it could count against
+// it.
+void Given::check_manifest(const Subject& subject) const {
+  const auto is_in_range = [&](const auto& scalar) {
+    return subject.usage().nearest(scalar.first, scalar.second) == scalar.second;
+  };
+  if (std::ranges::all_of(pins_.scalars, is_in_range) && generate_case(subject, {.pins = pins_}, 0))
+    return;
+  Named<std::string> fixed;
+  for (const Sizes& values : {pins_.sizes_for(subject.op()), pins_.knobs}) {
+    for (const auto& [name, value] : values) fixed[name] = fmt::format(" {}={}", name, value);
+  }
+  for (const auto& [name, value] : pins_.scalars) fixed[name] = fmt::format(" {}={}", name, value);
+  std::string listed;
+  for (const auto& setting : fixed) listed += setting.second;
+  throw InputError("the domain of {} and what it requires leave no case{}{}", subject.target(),
+                   listed.empty() ? "" : " with", listed);
 }
 
 // Left alone, a program that the sizes make ill typed or too large would only fail to run.
@@ -126,6 +150,10 @@ void Given::read_setting(const std::string& name, const std::string& value,
   std::set<std::string> names{"variant"};
   std::set<std::string> variants;
   for (const auto& knob : Schedule().knobs()) names.insert(knob.first);
+  if (!subjects.empty() && std::ranges::all_of(subjects, &Subject::is_outside)) names.clear();
+  for (const auto& subject : subjects) {
+    for (const Knob& knob : subject->knobs()) names.insert(knob.name);
+  }
   for (const Knob& knob : lowering_knobs()) {
     if (has_programs_) names.insert(knob.name);
   }

@@ -39,6 +39,7 @@ class Given {
                  HostTensor tensor);
   void check_shape(const OpSignature& op, const BufferSpec& spec, const Shape& shape) const;
   void check_programs(const Subjects& subjects) const;
+  void check_manifest(const Subject& subject) const;
   void assume_bins(const OpSignature& op);
 
   bool has_programs_;

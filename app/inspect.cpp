@@ -5,7 +5,7 @@
 #include "app/workload.h"
 #include "bench/peer.h"
 #include "core/base/error.h"
-
+#include "core/runtime/nvrtc.h"
 #include "properties/catalog_subject.h"
 
 namespace assay {
@@ -26,7 +26,9 @@ std::string describe_sizes(const Subject& subject) {
 TableRow describe_subject(const Subject& subject) {
   TableRow row{subject.target(), subject.op().name, std::string(name_of(subject.dtype()))};
   const auto* listed = dynamic_cast<const CatalogSubject*>(&subject);
-  if (!subject.knobs().empty()) {
+  if (subject.is_outside()) {
+    row.insert(row.end(), {"outside", describe_sizes(subject), ""});
+  } else if (!subject.knobs().empty()) {
     row.insert(row.end(), {"sweep", "any", "any"});
   } else if (!listed) {
     row.insert(row.end(),
@@ -72,7 +74,7 @@ Listing doctor_command() {
                  [] { return BackendSet({"sim"}).start_report("").backends.front().description; }),
            probe("cpu", [] { return open_cpu_device()->description(); }),
            probe("cuda", [] { return open_cuda_device()->description(); }),
-           probe("peers", describe_peer)}};
+           probe("nvrtc", describe_nvrtc), probe("peers", describe_peer)}};
 }
 
 }  // namespace assay

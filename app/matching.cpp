@@ -8,6 +8,7 @@
 #include "core/base/files.h"
 #include "core/base/target_prefix.h"
 #include "properties/catalog_subject.h"
+#include "properties/outside/outside_subject.h"
 #include "properties/programs/program_subject.h"
 
 namespace assay {
@@ -19,6 +20,11 @@ bool matches(const std::string& word, const Subject& subject) {
   };
   return word == subject.op().name || fits(subject.target()) ||
          fits(short_target(subject.target()));
+}
+
+bool is_source_file(const std::filesystem::path& path) {
+  constexpr std::array kEndings{".cu", ".ptx", ".cubin", ".so"};
+  return std::ranges::count(kEndings, path.extension().string()) > 0;
 }
 
 Subjects load_program(const std::string& file, const Subjects& others) {
@@ -53,6 +59,11 @@ Subjects match_subjects(const std::vector<std::string>& words, const Subjects& k
   Subjects matched;
   for (const std::string& word : words) {
     Subjects found = is_program_file(word) ? load_program(word, matched) : Subjects{};
+    if (is_manifest_file(word))
+      found.push_back(std::make_shared<OutsideSubject>(read_manifest(word)));
+    if (found.empty() && is_source_file(word))
+      throw InputError("{} needs a manifest: `assay validate --init OP` writes one to start from",
+                       word);
     std::ranges::copy_if(known, std::back_inserter(found),
                          [&](const auto& subject) { return matches(word, *subject); });
     if (found.empty()) found.push_back(find_subject(word, known));

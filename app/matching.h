@@ -8,9 +8,9 @@ namespace assay {
 
 bool is_program_file(const std::filesystem::path& path);
 
-/// The subjects that the words name, each once. A word is an op, a target, a glob over targets or a
-/// program's file. Throws Unavailable for a word that matches nothing, and InputError for a bad
-/// file.
+/// The subjects that the words name, each once. A word is an op, a target, a glob over targets, a
+/// program's file or a manifest. Throws Unavailable for a word that matches nothing, and InputError
+/// for a bad file.
 Subjects match_subjects(const std::vector<std::string>& words, const Subjects& known);
 
 /// One of `known`, or else a catalog entry that is not listed. Null if there is none.

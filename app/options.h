@@ -10,7 +10,7 @@ namespace assay {
 
 /// The command line, as given. Each command reads the part that applies to it.
 struct Options {
-  /// Ops, targets, globs and programs; for `replay`, files.
+  /// Ops, targets, globs, programs and manifests; for `replay`, files.
   std::vector<std::string> what;
   std::vector<std::string> backends;
   std::vector<std::string> dtypes;
@@ -28,6 +28,11 @@ struct Options {
   std::filesystem::path json;
   std::string format = "ir";
   bool peers = false;
+  /// For `validate`: a CSV file, and the op to write a starter for.
+  std::filesystem::path shapes;
+  std::string init;
+  /// Whether `out` was given.
+  bool has_out = false;
 };
 
 }  // namespace assay

@@ -31,12 +31,12 @@ class Flags {
       command_
           .add_option_function<std::string>(
               "WHAT", [&o = options_](const std::string& word) { o.what = {word}; },
-              "An op, a target or a .tensor file")
+              "An op, a target, a .tensor file or a manifest")
           ->required();
     } else {
       command_.add_option("WHAT", options_.what,
-                          "Ops, targets, globs over targets, .tensor files, or 'tensor' for random "
-                          "programs (default: the catalog)");
+                          "Ops, targets, globs over targets, .tensor files, manifests (.toml), or "
+                          "'tensor' for random programs (default: the catalog)");
     }
     repeatable("--dtype", options_.dtypes, "f32, f16 or bf16; for random programs, any")
         ->delimiter(',');
@@ -58,9 +58,27 @@ class Flags {
   Flags& data() {
     repeatable("--input", options_.inputs, "Take a buffer from a .npy file")
         ->type_name("NAME=FILE");
+    return out().settings().jobs();
+  }
+  Flags& out() {
     command_.add_option("--out", options_.out, "Where files are written (default: assay-out)")
-        ->type_name("DIR");
-    return settings().jobs();
+        ->type_name("DIR")
+        ->each([&o = options_](const std::string&) { o.has_out = true; });
+    return *this;
+  }
+  Flags& gate() {
+    command_
+        .add_option("--shapes", options_.shapes,
+                    "Also check the shapes in a CSV file, with a column for each size")
+        ->type_name("FILE");
+    command_
+        .add_option("--init", options_.init,
+                    "Write a working kernel and its manifest, here or in --out")
+        ->type_name("OP")
+        ->excludes("WHAT");
+    command_.get_option("WHAT")->description(
+        "Manifests (.toml) or targets; or an op, for the kernel that --set describes");
+    return *this;
   }
   Flags& jobs() {
     return integer<int>("--jobs", options_.jobs, 1, 4096, "Threads (default: one for each core)");
@@ -145,6 +163,9 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   command("run", "Check, time what passed, and write the report").checking().peers();
   command("check", "Check against the oracle").checking();
   command("bench", "Check briefly, then time at full size").checking().peers();
+  command("validate", "Decide whether a new kernel, the catalog's or your own, can be trusted")
+      .checking()
+      .gate();
   command("eval", "Run one kernel on given arrays, and write its result")
       .subjects(true)
       .backends("sim, cpu, cuda or oracle (default: cpu)")

@@ -20,7 +20,8 @@ Trial load_case(const std::string& file, const Subjects& known) {
   const std::string text = read_file(path);
   try {
     return decode_case(
-        text, [&](const std::string& target) { return find_subject(target, known); }, program);
+        text, [&](const std::string& target) { return find_subject(target, known); }, program,
+        path.parent_path());
   } catch (const tensor::ParseError& error) {
     throw InputError("{}{}{}", file, program ? ":" : ": its program, at ", error.what());
   } catch (const InputError& error) {
@@ -34,20 +35,33 @@ Report replay_command(const Context& context) {
   const std::vector<std::string>& files = context.options.what;
   std::vector<Trial> cases;
   for (const std::string& file : files) cases.push_back(load_case(file, context.known));
-  const BackendSet backends(context.options.backends);
+  Subjects subjects;
+  for (const Trial& trial : cases) subjects.push_back(trial.subject);
+  const BackendSet backends(context.options.backends, subjects);
   Report report = backends.start_report("replay");
 
   for (size_t i = 0; i < cases.size(); ++i) {
     const auto& [subject, test] = cases[i];
-    CheckRecord& check = report.checks.emplace_back(
-        CheckRecord{subject->target(), std::vector<Tally>(backends.all().size())});
-    for (size_t backend = 0; const Outcome& outcome : run_trial(*subject, test, backends.all())) {
-      check.tallies[backend].add(outcome);
-      if (!outcome.obstacle.empty()) report.obstacles.push_back(outcome.obstacle);
-      if (outcome.finding) {
-        report.findings.push_back({subject->target(), report.backends[backend].name,
-                                   *outcome.finding, describe(subject->op(), test), files[i]});
+    CheckRecord& check = report.checks.emplace_back(backends.start_record(*subject));
+    const auto add_finding = [&, &trial = cases[i]](std::string_view backend,
+                                                    const Finding& finding) {
+      report.findings.push_back({check.target, std::string(backend), finding,
+                                 describe(trial.subject->op(), trial.test), files[i]});
+    };
+    const Backends able = backends.for_subject(*subject);
+    if (able.empty()) {
+      const auto prepared = prepare_trial(*subject, test);
+      if (const auto* finding = std::get_if<Finding>(&prepared)) {
+        add_finding(home_of(*subject), *finding);
+      } else {
+        report.add_obstacle(backends.why_none_runs(*subject));
       }
+      continue;
+    }
+    for (auto backend = able.begin(); const Outcome& outcome : run_trial(*subject, test, able)) {
+      check.tallies[backends.column_of(**backend)].add(outcome);
+      if (!outcome.obstacle.empty()) report.add_obstacle(outcome.obstacle);
+      if (outcome.finding) add_finding((*backend)->name(), *outcome.finding);
       ++backend;
     }
   }

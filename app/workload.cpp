@@ -52,13 +52,13 @@ Workload Workload::from(const Options& options, const Subjects& known) {
   for (const std::string& word : options.what) {
     if (const OpSignature* op = find_op(word)) add_specializations(*op, given, subjects);
   }
-  const bool has_files =
-      std::ranges::any_of(subjects, [](const auto& s) { return s->op().is_program(); });
+  const bool has_files = std::ranges::any_of(
+      subjects, [](const auto& s) { return s->op().is_program() || s->is_outside(); });
   std::erase_if(subjects, [&](const auto& subject) { return !given.wants(*subject); });
   if (subjects.empty() && !has_random_programs) {
-    throw Unavailable(
-        "nothing chosen has that dtype and variant; {}",
-        has_files ? "a .tensor file states its own dtypes" : "`assay list` shows what there is");
+    throw Unavailable("nothing chosen has that dtype and variant; {}",
+                      has_files ? "a .tensor file or a manifest states its own dtypes"
+                                : "`assay list` shows what there is");
   }
   const bool is_op = options.what.size() == 1 && find_op(options.what.front()) != nullptr;
   return {std::move(subjects), std::move(given), is_op, has_random_programs};
@@ -73,6 +73,7 @@ std::shared_ptr<const Subject> Workload::single(Processor processor) const {
   refuse_random_programs();
   if (const Knobs& knobs = given.pins().knobs; knobs.contains("for_gpu"))
     processor = knobs.at("for_gpu") != 0 ? Processor::gpu : Processor::cpu;
+  if (subjects.front()->is_outside()) return subjects.front();
   auto chosen = *std::ranges::find_if(subjects, [&](const auto& s) { return s->suits(processor); });
   const Subject& first = *chosen;
   if (is_op)

@@ -1,5 +1,5 @@
 assay_part(bench
-  SOURCES ceiling.cpp peer.cpp rotation.cpp stopwatch.cpp timer.cpp
+  SOURCES ceiling.cpp fastest_knobs.cpp peer.cpp rotation.cpp stopwatch.cpp timer.cpp
   USES assay_properties assay_runtime
   PRIVATE benchmark::benchmark ${CMAKE_DL_LIBS})
 

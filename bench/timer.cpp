@@ -11,10 +11,6 @@
 namespace assay {
 namespace {
 
-float typical_value(const ScalarSpec& spec) {
-  return spec.default_value.value_or(spec.role == ScalarRole::bin_origin ? -1 : 0.3F);
-}
-
 Pattern typical_pattern(const OpSignature& op, const BufferSpec& spec) {
   if (!spec.indexed_axis.empty()) return Pattern::indices;
   return op.is_binning() && spec.role == BufferRole::input ? Pattern::in_bins : Pattern::normal;
@@ -56,22 +52,29 @@ std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, co
     if (!domain->contains(name)) return false;
     Sizes smaller = test.sizes;
     smaller[name] = std::max({smaller[name] / 2, domain->at(name).min, int64_t{1}});
-    if (smaller[name] >= test.sizes[name] || !subject.allows(smaller)) return false;
-    test.sizes = std::move(smaller);
-    return true;
+    if (smaller[name] >= test.sizes[name]) return false;
+    Domain below = *domain;
+    for (auto& [axis, range] : below) range.max = smaller[axis];
+    const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, smaller, below);
+    if (allowed) test.sizes = *allowed;
+    return allowed.has_value();
   };
+  test.sizes = subject.nearest_allowed(test.knobs, test.sizes, *domain).value_or(test.sizes);
   while (std::ranges::any_of(sizes_to_cut(subject, test, max_elements), halve)) {
   }
+  if (!subject.allows(test.knobs, test.sizes)) return std::nullopt;
   if (std::ranges::any_of(test.sizes, [](const auto& size) { return size.second == 0; }))
     return std::nullopt;
 
   for (const ScalarSpec& spec : op.scalars) {
-    test.scalars[spec.name] =
-        pins.scalars.contains(spec.name) ? pins.scalars.at(spec.name) : typical_value(spec);
+    test.scalars[spec.name] = pins.scalars.contains(spec.name)
+                                  ? pins.scalars.at(spec.name)
+                                  : subject.usage().nearest(spec.name, spec.typical_value());
   }
   for (const BufferSpec& spec : op.buffers) {
     if (!has_contents(spec.role)) continue;
-    const Recipe recipe{.pattern = typical_pattern(op, spec), .seed = test.inputs.size()};
+    const Recipe recipe = subject.usage().adapt(
+        spec, {.pattern = typical_pattern(op, spec), .seed = test.inputs.size()});
     test.inputs[spec.name] =
         pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name)) : recipe;
   }
@@ -132,6 +135,8 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test, cons
                           own.is_cold()};
   for (const SizeSpec& spec : subject.op().sizes)
     measurement.sizes.emplace_back(spec.name, test.sizes.at(spec.name));
+  for (const Knob& knob : subject.knobs())
+    measurement.knobs.emplace(knob.name, test.knobs.at(knob.name));
   if (peer) {
     const auto by_its_contract = [&](const auto& results) {
       return rival ? rival->judge(rival_test, call, {&results, 1}).front()

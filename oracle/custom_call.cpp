@@ -37,13 +37,14 @@ bool is_exact(const BoundsTensor& operand, DType dtype) {
 // An op's reference is sharp, and knows the op's rewrites, but only for exact inputs. For others
 // the definition carries their radii through, and the reference's at the true inputs comes on top.
 BoundsTensor evaluate_call(const tensor::CallBinding& binding,
-                           const std::vector<BoundsTensor>& operands) {
+                           const std::vector<BoundsTensor>& operands, const Contract& contract) {
   const OpSignature& op = *binding.op;
   const DType dtype = op.result().dtype(binding.dtype);
   const int64_t size = element_count(op.result().shape(binding.sizes));
-  const Arithmetic storing(dtype);
+  const Arithmetic storing(dtype, contract);
   const Definition definition = find_definition(op.name);
-  const BoundsCall bounds_call{Arithmetic(DType::f32), binding.sizes, binding.scalars, operands};
+  const BoundsCall bounds_call{Arithmetic(DType::f32, contract), binding.sizes, binding.scalars,
+                               operands};
   if (!find_reference(op.name)) {
     const BoundsTensor result = definition(bounds_call);
     return BoundsTensor::derived(size, {result},
@@ -60,7 +61,7 @@ BoundsTensor evaluate_call(const tensor::CallBinding& binding,
   }
   std::optional<BoundsTensor> carried;
   if (!has_exact_inputs && definition) carried = definition(bounds_call);
-  const auto element = [=, allowed = allowed_results(call)](int64_t i) {
+  const auto element = [=, allowed = allowed_results(call, contract)](int64_t i) {
     const Real value = allowed[i].value;
     if (!has_exact_inputs && !carried)
       return is_float(dtype) ? Bounds::anything(value) : storing.any_integer(value);

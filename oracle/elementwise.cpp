@@ -58,6 +58,7 @@ RowAnswer relu(const RowProblem& row) {
   const Array x = row.load("src");
   const Array positive = (x > 0).select(x, 0);
   return answer_each(row, 0, [&](int64_t i) {
+    if (row.propagates_nan && std::isnan(x[i])) return Allowed{x[i]};
     return Allowed{positive[i], 0,
                    static_cast<uint8_t>(row.model.may_flush(x[i]) ? Allowed::kZero : 0)};
   });

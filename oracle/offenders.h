@@ -50,12 +50,4 @@ class Offenders {
 /// A vector is judged as rows of this length.
 inline constexpr int64_t kVectorRow = 65536;
 
-/// For one result.
-inline Outcome outcome_of(std::optional<Finding> finding, std::string_view name, int64_t vacuous,
-                          int64_t elements) {
-  if (finding) return Outcome::failed(std::move(*finding));
-  if (2 * vacuous > elements) return {.vacuous_result = std::string(name)};
-  return {.verdict = Verdict::pass, .is_empty = elements == 0};
-}
-
 }  // namespace assay::oracle

@@ -8,8 +8,10 @@
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
 #include "oracle/bounds/definitions.h"
+#include "oracle/bounds/tensor_ops.h"
 #include "oracle/offenders.h"
 #include "oracle/reference.h"
+#include "oracle/sharpness.h"
 
 namespace assay {
 namespace {
@@ -49,13 +51,7 @@ RowOracle from_definition(const OpCall& call, const Contract& contract) {
   oracle::BoundsCall exact{oracle::Arithmetic(DType::f32, contract), call.sizes, call.scalars};
   int64_t most_terms = 0;
   for (const HostTensor& input : std::span(call.buffers).subspan(1)) {
-    BoundsTensor bounds = BoundsTensor::of(input);
-    if (contract.accuracy == Accuracy::fast && is_float(input.dtype())) {
-      bounds = BoundsTensor::derived(
-          bounds.size(), {bounds},
-          [=, math = exact.arithmetic](int64_t i) { return math.rounded(bounds[i]); });
-    }
-    exact.inputs.push_back(bounds);
+    exact.inputs.push_back(oracle::operand(input, contract));
     most_terms = std::max(most_terms, input.size());
   }
   const double underflow = 2 * static_cast<double>(most_terms) * oracle::kSmallestNormal;
@@ -77,24 +73,28 @@ void for_each_answer(const OpCall& call, const Contract& contract,
   if (!reference) reference = from_definition(call, contract);
   const auto model = oracle::ErrorModel::of(contract.accuracy);
   const int64_t depth = std::min(contract.sum_depth.value_or(width), width);
-  parallel_ranges(ceil_div(count, width), ceil_div(kVectorRow, width),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t first = begin * width; first < end * width; first += width) {
-                      visit(first, reference({call, model, depth, contract.has_two_pass_variance,
-                                              first, std::min(width, count - first)}));
-                    }
-                  });
+  parallel_ranges(
+      ceil_div(count, width), ceil_div(kVectorRow, width), [&](int64_t begin, int64_t end) {
+        for (int64_t first = begin * width; first < end * width; first += width) {
+          visit(first, reference({call, model, depth, contract.has_two_pass_variance,
+                                  contract.propagates_nan, first, std::min(width, count - first)}));
+        }
+      });
 }
 
-int64_t count_vacuous(const RowAnswer& answer) {
+oracle::Sharpness sharpness_of(const RowAnswer& answer, DType dtype) {
+  oracle::Sharpness sharpness(dtype);
   double largest = 0;
   for (const Allowed& element : answer.elements) {
-    if (std::isfinite(element.value)) largest = std::max(largest, std::abs(element.value));
+    if (!std::isfinite(element.value)) continue;
+    largest = std::max(largest, std::abs(element.value));
+    sharpness.see(element.value, element.radius);
   }
   // Twice the underflow term: only then is it the smaller part of a radius.
   const double limit = std::max(largest / 4, 2 * answer.underflow);
-  return std::ranges::count_if(
+  sharpness.vacuous = std::ranges::count_if(
       answer.elements, [&](const Allowed& a) { return a.is_anything() || a.radius > limit; });
+  return sharpness;
 }
 
 }  // namespace
@@ -127,9 +127,9 @@ std::vector<Allowed> allowed_results(const OpCall& call, const Contract& contrac
   return all;
 }
 
-HostTensor true_result(const OpCall& call) {
+HostTensor true_result(const OpCall& call, const Contract& contract) {
   HostTensor result(call.result_dtype(), call.result_shape());
-  for_each_answer(call, {}, [&](int64_t index, const RowAnswer& answer) {
+  for_each_answer(call, contract, [&](int64_t index, const RowAnswer& answer) {
     for (const Allowed& element : answer.elements) result.set(index++, element.value);
   });
   return result;
@@ -146,23 +146,23 @@ std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
   if (results.empty()) return {};
   const BufferSpec& spec = call.op->result();
   std::vector<oracle::Offenders> errors(results.size());
-  int64_t vacuous = 0;
+  oracle::Sharpness sharpness(call.result_dtype());
   std::mutex mutex;
   for_each_answer(call, contract, [&](int64_t first, const RowAnswer& answer) {
-    const int64_t vacuous_here = count_vacuous(answer);
+    const oracle::Sharpness here = sharpness_of(answer, call.result_dtype());
     for (size_t i = 0; i < results.size(); ++i) {
       const oracle::Offenders row(*results[i], spec.role == BufferRole::output, first,
                                   answer.elements);
       const std::scoped_lock lock(mutex);
       errors[i].merge(row);
-      if (i == 0) vacuous += vacuous_here;
+      if (i == 0) sharpness.merge(here);
     }
   });
 
   std::vector<Outcome> outcomes;
   for (size_t i = 0; i < results.size(); ++i) {
     outcomes.push_back(oracle::outcome_of(errors[i].finding(spec.name, *results[i]), spec.name,
-                                          vacuous, results[i]->size()));
+                                          sharpness, results[i]->size()));
   }
   return outcomes;
 }

@@ -91,7 +91,7 @@ class Evaluator {
 
   Results operator()(const CustomCall& op) const {
     return {oracle::evaluate_call(bind_call(program_, operation_, promises_.signatures(op)),
-                                  operands())};
+                                  operands(), promises_.contract)};
   }
 
   Results operator()(const Scan& op) const {
@@ -161,7 +161,9 @@ class Evaluator {
 Results evaluate_operation(const tensor::Program& program, const Operation& operation,
                            const std::vector<Results>& values, const Promises& promises,
                            std::optional<int64_t> sum_depth) {
-  return std::visit(Evaluator(program, operation, values, promises, {.sum_depth = sum_depth}),
+  Contract contract = promises.contract;
+  if (sum_depth) contract.sum_depth = sum_depth;
+  return std::visit(Evaluator(program, operation, values, promises, contract),
                     operation.attributes);
 }
 
@@ -193,14 +195,16 @@ Results evaluate_program(const tensor::Program& program, const Results& inputs,
 }
 
 Results evaluate_program(const tensor::Program& program, std::span<const HostTensor> inputs,
-                         const Promises& promises) {
+                         const Promises& promises, DType storage) {
   Results exact;
   for (size_t i = 0; i < program.parameters().size(); ++i) {
     const Type& type = program.type_of(program.parameters()[i]);
-    if (i >= inputs.size() || inputs[i].dtype() != type.dtype() ||
+    if (i >= inputs.size() ||
+        (inputs[i].dtype() != type.dtype() &&
+         inputs[i].dtype() != stored_as(type.dtype(), storage)) ||
         inputs[i].shape() != type.shape())
       throw InputError("{} must be {}", program.parameter_name(i), to_string(type));
-    exact.push_back(BoundsTensor::of(inputs[i]));
+    exact.push_back(oracle::operand(inputs[i], promises.contract));
   }
   return evaluate_program(program, exact, promises);
 }

@@ -5,6 +5,7 @@
 #include "core/base/finding.h"
 #include "core/tensor/call_binding.h"
 #include "oracle/bounds/bounds_tensor.h"
+#include "oracle/oracle.h"
 
 namespace assay {
 
@@ -16,7 +17,14 @@ struct Promises {
   tensor::SignatureFinder signatures;
   /// The longest chain of additions in a value's sum. Where there is none, any order is allowed.
   std::function<std::optional<int64_t>(const tensor::Program&, tensor::ValueId)> sum_depth;
+  /// For every operation. Its own depth holds where the function above is not set.
+  Contract contract;
 };
+
+/// For a program whose f32 inputs and outputs are kept in memory as `storage`.
+constexpr DType stored_as(DType dtype, DType storage) {
+  return dtype == DType::f32 ? storage : dtype;
+}
 
 /// For an operation, other than a parameter, that is or could be in `program`. `values` holds the
 /// results of those before it.
@@ -30,7 +38,7 @@ Results evaluate_program(const tensor::Program& program, const Results& inputs,
 
 /// The inputs must outlive the result. Throws InputError if they are not the parameters' types.
 Results evaluate_program(const tensor::Program& program, std::span<const HostTensor> inputs,
-                         const Promises& promises);
+                         const Promises& promises, DType storage = DType::f32);
 
 /// The elements for which nearly any result would do.
 int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type);
@@ -38,6 +46,7 @@ int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type);
 /// One outcome for each candidate, which has a result for each output. Each output must be decided
 /// by itself, or a large gradient could cover for a loss that nothing checks.
 std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
-                           std::span<const std::vector<HostTensor>> candidates);
+                           std::span<const std::vector<HostTensor>> candidates,
+                           DType storage = DType::f32);
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include "oracle/bounds/arithmetic.h"
 #include "oracle/offenders.h"
 #include "oracle/program.h"
+#include "oracle/sharpness.h"
 
 namespace assay {
 namespace {
@@ -48,6 +49,17 @@ int64_t count_vacuous(const Row& row, DType dtype) {
   });
 }
 
+oracle::Sharpness sharpness_of(const Row& row, DType dtype) {
+  oracle::Sharpness sharpness(dtype);
+  sharpness.vacuous = count_vacuous(row, dtype);
+  for (const Bounds& x : row) {
+    if (x.is_finite())
+      sharpness.see(static_cast<double>(x.value),
+                    static_cast<double>(std::max(x.high - x.value, x.value - x.low)));
+  }
+  return sharpness;
+}
+
 }  // namespace
 
 int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type) {
@@ -59,32 +71,33 @@ int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type) {
 }
 
 std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
-                           std::span<const std::vector<HostTensor>> candidates) {
+                           std::span<const std::vector<HostTensor>> candidates, DType storage) {
   std::vector<Outcome> outcomes(candidates.size(), Outcome::of_nothing());
   std::mutex mutex;
   for (size_t output = 0; output < outputs.size(); ++output) {
     const tensor::Type& type = program.type_of(program.outputs()[output]);
+    const DType dtype = stored_as(type.dtype(), storage);
     for (const std::vector<HostTensor>& results : candidates) {
-      if (output >= results.size() || results[output].dtype() != type.dtype() ||
+      if (output >= results.size() || results[output].dtype() != dtype ||
           results[output].shape() != type.shape()) {
         throw InputError("{} must be {}", tensor::output_name(output), to_string(type));
       }
     }
     std::vector<oracle::Offenders> offenders(candidates.size());
-    int64_t vacuous = 0;
+    oracle::Sharpness sharpness(dtype);
     for_each_row(outputs[output], type, [&](int64_t first, const Row& row) {
-      const int64_t vacuous_here = count_vacuous(row, type.dtype());
+      const oracle::Sharpness here = sharpness_of(row, dtype);
       for (size_t i = 0; i < candidates.size(); ++i) {
         const oracle::Offenders found(candidates[i][output], true, first, row);
         const std::scoped_lock lock(mutex);
         offenders[i].merge(found);
-        if (i == 0) vacuous += vacuous_here;
+        if (i == 0) sharpness.merge(here);
       }
     });
     const std::string name = tensor::output_name(output);
     for (size_t i = 0; i < candidates.size(); ++i) {
       outcomes[i].merge(oracle::outcome_of(offenders[i].finding(name, candidates[i][output]), name,
-                                           vacuous, type.elements()));
+                                           sharpness, type.elements()));
     }
   }
   return outcomes;

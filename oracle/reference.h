@@ -15,6 +15,7 @@ struct RowProblem {
   /// At most the row's length.
   int64_t sum_depth;
   bool has_two_pass_variance;
+  bool propagates_nan;
   /// The row's elements in the result.
   int64_t first;
   int64_t length;

@@ -1,11 +1,16 @@
 assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp generators.cpp
-          recipe.cpp shrink.cpp subject.cpp trial.cpp
+          recipe.cpp sample.cpp shrink.cpp subject.cpp trial.cpp usage.cpp
+          gate/catalog_metadata.cpp gate/corner_cases.cpp gate/diagnosis.cpp gate/features.cpp
+          gate/large_cases.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
+          outside/arguments.cpp outside/constraints.cpp outside/expression.cpp
+          outside/manifest.cpp outside/manifest_domain.cpp outside/outside_subject.cpp
+          outside/setting.cpp outside/source.cpp outside/specification.cpp outside/starter.cpp
           programs/axis_edits.cpp programs/draft.cpp programs/program_subject.cpp
           programs/proposals.cpp programs/random_programs.cpp programs/shrink_program.cpp
           programs/specimen.cpp programs/survey.cpp
-  USES assay_catalog assay_lower assay_oracle
-  PRIVATE nlohmann_json::nlohmann_json rapidcheck)
+  USES assay_catalog assay_lower assay_oracle assay_runtime
+  PRIVATE nlohmann_json::nlohmann_json rapidcheck tomlplusplus::tomlplusplus)
 
 assay_tests(properties
   SOURCES broken_families_test.cpp broken_kernels_test.cpp case_file_test.cpp generators_test.cpp

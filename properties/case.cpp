@@ -2,7 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "core/base/error.h"
+#include "properties/sample.h"
 
 namespace assay {
 namespace {
@@ -10,6 +13,7 @@ namespace {
 std::string describe(const Input& input) {
   constexpr int64_t kMostShown = 16;
   if (const auto* recipe = std::get_if<Recipe>(&input)) {
+    if (recipe->pattern == Pattern::zeros) return "zeros";
     return fmt::format("{} at level {}{}", name_of(recipe->pattern), recipe->level,
                        recipe->period == 1 ? "" : fmt::format(" in one row of {}", recipe->period));
   }
@@ -63,7 +67,7 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
     if (input == test.inputs.end())
       throw InputError("{} needs contents for {}", op.name, spec.name);
     const auto* recipe = std::get_if<Recipe>(&input->second);
-    tensor = recipe ? cook(*recipe, spec.dtype(dtype), spec.shape(test.sizes),
+    tensor = recipe ? cook(*recipe, spec.dtype(dtype), cooked_shape(spec, test),
                            Bins::of(op, spec, test.sizes, test.scalars))
                     : *std::get<Literal>(input->second);
   }
@@ -80,12 +84,37 @@ int64_t largest_buffer(const OpSignature& op, const Sizes& sizes) {
   return largest;
 }
 
+double formula_steps(const OpSignature& op, const Sizes& sizes) {
+  const auto largest = static_cast<double>(largest_buffer(op, sizes));
+  const bool is_indexed = std::ranges::any_of(
+      op.buffers, [](const BufferSpec& spec) { return !spec.indexed_axis.empty(); });
+  if (is_indexed || op.is_binning() || op.is_program()) return largest;
+  double product = 1;
+  for (const auto& size : sizes) product *= static_cast<double>(size.second);
+  return std::max(product, largest);
+}
+
+void cut(const OpSignature& op, Case& test, const std::string& size, int64_t first,
+         int64_t length) {
+  test.sizes[size] = length;
+  for (auto& [name, input] : test.inputs) {
+    auto* literal = std::get_if<Literal>(&input);
+    const std::vector<std::string>& axes = find_named(op.buffers, name)->axes;
+    for (size_t axis = 0; literal && axis < axes.size(); ++axis) {
+      if (axes[axis] == size) *literal = make_literal((*literal)->crop(axis, first, length));
+    }
+  }
+}
+
 std::vector<std::string> describe(const OpSignature& op, const Case& test) {
   std::vector<std::string> lines{format_sizes(op.sizes, test.sizes)};
   for (const auto& [name, value] : test.scalars) lines[0] += fmt::format(" {}={}", name, value);
   for (const auto& [name, value] : test.knobs) lines[0] += fmt::format(" {}={}", name, value);
   for (const auto& [name, offset] : test.offsets)
     lines[0] += fmt::format(", {} at offset {}", name, offset);
+  for (const auto& [name, padding] : test.paddings)
+    lines[0] += fmt::format(", rows of {} padded by {}", name, padding);
+  if (test.is_in_place) lines[0] += ", in place";
   lines[0].erase(0, lines[0].find_first_not_of(", "));
   for (const auto& [name, input] : test.inputs)
     lines.push_back(fmt::format("{} = {}", name, describe(input)));

@@ -25,6 +25,14 @@ struct Case {
   Named<Input> inputs;
   /// Elements by which a buffer is moved off alignment. A missing one is 0.
   Named<int64_t> offsets;
+  /// Unused elements after each row of a buffer. A missing one is 0.
+  Named<int64_t> paddings;
+  /// Whether the two buffers that the subject allows to be one are.
+  bool is_in_place = false;
+  /// How often hardware runs it.
+  int64_t runs = 1;
+  /// Whether it is too large for the host, and so is made and judged as Sample describes.
+  bool is_sampled = false;
 
   bool operator==(const Case&) const = default;
 };
@@ -41,11 +49,17 @@ struct Pins {
   Sizes sizes_for(const OpSignature& op) const;
 };
 
-/// Cooks the case's recipes.
+/// Cooks the case's recipes. For a sampled case that gives only their tiles.
 OpCall make_call(const OpSignature& op, DType dtype, const Case& test);
 
 /// The elements in the op's largest buffer. Saturates.
 int64_t largest_buffer(const OpSignature& op, const Sizes& sizes);
+
+/// The elements that the op's formula steps over: for a matrix product, m * n * k.
+double formula_steps(const OpSignature& op, const Sizes& sizes);
+
+/// Cuts one size to `length`, and given values to the positions from `first`.
+void cut(const OpSignature& op, Case& test, const std::string& size, int64_t first, int64_t length);
 
 /// A line for the numbers, then one for each input.
 std::vector<std::string> describe(const OpSignature& op, const Case& test);

@@ -8,7 +8,9 @@
 
 #include "core/base/error.h"
 #include "core/base/hash.h"
+#include "properties/outside/outside_subject.h"
 #include "properties/programs/program_subject.h"
+#include "properties/sample.h"
 
 namespace assay {
 namespace {
@@ -19,21 +21,24 @@ constexpr std::string_view kFormat = "assay.case";
 constexpr int kFormatVersion = 1;
 /// An input up to this size is saved as bytes, which no change to the generators can affect.
 constexpr int64_t kMostInlineElements = 4096;
-constexpr int64_t kLargestOffset = 4096;
+constexpr int64_t kLargestOffset = 65536;
+constexpr int64_t kMostRuns = 10000;
 
-Json encode_input(const Input& input, const HostTensor& tensor) {
+Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled) {
   const auto* recipe = std::get_if<Recipe>(&input);
-  if (!recipe || tensor.size() <= kMostInlineElements) {
+  if (!recipe || (tensor.size() <= kMostInlineElements && !is_sampled)) {
     return {{"bytes", fmt::format("{:02x}", fmt::join(tensor.bytes(), ""))}};
   }
-  return {{"recipe",
-           {{"version", kRecipeVersion},
-            {"pattern", name_of(recipe->pattern)},
-            {"level", recipe->level},
-            {"period", recipe->period},
-            // As text, since many JSON readers round a 64-bit number.
-            {"seed", fmt::format("{:016x}", recipe->seed)}}},
-          {"hash", digest(tensor.bytes())}};
+  Json json{{"recipe",
+             {{"version", kRecipeVersion},
+              {"pattern", name_of(recipe->pattern)},
+              {"level", recipe->level},
+              {"period", recipe->period},
+              // As text, since many JSON readers round a 64-bit number.
+              {"seed", fmt::format("{:016x}", recipe->seed)}}},
+            {"hash", digest(tensor.bytes())}};
+  if (recipe->is_tame) json["recipe"]["finite"] = true;
+  return json;
 }
 
 /// A JSON value that knows its path, for errors.
@@ -57,6 +62,10 @@ class Field {
   std::string text() const {
     if (!json_.is_string()) fail("a string");
     return json_;
+  }
+  bool flag(const std::string& key) const {
+    if (has(key) && !json_[key].is_boolean()) (*this)[key].fail("true or false");
+    return has(key) && json_[key].get<bool>();
   }
   double number() const {
     if (!json_.is_number()) fail("a number");
@@ -107,7 +116,8 @@ Input decode_input(const Field& field, DType dtype, const Shape& shape, const Bi
   if (!pattern) source["pattern"].fail("the name of a pattern");
   const Recipe recipe{*pattern, static_cast<int>(source["level"].integer(-1000, 1000)),
                       static_cast<int>(source["period"].integer(1, 1000)),
-                      source["seed"].hexadecimal<uint64_t>(source["seed"].text())};
+                      source["seed"].hexadecimal<uint64_t>(source["seed"].text()),
+                      source.flag("finite")};
   if (digest(cook(recipe, dtype, shape, bins).bytes()) != field["hash"].text()) {
     field["hash"].fail("that of the recipe's values: the case has been edited or damaged");
   }
@@ -126,21 +136,28 @@ Case decode_test(const Field& root, const Subject& subject) {
   for (const std::string& name : root["scalars"].keys()) {
     test.scalars[name] = static_cast<float>(root["scalars"][name].number());
   }
-  for (const std::string& name : root["offsets"].keys()) {
-    if (!find_named(op.buffers, name))
-      throw InputError("{} has no buffer named '{}'", op.name, name);
+  for (const std::string& name : root["offsets"].keys())
     test.offsets[name] = root["offsets"][name].integer(0, kLargestOffset);
-  }
+  for (const std::string& name :
+       root.has("paddings") ? root["paddings"].keys() : std::vector<std::string>{})
+    test.paddings[name] = root["paddings"][name].integer(0, kLargestOffset);
+  test.is_in_place = root.flag("in_place");
+  test.is_sampled = root.flag("sampled");
+  if (root.has("runs")) test.runs = root["runs"].integer(1, kMostRuns);
   op.check(test.sizes);
   op.check(test.scalars);
-  if (!subject.takes(test.knobs, test.sizes)) {
+  if (!subject.takes(test) || (test.is_sampled && (test.is_in_place || !test.paddings.empty()))) {
     throw InputError("{} does not take {}", subject.target(), describe(op, test).front());
+  }
+  const std::vector<PlanBuffer> buffers = subject.buffers(test.sizes);
+  for (const auto& [name, offset] : test.offsets) {
+    if (!find_named(buffers, name)) throw InputError("{} has no buffer named '{}'", op.name, name);
   }
   for (const BufferSpec& spec : op.buffers) {
     if (!has_contents(spec.role)) continue;
     test.inputs[spec.name] =
-        decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()), spec.shape(test.sizes),
-                     Bins::of(op, spec, test.sizes, test.scalars));
+        decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()),
+                     cooked_shape(spec, test), Bins::of(op, spec, test.sizes, test.scalars));
   }
   return test;
 }
@@ -157,11 +174,11 @@ Json parse(std::string_view text) {
 }  // namespace
 
 std::string encode_case(const Subject& subject, const Case& test, const Finding& finding,
-                        std::string_view backend) {
+                        std::string_view backend, const std::filesystem::path& folder) {
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
   Json inputs = Json::object();
   for (const auto& [name, input] : test.inputs)
-    inputs[name] = encode_input(input, call.buffer(name));
+    inputs[name] = encode_input(input, call.buffer(name), test.is_sampled);
   Json root{{"format", kFormat},
             {"version", kFormatVersion},
             {"target", subject.target()},
@@ -172,12 +189,22 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
             {"scalars", test.scalars},
             {"offsets", test.offsets},
             {"inputs", inputs}};
+  if (!test.paddings.empty()) root["paddings"] = test.paddings;
+  if (test.is_in_place) root["in_place"] = true;
+  if (test.is_sampled) root["sampled"] = true;
+  if (test.runs > 1) root["runs"] = test.runs;
+  if (const auto manifest = subject.manifest_file()) {
+    std::error_code ignored;
+    root["manifest"] = {
+        {"relative", proximate(*manifest, absolute(folder / ".", ignored), ignored).string()},
+        {"absolute", absolute(*manifest, ignored).string()}};
+  }
   if (const auto program = subject.program_text()) root["program"] = *program;
   return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
-                  const std::optional<std::string>& program) {
+                  const std::optional<std::string>& program, const std::filesystem::path& folder) {
   const Json json = parse(text);
   const Field root(json, "");
   if (!root.has("format") || root["format"].text() != kFormat) {
@@ -189,7 +216,13 @@ Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
   }
   const std::string target = root["target"].text();
   std::shared_ptr<const Subject> subject;
-  if (!root.has("program")) {
+  if (root.has("manifest")) {
+    // The first finds it when both have moved together, and the second when the case has alone.
+    std::filesystem::path manifest = folder / root["manifest"]["relative"].text();
+    if (std::error_code ignored; !exists(manifest, ignored))
+      manifest = root["manifest"]["absolute"].text();
+    subject = std::make_shared<OutsideSubject>(read_manifest(manifest));
+  } else if (!root.has("program")) {
     subject = find_subject(target);
   } else if (const std::optional<Tuning> tuning = ProgramSubject::tuning_in(target)) {
     subject = std::make_shared<ProgramSubject>(program.value_or(root["program"].text()), *tuning);

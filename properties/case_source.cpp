@@ -22,10 +22,13 @@ std::optional<Domain> pinned_domain(const Subject& subject, const Knobs& knobs,
     range.max = std::max(range.min, std::min(range.max, sampling.max_elements));
     smallest[name] = std::clamp<int64_t>(1, range.min, range.max);
   }
+  if (subject.is_outside() && !pinned.empty() &&
+      !subject.nearest_allowed(knobs, smallest, *subject.domain_at(knobs, pinned)))
+    return std::nullopt;
   const int64_t elements = std::max(sampling.max_elements, largest_buffer(subject.op(), smallest));
   const bool is_one_kernel_of_fixed_sizes = pinned.empty() && subject.knobs().empty();
   // Only some schedules of an op are wasteful. A program's work is its own.
-  if (!is_one_kernel_of_fixed_sizes && !subject.op().is_program() &&
+  if (!is_one_kernel_of_fixed_sizes && !subject.op().is_program() && !subject.is_outside() &&
       subject.work(knobs, smallest) > kPinnedOverhead * static_cast<double>(elements)) {
     return std::nullopt;
   }
@@ -74,28 +77,118 @@ Sizes draw_sizes(const Subject& subject, const Knobs& knobs, Domain domain, int6
   return sizes;
 }
 
-/// Falls back on the typical sizes, which are all that some programs take.
+/// Falls back on sizes that are too large, and then on the typical ones, which are all that some
+/// programs take.
 std::optional<Sizes> draw_allowed_sizes(const Subject& subject, const Knobs& knobs,
                                         const Domain& domain, const Sampling& sampling,
                                         Dice& dice) {
   constexpr int kAttempts = 20;
+  const Domain uncapped = *subject.domain_at(knobs, sampling.pins.sizes_for(subject.op()));
+  std::optional<Sizes> smallest;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     Sizes sizes = draw_sizes(subject, knobs, domain, sampling.max_elements, dice);
-    if (subject.allows(sizes)) return sizes;
+    const std::optional<Sizes> allowed = subject.nearest_allowed(knobs, sizes, uncapped);
+    if (allowed == sizes || (allowed && subject.fits(knobs, *allowed, sampling.max_elements)))
+      return allowed;
+    if (allowed && (!smallest || subject.work(knobs, *allowed) < subject.work(knobs, *smallest)))
+      smallest = allowed;
   }
+  if (smallest) return smallest;
   Sizes sizes = sampling.pins.sizes_for(subject.op());
   sizes.merge(subject.typical_sizes());
-  return subject.allows(sizes) ? std::optional(sizes) : std::nullopt;
+  return subject.takes(knobs, sizes) ? std::optional(sizes) : std::nullopt;
+}
+
+float draw_scalar(const Usage& usage, const ScalarSpec& spec, Dice& dice) {
+  float value = dice.draw(gen::scalar(spec.role));
+  if (spec.role == ScalarRole::epsilon) {
+    if (usage.outside_on && value == 0) value = *spec.default_value;
+  } else if (usage.has_tame_values) {
+    value = static_cast<float>(tamed(value, DType::f32));
+  }
+  const auto range = usage.scalars.find(spec.name);
+  if (range == usage.scalars.end() || range->second.contains(value)) return value;
+  const auto& [min, max, choices] = range->second;
+  if (!choices.empty()) return dice.among(choices);
+  const double share = static_cast<double>(dice.between(-100, 1100)) / 1000;
+  return usage.nearest(spec.name, static_cast<float>(min + share * (double{max} - min)));
+}
+
+/// The liberties that only outside code allows.
+void draw_layout(const Subject& subject, Case& test, bool is_shifted, Dice& dice) {
+  const Usage& usage = subject.usage();
+  test.is_in_place = usage.in_place && dice.chance(40);
+  // The two may have one shape only at some sizes.
+  test.is_in_place = test.is_in_place && subject.allows_layout(test);
+  const std::vector<PlanBuffer> buffers = subject.buffers(test.sizes);
+  // A program's outputs are not in its signature.
+  for (const PlanBuffer& buffer : std::span(buffers).subspan(subject.op().buffers.size())) {
+    if (is_shifted && dice.chance(50))
+      test.offsets[buffer.name] = dice.draw(gen::offset()) * usage.aligned_elements(buffer.dtype);
+  }
+  // A later attempt makes all alike, which is what some kernels require.
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    test.paddings.clear();
+    const int64_t common = dice.among<int64_t>({4, 8, 16, 64});
+    for (const PlanBuffer& buffer : buffers) {
+      if (!usage.strided.contains(buffer.name) || (attempt < 4 && dice.chance(30))) continue;
+      test.paddings[buffer.name] =
+          usage.aligned_elements(buffer.dtype) * (attempt < 4 ? dice.between(1, 9) : common);
+    }
+    if (test.is_in_place) {
+      test.offsets.erase(usage.in_place->output);
+      test.paddings.erase(usage.in_place->output);
+      // One buffer has one stride, so both of its names must take it.
+      if (!usage.strided.contains(usage.in_place->output))
+        test.paddings.erase(usage.in_place->input);
+    }
+    if (subject.allows_layout(test)) return;
+  }
+  test.paddings.clear();
+}
+
+Case draw_data(const Subject& subject, Case test, const Pins& pins, Dice& dice) {
+  const OpSignature& op = subject.op();
+  const Usage& usage = subject.usage();
+  for (const ScalarSpec& spec : op.scalars) {
+    const float drawn = draw_scalar(usage, spec, dice);
+    test.scalars[spec.name] = pins.scalars.contains(spec.name) ? pins.scalars.at(spec.name) : drawn;
+  }
+  // Aligned buffers take a kernel's fast path, so most cases keep them all so.
+  const bool is_shifted = dice.below(3) == 0;
+  const auto is_matrix = [](const BufferSpec& spec) {
+    return spec.role == BufferRole::input && spec.axes.size() > 1 && spec.indexed_axis.empty();
+  };
+  const bool is_probe = std::ranges::count_if(op.buffers, is_matrix) > 1 && dice.chance(25);
+  for (const BufferSpec& spec : op.buffers) {
+    if (is_shifted && dice.below(2) == 0)
+      test.offsets[spec.name] =
+          dice.draw(gen::offset()) * usage.aligned_elements(spec.dtype(subject.dtype()));
+    if (!has_contents(spec.role)) continue;
+    Recipe recipe = dice.draw(is_probe && is_matrix(spec) ? gen::probe() : gen::recipe(op, spec));
+    recipe.seed = dice.bits();
+    test.inputs[spec.name] = pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name))
+                                                             : usage.adapt(spec, recipe);
+  }
+  if (subject.is_outside()) {
+    // No simulator has seen it, so hardware must show what depends on unwritten memory.
+    test.runs = kRunsWithEachGarbage;
+    draw_layout(subject, test, is_shifted, dice);
+  }
+  return test;
 }
 
 class SubjectCases final : public CaseSource {
  public:
-  explicit SubjectCases(std::shared_ptr<const Subject> subject) : subject_(std::move(subject)) {}
+  using Maker = std::function<std::optional<Case>(const Sampling&, int64_t)>;
+
+  SubjectCases(std::shared_ptr<const Subject> subject, Maker make)
+      : subject_(std::move(subject)), make_(std::move(make)) {}
 
   std::string target() const override { return subject_->target(); }
 
   std::vector<Trial> draw(const Sampling& sampling, int64_t index) const override {
-    std::optional<Case> test = generate_case(*subject_, sampling, index);
+    std::optional<Case> test = make_(sampling, index);
     if (!test) return {};
     return {{subject_, std::move(*test)}};
   }
@@ -107,48 +200,45 @@ class SubjectCases final : public CaseSource {
 
  private:
   std::shared_ptr<const Subject> subject_;
+  Maker make_;
 };
 
 }  // namespace
 
 CaseSources sources_of(const Subjects& subjects) {
   CaseSources sources;
-  for (const auto& subject : subjects) sources.push_back(std::make_shared<SubjectCases>(subject));
+  for (const auto& subject : subjects) {
+    sources.push_back(
+        std::make_shared<SubjectCases>(subject, [subject](const Sampling& sampling, int64_t index) {
+          return generate_case(*subject, sampling, index);
+        }));
+  }
   return sources;
+}
+
+std::shared_ptr<const CaseSource> listed_cases(const std::shared_ptr<const Subject>& subject,
+                                               std::vector<Case> cases) {
+  return std::make_shared<SubjectCases>(
+      subject, [all = std::move(cases)](const Sampling&, int64_t index) {
+        return index < std::ssize(all) ? std::optional(all[index]) : std::nullopt;
+      });
 }
 
 std::optional<Case> generate_case(const Subject& subject, const Sampling& sampling, int64_t index) {
   auto choice = draw_knobs(subject, sampling,
-                           {subject.target(), sampling.seed, Dice::knobs, index / kCasesPerBatch});
+                           {subject.name(), sampling.seed, Dice::knobs, index / kCasesPerBatch});
   if (!choice) return std::nullopt;
-  const OpSignature& op = subject.op();
-  const Pins& pins = sampling.pins;
-  Dice dice(subject.target(), sampling.seed, Dice::data, index);
-
-  Case test{.knobs = std::move(choice->first)};
-  std::optional<Sizes> sizes =
-      draw_allowed_sizes(subject, test.knobs, choice->second, sampling, dice);
+  auto& [knobs, domain] = *choice;
+  Dice dice(subject.name(), sampling.seed, Dice::data, index);
+  std::optional<Sizes> sizes = draw_allowed_sizes(subject, knobs, domain, sampling, dice);
   if (!sizes) return std::nullopt;
-  test.sizes = std::move(*sizes);
-  for (const ScalarSpec& spec : op.scalars) {
-    const float drawn = dice.draw(gen::scalar(spec.role));
-    test.scalars[spec.name] = pins.scalars.contains(spec.name) ? pins.scalars.at(spec.name) : drawn;
-  }
-  // Aligned buffers take a kernel's fast path, so most cases keep them all so.
-  const bool is_shifted = dice.below(3) == 0;
-  const auto is_matrix = [](const BufferSpec& spec) {
-    return spec.role == BufferRole::input && spec.axes.size() > 1 && spec.indexed_axis.empty();
-  };
-  const bool is_probe = std::ranges::count_if(op.buffers, is_matrix) > 1 && dice.chance(25);
-  for (const BufferSpec& spec : op.buffers) {
-    if (is_shifted && dice.below(2) == 0) test.offsets[spec.name] = dice.draw(gen::offset());
-    if (!has_contents(spec.role)) continue;
-    Recipe recipe = dice.draw(is_probe && is_matrix(spec) ? gen::probe() : gen::recipe(op, spec));
-    recipe.seed = dice.bits();
-    test.inputs[spec.name] =
-        pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name)) : recipe;
-  }
-  return test;
+  return draw_data(subject, {std::move(knobs), std::move(*sizes)}, sampling.pins, dice);
+}
+
+Case generate_case_at(const Subject& subject, const Sampling& sampling, const Knobs& knobs,
+                      const Sizes& sizes, int64_t index) {
+  Dice dice(subject.name(), sampling.seed, Dice::placed, index);
+  return draw_data(subject, {knobs, sizes}, sampling.pins, dice);
 }
 
 }  // namespace assay

@@ -18,6 +18,10 @@ struct Sampling {
 /// take the pins, or only at an absurd cost.
 std::optional<Case> generate_case(const Subject& subject, const Sampling& sampling, int64_t index);
 
+/// A case with these knobs and sizes, which the subject takes.
+Case generate_case_at(const Subject& subject, const Sampling& sampling, const Knobs& knobs,
+                      const Sizes& sizes, int64_t index);
+
 /// Where a check gets its cases. Its members may be called from several threads.
 class CaseSource {
  public:
@@ -35,5 +39,8 @@ using CaseSources = std::vector<std::shared_ptr<const CaseSource>>;
 
 /// One for each, which gives the cases of generate_case.
 CaseSources sources_of(const Subjects& subjects);
+
+std::shared_ptr<const CaseSource> listed_cases(const std::shared_ptr<const Subject>& subject,
+                                               std::vector<Case> cases);
 
 }  // namespace assay

@@ -84,6 +84,13 @@ std::optional<Domain> CatalogSubject::domain(const Knobs& knobs) const {
   return ranges;
 }
 
+// The catalog's kernels stride along y and z, but take at most one grid's worth of tiles along x.
+bool CatalogSubject::allows(const Knobs& knobs, const Sizes& sizes) const {
+  if (largest_buffer(op(), sizes) <= device_limits::kGrid.x) return true;
+  const std::optional<LaunchRule> rule = launch_rule(knobs);
+  return !rule || rule->resolve(sizes).grid.x <= device_limits::kGrid.x;
+}
+
 Plan CatalogSubject::plan(const Case& test) const {
   Plan plan = Plan::for_op(op(), dtype(), test.sizes);
   plan.add_step(entry(test.knobs)->program, test.sizes, test.scalars);

@@ -18,6 +18,7 @@ class CatalogSubject : public Subject {
   std::shared_ptr<const Entry> entry(const Knobs& knobs = {}) const;
 
   std::optional<Domain> domain(const Knobs& knobs) const override;
+  bool allows(const Knobs& knobs, const Sizes& sizes) const override;
   Plan plan(const Case& test) const override;
   Contract contract(const Case& test) const override;
   std::optional<std::string> find_inconsistency(const Case& test) const override;

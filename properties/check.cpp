@@ -1,5 +1,7 @@
 #include "properties/check.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -12,7 +14,17 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 CheckResult empty_result(size_t backends) {
-  return {.tallies = std::vector<Tally>(backends), .coverage = std::vector<Coverage>(backends)};
+  return {.tallies = std::vector<Tally>(backends),
+          .coverage = std::vector<Coverage>(backends),
+          .evidence = std::vector<Evidence>(backends)};
+}
+
+void excuse_slowness(const Subject& subject, const Case& test, Backend& backend, Outcome& outcome) {
+  const bool has_timed_out = outcome.finding && outcome.finding->kind == FindingKind::timeout;
+  if (!has_timed_out || !is_merely_slow(subject, test, backend)) return;
+  outcome = {.obstacle = fmt::format(
+                 "it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
+                 subject.is_outside() ? ", unless its manifest sets a longer timeout" : "")};
 }
 
 /// On each back end that it reached, a case is as good as the worst of its trials.
@@ -20,17 +32,14 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
               CheckResult& result) {
   std::vector<Outcome> merged(backends.size(), Outcome::of_nothing());
   for (const auto& [subject, test] : trials) {
-    const std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
+    std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
+    excuse_slowness(*subject, test, *backends[outcomes.size() - 1], outcomes.back());
     merged.resize(outcomes.size());
     for (size_t i = 0; i < outcomes.size(); ++i) {
       merged[i].merge(outcomes[i]);
       if (outcomes[i].finding && !result.failure) {
-        result.failure = {std::string(backends[i]->name()),
-                          *outcomes[i].finding,
-                          subject,
-                          test,
-                          index,
-                          test.sizes};
+        result.failure = {
+            std::string(backends[i]->name()), *outcomes[i].finding, subject, test, index, test};
       }
     }
     if (result.failure) break;
@@ -41,6 +50,7 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
     if (!merged[i].obstacle.empty()) result.obstacle = merged[i].obstacle;
     if (!merged[i].vacuous_result.empty()) result.vacuous_result = merged[i].vacuous_result;
     if (merged[i].verdict != Verdict::pass) continue;
+    result.evidence[i] += merged[i].evidence;
     for (const Cell& cell : cells) ++result.coverage[i][cell];
   }
 }
@@ -75,6 +85,7 @@ class Ledger {
       is_closed_ = is_last(ready);
       for (size_t i = 0; i < ready.tallies.size(); ++i) {
         total_.tallies[i] += ready.tallies[i];
+        total_.evidence[i] += ready.evidence[i];
         for (const auto& [cell, cases] : ready.coverage[i]) total_.coverage[i][cell] += cases;
       }
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
@@ -163,41 +174,66 @@ class Dispatcher {
 };
 
 void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
-                    const Pins& pins) {
-  // The first back end goes on guarding the one that failed.
-  Backends needed{backends.front()};
-  for (Backend* backend : std::span(backends).subspan(1)) {
-    if (backend->name() == failure.backend) needed.push_back(backend);
+                    const CheckOptions& options) {
+  const Clock::time_point start = Clock::now();
+  const Reproducer reproduce(failure, backends);
+  // A fault that comes and goes may not show again, so the latest sighting is kept.
+  Trial seen{failure.subject, failure.shrunk};
+  Finding sighting = failure.finding;
+  if (seen.test.runs == kRunsWithEachGarbage && sighting.kind == FindingKind::mismatch) {
+    for (int i = 0; i < 4 && seen.test.runs < kRunsToShowRaces; ++i) {
+      if (!reproduce.outcome(seen, true).finding) seen.test.runs = kRunsToShowRaces;
+    }
+    failure.shrunk.runs = failure.original.runs = seen.test.runs;
   }
-  const auto reproduce = [&](const Trial& trial) -> std::optional<Finding> {
-    const std::vector<Outcome> outcomes = run_trial(*trial.subject, trial.test, needed);
-    const std::optional<Finding>& finding = outcomes.back().finding;
-    const bool is_alike =
-        outcomes.size() == needed.size() && finding && finding->kind == failure.finding.kind;
-    return is_alike ? finding : std::nullopt;
+  const auto still_fails = [&](const Trial& trial) {
+    if (options.shrink_limit && Clock::now() - start > *options.shrink_limit) return false;
+    std::optional<Finding> finding = reproduce.outcome(trial, true).finding;
+    // Racy cases must fail twice running, or they shrink to one that hardly ever does.
+    if (!finding ||
+        (trial.test.runs > kRunsWithEachGarbage && !reproduce.outcome(trial, true).finding))
+      return false;
+    std::tie(seen, sighting) = std::tie(trial, *finding);
+    return true;
   };
-  Trial shrunk = source.shrink({failure.subject, failure.shrunk}, pins,
-                               [&](const Trial& trial) { return reproduce(trial).has_value(); });
-  // A fault that comes and goes may not show again. The first sighting then stands.
-  if (std::optional<Finding> finding = reproduce(shrunk)) {
-    failure.finding = std::move(*finding);
-    failure.subject = shrunk.subject;
-    failure.shrunk = std::move(shrunk.test);
-  }
+  Trial shrunk = source.shrink(Trial(seen), options.sampling.pins, still_fails);
+  std::optional<Finding> finding = sighting;
+  const bool is_last_seen = shrunk.subject == seen.subject && shrunk.test == seen.test;
+  if (!is_last_seen || (sighting.kind == FindingKind::timeout && shrunk.test != failure.shrunk))
+    finding = reproduce.outcome(shrunk, false).finding;
+  if (!finding) return;
+  failure.finding = std::move(*finding);
+  failure.subject = shrunk.subject;
+  failure.shrunk = std::move(shrunk.test);
 }
 
 }  // namespace
 
+// The first back end goes on guarding the one that failed.
+Reproducer::Reproducer(const Failure& failure, const Backends& backends)
+    : kind_(failure.finding.kind), backends_{backends.front()} {
+  for (Backend* backend : std::span(backends).subspan(1)) {
+    if (backend->name() == failure.backend) backends_.push_back(backend);
+  }
+}
+
+Outcome Reproducer::outcome(const Trial& trial, bool is_hasty) const {
+  const double patience = is_hasty && kind_ == FindingKind::timeout ? 0.1 : 1;
+  std::vector<Outcome> outcomes = run_trial(*trial.subject, trial.test, backends_, patience);
+  const std::optional<Finding>& finding = outcomes.back().finding;
+  if (outcomes.size() < backends_.size() || (finding && finding->kind != kind_)) return {};
+  return std::move(outcomes.back());
+}
+
 std::vector<CheckResult> check(const CaseSources& sources, const Backends& backends,
                                const CheckOptions& options) {
   Dispatcher dispatcher(sources, backends, options);
-  parallel_ranges(thread_count(), 1,
+  parallel_ranges(options.is_serial ? 1 : thread_count(), 1,
                   [&](int64_t /*first*/, int64_t /*end*/) { dispatcher.work(); });
   std::vector<CheckResult> results = std::move(dispatcher).results();
   parallel_ranges(std::ssize(results), 1, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) {
-      if (results[i].failure)
-        shrink_failure(*sources[i], *results[i].failure, backends, options.sampling.pins);
+      if (results[i].failure) shrink_failure(*sources[i], *results[i].failure, backends, options);
     }
   });
   return results;

@@ -13,9 +13,16 @@ struct CheckOptions {
   int64_t cases = 100;
   /// No case starts after this long.
   std::optional<std::chrono::duration<double>> time_limit;
+  /// Nor does a step in shrinking, after this long. Without it, shrinking is repeatable.
+  std::optional<std::chrono::duration<double>> shrink_limit;
+  /// One case at a time, so that one hang is waited for and not one for each thread.
+  bool is_serial = false;
   /// Called with the cases done so far, from any thread but never from two at once.
   std::function<void(int64_t)> on_progress;
 };
+
+/// Where each failure may cost a new worker, or a wait for a hang.
+inline constexpr std::chrono::seconds kShrinkLimitInWorker{4};
 
 struct Failure {
   std::string backend;
@@ -24,7 +31,21 @@ struct Failure {
   std::shared_ptr<const Subject> subject;
   Case shrunk;
   int64_t case_index = 0;
-  Sizes original_sizes;
+  Case original;
+};
+
+/// Looks for a failure again, in other cases.
+class Reproducer {
+ public:
+  Reproducer(const Failure& failure, const Backends& backends);
+
+  /// Undecided if the finding is of another kind, or on another back end. In haste, a run is taken
+  /// for a hang after a tenth of its time limit.
+  Outcome outcome(const Trial& trial, bool is_hasty) const;
+
+ private:
+  FindingKind kind_;
+  Backends backends_;
 };
 
 struct CheckResult {
@@ -38,6 +59,7 @@ struct CheckResult {
   std::string vacuous_result;
   /// For each back end.
   std::vector<Coverage> coverage;
+  std::vector<Evidence> evidence;
 };
 
 /// One result for each source. Unless the time limit cuts them short, they do not depend on the

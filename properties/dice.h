@@ -12,7 +12,7 @@ namespace assay {
 /// Draws in the order of the calls. Nesting draws in one expression would leave it to the compiler.
 class Dice {
  public:
-  enum Stream : uint8_t { knobs, data };
+  enum Stream : uint8_t { knobs, data, placed, crossed };
 
   Dice(std::string_view target, uint64_t seed, Stream stream, int64_t index)
       : random_(rc::Random::Key{seed, hash64(target), stream, static_cast<uint64_t>(index)}) {}

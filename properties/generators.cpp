@@ -145,6 +145,8 @@ rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer) {
   static const auto positions = pattern(Pattern::indices, 0, 4);
 
   if (!buffer.indexed_axis.empty()) return positions;
+  // One that follows the subject's dtype is for an outside kernel, which may hide any op's faults.
+  if (op.is_program() && !buffer.fixed_dtype) return g::oneOf(program_values(DType::f32), matrix);
   if (op.is_program()) return program_values(*buffer.fixed_dtype);
   if (buffer.role == BufferRole::accumulator) return counts;
   if (op.is_binning()) return binned;

@@ -12,9 +12,9 @@ namespace assay {
 namespace {
 
 constexpr auto kPatternNames = enum_names<Pattern>(
-    "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "ramp", "constant",
-    "offset", "negative", "wide", "masked", "special", "subnormal", "huge", "in_bins", "one_bin",
-    "bin_edges", "indices", "signed_integers", "positive");
+    "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "ramp",
+    "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge", "in_bins",
+    "one_bin", "bin_edges", "indices", "signed_integers", "positive");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -66,6 +66,7 @@ class RowCook {
     const uint64_t bits = mix(key_, column);
     const uint64_t choice = mix(bits, 0);
     switch (pattern_) {
+      case Pattern::zeros: return 0;
       case Pattern::small_integers: return small_integer(column);
       case Pattern::balanced: return small_integer(column) - small_integer(length_ - 1 - column);
       case Pattern::normal: return normal(bits) * scale_;
@@ -194,15 +195,27 @@ Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& size
   return bins;
 }
 
+double tamed(double value, DType dtype) {
+  const auto [least, most] = dtype == DType::f16 ? std::pair(1e-3, 1e2) : std::pair(1e-6, 1e6);
+  if (std::isnan(value) || value == 0) return std::isnan(value) ? 0 : value;
+  if (std::isinf(value)) return round_to(dtype, std::copysign(most, value));
+  const int exponent = std::ilogb(value);
+  const int kept = std::clamp(exponent, std::ilogb(least), std::ilogb(most));
+  const double scaled = round_to(dtype, std::ldexp(value, kept - exponent));
+  if (std::abs(scaled) > most) return scaled / 2;
+  return std::abs(scaled) < least ? scaled * 2 : scaled;
+}
+
 HostTensor cook(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
   HostTensor tensor(dtype, shape);
   const int64_t length = shape.empty() ? 1 : shape.back();
   const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
+  const bool is_tamed = recipe.is_tame && is_float(dtype);
   parallel_ranges(tensor.size(), int64_t{1} << 16, [&](int64_t index, int64_t end) {
     while (index < end) {
       const RowCook row(recipe, format, bins, index / length, length);
       for (int64_t column = index % length; column < length && index < end; ++column, ++index) {
-        const double value = row.value(column);
+        const double value = is_tamed ? tamed(row.value(column), dtype) : row.value(column);
         tensor.set(index,
                    is_float(dtype) || recipe.pattern >= Pattern::indices ? value : std::abs(value));
       }

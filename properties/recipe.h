@@ -6,6 +6,7 @@ namespace assay {
 
 /// Kinds of data, simplest first. Comments say what a recipe's level means.
 enum class Pattern : uint8_t {
+  zeros,
   small_integers,  ///< Up to 2^level. Their sums are exact.
   normal,          ///< With deviation 2^level.
   balanced,        ///< Small integers again, in rows that sum to 0.
@@ -45,6 +46,8 @@ struct Recipe {
   /// The last of every `period` rows has the pattern; the others are standard normal.
   int period = 1;
   uint64_t seed = 0;
+  /// Whether each float then passes through tamed().
+  bool is_tame = false;
 
   bool operator==(const Recipe&) const = default;
 };
@@ -59,6 +62,10 @@ struct Bins {
   static Bins of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
                  const Scalars& scalars);
 };
+
+/// 0, or of a magnitude from 1e-6 to 1e6; for f16, from 1e-3 to 1e2. A value outside that range is
+/// scaled into it by a power of two, an infinity goes to its end, and NaN to 0.
+double tamed(double value, DType dtype);
 
 /// Integer buffers take the magnitudes of the patterns before `indices`, as counts do.
 HostTensor cook(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins = {});

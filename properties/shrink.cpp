@@ -39,6 +39,7 @@ class Simplifier {
 
   rc::Seq<Case> operator()(const Case& test) const {
     Edits edits;
+    if (test.runs == kRunsWithEachGarbage) edits.emplace_back([](Case& c) { c.runs = 1; });
     resize(test, edits);
     plainer_setup(test, edits);
     for (const auto& [name, input] : test.inputs) {
@@ -63,23 +64,40 @@ class Simplifier {
     const Domain domain = *subject_.domain(test.knobs);
     for (const auto& [name, size] : test.sizes) {
       if (pins_.sizes.contains(name)) continue;
-      auto lengths = rc::shrink::towards(size, domain.at(name).min);
-      while (const auto length = lengths.next()) {
-        edits.push_back(window(name, 0, *length));
-        if (has_literals) edits.push_back(window(name, size - *length, *length));
+      for (const int64_t length : shorter(size, domain.at(name).min)) {
+        edits.push_back(window(name, length, false));
+        if (has_literals) edits.push_back(window(name, length, true));
       }
     }
   }
 
-  Edit window(const std::string& size, int64_t first, int64_t length) const {
-    return [=, &op = subject_.op()](Case& test) {
-      test.sizes[size] = length;
-      for (auto& [name, input] : test.inputs) {
-        auto* literal = std::get_if<Literal>(&input);
-        const std::vector<std::string>& axes = find_named(op.buffers, name)->axes;
-        for (size_t axis = 0; literal && axis < axes.size(); ++axis) {
-          if (axes[axis] == size) *literal = make_literal((*literal)->crop(axis, first, length));
-        }
+  std::vector<int64_t> shorter(int64_t size, int64_t least) const {
+    std::vector<int64_t> lengths;
+    // A failure of outside code may cost a worker, so there it pays to climb from below.
+    for (int64_t length = least; subject_.is_outside() && length < size / 4;
+         length = 4 * length + 1)
+      lengths.push_back(length);
+    auto nearer = rc::shrink::towards(size, least);
+    while (const auto length = nearer.next()) {
+      if (lengths.empty() || *length > lengths.back()) lengths.push_back(*length);
+    }
+    return lengths;
+  }
+
+  /// Keeps about `length` positions, at the start or the end. Other sizes may have to follow.
+  Edit window(const std::string& size, int64_t length, bool is_at_end) const {
+    return [=, this](Case& test) {
+      Domain below = *subject_.domain(test.knobs);
+      for (auto& [name, range] : below) {
+        range.max = test.sizes.at(name) - (name == size ? 1 : 0);
+        if (pins_.sizes.contains(name)) range.min = range.max;
+      }
+      Sizes wanted = test.sizes;
+      wanted[size] = length;
+      for (const auto& [name, kept] :
+           subject_.nearest_allowed(test.knobs, wanted, below).value_or(wanted)) {
+        if (kept != test.sizes.at(name))
+          cut(subject_.op(), test, name, is_at_end ? test.sizes.at(name) - kept : 0, kept);
       }
     };
   }
@@ -88,6 +106,12 @@ class Simplifier {
     for (const auto& offset : test.offsets) {
       edits.emplace_back([name = offset.first](Case& c) { c.offsets.erase(name); });
     }
+    for (const auto& padding : test.paddings) {
+      edits.emplace_back([name = padding.first](Case& c) { c.paddings.erase(name); });
+    }
+    if (test.is_in_place) edits.emplace_back([](Case& c) { c.is_in_place = false; });
+    if (test.is_sampled && formula_steps(subject_.op(), test.sizes) <= kMostLiteralElements)
+      edits.emplace_back([](Case& c) { c.is_sampled = false; });
     for (const Knob& knob : subject_.knobs()) {
       if (pins_.knobs.contains(knob.name)) continue;
       for (const int64_t choice : std::set(knob.choices.begin(), knob.choices.end())) {
@@ -113,9 +137,9 @@ class Simplifier {
     };
     for (const Pattern pattern : {Pattern::small_integers, Pattern::normal}) {
       if (pattern < recipe.pattern)
-        offer({pattern, pattern == Pattern::normal ? 0 : 2, 1, recipe.seed});
+        offer({pattern, pattern == Pattern::normal ? 0 : 2, 1, recipe.seed, recipe.is_tame});
     }
-    if (recipe.period > 1) offer({recipe.pattern, recipe.level, 1, recipe.seed});
+    if (recipe.period > 1) offer({recipe.pattern, recipe.level, 1, recipe.seed, recipe.is_tame});
   }
 
   static void plainer_input(const std::string& name, const Literal& literal, Edits& edits) {
@@ -148,11 +172,10 @@ Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
   int attempts = 0;
   int64_t elements = 0;
   const auto fails = [&](const Case& test) {
-    if (attempts >= kMostAttempts || elements >= kMostElementsTried ||
-        !subject.takes(test.knobs, test.sizes))
+    if (attempts >= kMostAttempts || elements >= kMostElementsTried || !subject.takes(test))
       return false;
     ++attempts;
-    elements += largest_buffer(subject.op(), test.sizes);
+    elements += test.is_sampled ? kMostLiteralElements : largest_buffer(subject.op(), test.sizes);
     return still_fails(test);
   };
   const auto descend = [&](const Case& start) {
@@ -165,7 +188,7 @@ Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
   // culprits.
   Case smaller = descend(failing);
   const int64_t size = largest_buffer(subject.op(), smaller.sizes);
-  if (size > kMostLiteralElements) return smaller;
+  if (size > kMostLiteralElements || smaller.is_sampled) return smaller;
   const Case smallest = descend(with_literals(subject, smaller));
   const bool has_gained = smallest.sizes != smaller.sizes || size <= kMostEditedElements;
   return has_gained ? smallest : smaller;

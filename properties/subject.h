@@ -1,11 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <set>
 
 #include "core/base/coverage.h"
 #include "core/kernel/plan.h"
 #include "oracle/oracle.h"
 #include "properties/case.h"
+#include "properties/usage.h"
 
 namespace assay {
 
@@ -25,23 +27,47 @@ using Domain = Named<SizeRange>;
 /// Its members may be called from several threads.
 class Subject {
  public:
-  Subject(std::string target, OpSignature op, DType dtype, std::vector<Knob> knobs = {})
-      : target_(std::move(target)), op_(std::move(op)), dtype_(dtype), knobs_(std::move(knobs)) {}
+  Subject(std::string target, OpSignature op, DType dtype, std::vector<Knob> knobs = {},
+          Usage usage = {})
+      : target_(std::move(target)),
+        op_(std::move(op)),
+        dtype_(dtype),
+        knobs_(std::move(knobs)),
+        usage_(std::move(usage)) {}
   virtual ~Subject() = default;
 
   const std::string& target() const { return target_; }
+  /// Seeds its cases. It is the target, less any folder: moving a manifest changes none of them.
+  std::string name() const {
+    return manifest_file() ? manifest_file()->filename().string() : target_;
+  }
   const OpSignature& op() const { return op_; }
   DType dtype() const { return dtype_; }
   /// What the generators vary besides the data. A subject with none is one kernel.
   const std::vector<Knob>& knobs() const { return knobs_; }
+  const Usage& usage() const { return usage_; }
+  bool is_outside() const { return usage_.outside_on.has_value(); }
 
   /// Nothing if the subject cannot take these knobs.
   virtual std::optional<Domain> domain(const Knobs& knobs) const = 0;
   /// Whether sizes that are each in the domain also go together.
-  virtual bool allows(const Sizes& /*sizes*/) const { return true; }
+  virtual bool allows(const Knobs& /*knobs*/, const Sizes& /*sizes*/) const { return true; }
+  /// These sizes if they do, or else some nearby and `within` these ranges, if it can find any.
+  virtual std::optional<Sizes> nearest_allowed(const Knobs& knobs, const Sizes& sizes,
+                                               const Domain& /*within*/) const {
+    return allows(knobs, sizes) ? std::optional(sizes) : std::nullopt;
+  }
+  /// Whether it takes the case's paddings, and its use in place.
+  virtual bool allows_layout(const Case& test) const {
+    return test.paddings.empty() && !test.is_in_place;
+  }
   /// Where it is timed, and at which sizes.
   virtual bool suits(Processor /*processor*/) const { return true; }
   virtual Sizes typical_sizes() const;
+  /// Those that its caller passes.
+  virtual std::vector<PlanBuffer> buffers(const Sizes& sizes) const {
+    return Plan::for_op(op_, dtype_, sizes).buffers;
+  }
   /// Its buffers begin with the op's. Throws BuildError or LaunchError.
   virtual Plan plan(const Case& test) const = 0;
   virtual Contract contract(const Case& /*test*/) const { return {}; }
@@ -60,12 +86,15 @@ class Subject {
   /// For a tensor program: what a case of it runs, and its text.
   virtual std::set<Cell> cells(const Case& /*test*/) const { return {}; }
   virtual std::optional<std::string> program_text() const { return std::nullopt; }
+  /// For outside code: the file that describes it.
+  virtual std::optional<std::filesystem::path> manifest_file() const { return std::nullopt; }
 
   /// The domain with these sizes fixed. Nothing if the subject cannot take them, or the knobs.
   std::optional<Domain> domain_at(const Knobs& knobs, const Sizes& sizes) const;
   bool takes(const Knobs& knobs, const Sizes& sizes) const {
-    return domain_at(knobs, sizes) && (sizes.size() < op().sizes.size() || allows(sizes));
+    return domain_at(knobs, sizes) && (sizes.size() < op().sizes.size() || allows(knobs, sizes));
   }
+  bool takes(const Case& test) const;
   /// Whether no buffer is over `max_elements`, and idle lanes at most double that work.
   bool fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const;
 
@@ -74,6 +103,7 @@ class Subject {
   OpSignature op_;
   DType dtype_;
   std::vector<Knob> knobs_;
+  Usage usage_;
 };
 
 using Subjects = std::vector<std::shared_ptr<const Subject>>;
@@ -84,7 +114,14 @@ struct Trial {
   Case test;
 };
 
-/// The subject's plan, with the buffers moved to the case's offsets.
+/// For runs of an op, which has one result.
+std::vector<Outcome> judge_first_results(const OpCall& call, const Contract& contract,
+                                         std::span<const std::vector<HostTensor>> candidates);
+
+/// The most seconds that a run is given, unless its subject asks for more.
+inline constexpr double kLongestRun = 10;
+
+/// The subject's plan, with the case's offsets and runs, and a time limit.
 Plan plan_case(const Subject& subject, const Case& test);
 
 }  // namespace assay

@@ -1,11 +1,112 @@
 #include "properties/trial.h"
 
+#include <fmt/ranges.h>
+
 #include "core/base/error.h"
+#include "properties/sample.h"
 
 namespace assay {
 namespace {
 
-std::variant<Plan, Finding> prepare(const Subject& subject, const Case& test) {
+/// Of each back end in turn, until one has a finding. Where a back end could not run the plan, its
+/// outcome has the obstacle and its execution is missing.
+struct Runs {
+  std::vector<Outcome> outcomes;
+  std::map<size_t, Execution> executions;
+
+  Runs(const Backends& backends, const std::function<Execution(Backend&)>& run) {
+    for (Backend* backend : backends) {
+      Outcome& outcome = outcomes.emplace_back();
+      try {
+        Execution execution = run(*backend);
+        if (execution.finding) {
+          outcome = Outcome::failed(std::move(*execution.finding));
+          break;
+        }
+        outcome = Outcome::of_nothing();
+        outcome.evidence.seconds = execution.seconds;
+        executions.emplace(outcomes.size() - 1, std::move(execution));
+      } catch (const Unavailable& error) {
+        outcome.obstacle = error.what();
+      }
+    }
+  }
+};
+
+std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const Plan& plan,
+                               const Backends& backends) {
+  const OpCall call = make_call(subject.op(), subject.dtype(), test);
+  Runs runs(backends, [&](Backend& backend) { return backend.execute(plan, call.buffers); });
+  if (runs.executions.empty()) return runs.outcomes;
+
+  std::vector<std::vector<HostTensor>> results;
+  for (auto& [owner, execution] : runs.executions) {
+    results.push_back(std::move(execution.results));
+    for (Deviation& deviation : execution.deviations)
+      results.push_back(std::move(deviation.results));
+  }
+  std::vector<Outcome> judged = subject.judge(test, call, results);
+  auto next = judged.begin();
+  for (const auto& [owner, execution] : runs.executions) {
+    Outcome& outcome = runs.outcomes[owner];
+    outcome.merge(std::move(*next++));
+    for (const Deviation& deviation : execution.deviations) {
+      if (next->finding) next->finding->message += ", " + deviation.circumstance;
+      outcome.merge(std::move(*next++));
+    }
+    outcome.evidence.repeated = test.runs > 1 ? 1 : 0;
+    outcome.evidence.unrepeatable = execution.deviations.empty() ? 0 : 1;
+  }
+  return runs.outcomes;
+}
+
+std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, const Plan& plan,
+                                 const Backends& backends) {
+  if (!Sample::is_possible(subject.op(), test.sizes))
+    return std::vector(backends.size(),
+                       Outcome{.obstacle = "no part of the result is small enough to judge"});
+  const Sample sample(subject.op(), subject.dtype(), test);
+  Runs runs(backends, [&](Backend& backend) {
+    return backend.sample(plan, sample.tiles(), sample.windows());
+  });
+  for (size_t i = 0; i < sample.windows().size() && !runs.executions.empty(); ++i) {
+    const Window& window = sample.windows()[i];
+    std::vector<std::vector<HostTensor>> results;
+    for (auto& [owner, execution] : runs.executions)
+      results.push_back({std::move(execution.results[i])});
+    std::vector<Outcome> judged = subject.judge(test, sample.call_for(window), results);
+    for (auto next = judged.begin(); const auto& run : runs.executions) {
+      if (next->finding) {
+        next->finding->message +=
+            fmt::format(", counting from {}{}", subject.op().result().name, window.first);
+      }
+      runs.outcomes[run.first].merge(std::move(*next++));
+    }
+  }
+  return runs.outcomes;
+}
+
+/// The case with its longest size divided, if that leaves one that the subject takes.
+std::optional<Case> divided(const Subject& subject, Case test, int64_t divisor) {
+  Domain below = *subject.domain(test.knobs);
+  Sizes sizes = test.sizes;
+  const auto room = [&](const auto& size) {
+    return size.second / std::max<int64_t>(below.at(size.first).min, 1);
+  };
+  const auto longest = std::ranges::max_element(sizes, {}, room);
+  if (longest == sizes.end() || room(*longest) < divisor) return std::nullopt;
+  longest->second /= divisor;
+  for (auto& [name, range] : below) range.max = sizes.at(name);
+  const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, below);
+  if (!allowed) return std::nullopt;
+  for (const auto& [name, size] : *allowed) cut(subject.op(), test, name, 0, size);
+  test.runs = 1;
+  return test;
+}
+
+}  // namespace
+
+std::variant<Plan, Finding> prepare_trial(const Subject& subject, const Case& test) {
   try {
     if (auto problem = subject.find_inconsistency(test))
       return Finding{FindingKind::metadata, *problem};
@@ -15,34 +116,41 @@ std::variant<Plan, Finding> prepare(const Subject& subject, const Case& test) {
   }
 }
 
-}  // namespace
+std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const Backends& backends,
+                               double patience) {
+  std::variant<Plan, Finding> prepared = prepare_trial(subject, test);
+  if (const auto* finding = std::get_if<Finding>(&prepared)) return {Outcome::failed(*finding)};
+  Plan& plan = std::get<Plan>(prepared);
+  plan.time_limit *= patience;
+  return (test.is_sampled ? run_sampled : run_whole)(subject, test, plan, backends);
+}
 
-std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const Backends& backends) {
-  const std::variant<Plan, Finding> plan = prepare(subject, test);
-  if (const auto* finding = std::get_if<Finding>(&plan)) return {Outcome::failed(*finding)};
-  const OpCall call = make_call(subject.op(), subject.dtype(), test);
-
-  std::vector<Outcome> outcomes;
-  std::vector<std::vector<HostTensor>> results;
-  std::vector<size_t> owners;
-  for (Backend* backend : backends) {
-    Outcome& outcome = outcomes.emplace_back();
-    try {
-      Execution execution = backend->execute(std::get<Plan>(plan), call.buffers);
-      if (execution.finding) {
-        outcome = Outcome::failed(std::move(*execution.finding));
-        break;
-      }
-      results.push_back(std::move(execution.results));
-      owners.push_back(outcomes.size() - 1);
-    } catch (const Unavailable& error) {
-      outcome.obstacle = error.what();
+bool is_merely_slow(const Subject& subject, const Case& test, Backend& backend) {
+  constexpr int64_t kStep = 16;
+  // For caches that a larger case outgrows, and for a busy machine.
+  constexpr double kMargin = 4;
+  const auto seconds_at = [&](int64_t divisor) -> std::optional<double> {
+    const std::optional<Case> smaller = divided(subject, test, divisor);
+    if (!smaller) return std::nullopt;
+    // The first run in a fresh worker also pays for starting up.
+    double fastest = HUGE_VAL;
+    for (int run = 0; run < 2 && (run == 0 || fastest < 0.5); ++run) {
+      const Outcome outcome = run_trial(subject, *smaller, {&backend}).front();
+      if (outcome.finding || !outcome.obstacle.empty()) return std::nullopt;
+      fastest = std::min(fastest, outcome.evidence.seconds);
     }
-  }
-  if (results.empty()) return outcomes;
-  std::vector<Outcome> judged = subject.judge(test, call, results);
-  for (size_t i = 0; i < judged.size(); ++i) outcomes[owners[i]] = std::move(judged[i]);
-  return outcomes;
+    return fastest;
+  };
+  const double limit = plan_case(subject, test).time_limit / kMargin;
+  const std::optional<double> least = seconds_at(kStep * kStep);
+  if (least && *least * kStep * kStep > limit) return true;
+  if (!least && divided(subject, test, kStep * kStep)) return false;
+  const std::optional<double> less = seconds_at(kStep);
+  // The time may grow as fast as the square of a size.
+  if (!less) return least && *least * kStep * kStep * kMargin > limit;
+  const double growth =
+      least > 0 ? std::clamp<double>(*less / *least, kStep, kStep * kStep) : kStep;
+  return *less * growth > limit;
 }
 
 }  // namespace assay

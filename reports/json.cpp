@@ -14,7 +14,8 @@ Json encode(const FindingRecord& record) {
           {"target", record.target},
           {"backend", record.backend},
           {"case_file", record.case_file.empty() ? Json() : Json(record.case_file)},
-          {"message", record.finding.message}};
+          {"message", record.finding.message},
+          {"details", record.details}};
 }
 
 Json encode(const Measurement& m) {
@@ -28,6 +29,7 @@ Json encode(const Measurement& m) {
           {"target", m.target},
           {"backend", m.backend},
           {"sizes", sizes},
+          {"knobs", m.knobs},
           {"time_ns", m.timing.nanoseconds},
           {"variation", m.timing.variation},
           {"bytes", m.bytes},
@@ -40,6 +42,22 @@ Json encode(const Measurement& m) {
 
 Json encode(const BackendRecord& backend) {
   return {{"name", backend.name}, {"description", backend.description}};
+}
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json encode(const GateRecord& gate) {
+  Json steps = Json::array();
+  for (const auto& [name, verdict, detail] : gate.steps)
+    steps.push_back({{"name", name}, {"verdict", name_of(verdict)}, {"detail", detail}});
+  return {{"target", gate.target},
+          {"steps", steps},
+          {"smallest_relative_error", or_null(gate.resolution)},
+          {"repeatable", or_null(gate.is_repeatable)},
+          {"not_checked", gate.unchecked}};
 }
 
 template <class Record>
@@ -91,7 +109,7 @@ Json head(std::string_view command, std::string_view verdict) {
 
 std::string format_json(const Report& report) {
   return finish(head(report.command, name_of(report.verdict())),
-                {{"seed", report.seed ? Json(*report.seed) : Json()},
+                {{"seed", or_null(report.seed)},
                  {"cases", report.tally().total()},
                  {"undecided", report.tally().undecided},
                  {"seconds", report.seconds},
@@ -99,6 +117,7 @@ std::string format_json(const Report& report) {
                  {"findings", encode_all(report.findings)},
                  {"benchmarks", encode_all(report.benchmarks)},
                  {"checks", encode_checks(report)},
+                 {"gates", encode_all(report.gates)},
                  {"coverage", encode_coverage(report)},
                  {"notes", report.notes},
                  {"obstacles", report.obstacles}});

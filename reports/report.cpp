@@ -11,7 +11,10 @@ bool CheckRecord::has_run() const {
 Verdict CheckRecord::verdict() const {
   if (std::ranges::any_of(tallies, [](const Tally& tally) { return tally.failed > 0; }))
     return Verdict::fail;
-  return std::ranges::all_of(tallies, &Tally::has_passed) ? Verdict::pass : Verdict::undecided;
+  const bool has_passed =
+      only_backend ? tallies.at(*only_backend).has_passed()
+                   : !tallies.empty() && std::ranges::all_of(tallies, &Tally::has_passed);
+  return has_passed ? Verdict::pass : Verdict::undecided;
 }
 
 Tally Report::tally() const {
@@ -28,6 +31,10 @@ std::vector<std::string> Report::undecided_targets() const {
     if (check.has_run() && check.verdict() == Verdict::undecided) targets.push_back(check.target);
   }
   return targets;
+}
+
+void Report::add_obstacle(const std::string& obstacle) {
+  if (std::ranges::count(obstacles, obstacle) == 0) obstacles.push_back(obstacle);
 }
 
 Verdict Report::verdict() const {

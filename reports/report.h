@@ -16,6 +16,8 @@ struct CheckRecord {
   std::string target;
   /// One for each of the report's back ends.
   std::vector<Tally> tallies;
+  /// Set for outside code, which no other can run.
+  std::optional<size_t> only_backend;
 
   bool has_run() const;
   /// Fails if any case did. Passes if every back end passed some case.
@@ -38,6 +40,27 @@ struct CoverageRecord {
   std::vector<int64_t> cases;
 };
 
+/// How one kernel fared in validation.
+struct GateRecord {
+  struct Step {
+    std::string name;
+    Verdict verdict;
+    std::string detail;
+  };
+
+  std::string target;
+  /// "softmax, f32"
+  std::string summary;
+  /// Up to the first that failed.
+  std::vector<Step> steps;
+  /// These are for one that passed. As Evidence has it, or unset if no result was of a size to
+  /// tell.
+  std::optional<double> resolution;
+  std::optional<double> resolution_when_large;
+  std::optional<bool> is_repeatable;
+  std::vector<std::string> unchecked;
+};
+
 /// What one command found.
 struct Report {
   std::string command;
@@ -45,6 +68,7 @@ struct Report {
   double seconds = 0;
   std::vector<BackendRecord> backends;
   std::vector<CheckRecord> checks;
+  std::vector<GateRecord> gates;
   std::vector<FindingRecord> findings;
   std::vector<Measurement> benchmarks;
   /// For random programs: every valid cell, those of an op together.
@@ -56,6 +80,8 @@ struct Report {
   Tally tally() const;
   /// Those that ran, and on some back end had no case decided.
   std::vector<std::string> undecided_targets() const;
+  /// Unless it has it already.
+  void add_obstacle(const std::string& obstacle);
   /// Undecided if there is such a target, or an obstacle, or nothing ran.
   Verdict verdict() const;
 };
@@ -70,6 +96,8 @@ struct Listing {
 /// For people.
 std::string format_text(const Report& report);
 std::string format_coverage(const Report& report);
+std::string format_time(double nanoseconds);
+std::string format_gate(const GateRecord& gate);
 
 /// For programs. docs/command-line.md lists the keys.
 std::string format_json(const Report& report);

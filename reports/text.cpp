@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/target_prefix.h"
+#include "core/base/text.h"
 #include "reports/report.h"
 #include "reports/table.h"
 
@@ -27,12 +28,6 @@ std::string format_checks(const Report& report) {
   return rows.size() == 1 ? "" : format_table(rows) + "\n";
 }
 
-std::string format_time(double nanoseconds) {
-  if (nanoseconds < 1e3) return fmt::format("{:.0f} ns", nanoseconds);
-  if (nanoseconds < 1e6) return fmt::format("{:.1f} µs", nanoseconds / 1e3);
-  return fmt::format("{:.2f} ms", nanoseconds / 1e6);
-}
-
 TableRow format_measurement(const Measurement& m) {
   std::vector<int64_t> extents;
   for (const auto& size : m.sizes) extents.push_back(size.second);
@@ -42,6 +37,7 @@ TableRow format_measurement(const Measurement& m) {
                fmt::format("{:.1f}%", 100 * m.timing.variation),
                fmt::format("{:.1f}", m.gbps()),
                m.is_cold ? fmt::format("{:.0f}%", 100 * m.ceiling_share()) : "cached"};
+  for (const auto& [name, value] : m.knobs) row.front() += fmt::format(" {}={}", name, value);
   if (m.peer_timing) {
     row.push_back(fmt::format("{:.2f}x the speed of {} ({})",
                               m.peer_timing->nanoseconds / m.timing.nanoseconds, m.peer,
@@ -73,10 +69,6 @@ std::string format_finding(const FindingRecord& record) {
   return text + "\n";
 }
 
-std::string count_of(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string format_summary(const Report& report) {
   const Tally all = report.tally();
   std::string text =
@@ -94,8 +86,15 @@ std::string format_summary(const Report& report) {
 
 }  // namespace
 
+std::string format_time(double nanoseconds) {
+  if (nanoseconds < 1e3) return fmt::format("{:.0f} ns", nanoseconds);
+  if (nanoseconds < 1e6) return fmt::format("{:.1f} µs", nanoseconds / 1e3);
+  return fmt::format("{:.2f} ms", nanoseconds / 1e6);
+}
+
 std::string format_text(const Report& report) {
-  std::string text = format_coverage(report) + format_checks(report);
+  std::string text = report.gates.empty() ? format_coverage(report) + format_checks(report) : "";
+  for (const GateRecord& gate : report.gates) text += format_gate(gate);
   for (const BackendRecord& backend : report.backends)
     text += format_benchmarks(report, backend.name);
   for (const FindingRecord& record : report.findings) text += format_finding(record);

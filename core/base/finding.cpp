@@ -1,5 +1,7 @@
 #include "core/base/finding.h"
 
+#include <algorithm>
+
 #include "core/base/enum_names.h"
 #include "core/base/error.h"
 
@@ -26,7 +28,16 @@ Finding finding_from(const Error& error) {
   throw;
 }
 
+Evidence& Evidence::operator+=(const Evidence& other) {
+  resolution = std::min(resolution, other.resolution);
+  repeated += other.repeated;
+  unrepeatable += other.unrepeatable;
+  seconds = std::max(seconds, other.seconds);
+  return *this;
+}
+
 void Outcome::merge(Outcome part) {
+  part.evidence = evidence += part.evidence;
   const bool is_worse = part.verdict == Verdict::fail ? verdict != Verdict::fail
                                                       : verdict == Verdict::pass && !part.is_empty;
   if (is_worse) *this = std::move(part);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -41,6 +42,19 @@ enum class Verdict : uint8_t { pass, fail, undecided };
 
 std::string_view name_of(Verdict verdict);
 
+/// What passing cases have shown, besides that they passed.
+struct Evidence {
+  /// The smallest relative error that would surely have been caught, had every element had it.
+  double resolution = HUGE_VAL;
+  /// The cases that ran more than once, and those whose runs differed in some bit.
+  int64_t repeated = 0;
+  int64_t unrepeatable = 0;
+  /// The longest that one run took on hardware.
+  double seconds = 0;
+
+  Evidence& operator+=(const Evidence& other);
+};
+
 /// How one case went on one back end.
 struct Outcome {
   Verdict verdict = Verdict::undecided;
@@ -52,6 +66,7 @@ struct Outcome {
   std::string vacuous_result;
   /// Whether it passed with no element to judge.
   bool is_empty = false;
+  Evidence evidence;
 
   static Outcome failed(Finding finding) { return {Verdict::fail, std::move(finding)}; }
   /// What merge() can start from.

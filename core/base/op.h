@@ -55,6 +55,10 @@ struct ScalarSpec {
   ScalarRole role;
   std::optional<float> default_value;
 
+  /// One that is nothing special, for a case that is not about its scalars.
+  float typical_value() const {
+    return default_value.value_or(role == ScalarRole::bin_origin ? -1 : 0.3F);
+  }
   /// Throws InputError.
   void check(float value) const;
 };
@@ -82,6 +86,8 @@ struct OpSignature {
   std::vector<BufferSpec> buffers;
   std::vector<SizeSpec> sizes;
   std::vector<ScalarSpec> scalars;
+  /// The result's axes along which a slice of it follows from the same slice of the inputs.
+  std::vector<std::string> separable;
 
   bool is_program() const { return buffers.empty() || !is_result(buffers.front().role); }
   /// For an op. Its main input is the one whose values matter most.

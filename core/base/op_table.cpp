@@ -7,7 +7,7 @@ using Names = std::initializer_list<const char*>;
 
 OpSignature elementwise(std::string name, Names inputs, std::vector<ScalarSpec> scalars = {}) {
   OpSignature op{
-      std::move(name), {{"dst", BufferRole::output, {"n"}}}, {{"n"}}, std::move(scalars)};
+      std::move(name), {{"dst", BufferRole::output, {"n"}}}, {{"n"}}, std::move(scalars), {"n"}};
   for (const char* input : inputs) op.buffers.push_back({input, BufferRole::input, {"n"}});
   return op;
 }
@@ -17,7 +17,8 @@ OpSignature rowwise(std::string name, Names per_column = {}, std::vector<ScalarS
   OpSignature op{std::move(name),
                  {{"dst", BufferRole::output, matrix}, {"src", BufferRole::input, matrix}},
                  {{"rows"}, {"cols"}},
-                 std::move(scalars)};
+                 std::move(scalars),
+                 {"rows"}};
   for (const char* input : per_column) op.buffers.push_back({input, BufferRole::input, {"cols"}});
   return op;
 }
@@ -43,37 +44,47 @@ BufferSpec indices(std::string name, std::string axis, std::string indexed_axis)
       std::move(name), BufferRole::input, {std::move(axis)}, DType::i32, std::move(indexed_axis)};
 }
 
-OpSignature of_matrix(std::string name, std::vector<std::string> result_axes) {
+OpSignature of_matrix(std::string name, const std::vector<std::string>& result_axes) {
   return {std::move(name),
-          {output(std::move(result_axes)), input("src", {"rows", "cols"})},
-          {{"rows"}, {"cols"}}};
+          {output(result_axes), input("src", {"rows", "cols"})},
+          {{"rows"}, {"cols"}},
+          {},
+          result_axes};
 }
 
 OpSignature matmul() {
   return {"matmul",
           {output({"batch", "m", "n"}), input("lhs", {"batch", "m", "k"}),
            input("rhs", {"batch", "k", "n"})},
-          {{"m"}, {"n"}, {"k"}, {.name = "batch", .default_value = 1}}};
+          {{"m"}, {"n"}, {"k"}, {.name = "batch", .default_value = 1}},
+          {},
+          {"batch", "m", "n"}};
 }
 
 OpSignature gather() {
   return {"gather",
           {output({"count", "cols"}), input("src", {"rows", "cols"}),
            indices("indices", "count", "rows")},
-          {{"rows"}, {"cols"}, {"count"}}};
+          {{"rows"}, {"cols"}, {"count"}},
+          {},
+          {"count", "cols"}};
 }
 
 OpSignature scatter_add() {
   return {"scatter_add",
           {output({"rows", "cols"}), input("src", {"rows", "cols"}),
            indices("indices", "count", "rows"), input("updates", {"count", "cols"})},
-          {{"rows"}, {"cols"}, {"count"}}};
+          {{"rows"}, {"cols"}, {"count"}},
+          {},
+          {"cols"}};
 }
 
 OpSignature cross_entropy() {
   return {"cross_entropy",
           {output({"rows"}), input("logits", {"rows", "cols"}), indices("targets", "rows", "cols")},
-          {{"rows"}, {"cols"}}};
+          {{"rows"}, {"cols"}},
+          {},
+          {"rows"}};
 }
 
 }  // namespace

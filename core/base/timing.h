@@ -29,6 +29,8 @@ struct Measurement {
   bool is_cold = false;
   std::string peer;
   std::optional<Timing> peer_timing;
+  /// For a subject that has any, the setting that was timed.
+  Named<int64_t> knobs;
 
   double gbps() const { return static_cast<double>(bytes) / timing.nanoseconds; }
   double ceiling_share() const { return gbps() / ceiling_gbps; }

@@ -42,6 +42,11 @@ struct Step {
   const Program& program() const;
 };
 
+/// A plan's first runs each find another kind of garbage in unwritten memory.
+inline constexpr int64_t kRunsWithEachGarbage = 3;
+/// Those after them go back to back.
+inline constexpr int64_t kRunsToShowRaces = kRunsWithEachGarbage + 32;
+
 /// Launches that run in order over a set of buffers: all that a back end needs to know.
 struct Plan {
   std::vector<PlanBuffer> buffers;

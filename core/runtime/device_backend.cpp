@@ -8,7 +8,7 @@ namespace {
 /// Holds nearly every generated case. Larger allocations are not kept.
 constexpr int64_t kSpareBytes = int64_t{4} << 20;
 
-constexpr std::array<std::pair<Garbage, const char*>, 2> kOtherGarbage{
+constexpr std::array<std::pair<Garbage, const char*>, kRunsWithEachGarbage - 1> kOtherGarbage{
     {{Garbage::large, "when unwritten memory holds large numbers"},
      {Garbage::large_negative, "when unwritten memory holds large negative numbers"}}};
 

@@ -56,10 +56,19 @@ void Parser::parse_size() {
   in_.expect("=");
   // Each size is set on its own, so none may be derived from another.
   if (in_.peek().kind != Token::number) in_.fail_expecting("a number");
-  const int64_t value = scalar_of(parse_primary(), DType::i64).to_integer();
-  declared_.push_back({name.text, value});
-  const auto set = options_.sizes.find(name.text);
-  sizes_[name.text] = set == options_.sizes.end() ? value : set->second;
+  declare_size(name.text, scalar_of(parse_primary(), DType::i64).to_integer());
+}
+
+void Parser::declare_size(const std::string& name, int64_t value) {
+  declared_.push_back({name, value});
+  const auto set = options_.sizes.find(name);
+  sizes_[name] = set == options_.sizes.end() ? value : set->second;
+}
+
+bool Parser::is_size(const std::string& name) {
+  if (!sizes_.contains(name) && options_.ambient.contains(name))
+    declare_size(name, options_.ambient.at(name));
+  return sizes_.contains(name);
 }
 
 void Parser::parse_input() {
@@ -169,7 +178,7 @@ Axes Parser::parse_axes(Names* sizes) {
       axis.extent = parse_count();
       if (sizes && !is_one_token)
         throw ParseError(source.place, "an input's extent is one number or one size");
-    } else if (sizes_.contains(axis.name)) {
+    } else if (is_size(axis.name)) {
       axis.extent = sizes_.at(axis.name);
     } else {
       throw ParseError(source.place, "there is no size {0}: declare it, or write {0}=EXTENT",

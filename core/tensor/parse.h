@@ -26,6 +26,8 @@ struct ParseOptions {
   Sizes sizes;
   /// Sees each custom call before it is bound, and may throw InputError.
   std::function<void(const Program&, const Operation&)> check_call;
+  /// Sizes that the text may use without declaring them. Those that it uses count as declared.
+  Sizes ambient;
 };
 
 /// Reads the text form, which docs/tensor-programs.md describes. Throws ParseError.

@@ -87,16 +87,15 @@ Term Parser::parse_primary() {
   return look_up(in_.expect(Token::name, "a value"));
 }
 
-Term Parser::look_up(const Token& name) const {
+Term Parser::look_up(const Token& name) {
   static const Named<long double> words{
       {"inf", HUGE_VALL}, {"nan", NAN}, {"true", 1}, {"false", 0}};
   const Named<ValueId>& values = scopes_.back().values;
   if (values.contains(name.text)) return {name.place, values.at(name.text)};
-  if (sizes_.contains(name.text))
-    return {name.place, {}, static_cast<long double>(sizes_.at(name.text))};
   for (const Scope& scope : scopes_) {
     if (scope.numbers.contains(name.text)) return {name.place, {}, scope.numbers.at(name.text)};
   }
+  if (is_size(name.text)) return {name.place, {}, static_cast<long double>(sizes_.at(name.text))};
   if (words.contains(name.text)) return {name.place, {}, words.at(name.text)};
   for (const Scope& outer : scopes_) {
     if (outer.values.contains(name.text))

@@ -56,6 +56,9 @@ class Parser {
   bool accept_keyword(std::string_view word);
   void end_statement();
   void parse_size();
+  void declare_size(const std::string& name, int64_t value);
+  /// Declares an ambient size at its first use.
+  bool is_size(const std::string& name);
   void parse_input();
   void parse_assignment();
   ValueId parse_scan();
@@ -77,7 +80,7 @@ class Parser {
   Term parse_product();
   Term parse_factor();
   Term parse_primary();
-  Term look_up(const Token& name) const;
+  Term look_up(const Token& name);
   Term apply(Place place, Attributes operation, const std::vector<Term>& operands);
   ValueIds conform(Place place, const std::vector<Term>& operands, bool has_predicate);
   ValueId value_of(const Term& term, const std::optional<Type>& type_for_number = {});

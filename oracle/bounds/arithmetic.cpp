@@ -15,6 +15,9 @@ constexpr Real kOwnError = 2 * std::numeric_limits<Real>::epsilon();
 constexpr Real kCoarseFunction = 9;
 /// Past this, exp gives 0 or infinity in every dtype.
 constexpr Real kWidestExpRange = 800;
+/// The absolute error of __sinf and __cosf within half a turn of 0: 2^-21.19.
+constexpr Real kWaveError = 4.18e-7L;
+constexpr int kTf32FractionBits = 10;
 
 /// Visits the points between which every operation here is monotonic: the ends, and the zeros.
 template <class Visit>
@@ -56,6 +59,14 @@ Bounds image(const Bounds& a, const Bounds& b, Function function, Exactness is_e
 template <class Function>
 Bounds image(const Bounds& a, const Bounds& b, Function function) {
   return image(a, b, function, [](Real, Real, Real) { return true; });
+}
+
+/// Moves each finite end out by an absolute error.
+Bounds spread(Bounds x, Real error) {
+  if (error == 0 || !x.has_numbers()) return x;
+  if (std::isfinite(x.low)) x.low -= error;
+  if (std::isfinite(x.high)) x.high += error;
+  return x;
 }
 
 Bounds negated(const Bounds& x) { return {-x.value, -x.high, -x.low, x.may_be_nan}; }
@@ -148,6 +159,7 @@ Bounds Arithmetic::unary(Unary::Op op, const Bounds& x) const {
 Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
   const auto sine = [](Real v) { return std::sin(v); };
   const auto cosine = [](Real v) { return std::cos(v); };
+  const Real wave_error = has_intrinsics() ? kWaveError + gamma(3) * x.magnitude() : 0;
   switch (op) {
     case Unary::neg: return negated(x);
     case Unary::abs: return image(x, [](Real v) { return std::abs(v); });
@@ -155,14 +167,21 @@ Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
       return approximated(image(x, [](Real v) { return std::exp(v); }),
                           kFunction + model_.exp_slope * std::min(x.magnitude(), kWidestExpRange));
     case Unary::log:
-      return approximated(image(x, [](Real v) { return std::log(v); }), model_.log_units);
+      return approximated(spread(image(x, [](Real v) { return std::log(v); }),
+                                 has_intrinsics() ? model_.log_absolute : 0),
+                          model_.log_units);
     case Unary::sqrt: return approximated(image(x, [](Real v) { return std::sqrt(v); }), kFunction);
     case Unary::tanh:
       return approximated(image(x, [](Real v) { return std::tanh(v); }), model_.tanh_units);
-    case Unary::sin: return approximated(wave(x, sine, cosine), kFunction);
+    case Unary::sin: return approximated(spread(wave(x, sine, cosine), wave_error), kFunction);
     case Unary::cos:
-      return approximated(wave(x, cosine, [](Real v) { return -std::sin(v); }), kFunction);
-    default: return approximated(tangent(x), kCoarseFunction);
+      return approximated(spread(wave(x, cosine, [](Real v) { return -std::sin(v); }), wave_error),
+                          kFunction);
+    default: {
+      Bounds result = approximated(tangent(x), kCoarseFunction);
+      if (has_intrinsics()) result.include(quotient(unary(Unary::sin, x), unary(Unary::cos, x)));
+      return result;
+    }
   }
 }
 
@@ -180,15 +199,44 @@ Bounds Arithmetic::product(const Bounds& a, const Bounds& b) {
   });
 }
 
+Bounds Arithmetic::quotient(const Bounds& a, const Bounds& b) const {
+  Bounds result = approximated(image(a, b, std::divides()), kQuotient);
+  // The intrinsic multiplies by a reciprocal, which is flushed if it is subnormal.
+  if (has_intrinsics() && b.has_numbers() && b.magnitude() * smallest_normal() > 1)
+    result.include(product(a, {0, -0.0L, 0.0L}));
+  return result;
+}
+
+Bounds Arithmetic::factor(Bounds x) const {
+  if (!uses_tensor_cores() || !x.has_numbers()) return x;
+  const auto shortened = [](Real end, bool goes_up) {
+    if (end == 0 || std::isinf(end)) return end;
+    const Real step = std::ldexp(1.0L, std::max(std::ilogb(end), -126) - kTf32FractionBits);
+    const Real moved = step * (goes_up ? std::ceil(end / step) : std::floor(end / step));
+    return std::abs(moved) > kLargest ? moved * kRealInfinity : moved;
+  };
+  x.low = shortened(x.low, false);
+  x.high = shortened(x.high, true);
+  return x;
+}
+
 Bounds Arithmetic::float_binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
   switch (op) {
     case Binary::add: return rounded(sum(a, b));
     case Binary::sub: return rounded(sum(a, negated(b)));
     case Binary::mul: return rounded(product(a, b));
-    case Binary::div: return approximated(image(a, b, std::divides()), kQuotient);
-    case Binary::pow: return approximated(power(a, b), kCoarseFunction);
+    case Binary::div: return quotient(a, b);
+    case Binary::pow: {
+      Bounds result = approximated(power(a, b), kCoarseFunction);
+      if (has_intrinsics())
+        result.include(unary(Unary::exp, binary(Binary::mul, b, unary(Unary::log, a))));
+      return result;
+    }
     default: {
-      Bounds result = image(a, b, op == Binary::max ? larger : smaller);
+      const auto pick = op == Binary::max ? larger : smaller;
+      Bounds result = image(a, b, [&](Real x, Real y) {
+        return contract_.propagates_nan && std::isunordered(x, y) ? Real{NAN} : pick(x, y);
+      });
       result.free_zero_sign();
       return result;
     }

@@ -38,8 +38,17 @@ class Arithmetic {
   /// These have yet to be rounded.
   static Bounds sum(const Bounds& a, const Bounds& b);
   static Bounds product(const Bounds& a, const Bounds& b);
+  /// An operand of a matrix product, which tensor cores round or cut to fewer bits.
+  Bounds factor(Bounds x) const;
+  bool uses_tensor_cores() const {
+    return contract_.accuracy == Accuracy::tf32 && has_intrinsics();
+  }
 
  private:
+  bool has_intrinsics() const {
+    return contract_.accuracy != Accuracy::standard && is_float(dtype_) && dtype_ != DType::f64;
+  }
+  Bounds quotient(const Bounds& a, const Bounds& b) const;
   Bounds float_unary(Unary::Op op, const Bounds& x) const;
   Bounds float_binary(Binary::Op op, const Bounds& a, const Bounds& b) const;
   Bounds integer_binary(Binary::Op op, const Bounds& a, const Bounds& b) const;

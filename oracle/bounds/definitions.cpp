@@ -33,7 +33,7 @@ struct Formula {
   }
   /// The row's sum or maximum, at each of its elements.
   Formula across(Reduce::Op op) const {
-    return {*call, of_rows(op, op == Reduce::sum ? 0 : NAN).strided(shape(), {1, 0})};
+    return {*call, of_rows(op, op == Reduce::sum ? 0 : -kRealInfinity).strided(shape(), {1, 0})};
   }
   Formula per_column(size_t input) const {
     return {*call, call->inputs[input].strided(shape(), {0, 1})};
@@ -79,6 +79,7 @@ Formula layernorm(const Formula& x) { return over_rms(x - mean(x)); }
 /// first element gives NaN.
 BoundsTensor row_extremum(const BoundsCall& call, Reduce::Op op) {
   const Real identity = to_real(Reduce::identity(op, DType::f32));
+  if (call.arithmetic.contract().propagates_nan) return Formula(call).of_rows(op, identity);
   const BoundsTensor found = Formula(call).of_rows(op, call.sizes.at("cols") == 0 ? identity : NAN);
   return BoundsTensor::computed(found.size(), 1, [&](int64_t row) {
     Bounds result = found[row];

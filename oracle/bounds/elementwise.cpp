@@ -2,6 +2,14 @@
 
 namespace assay::oracle {
 
+BoundsTensor operand(const HostTensor& input, const Contract& contract) {
+  BoundsTensor exact = BoundsTensor::of(input);
+  if (contract.accuracy == Accuracy::standard || !is_float(input.dtype())) return exact;
+  const Arithmetic arithmetic(input.dtype(), contract);
+  return BoundsTensor::derived(exact.size(), {exact},
+                               [=](int64_t i) { return arithmetic.rounded(exact[i]); });
+}
+
 BoundsTensor elementwise(const Arithmetic& arithmetic, tensor::Unary::Op op,
                          const BoundsTensor& x) {
   return BoundsTensor::derived(x.size(), {x},

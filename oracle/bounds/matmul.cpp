@@ -103,10 +103,10 @@ template <class Number>
 BoundsTensor multiply(const Arithmetic& arithmetic, const BoundsTensor& lhs,
                       const BoundsTensor& rhs, const MatrixSizes& s) {
   const auto left = [=](int64_t batch, int64_t row, int64_t i) {
-    return lhs[(batch * s.m + row) * s.k + i];
+    return arithmetic.factor(lhs[(batch * s.m + row) * s.k + i]);
   };
   const auto right = [=](int64_t batch, int64_t column, int64_t i) {
-    return rhs[(batch * s.k + i) * s.n + column];
+    return arithmetic.factor(rhs[(batch * s.k + i) * s.n + column]);
   };
   // Integers wrap, and short sums gain nothing from matrices.
   constexpr int64_t kShortest = 8;

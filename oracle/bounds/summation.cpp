@@ -31,8 +31,11 @@ Bounds SumFacts::widen(const Arithmetic& arithmetic, Bounds exact) const {
     const int64_t additions =
         std::min(arithmetic.contract().sum_depth.value_or(nonzero), nonzero - 1);
     const auto count = static_cast<Real>(nonzero);
+    // Tensor cores truncate where others round, which costs twice as much.
+    const int64_t units =
+        has_products ? (additions + 1) * (arithmetic.uses_tensor_cores() ? 2 : 1) : additions;
     // The oracle's own sum is serial. Each term and each partial sum may be flushed.
-    error = (arithmetic.gamma(static_cast<Real>(additions + (has_products ? 1 : 0))) +
+    error = (arithmetic.gamma(static_cast<Real>(units)) +
              (count - 1) * std::numeric_limits<Real>::epsilon()) *
                 magnitude +
             2 * count * arithmetic.smallest_normal();

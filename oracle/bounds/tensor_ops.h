@@ -7,11 +7,15 @@
 
 namespace assay::oracle {
 
+/// An input as a kernel may read it: exactly, unless the contract lets it flush subnormals. The
+/// tensor must outlive the result.
+BoundsTensor operand(const HostTensor& input, const Contract& contract);
+
 BoundsTensor elementwise(const Arithmetic& arithmetic, tensor::Unary::Op op, const BoundsTensor& x);
 BoundsTensor elementwise(const Arithmetic& arithmetic, tensor::Binary::Op op, const BoundsTensor& a,
                          const BoundsTensor& b);
 
-/// `x` is rows × cols. An init of NaN leaves max and min to the row alone.
+/// `x` is rows × cols. Where they ignore NaN, an init of NaN leaves max and min to the row alone.
 BoundsTensor reduce_rows(const Arithmetic& arithmetic, tensor::Reduce::Op op, const BoundsTensor& x,
                          int64_t rows, int64_t cols, const Bounds& init);
 

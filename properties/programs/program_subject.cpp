@@ -19,16 +19,6 @@ constexpr std::array<std::pair<const char*, bool lower::Options::*>, 6> kSwitche
      {"fold_constants", &lower::Options::fold_constants},
      {"merge_repeats", &lower::Options::merge_repeats}}};
 
-/// Resolves each call as it is read, so that a wrong one is reported with its place.
-tensor::ParsedProgram parse_and_check_calls(std::string_view text, const Sizes& sizes = {}) {
-  Registry registry;
-  const auto check_call = [&](const tensor::Program& program, const tensor::Operation& call) {
-    lower::register_callee(registry, *call.as<tensor::CustomCall>());
-    lower::resolve_call(registry, program, call);
-  };
-  return tensor::parse_program(text, {sizes, check_call});
-}
-
 tensor::ParsedProgram without_sizes(const tensor::Program& program) {
   tensor::ParsedProgram parsed{program};
   for (const tensor::ValueId parameter : program.parameters()) {
@@ -49,6 +39,16 @@ std::shared_ptr<const ProgramSubject::Resolved> resolve(const tensor::Program& p
 }
 
 }  // namespace
+
+tensor::ParsedProgram parse_and_check_calls(std::string_view text, const Sizes& sizes,
+                                            const Sizes& ambient) {
+  Registry registry;
+  const auto check_call = [&](const tensor::Program& program, const tensor::Operation& call) {
+    lower::register_callee(registry, *call.as<tensor::CustomCall>());
+    lower::resolve_call(registry, program, call);
+  };
+  return tensor::parse_program(text, {sizes, check_call, ambient});
+}
 
 const std::vector<Knob>& lowering_knobs() {
   static const std::vector<Knob> knobs = [] {
@@ -117,7 +117,7 @@ std::optional<Domain> ProgramSubject::domain(const Knobs& knobs) const {
   return ranges;
 }
 
-bool ProgramSubject::allows(const Sizes& sizes) const {
+bool ProgramSubject::allows(const Knobs& /*knobs*/, const Sizes& sizes) const {
   try {
     at(sizes);
     return true;
@@ -148,10 +148,11 @@ std::optional<std::string> ProgramSubject::find_inconsistency(const Case& test) 
   }
 }
 
-double ProgramSubject::work(const Knobs& /*knobs*/, const Sizes& sizes) const {
+double ProgramSubject::work(const Knobs& knobs, const Sizes& sizes) const {
   // A catalog kernel does about this many operations for each of its elements.
   constexpr double kOperationsPerElement = 4;
-  return allows(sizes) ? estimate_steps(at(sizes)->program) / kOperationsPerElement : HUGE_VAL;
+  return allows(knobs, sizes) ? estimate_steps(at(sizes)->program) / kOperationsPerElement
+                              : HUGE_VAL;
 }
 
 std::vector<HostTensor> ProgramSubject::true_results(const OpCall& call) const {

@@ -35,7 +35,7 @@ class ProgramSubject : public Subject {
   lower::Options options(const Knobs& knobs) const;
 
   std::optional<Domain> domain(const Knobs& knobs) const override;
-  bool allows(const Sizes& sizes) const override;
+  bool allows(const Knobs& knobs, const Sizes& sizes) const override;
   bool suits(Processor processor) const override;
   Plan plan(const Case& test) const override;
   std::optional<std::string> find_inconsistency(const Case& test) const override;
@@ -58,6 +58,11 @@ class ProgramSubject : public Subject {
   std::shared_ptr<const Resolved> declared_;
   mutable Memo<Sizes, std::shared_ptr<const Resolved>> others_{32};
 };
+
+/// Resolves each call as it is read, so that a wrong one is reported with its place. The sizes are
+/// those of tensor::ParseOptions.
+tensor::ParsedProgram parse_and_check_calls(std::string_view text, const Sizes& sizes = {},
+                                            const Sizes& ambient = {});
 
 /// The switches that turn a part of the lowering on or off, and then the schedule's knobs.
 const std::vector<Knob>& lowering_knobs();

@@ -1,0 +1,70 @@
+#include <fmt/ranges.h>
+
+#include "app/gate.h"
+#include "properties/outside/outside_subject.h"
+
+namespace assay {
+namespace {
+
+void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
+  const Usage& usage = manifest.usage;
+  std::vector<std::string> bounds;
+  for (const auto& [name, range] : manifest.constraints.sizes) {
+    if (const auto listed = manifest.constraints.choices.find(name);
+        listed != manifest.constraints.choices.end()) {
+      bounds.push_back(fmt::format("{} = {}", name, fmt::join(listed->second, " or ")));
+    } else if (range.min < range.max) {
+      bounds.push_back(fmt::format("{} <= {} <= {}", range.min, name, range.max));
+    }
+  }
+  for (const Expression& requirement : manifest.constraints.required)
+    bounds.push_back(requirement.text());
+  if (!bounds.empty())
+    all.push_back(fmt::format("any sizes but those with {}", fmt::join(bounds, ", ")));
+  if (usage.has_tame_values)
+    all.emplace_back("NaN, infinities, and very large or small values (values = \"finite\")");
+  if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
+  if (usage.alignment > size_of(manifest.dtype))
+    all.push_back(fmt::format("buffers that are not aligned to {} bytes", usage.alignment));
+  if (!usage.in_place) all.emplace_back("use in place");
+  if (manifest.source.kind == OutsideSource::library)
+    all.emplace_back("the function's signature, which a library does not record");
+}
+
+}  // namespace
+
+std::vector<std::string> left_unchecked(const Subject& subject, const Pins& pins,
+                                        const Backends& backends, size_t settings) {
+  std::vector<std::string> all;
+  if (const auto* outside = dynamic_cast<const OutsideSubject*>(&subject))
+    add_promises(outside->manifest(), all);
+  std::vector<std::string> fixed;
+  for (const Sizes& values :
+       {pins.sizes_for(subject.op()), subject.knobs().empty() ? Knobs{} : pins.knobs}) {
+    for (const auto& [name, value] : values) fixed.push_back(fmt::format("{}={}", name, value));
+  }
+  for (const auto& [name, value] : pins.scalars) fixed.push_back(fmt::format("{}={}", name, value));
+  for (const auto& input : pins.inputs) fixed.push_back("the given " + input.first);
+  if (!fixed.empty()) all.push_back(fmt::format("anything but {}", fmt::join(fixed, ", ")));
+
+  double possible = 1;
+  for (const Knob& knob : subject.knobs())
+    possible *=
+        pins.knobs.contains(knob.name)
+            ? 1
+            : static_cast<double>(std::set(knob.choices.begin(), knob.choices.end()).size());
+  if (static_cast<double>(settings) < possible)
+    all.push_back(fmt::format("{:.0f} of the {:.0f} settings of its knobs",
+                              possible - static_cast<double>(settings), possible));
+
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(backends, name, &Backend::name) > 0;
+  };
+  if (!has("sim")) all.emplace_back("races and stray reads that left every result right");
+  for (const char* name : {"cpu", "cuda"}) {
+    if (!subject.is_outside() && !has(name)) all.push_back(fmt::format("its code for {}", name));
+  }
+  return all;
+}
+
+}  // namespace assay

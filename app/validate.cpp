@@ -1,0 +1,65 @@
+#include "app/commands.h"
+#include "app/gate.h"
+#include "app/workload.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "properties/outside/starter.h"
+
+namespace assay {
+
+Report validate_command(const Context& context) {
+  const Options& options = context.options;
+  if (options.what.empty())
+    throw InputError(
+        "validate needs a manifest, a target or an op; --init OP writes a manifest to start from");
+  const Workload workload = Workload::from(options, context.known);
+  workload.refuse_random_programs();
+  const bool is_for_cpu = options.backends == std::vector<std::string>{"cpu"};
+  const Subjects subjects =
+      workload.is_op ? Subjects{workload.single(is_for_cpu ? Processor::cpu : Processor::gpu)}
+                     : workload.subjects;
+  // Read first, so that a mistake in the file costs no work.
+  std::vector<std::vector<ListedShape>> shapes(subjects.size());
+  for (size_t i = 0; i < subjects.size() && !options.shapes.empty(); ++i)
+    shapes[i] = read_shape_list(options.shapes, *subjects[i], workload.given.pins());
+
+  // No simulator can screen the large cases, so even the catalog's kernels run in workers.
+  const BackendSet backends(options.backends, subjects, true);
+  Report report = backends.start_report("validate");
+  report.seed = options.seed;
+  std::ranges::copy(workload.given.notes(), std::back_inserter(report.notes));
+  Progress progress(context.terminal);
+  for (size_t i = 0; i < subjects.size(); ++i)
+    pass_through_gate(subjects[i], {options, workload.given.pins(), shapes[i], backends, progress},
+                      report);
+  return report;
+}
+
+std::string init_command(const Options& options) {
+  std::vector<std::string> names;
+  for (const OpSignature& op : all_ops()) names.push_back(op.name);
+  const OpSignature* op = find_op(options.init);
+  if (!op)
+    throw InputError("there is no op named {:?}{}", options.init, suggestion(options.init, names));
+  const std::optional<DType> dtype =
+      options.dtypes.empty() ? DType::f32 : parse_dtype(options.dtypes.front());
+  if (!dtype || options.dtypes.size() > 1)
+    throw InputError("--init takes one --dtype: f32, f16 or bf16");
+  const Starter starter = starter_for(*op, *dtype);
+
+  const std::filesystem::path folder = options.has_out ? options.out : "";
+  const std::filesystem::path source = folder / (op->name + ".cu");
+  const std::filesystem::path manifest = folder / (op->name + ".toml");
+  for (const std::filesystem::path& path : {source, manifest}) {
+    if (std::error_code ignored; exists(symlink_status(path, ignored)))
+      throw InputError("{} exists, and is left as it is: name another folder with --out",
+                       path.string());
+  }
+  write_file(source, starter.source);
+  write_file(manifest, starter.manifest);
+  return fmt::format("wrote {} and {}\nnext: assay validate {}\n", source.string(),
+                     manifest.string(), shell_quote(manifest.string()));
+}
+
+}  // namespace assay

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace assay {
+
+/// Without blanks and line ends at either end.
+std::string_view trimmed(std::string_view text);
+
+std::string_view without_byte_order_mark(std::string_view text);
+
+std::string lower_case(std::string_view text);
+
+/// Empty pieces are kept.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// "; did you mean 'cols'?" if one of `known` is close, or else "; there are rows, cols".
+std::string suggestion(std::string_view word, const std::vector<std::string>& known);
+
+/// "1 case", "2 cases"
+std::string count_of(int64_t count, std::string_view noun);
+
+}  // namespace assay

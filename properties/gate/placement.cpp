@@ -1,0 +1,145 @@
+#include "properties/gate/placement.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "properties/dice.h"
+#include "properties/sample.h"
+
+namespace assay {
+namespace {
+
+/// Whether the oracle takes seconds at most over the whole case.
+bool is_judgeable_whole(const Subject& subject, const Knobs& knobs, const Sizes& sizes) {
+  const OpSignature& op = subject.op();
+  if (op.is_program()) return subject.work(knobs, sizes) <= 0x1p23;
+  const auto largest = static_cast<double>(largest_buffer(op, sizes));
+  // A histogram's oracle passes over the data once for every 65,536 bins.
+  const double bins =
+      op.is_binning() ? static_cast<double>(element_count(op.result().shape(sizes))) : 0;
+  return largest <= 0x1p25 && formula_steps(op, sizes) <= 0x1p28 && bins * largest <= 0x1p44;
+}
+
+Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
+                  uint64_t seed) {
+  if (!spec.indexed_axis.empty()) return {Pattern::indices, 1, 1, seed};
+  if (op.is_binning() && spec.role == BufferRole::input)
+    return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
+  if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
+  return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
+}
+
+}  // namespace
+
+std::vector<Knobs> Placement::settings(size_t most) const {
+  constexpr int kDraws = 2000;
+  Dice dice(subject_.name(), sampling_.seed, Dice::knobs, -1);
+  std::set<Knobs> seen;
+  std::set<std::pair<std::string, int64_t>> covered;
+  std::vector<Knobs> widening;
+  std::vector<Knobs> others;
+  for (int draw = 0; draw < kDraws && widening.size() < most; ++draw) {
+    Knobs knobs = sampling_.pins.knobs;
+    bool is_widening = draw == 0;
+    for (const auto& [name, choices] : subject_.knobs()) {
+      // Both extremes come first.
+      const int64_t extreme = draw == 0 ? std::ranges::max(choices) : std::ranges::min(choices);
+      const int64_t value =
+          knobs.emplace(name, draw < 2 ? extreme : dice.among(choices)).first->second;
+      is_widening = is_widening || !covered.contains({name, value});
+    }
+    if (!seen.insert(knobs).second || (!is_widening && others.size() >= most)) continue;
+    if (!subject_.domain_at(knobs, sampling_.pins.sizes_for(subject_.op()))) continue;
+    covered.insert(knobs.begin(), knobs.end());
+    (is_widening ? widening : others).push_back(std::move(knobs));
+  }
+  std::ranges::move(others, std::back_inserter(widening));
+  widening.resize(std::min(widening.size(), most));
+  return widening;
+}
+
+std::vector<Placement::Axes> Placement::buffer_axes() const {
+  std::vector<Axes> all;
+  for (const BufferSpec& spec : subject_.op().buffers) {
+    Axes axes;
+    for (const std::string& axis : spec.axes) {
+      const SizeSpec* size = find_named(subject_.op().sizes, axis);
+      // A batch, which may be left out, is not what makes a kernel's work large.
+      if (size && (!size->default_value || subject_.op().is_program())) axes.push_back(axis);
+    }
+    if (!axes.empty() && std::ranges::count(all, axes) == 0) all.push_back(std::move(axes));
+  }
+  return all;
+}
+
+Domain Placement::domain(const Knobs& knobs) const {
+  return *subject_.domain_at(knobs, sampling_.pins.sizes_for(subject_.op()));
+}
+
+Sizes Placement::modest(const Knobs& knobs, int64_t length) const {
+  const auto is_along_rows = [axes = buffer_axes()](const std::string& size) {
+    return std::ranges::any_of(axes, [&](const Axes& own) { return own.back() == size; });
+  };
+  Sizes sizes;
+  for (const auto& [name, range] : domain(knobs))
+    sizes[name] = std::clamp(is_along_rows(name) ? length : 3, range.min, range.max);
+  return sizes;
+}
+
+std::optional<Sizes> Placement::grown(const Knobs& knobs, Sizes sizes, const Axes& axes,
+                                      double elements) const {
+  const Domain ranges = domain(knobs);
+  for (const std::string& axis : axes) {
+    double others = 1;
+    for (const std::string& other : axes)
+      others *= other == axis ? 1 : static_cast<double>(std::max<int64_t>(sizes[other], 1));
+    sizes[axis] = std::clamp(static_cast<int64_t>(std::ceil(elements / others)), sizes[axis],
+                             ranges.at(axis).max);
+  }
+  return subject_.nearest_allowed(knobs, sizes, ranges);
+}
+
+Case Placement::place_anyway(const Knobs& knobs, const Sizes& sizes, Data data,
+                             int64_t index) const {
+  Case test = generate_case_at(subject_, sampling_, knobs, sizes, index);
+  sample_if_large(subject_, test);
+  if (data == drawn && !test.is_sampled) return test;
+  const OpSignature& op = subject_.op();
+  for (auto& [name, input] : test.inputs) {
+    const BufferSpec& spec = *find_named(op.buffers, name);
+    if (auto* recipe = std::get_if<Recipe>(&input))
+      *recipe = subject_.usage().adapt(spec, recipe_for(op, spec, data, recipe->seed));
+  }
+  // Plain scalars leave as few results as can be to overflow, and no bin too narrow to aim at.
+  for (const ScalarSpec& spec : op.scalars) {
+    if (!sampling_.pins.scalars.contains(spec.name))
+      test.scalars[spec.name] = subject_.usage().nearest(spec.name, spec.typical_value());
+  }
+  return test;
+}
+
+std::optional<Case> Placement::place(const Knobs& knobs, const Sizes& sizes, Data data,
+                                     int64_t index) const {
+  if (largest_buffer(subject_.op(), sizes) > int64_t{1} << 40) return std::nullopt;
+  Case test = place_anyway(knobs, sizes, data, index);
+  const bool is_judgeable = test.is_sampled ? Sample::is_possible(subject_.op(), sizes)
+                                            : is_judgeable_whole(subject_, knobs, sizes);
+  return is_judgeable ? std::optional(std::move(test)) : std::nullopt;
+}
+
+void sample_if_large(const Subject& subject, Case& test) {
+  const OpSignature& op = subject.op();
+  const auto is_given = [](const auto& input) {
+    return std::holds_alternative<Literal>(input.second);
+  };
+  const bool is_large = largest_buffer(op, test.sizes) > int64_t{1} << 22;
+  test.is_sampled = std::ranges::none_of(test.inputs, is_given) &&
+                    (!is_judgeable_whole(subject, test.knobs, test.sizes) ||
+                     (is_large && Sample::is_possible(op, test.sizes)));
+  if (!test.is_sampled) return;
+  test.paddings.clear();
+  test.is_in_place = false;
+  test.runs = 1;
+}
+
+}  // namespace assay

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/kernel/artifact.h"
+#include "core/runtime/kernel_signature.h"
+#include "properties/outside/expression.h"
+
+namespace assay {
+
+/// Text in which each {expression} stands for its value.
+class TextPattern {
+ public:
+  TextPattern() = default;
+  /// Throws InputError.
+  TextPattern(std::string_view text, const Origin& origin, const std::vector<std::string>& names);
+
+  std::string fill(const Bindings& bindings) const;
+  const std::vector<Expression>& holes() const { return holes_; }
+
+ private:
+  /// One more than the holes between them.
+  std::vector<std::string> pieces_;
+  std::vector<Expression> holes_;
+};
+
+/// The code that a manifest names, and how it is built.
+struct OutsideSource {
+  enum Kind : uint8_t { cuda, ptx, cubin, library };
+
+  struct Build {
+    /// Without parameters, which follow from the arguments.
+    Artifact artifact;
+    /// Unknown for a library.
+    std::optional<ModuleKernel> kernel;
+  };
+
+  Kind kind = cuda;
+  std::filesystem::path file;
+  /// Empty for a library.
+  std::string contents;
+  TextPattern entry;
+  Origin entry_origin;
+  Named<TextPattern> defines;
+  /// For NVRTC, with the include folders.
+  std::vector<std::string> options;
+
+  /// Throws InputError.
+  static OutsideSource read(const Setting& manifest, const std::vector<std::string>& names);
+
+  /// The same wherever build() gives the same.
+  std::string build_key(const Bindings& bindings) const;
+  /// Throws BuildError, or Unavailable if NVRTC is missing.
+  Build build(const Bindings& bindings, Processor processor) const;
+  /// The numbers written in CUDA C++, among which are its tiles' sizes.
+  std::set<int64_t> literals() const;
+};
+
+/// The file that a setting names, relative to its manifest. Throws InputError if there is none.
+std::filesystem::path path_in(const Setting& setting);
+
+}  // namespace assay
