@@ -1,7 +1,8 @@
 assay_part(app
   SOURCES backend_set.cpp check_and_time.cpp command_line.cpp emit.cpp eval.cpp findings.cpp
-          gate.cpp given.cpp inspect.cpp matching.cpp parse.cpp replay.cpp unchecked.cpp
-          validate.cpp workload.cpp
+          given.cpp inspect.cpp matching.cpp mutate.cpp parse.cpp replay.cpp validate.cpp
+          workload.cpp
+          gate/at_size.cpp gate/before_running.cpp gate/gate.cpp gate/timing.cpp gate/unchecked.cpp
   USES assay_bench assay_reports
   PRIVATE assay_codegen assay_sim CLI11::CLI11)
 set_source_files_properties(parse.cpp PROPERTIES
@@ -11,7 +12,9 @@ add_executable(assay main.cpp)
 target_link_libraries(assay PRIVATE assay_app assay_options)
 
 assay_tests(app
-  SOURCES command_line_test.cpp programs_test.cpp
+  SOURCES command_line_test.cpp mutate_test.cpp programs_test.cpp validate_cuda_test.cpp
+          validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
-set_source_files_properties(tests/programs_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+if(ASSAY_TESTS)
+  target_compile_definitions(assay_app_tests PRIVATE ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+endif()

@@ -183,7 +183,7 @@ class Pipeline {
   void check_outside(const std::shared_ptr<const Subject>& subject, CheckOptions settings) {
     const Backends able = backends_.for_subject(*subject);
     if (able.empty()) throw Unavailable("{}", backends_.why_none_runs(*subject));
-    settings.is_serial = true;
+    settings.starts_alone = true;
     settings.shrink_limit = kShrinkLimitInWorker;
     const CheckResult result = assay::check(Subjects{subject}, able, settings).front();
     CheckRecord check = backends_.start_record(*subject);

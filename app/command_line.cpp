@@ -56,8 +56,9 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
   }
 
   static const Named<Report (*)(const Context&)> workflows{
-      {"run", run_command},           {"check", check_command}, {"bench", bench_command},
-      {"validate", validate_command}, {"eval", eval_command},   {"replay", replay_command}};
+      {"run", run_command},           {"check", check_command},   {"bench", bench_command},
+      {"validate", validate_command}, {"mutate", mutate_command}, {"eval", eval_command},
+      {"replay", replay_command}};
   const auto start = std::chrono::steady_clock::now();
   Report report = workflows.at(command)(context);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

@@ -28,6 +28,7 @@ Report bench_command(const Context& context);
 Report validate_command(const Context& context);
 /// Writes a starter kernel and its manifest, and says what to do next.
 std::string init_command(const Options& options);
+Report mutate_command(const Context& context);
 
 Report replay_command(const Context& context);
 Report eval_command(const Context& context);

@@ -31,6 +31,8 @@ struct Options {
   /// For `validate`: a CSV file, and the op to write a starter for.
   std::filesystem::path shapes;
   std::string init;
+  /// For `mutate`: the most of each kernel.
+  std::optional<size_t> mutants;
   /// Whether `out` was given.
   bool has_out = false;
 };

@@ -66,6 +66,12 @@ class Flags {
         ->each([&o = options_](const std::string&) { o.has_out = true; });
     return *this;
   }
+  Flags& mutants() {
+    command_.get_option("WHAT")->description(
+        "Ops, targets or globs over targets (default: the catalog)");
+    return integer<size_t>("--mutants", options_.mutants, 1, INT32_MAX,
+                           "The most of each kernel (default: 30)");
+  }
   Flags& gate() {
     command_
         .add_option("--shapes", options_.shapes,
@@ -88,6 +94,9 @@ class Flags {
     integer<int64_t>("--cases", options_.cases, 1, INT64_MAX, "For each entry and back end");
     integer<int64_t>("--max-elements", options_.max_elements, 1, int64_t{1} << 30,
                      "In any one generated buffer");
+    return *this;
+  }
+  Flags& time() {
     command_
         .add_option_function<std::string>(
             "--time", [&o = options_](const std::string& text) { o.time = parse_duration(text); },
@@ -95,7 +104,7 @@ class Flags {
         ->type_name("DURATION");
     return *this;
   }
-  Flags& checking() { return subjects().backends().data().sampling().json(); }
+  Flags& checking() { return subjects().backends().data().sampling().time().json(); }
   Flags& peers() {
     command_.add_flag("--peers", options_.peers, "Also time Eigen on cpu");
     return *this;
@@ -166,6 +175,14 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   command("validate", "Decide whether a new kernel, the catalog's or your own, can be trusted")
       .checking()
       .gate();
+  command("mutate", "Put faults into the catalog's kernels, and count those that the checks catch")
+      .subjects()
+      .settings()
+      .jobs()
+      .out()
+      .sampling()
+      .mutants()
+      .json();
   command("eval", "Run one kernel on given arrays, and write its result")
       .subjects(true)
       .backends("sim, cpu, cuda or oracle (default: cpu)")

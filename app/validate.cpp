@@ -1,5 +1,5 @@
 #include "app/commands.h"
-#include "app/gate.h"
+#include "app/gate/gate.h"
 #include "app/workload.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -30,9 +30,10 @@ Report validate_command(const Context& context) {
   report.seed = options.seed;
   std::ranges::copy(workload.given.notes(), std::back_inserter(report.notes));
   Progress progress(context.terminal);
-  for (size_t i = 0; i < subjects.size(); ++i)
-    pass_through_gate(subjects[i], {options, workload.given.pins(), shapes[i], backends, progress},
-                      report);
+  for (size_t i = 0; i < subjects.size(); ++i) {
+    const GateSetup setup{options, workload.given.pins(), shapes[i], backends, progress};
+    Gate(subjects[i], setup, report).run();
+  }
   return report;
 }
 

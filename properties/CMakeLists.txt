@@ -3,6 +3,8 @@ assay_part(properties
           recipe.cpp sample.cpp shrink.cpp subject.cpp trial.cpp usage.cpp
           gate/catalog_metadata.cpp gate/corner_cases.cpp gate/diagnosis.cpp gate/features.cpp
           gate/large_cases.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
+          mutation/dataflow.cpp mutation/excuses.cpp mutation/mutants.cpp mutation/mutations.cpp
+          mutation/usual_practice.cpp
           outside/arguments.cpp outside/constraints.cpp outside/expression.cpp
           outside/manifest.cpp outside/manifest_domain.cpp outside/outside_subject.cpp
           outside/setting.cpp outside/source.cpp outside/specification.cpp outside/starter.cpp
@@ -10,9 +12,10 @@ assay_part(properties
           programs/proposals.cpp programs/random_programs.cpp programs/shrink_program.cpp
           programs/specimen.cpp programs/survey.cpp
   USES assay_catalog assay_lower assay_oracle assay_runtime
-  PRIVATE nlohmann_json::nlohmann_json rapidcheck tomlplusplus::tomlplusplus)
+  PRIVATE assay_codegen assay_sim nlohmann_json::nlohmann_json rapidcheck tomlplusplus::tomlplusplus)
 
 assay_tests(properties
   SOURCES broken_families_test.cpp broken_kernels_test.cpp case_file_test.cpp generators_test.cpp
+          manifest_test.cpp special_cases_test.cpp
           planted_faults_test.cpp random_programs_test.cpp rewrites_test.cpp
   USES assay_properties assay_runtime nlohmann_json::nlohmann_json)

@@ -114,6 +114,7 @@ std::vector<std::string> describe(const OpSignature& op, const Case& test) {
     lines[0] += fmt::format(", {} at offset {}", name, offset);
   for (const auto& [name, padding] : test.paddings)
     lines[0] += fmt::format(", rows of {} padded by {}", name, padding);
+  if (test.most_blocks > 0) lines[0] += fmt::format(", grid cut to {}", test.most_blocks);
   if (test.is_in_place) lines[0] += ", in place";
   lines[0].erase(0, lines[0].find_first_not_of(", "));
   for (const auto& [name, input] : test.inputs)

@@ -29,6 +29,9 @@ struct Case {
   Named<int64_t> paddings;
   /// Whether the two buffers that the subject allows to be one are.
   bool is_in_place = false;
+  /// If not 0, the most blocks along each dimension where the kernel strides over its grid. So a
+  /// small case takes the second trips that otherwise only more than 65,535 tiles would.
+  int64_t most_blocks = 0;
   /// How often hardware runs it.
   int64_t runs = 1;
   /// Whether it is too large for the host, and so is made and judged as Sample describes.

@@ -143,6 +143,7 @@ Case decode_test(const Field& root, const Subject& subject) {
     test.paddings[name] = root["paddings"][name].integer(0, kLargestOffset);
   test.is_in_place = root.flag("in_place");
   test.is_sampled = root.flag("sampled");
+  if (root.has("most_blocks")) test.most_blocks = root["most_blocks"].integer();
   if (root.has("runs")) test.runs = root["runs"].integer(1, kMostRuns);
   op.check(test.sizes);
   op.check(test.scalars);
@@ -192,6 +193,7 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
   if (!test.paddings.empty()) root["paddings"] = test.paddings;
   if (test.is_in_place) root["in_place"] = true;
   if (test.is_sampled) root["sampled"] = true;
+  if (test.most_blocks > 0) root["most_blocks"] = test.most_blocks;
   if (test.runs > 1) root["runs"] = test.runs;
   if (const auto manifest = subject.manifest_file()) {
     std::error_code ignored;

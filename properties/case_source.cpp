@@ -170,6 +170,8 @@ Case draw_data(const Subject& subject, Case test, const Pins& pins, Dice& dice) 
     test.inputs[spec.name] = pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name))
                                                              : usage.adapt(spec, recipe);
   }
+  if (subject.strides_over_grid(test.knobs) && dice.chance(25))
+    test.most_blocks = dice.between(1, 3);
   if (subject.is_outside()) {
     // No simulator has seen it, so hardware must show what depends on unwritten memory.
     test.runs = kRunsWithEachGarbage;

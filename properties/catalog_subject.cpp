@@ -78,6 +78,7 @@ std::optional<Domain> CatalogSubject::domain(const Knobs& knobs) const {
                            [](const BufferSpec& b) { return b.axes.back(); }) > 0) {
       range.strides = {kWarpSize, schedule.vector, schedule.threads.x,
                        schedule.threads.x * schedule.vector, schedule.tile()};
+      if (schedule.capacity > 0) range.strides.push_back(schedule.capacity);
     }
     ranges.emplace(spec.name, std::move(range));
   }
@@ -91,9 +92,22 @@ bool CatalogSubject::allows(const Knobs& knobs, const Sizes& sizes) const {
   return !rule || rule->resolve(sizes).grid.x <= device_limits::kGrid.x;
 }
 
+bool CatalogSubject::strides_over_grid(const Knobs& knobs) const {
+  const std::optional<LaunchRule> rule = launch_rule(knobs);
+  return rule && std::ranges::any_of(
+                     rule->grid, [](const GridRule& dim) { return dim.max_blocks.has_value(); });
+}
+
 Plan CatalogSubject::plan(const Case& test) const {
   Plan plan = Plan::for_op(op(), dtype(), test.sizes);
   plan.add_step(entry(test.knobs)->program, test.sizes, test.scalars);
+  if (test.most_blocks == 0 || plan.steps.empty()) return plan;
+  Step& step = plan.steps.front();
+  LaunchRule rule = step.program().kernel().launch;
+  for (GridRule& dim : rule.grid) {
+    if (dim.max_blocks) dim.max_blocks = std::min(*dim.max_blocks, test.most_blocks);
+  }
+  step.launch = rule.resolve(test.sizes);
   return plan;
 }
 

@@ -19,6 +19,7 @@ class CatalogSubject : public Subject {
 
   std::optional<Domain> domain(const Knobs& knobs) const override;
   bool allows(const Knobs& knobs, const Sizes& sizes) const override;
+  bool strides_over_grid(const Knobs& knobs) const override;
   Plan plan(const Case& test) const override;
   Contract contract(const Case& test) const override;
   std::optional<std::string> find_inconsistency(const Case& test) const override;

@@ -57,11 +57,11 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
 
 /// Runs a batch's cases in order, and stops at the first that fails.
 CheckResult run_batch(const CaseSource& source, int64_t batch, const Backends& backends,
-                      const CheckOptions& options, const std::function<bool()>& is_late) {
+                      const CheckOptions& options, const std::function<bool()>& is_needless) {
   CheckResult result = empty_result(backends.size());
   const int64_t first = batch * kCasesPerBatch;
   const int64_t end = first + std::min(kCasesPerBatch, options.cases - first);
-  for (int64_t index = first; index < end && !result.failure && !is_late(); ++index) {
+  for (int64_t index = first; index < end && !result.failure && !is_needless(); ++index) {
     const std::vector<Trial> trials = source.draw(options.sampling, index);
     if (trials.empty()) break;
     run_case(trials, index, backends, result);
@@ -74,11 +74,11 @@ class Ledger {
  public:
   explicit Ledger(size_t backends) : total_(empty_result(backends)) {}
 
-  bool needs_more() const { return !is_settled_; }
+  bool needs(int64_t batch) const { return batch < last_; }
   CheckResult& total() { return total_; }
 
   void record(int64_t batch, CheckResult result) {
-    is_settled_ = is_settled_ || is_last(result);
+    if (is_last(result)) last_ = std::min(last_, batch);
     waiting_.emplace(batch, std::move(result));
     while (!is_closed_ && waiting_.contains(next_)) {
       CheckResult ready = std::move(waiting_.extract(next_++).mapped());
@@ -102,8 +102,8 @@ class Ledger {
   CheckResult total_;
   std::map<int64_t, CheckResult> waiting_;
   int64_t next_ = 0;
-  /// Whether a last batch has arrived, and whether all before it have too.
-  bool is_settled_ = false;
+  /// The earliest batch that ends the check, and whether all before it have arrived too.
+  int64_t last_ = std::numeric_limits<int64_t>::max();
   bool is_closed_ = false;
 };
 
@@ -117,12 +117,12 @@ class Dispatcher {
         options_(options),
         ledgers_(sources.size(), Ledger(backends.size())) {}
 
-  void work() {
+  void work(int64_t most_batches = std::numeric_limits<int64_t>::max()) {
     std::unique_lock lock(mutex_);
-    while (const auto task = next_task()) {
+    while (const auto task = most_batches-- > 0 ? next_task() : std::nullopt) {
       const auto [source, batch] = *task;
       lock.unlock();
-      CheckResult result = run_or_abandon(*sources_[source], batch);
+      CheckResult result = run_or_abandon(source, batch);
       lock.lock();
       done_ += result.tallies.front().total();
       ledgers_[source].record(batch, std::move(result));
@@ -137,9 +137,13 @@ class Dispatcher {
   }
 
  private:
-  CheckResult run_or_abandon(const CaseSource& source, int64_t batch) {
+  CheckResult run_or_abandon(size_t source, int64_t batch) {
+    const auto is_needless = [&] {
+      const std::scoped_lock lock(mutex_);
+      return is_late() || !ledgers_[source].needs(batch);
+    };
     try {
-      return run_batch(source, batch, backends_, options_, [this] { return is_late(); });
+      return run_batch(*sources_[source], batch, backends_, options_, is_needless);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       is_abandoned_ = true;
@@ -157,7 +161,7 @@ class Dispatcher {
       const size_t source = ticket_ % ledgers_.size();
       const auto batch = static_cast<int64_t>(ticket_++ / ledgers_.size());
       if (batch >= ceil_div(options_.cases, kCasesPerBatch)) break;
-      if (ledgers_[source].needs_more()) return std::pair{source, batch};
+      if (ledgers_[source].needs(batch)) return std::pair{source, batch};
     }
     return std::nullopt;
   }
@@ -228,7 +232,8 @@ Outcome Reproducer::outcome(const Trial& trial, bool is_hasty) const {
 std::vector<CheckResult> check(const CaseSources& sources, const Backends& backends,
                                const CheckOptions& options) {
   Dispatcher dispatcher(sources, backends, options);
-  parallel_ranges(options.is_serial ? 1 : thread_count(), 1,
+  if (options.starts_alone) dispatcher.work(1);
+  parallel_ranges(thread_count(), 1,
                   [&](int64_t /*first*/, int64_t /*end*/) { dispatcher.work(); });
   std::vector<CheckResult> results = std::move(dispatcher).results();
   parallel_ranges(std::ssize(results), 1, [&](int64_t first, int64_t end) {

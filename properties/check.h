@@ -15,8 +15,9 @@ struct CheckOptions {
   std::optional<std::chrono::duration<double>> time_limit;
   /// Nor does a step in shrinking, after this long. Without it, shrinking is repeatable.
   std::optional<std::chrono::duration<double>> shrink_limit;
-  /// One case at a time, so that one hang is waited for and not one for each thread.
-  bool is_serial = false;
+  /// Whether the first batches run alone, so that a kernel which often hangs is waited for once,
+  /// and not once by each thread.
+  bool starts_alone = false;
   /// Called with the cases done so far, from any thread but never from two at once.
   std::function<void(int64_t)> on_progress;
 };

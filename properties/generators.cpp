@@ -52,18 +52,22 @@ rc::Gen<Recipe> in_some_rows(const rc::Gen<Recipe>& recipes, size_t weight_of_al
 }
 
 rc::Gen<Recipe> ordinary() {
-  return g::weightedOneOf<Recipe>({{3, pattern(Pattern::normal, 0, 0)},
-                                   {3, pattern(Pattern::normal, -12, 7)},
-                                   {2, pattern(Pattern::small_integers, 0, 5)},
-                                   {2, pattern(Pattern::balanced, 0, 3)},
-                                   {1, pattern(Pattern::one_hot, -4, 7)},
-                                   {1, pattern(Pattern::sparse, -4, 7)},
-                                   {2, pattern(Pattern::last_spike, 3, 8)},
-                                   {1, pattern(Pattern::ramp, -9, 9)},
-                                   {2, pattern(Pattern::offset, 3, 13)},
-                                   {2, pattern(Pattern::negative, 0, 10)},
-                                   {2, pattern(Pattern::wide, 2, 40)},
-                                   {2, pattern(Pattern::masked, 0, 3)}});
+  return g::weightedOneOf<Recipe>(
+      {{3, pattern(Pattern::normal, 0, 0)},
+       {3, pattern(Pattern::normal, -12, 7)},
+       {2, pattern(Pattern::small_integers, 0, 5)},
+       {2, pattern(Pattern::balanced, 0, 3)},
+       {1, pattern(Pattern::one_hot, -4, 7)},
+       {1, pattern(Pattern::sparse, -4, 7)},
+       {2, pattern(Pattern::last_spike, 3, 8)},
+       // Far enough from the rest that exp overflows unless the maximum is right.
+       {2, pattern(Pattern::spike, 7, 13)},
+       {1, pattern(Pattern::negative, 7, 20)},
+       {1, pattern(Pattern::ramp, -9, 9)},
+       {2, pattern(Pattern::offset, 3, 13)},
+       {2, pattern(Pattern::negative, 0, 10)},
+       {2, pattern(Pattern::wide, 2, 40)},
+       {2, pattern(Pattern::masked, 0, 3)}});
 }
 
 /// Data for which some ops allow any result.
@@ -101,8 +105,12 @@ rc::Gen<int64_t> size(const SizeRange& range) {
                                                  {15, log_uniform(std::min<int64_t>(high, 4096))},
                                                  {2, between(high - 1, high)},
                                                  {3, between(high / 2, high)}});
-  return g::mapcat(wanted, [=](int64_t value) {
-    if (value > high) return between(std::max(range.min, high - high / 2), high);
+  return g::mapcat(wanted, [=](int64_t value) -> rc::Gen<int64_t> {
+    if (value > high) {
+      // A low bound is that of a table, which shows an overrun only when it is full.
+      const auto near_top = between(std::max(range.min, high - high / 2), high);
+      return high <= 4096 ? g::oneOf(near_top, g::just(int64_t{high})) : near_top;
+    }
     return g::just(int64_t{std::max(value, range.min)});
   });
 }

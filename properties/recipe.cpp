@@ -12,9 +12,9 @@ namespace assay {
 namespace {
 
 constexpr auto kPatternNames = enum_names<Pattern>(
-    "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "ramp",
-    "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge", "in_bins",
-    "one_bin", "bin_edges", "indices", "signed_integers", "positive");
+    "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
+    "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -74,6 +74,10 @@ class RowCook {
       case Pattern::sparse: return below(choice, length_) < 4 ? significand(bits) * scale_ : 0;
       case Pattern::last_spike:
         return column == length_ - 1 ? (1 + uniform(bits)) * scale_ : normal(bits);
+      case Pattern::spike:
+        return column == (below(row_bits_, 4) == 0 ? 0 : chosen_column_)
+                   ? (1 + uniform(bits)) * scale_
+                   : normal(bits);
       case Pattern::ramp: return ramp(column);
       case Pattern::constant: return significand(row_bits_) * scale_;
       case Pattern::offset: return (1 + uniform(row_bits_)) * scale_ + normal(bits) * noise_;

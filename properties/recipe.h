@@ -13,6 +13,7 @@ enum class Pattern : uint8_t {
   one_hot,         ///< One value of about 2^level in a row of zeros.
   sparse,          ///< A few of them.
   last_spike,      ///< Normal, but for about 2^level in the last column.
+  spike,           ///< The same in any column, and often the first.
   ramp,            ///< Rises over 2^|level| along the row; falls if level is negative.
   constant,        ///< One value of about 2^level for each row.
   offset,          ///< Small differences on top of 2^level.

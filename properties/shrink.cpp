@@ -86,18 +86,19 @@ class Simplifier {
 
   /// Keeps about `length` positions, at the start or the end. Other sizes may have to follow.
   Edit window(const std::string& size, int64_t length, bool is_at_end) const {
-    return [=, this](Case& test) {
-      Domain below = *subject_.domain(test.knobs);
+    // An edit may outlive this object.
+    return [=, &subject = subject_, &pins = pins_](Case& test) {
+      Domain below = *subject.domain(test.knobs);
       for (auto& [name, range] : below) {
         range.max = test.sizes.at(name) - (name == size ? 1 : 0);
-        if (pins_.sizes.contains(name)) range.min = range.max;
+        if (pins.sizes.contains(name)) range.min = range.max;
       }
       Sizes wanted = test.sizes;
       wanted[size] = length;
       for (const auto& [name, kept] :
-           subject_.nearest_allowed(test.knobs, wanted, below).value_or(wanted)) {
+           subject.nearest_allowed(test.knobs, wanted, below).value_or(wanted)) {
         if (kept != test.sizes.at(name))
-          cut(subject_.op(), test, name, is_at_end ? test.sizes.at(name) - kept : 0, kept);
+          cut(subject.op(), test, name, is_at_end ? test.sizes.at(name) - kept : 0, kept);
       }
     };
   }
@@ -109,6 +110,7 @@ class Simplifier {
     for (const auto& padding : test.paddings) {
       edits.emplace_back([name = padding.first](Case& c) { c.paddings.erase(name); });
     }
+    if (test.most_blocks > 0) edits.emplace_back([](Case& c) { c.most_blocks = 0; });
     if (test.is_in_place) edits.emplace_back([](Case& c) { c.is_in_place = false; });
     if (test.is_sampled && formula_steps(subject_.op(), test.sizes) <= kMostLiteralElements)
       edits.emplace_back([](Case& c) { c.is_sampled = false; });

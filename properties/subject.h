@@ -61,6 +61,8 @@ class Subject {
   virtual bool allows_layout(const Case& test) const {
     return test.paddings.empty() && !test.is_in_place;
   }
+  /// Whether Case::most_blocks means anything to it.
+  virtual bool strides_over_grid(const Knobs& /*knobs*/) const { return false; }
   /// Where it is timed, and at which sizes.
   virtual bool suits(Processor /*processor*/) const { return true; }
   virtual Sizes typical_sizes() const;

@@ -95,6 +95,31 @@ Json encode_coverage(const Report& report) {
   return all;
 }
 
+Json encode_mutants(const Report& report) {
+  const auto listed = [&](MutantRecord::Fate fate) {
+    Json all = Json::array();
+    for (const MutantRecord& mutant : report.mutants) {
+      if (mutant.fate != fate) continue;
+      all.push_back(
+          {{"target", mutant.target}, {"kind", mutant.kind}, {"mutation", mutant.description}});
+      if (fate == MutantRecord::excused) all.back()["reason"] = mutant.reason;
+    }
+    return all;
+  };
+  const MutationScore score = MutationScore::of(report.mutants);
+  return {{"seed", or_null(report.seed)},
+          {"seconds", report.seconds},
+          {"mutants", score.total()},
+          {"killed", score.killed},
+          {"equivalent", score.identical + score.excused},
+          {"identical", score.identical},
+          {"excused", score.excused},
+          {"survived", score.survived},
+          {"killed_by_usual_test", score.killed_by_usual_test},
+          {"survivors", listed(MutantRecord::survived)},
+          {"excuses", listed(MutantRecord::excused)}};
+}
+
 std::string finish(Json head, const Json& rest) {
   head.update(rest);
   // A file's name need not be valid UTF-8.
@@ -108,6 +133,8 @@ Json head(std::string_view command, std::string_view verdict) {
 }  // namespace
 
 std::string format_json(const Report& report) {
+  if (!report.mutants.empty())
+    return finish(head(report.command, name_of(report.verdict())), encode_mutants(report));
   return finish(head(report.command, name_of(report.verdict())),
                 {{"seed", or_null(report.seed)},
                  {"cases", report.tally().total()},

@@ -39,6 +39,8 @@ void Report::add_obstacle(const std::string& obstacle) {
 
 Verdict Report::verdict() const {
   if (!findings.empty()) return Verdict::fail;
+  if (!mutants.empty())
+    return MutationScore::of(mutants).is_enough() ? Verdict::pass : Verdict::fail;
   const bool is_decided = obstacles.empty() && tally().passed > 0 && undecided_targets().empty();
   return is_decided ? Verdict::pass : Verdict::undecided;
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/coverage.h"
 #include "core/base/finding.h"
+#include "core/base/mutant.h"
 #include "core/base/timing.h"
 #include "reports/table.h"
 
@@ -61,6 +62,27 @@ struct GateRecord {
   std::vector<std::string> unchecked;
 };
 
+/// How many mutants met each fate.
+struct MutationScore {
+  int64_t killed = 0;
+  int64_t identical = 0;
+  int64_t excused = 0;
+  int64_t survived = 0;
+  int64_t killed_by_usual_test = 0;
+
+  static MutationScore of(const std::vector<MutantRecord>& mutants);
+  void add(const MutantRecord& mutant);
+
+  int64_t total() const { return killed + identical + excused + survived; }
+  /// Those that a check ought to kill.
+  int64_t faulty() const { return killed + survived; }
+  /// Whether 99% of those were, with no more than 5% of all excused. One small kernel may be
+  /// mostly guards, so up to 50 may be excused in any case.
+  bool is_enough() const {
+    return 100 * killed >= 99 * faulty() && (20 * excused <= total() || excused <= 50);
+  }
+};
+
 /// What one command found.
 struct Report {
   std::string command;
@@ -69,6 +91,7 @@ struct Report {
   std::vector<BackendRecord> backends;
   std::vector<CheckRecord> checks;
   std::vector<GateRecord> gates;
+  std::vector<MutantRecord> mutants;
   std::vector<FindingRecord> findings;
   std::vector<Measurement> benchmarks;
   /// For random programs: every valid cell, those of an op together.
@@ -96,6 +119,7 @@ struct Listing {
 /// For people.
 std::string format_text(const Report& report);
 std::string format_coverage(const Report& report);
+std::string format_mutants(const std::vector<MutantRecord>& mutants);
 std::string format_time(double nanoseconds);
 std::string format_gate(const GateRecord& gate);
 

@@ -93,6 +93,13 @@ std::string format_time(double nanoseconds) {
 }
 
 std::string format_text(const Report& report) {
+  if (!report.mutants.empty()) {
+    const MutationScore score = MutationScore::of(report.mutants);
+    return fmt::format(
+        "{}{}: {} of {} faulty mutants killed, where the usual test kills {}; seed {}, {:.1f} s\n",
+        format_mutants(report.mutants), name_of(report.verdict()), score.killed, score.faulty(),
+        score.killed_by_usual_test, report.seed.value_or(0), report.seconds);
+  }
   std::string text = report.gates.empty() ? format_coverage(report) + format_checks(report) : "";
   for (const GateRecord& gate : report.gates) text += format_gate(gate);
   for (const BackendRecord& backend : report.backends)

@@ -120,18 +120,18 @@ Builder::Values Builder::fold_runs(const Int& begin, const Int& end, const Bool&
 
 Bool Builder::vectors_aligned(const std::optional<Int>& stride) {
   const auto lanes = static_cast<int>(schedule().vector);
-  Bool aligned(constant({DType::i1, 1}));
-  if (lanes == 1) return aligned;
-  if (stride) aligned = (*stride & (lanes - 1)) == 0;
-  for (size_t i = 0; i < kernel_.parameters.size(); ++i) {
+  std::optional<Bool> aligned;
+  if (stride && lanes > 1) aligned = (*stride & (lanes - 1)) == 0;
+  for (size_t i = 0; i < kernel_.parameters.size() && lanes > 1; ++i) {
     if (!kernel_.parameters[i].is_buffer) continue;
-    aligned = aligned & Bool(emit(ir::IsAligned{{ir::Space::global, i}, lanes}, {}, {DType::i1}));
+    const Bool own(emit(ir::IsAligned{{ir::Space::global, i}, lanes}, {}, {DType::i1}));
+    aligned = aligned ? *aligned & own : own;
   }
-  return aligned;
+  return aligned ? *aligned : Bool(constant({DType::i1, 1}));
 }
 
 Index Builder::ragged_run(const Int& first, const Int& end, int lanes) {
-  const Int remaining = to_i32(max(min(end - first, lanes), 0));
+  const Int remaining = to_i32(min(end - first, lanes));
   return {first, lanes, false, lane_index(lanes) < remaining};
 }
 

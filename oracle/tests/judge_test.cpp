@@ -40,6 +40,27 @@ TEST(Judge, SingleRoundingsAreExact) {
   EXPECT_FALSE(admits(call_of("relu", {{kNaN}}), kNaN));
 }
 
+TEST(Judge, Tf32MayRoundOrCutTheOperandsOfAProductAlone) {
+  const double x = 1 + 0x1.8p-11;
+  const OpCall product = call_of("matmul", {{x}, {1}});
+  for (const double shortened : {1.0, 1 + 0x1p-10}) {
+    EXPECT_TRUE(admits(product, shortened, {Accuracy::tf32}));
+    EXPECT_FALSE(admits(product, shortened, {Accuracy::fast}));
+  }
+  EXPECT_FALSE(admits(product, 1 + 0x1p-9, {Accuracy::tf32}));
+  EXPECT_FALSE(admits(call_of("matmul", {{1 + 0x1p-10}, {1}}), 1, {Accuracy::tf32}));
+  EXPECT_FALSE(admits(call_of("row_sum", {{x}}), 1, {Accuracy::tf32}));
+}
+
+TEST(Judge, AContractMayPropagateNan) {
+  const Contract as_pytorch{.propagates_nan = true};
+  for (const char* op : {"relu", "row_max", "row_min"}) {
+    const OpCall call = call_of(op, {{kNaN, 0}});
+    EXPECT_TRUE(admits(call, kNaN, as_pytorch) && !admits(call, 0, as_pytorch)) << op;
+    EXPECT_TRUE(admits(call, 0) && !admits(call, kNaN)) << op;
+  }
+}
+
 TEST(Judge, AxpyMayBeFusedOrNot) {
   const OpCall call = call_of("axpy", {{1 + 0x1p-12}, {-1 - 0x1p-11}}, {{"alpha", 1 + 0x1p-12F}});
   EXPECT_TRUE(admits(call, 0));

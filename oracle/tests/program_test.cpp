@@ -11,7 +11,7 @@ using Values = std::vector<double>;
 
 /// Of a candidate for the program's one output. A call's target is the name of its op.
 Verdict verdict(const std::string& statements, const std::vector<Values>& inputs,
-                const Values& result) {
+                const Values& result, const Contract& contract = {}) {
   const tensor::Program program = tensor::program_of(statements);
   const auto tensor_for = [&](tensor::ValueId value, const Values& values) {
     return HostTensor(program.type_of(value).dtype(), program.type_of(value).shape(), values);
@@ -23,11 +23,27 @@ Verdict verdict(const std::string& statements, const std::vector<Values>& inputs
   const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& {
     return op_named(call.target);
   };
-  return judge(program, evaluate_program(program, contents, {by_name}), {&candidate, 1})[0].verdict;
+  return judge(program,
+               evaluate_program(program, contents, {.signatures = by_name, .contract = contract}),
+               {&candidate, 1})[0]
+      .verdict;
 }
 
 constexpr Verdict kPass = Verdict::pass;
 constexpr Verdict kFail = Verdict::fail;
+
+TEST(ProgramOracle, FastAllowsTheDocumentedErrorsOfIntrinsics) {
+  const auto expect_only_fast = [](const char* formula, double x, double result, double too_far) {
+    const std::string program = fmt::format("input x: f32; output {}", formula);
+    EXPECT_EQ(verdict(program, {{x}}, {result}), kFail) << formula;
+    EXPECT_EQ(verdict(program, {{x}}, {result}, {Accuracy::fast}), kPass) << formula;
+    EXPECT_EQ(verdict(program, {{x}}, {too_far}, {Accuracy::fast}), kFail) << formula;
+  };
+  expect_only_fast("sin(x)", 0x1p-12, 0x1p-12 + 3e-7, 0x1p-12 + 6e-7);
+  expect_only_fast("tan(x)", 0x1p-12, 0x1p-12 + 3e-7, 0x1p-12 + 6e-7);
+  expect_only_fast("log(x)", 1 + 0x1p-12, std::log1p(0x1p-12) + 3e-7, std::log1p(0x1p-12) + 6e-7);
+  expect_only_fast("pow(x, 2)", -3, kNaN, 8);
+}
 
 TEST(ProgramOracle, OneCorrectlyRoundedOperationHasOneAnswer) {
   for (const auto& [dtype, ulp] : {std::pair{"f32", 0x1p-23}, {"f64", 0x1p-52}, {"f16", 0x1p-10}}) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/base/integer.h"
 #include "properties/dice.h"
 #include "properties/gate/features.h"
 #include "properties/gate/placement.h"
@@ -176,6 +177,7 @@ class Inquiry {
     for (auto& [name, size] : test.sizes) {
       const int64_t reach = dice.chance(50) ? 3 : size / 3;
       if (dice.chance(40)) size += dice.between(-reach, reach);
+      if (dice.chance(20)) size += next_power_of_two(size) / 2 * dice.between(1, 3);
       size = std::clamp(size, domain->at(name).min, domain->at(name).max);
     }
     const std::optional<Sizes> allowed = subject_.nearest_allowed(test.knobs, test.sizes, *domain);
@@ -205,6 +207,7 @@ class Inquiry {
     if (dice.chance(percent)) test->offsets = parent.offsets;
     if (dice.chance(percent))
       std::tie(test->paddings, test->is_in_place) = std::tie(parent.paddings, parent.is_in_place);
+    if (dice.chance(percent)) test->most_blocks = parent.most_blocks;
     test->runs = parent.runs;
     const int64_t most =
         std::max(2 * largest_buffer(subject_.op(), parent.sizes), 4 * sampling_.max_elements);

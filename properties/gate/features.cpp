@@ -44,6 +44,7 @@ void add_layout(const Subject& subject, const Case& test, Features& features) {
           features.statements.end(),
           {"rows are padded", fmt::format("the rows of {} are padded", buffer.name)});
   }
+  if (test.most_blocks > 0) features.statements.emplace_back("blocks stride over the grid");
   if (test.is_in_place) features.statements.emplace_back("it runs in place");
 }
 

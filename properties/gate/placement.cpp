@@ -102,6 +102,7 @@ std::optional<Sizes> Placement::grown(const Knobs& knobs, Sizes sizes, const Axe
 Case Placement::place_anyway(const Knobs& knobs, const Sizes& sizes, Data data,
                              int64_t index) const {
   Case test = generate_case_at(subject_, sampling_, knobs, sizes, index);
+  test.most_blocks = 0;
   sample_if_large(subject_, test);
   if (data == drawn && !test.is_sampled) return test;
   const OpSignature& op = subject_.op();

@@ -6,7 +6,7 @@ namespace assay {
 std::vector<Case> stress_cases(const Subject& subject, const Sampling& sampling) {
   constexpr int64_t kCases = 96;
   constexpr size_t kMostSettings = 12;
-  constexpr double kElements = 0x1p19;
+  const double most_elements = std::min(0x1p19, 4 * static_cast<double>(sampling.max_elements));
   constexpr double kMostSteps = 0x1p25;
   const Placement placement(subject, sampling);
   const std::vector<Knobs> settings = placement.settings(kMostSettings);
@@ -25,7 +25,7 @@ std::vector<Case> stress_cases(const Subject& subject, const Sampling& sampling)
         round < 4 ? kWarpSize + 1 : dice.draw(gen::size({2, 2100, {kWarpSize, 256}}));
     const Placement::Axes axes = dice.among(widest);
     const Sizes modest = placement.modest(knobs, length);
-    for (double elements = kElements; elements >= 1; elements /= 8) {
+    for (double elements = most_elements; elements >= 1; elements /= 8) {
       const double row =
           rank > 1 ? static_cast<double>(std::max<int64_t>(modest.at(axes.back()), 1)) : 1;
       const auto sizes = placement.grown(
@@ -35,7 +35,7 @@ std::vector<Case> stress_cases(const Subject& subject, const Sampling& sampling)
                                   Placement::data_in_turn(round + index % settings.size()), index)
                 : std::nullopt;
       if (!test || test->is_sampled || run_steps(subject, *test) > kMostSteps ||
-          static_cast<double>(largest_buffer(subject.op(), *sizes)) > 4 * kElements)
+          static_cast<double>(largest_buffer(subject.op(), *sizes)) > 4 * most_elements)
         continue;
       test->runs = kRunsToShowRaces;
       cases.push_back(std::move(*test));

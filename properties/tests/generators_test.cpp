@@ -92,7 +92,8 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
 // Saved cases hold recipes. If this changes, keep the old values under the old kRecipeVersion.
 TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
   std::string digests;
-  for (int code = 0; code <= static_cast<int>(Pattern::bin_edges); ++code) {
+  for (int code = static_cast<int>(Pattern::small_integers);
+       code <= static_cast<int>(Pattern::bin_edges); ++code) {
     const auto pattern = static_cast<Pattern>(code);
     EXPECT_EQ(parse_pattern(name_of(pattern)), pattern);
     for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {

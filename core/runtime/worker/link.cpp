@@ -28,15 +28,15 @@ void check_reply(Channel& channel) {
 
 }  // namespace
 
-Link::Link(std::string device)
-    : device_(std::move(device)), threads_(thread_count()), limit_(kChoreLimit) {
+Link::Link(std::string device, WorkerOutput output)
+    : device_(std::move(device)), threads_(thread_count()), output_(output), limit_(kChoreLimit) {
   greet();
 }
 
 void Link::greet() {
   const bool is_spare = !spares_.empty();
   std::unique_ptr<Process> process =
-      is_spare ? std::move(spares_.front()) : std::make_unique<Process>(device_, threads_);
+      is_spare ? std::move(spares_.front()) : std::make_unique<Process>(device_, threads_, output_);
   if (is_spare) spares_.pop_front();
   std::string problem;
   try {
@@ -64,8 +64,8 @@ void Link::lose_worker() {
   current_.reset();
   ++generation_;
   queue_.clear();
-  while (spares_.size() < kSpareWorkers)
-    spares_.push_back(std::make_unique<Process>(device_, threads_));
+  while (processor_of(greeting_.format) == Processor::gpu && spares_.size() < kSpareWorkers)
+    spares_.push_back(std::make_unique<Process>(device_, threads_, output_));
 }
 
 void Link::release(uint64_t id) {

@@ -18,7 +18,7 @@ class Link {
   };
 
   /// Throws Unavailable if the worker cannot open the device.
-  explicit Link(std::string device);
+  Link(std::string device, WorkerOutput output);
 
   const std::string& device() const { return device_; }
   const Greeting& greeting() const { return greeting_; }
@@ -47,6 +47,7 @@ class Link {
 
   std::string device_;
   int threads_;
+  WorkerOutput output_;
   Greeting greeting_;
   std::unique_ptr<Process> current_;
   /// Opening a GPU is slow, so once one worker is lost others get ready in the background.

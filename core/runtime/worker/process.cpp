@@ -13,7 +13,7 @@
 
 namespace assay::worker {
 
-Process::Process(const std::string& device, int threads) {
+Process::Process(const std::string& device, int threads, WorkerOutput output) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Unavailable("cannot start a worker: {}", std::strerror(errno));
@@ -26,6 +26,8 @@ Process::Process(const std::string& device, int threads) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], kSocket);
+  if (output == WorkerOutput::dropped)
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   // Not a fork: neither threads nor the CUDA driver survive one.

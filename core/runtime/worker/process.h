@@ -3,14 +3,15 @@
 #include <sys/types.h>
 
 #include "core/runtime/worker/channel.h"
+#include "core/runtime/worker/worker.h"
 
 namespace assay::worker {
 
-/// A running worker, which is killed with this object. What it prints goes to standard error.
+/// A running worker, which is killed with this object.
 class Process {
  public:
   /// Does not wait for it to open its device. Throws Unavailable.
-  Process(const std::string& device, int threads);
+  Process(const std::string& device, int threads, WorkerOutput output);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -111,8 +111,8 @@ class RemoteKernel final : public LoadedKernel {
 
 class RemoteDevice final : public Device {
  public:
-  explicit RemoteDevice(std::string_view name)
-      : link_(std::string(name)), greeting_(link_.greeting()) {}
+  RemoteDevice(std::string_view name, WorkerOutput output)
+      : link_(std::string(name), output), greeting_(link_.greeting()) {}
 
   std::string_view name() const override { return link_.device(); }
   std::string description() const override { return greeting_.description; }
@@ -146,8 +146,8 @@ class RemoteDevice final : public Device {
 }  // namespace
 }  // namespace worker
 
-std::unique_ptr<Device> open_in_worker(std::string_view name) {
-  return std::make_unique<worker::RemoteDevice>(name);
+std::unique_ptr<Device> open_in_worker(std::string_view name, WorkerOutput output) {
+  return std::make_unique<worker::RemoteDevice>(name, output);
 }
 
 }  // namespace assay

@@ -1,6 +1,7 @@
+#include "app/gate/unchecked.h"
+
 #include <fmt/ranges.h>
 
-#include "app/gate.h"
 #include "properties/outside/outside_subject.h"
 
 namespace assay {
@@ -26,7 +27,9 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
   if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
   if (usage.alignment > size_of(manifest.dtype))
     all.push_back(fmt::format("buffers that are not aligned to {} bytes", usage.alignment));
-  if (!usage.in_place) all.emplace_back("use in place");
+  const OpSignature& op = manifest.specification->signature();
+  const bool could_be_in_place = op.is_program() || op.main_input().axes == op.result().axes;
+  if (could_be_in_place && !usage.in_place) all.emplace_back("use in place");
   if (manifest.source.kind == OutsideSource::library)
     all.emplace_back("the function's signature, which a library does not record");
 }

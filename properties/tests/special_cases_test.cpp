@@ -1,0 +1,57 @@
+#include "properties/gate/special_cases.h"
+
+#include "core/base/tests/support.h"
+#include "properties/catalog_subject.h"
+#include "properties/sample.h"
+
+namespace assay {
+namespace {
+
+bool has_large_case(const char* target, const std::function<bool(const Case&)>& is_wanted) {
+  return std::ranges::any_of(large_cases(*find_catalog_subject(target), {}), is_wanted);
+}
+
+TEST(LargeCases, PassEachBoundary) {
+  const char* softmax = "normalization.softmax_family_stream_128v4_f32";
+  EXPECT_TRUE(has_large_case(
+      softmax, [](const Case& test) { return test.sizes.at("rows") > 65535 && !test.is_sampled; }));
+  for (const int bits : {31, 32}) {
+    EXPECT_TRUE(has_large_case(softmax, [&](const Case& test) {
+      return test.is_sampled && (test.sizes.at("rows") * test.sizes.at("cols")) >> bits == 1;
+    }));
+  }
+  EXPECT_TRUE(has_large_case("binning.histogram_family_direct_256v4_f32", [](const Case& test) {
+    return test.sizes.at("count") > 1 << 24 &&
+           std::get<Recipe>(test.inputs.at("data")).pattern == Pattern::one_bin;
+  }));
+}
+
+// The op table says which axes are separable, and a wrong claim would fail right kernels.
+TEST(Samples, EachWindowIsThatPartOfTheWholeResult) {
+  for (const Family& family : all_families()) {
+    const OpSignature& op = family.signature();
+    if (op.separable.empty()) continue;
+    const CatalogSubject subject(family, family.variants.front(), DType::f32);
+    const Sampling sampling;
+    const Placement placement(subject, sampling);
+    const Knobs knobs = placement.settings(1).front();
+    const Sizes sizes =
+        *placement.grown(knobs, placement.modest(knobs, 99), placement.buffer_axes().front(),
+                         op.result().axes.size() < op.main_input().axes.size() ? 3000 : 300000);
+    Case test = placement.place_anyway(knobs, sizes, Placement::normal, 0);
+    test.is_sampled = true;
+    const Sample sample(op, DType::f32, test);
+    const Shape shape = op.result().shape(sizes);
+    const HostTensor whole = true_result(sample.call_for({Shape(shape.size()), shape}));
+    EXPECT_GT(sample.windows().size(), 2) << op.name;
+    for (const Window& window : sample.windows()) {
+      HostTensor part = whole;
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        part = part.crop(axis, window.first[axis], window.shape[axis]);
+      EXPECT_TRUE(part == true_result(sample.call_for(window))) << op.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace assay
