@@ -88,6 +88,30 @@ TEST_F(CudaSources, TakesTemplatesDefinesIncludesAndCommonHeaders) {
   EXPECT_THAT(out, HasSubstr("ops::relu<ELEMENT, 96>(float*, float const*, long long, bool)"));
 }
 
+TEST_F(CudaSources, TakesWhatKernelsUseOfTheStandardLibrary) {
+  const char* const uses = R"(
+    constexpr float kLowest = -INFINITY;
+    static_assert(kLowest < -FLT_MAX && NAN != NAN && INT_MAX == INT32_MAX);
+    static_assert(FLT_MAX == std::numeric_limits<float>::max());
+    static_assert(FLT_MIN == std::numeric_limits<float>::min());
+    static_assert(FLT_EPSILON == std::numeric_limits<float>::epsilon());
+    static_assert(std::is_same_v<decltype(std::exp(1.0f)), float> && sizeof(std::size_t) == 8);
+    __global__ void k(float* x, uint32_t n) {
+      assert(n > 0);
+      if (std::isnan(x[0])) printf("%f", std::max(std::sqrt(x[1]), x[2]));
+    })";
+  std::string own;
+  for (const char* name : {"algorithm", "cassert", "cfloat", "float.h", "cmath", "cstdint",
+                           "stdint.h", "cstdio", "limits", "climits", "type_traits"})
+    own += fmt::format("#include <{}>\n", name);
+  std::string toolkit;
+  for (const char* name : {"cuda_runtime.h", "cuda_fp16.h", "cuda_bf16.h", "math_constants.h",
+                           "cooperative_groups.h", "mma.h", "cuda/std/cmath"})
+    toolkit += fmt::format("#include <{}>\n", name);
+  for (const std::string& headers : {own, own + toolkit, toolkit + own})
+    EXPECT_NO_THROW(compile_cuda({"k.cu", headers + uses, "k", "k.toml"}));
+}
+
 TEST_F(CudaSources, ACompileErrorHasItsFileAndLine) {
   write_relu("dst[i] = source[i];");
   expect_finding(validate(), "compile_error");

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/runtime/device.h"
+#include "core/runtime/nvrtc_headers.h"
 
 namespace assay {
 namespace {
@@ -63,52 +64,17 @@ class Nvrtc {
   void* handle_ = nullptr;
 };
 
-/// NVRTC has no C library. This is what kernels commonly take from it, and what nvcc includes
-/// unasked.
-constexpr const char* kPrelude = R"(#pragma once
-#define INFINITY __builtin_huge_valf()
-#define HUGE_VALF __builtin_huge_valf()
-#define NAN __builtin_nanf("")
-#define M_E 2.7182818284590452354
-#define M_LOG2E 1.4426950408889634074
-#define M_LN2 0.69314718055994530942
-#define M_PI 3.14159265358979323846
-#define M_2_SQRTPI 1.12837916709551257390
-#define M_SQRT2 1.41421356237309504880
-#define M_SQRT1_2 0.70710678118654752440
-)";
-constexpr const char* kLimits = R"(#pragma once
-#include <cuda/std/cfloat>
-#include <cuda/std/climits>
-)";
-constexpr const char* kIntegers = R"(#pragma once
-typedef signed char int8_t; typedef unsigned char uint8_t;
-typedef short int16_t; typedef unsigned short uint16_t;
-typedef int int32_t; typedef unsigned uint32_t;
-#include <cuda/std/cstdint>
-using cuda::std::int64_t; using cuda::std::uint64_t;
-using cuda::std::intptr_t; using cuda::std::uintptr_t;
-namespace std {
-using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::intptr_t; using ::size_t;
-using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::uintptr_t;
-}
-)";
-constexpr const char* kPreludeName = "assay_prelude.h";
-constexpr std::array kHeaderNames{kPreludeName, "float.h", "cfloat", "limits.h", "climits",
-                                  "stdint.h",   "cstdint", "math.h", "cmath",    "stddef.h",
-                                  "cstddef",    "stdio.h", "cstdio", "stdlib.h", "cstdlib",
-                                  "assert.h",   "cassert", "cuda.h"};
-constexpr std::array kHeaderTexts{kPrelude,  kLimits, kLimits, kLimits, kLimits, kIntegers,
-                                  kIntegers, "",      "",      "",      "",      "",
-                                  "",        "",      "",      "",      "",      ""};
-static_assert(kHeaderNames.size() == kHeaderTexts.size());
-
 class NvrtcProgram {
  public:
   NvrtcProgram(const std::string& text, const std::string& name) {
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const auto& [header, contents] : kStandInHeaders) {
+      names.push_back(header);
+      texts.push_back(contents);
+    }
     check(library_.call("nvrtcCreateProgram", &program_, text.c_str(), name.c_str(),
-                        static_cast<int>(kHeaderNames.size()), kHeaderTexts.data(),
-                        kHeaderNames.data()));
+                        static_cast<int>(names.size()), texts.data(), names.data()));
   }
   NvrtcProgram(const NvrtcProgram&) = delete;
   NvrtcProgram& operator=(const NvrtcProgram&) = delete;

@@ -1,4 +1,4 @@
-"""Compiles a Triton softmax, and writes softmax.ptx beside this file. Needs Triton and a GPU."""
+"""Run this, with Triton and a GPU, to compile a softmax into softmax.ptx beside it."""
 
 from pathlib import Path
 

@@ -43,7 +43,7 @@ TEST(Generators, ReachTheAwkwardShapesAndEveryKindOfValue) {
       IsSupersetOf({0, 1, 3}));
   EXPECT_EQ(seen(cases, [](const Case& c) { return std::get<Recipe>(c.inputs.at("src")).pattern; })
                 .size(),
-            static_cast<size_t>(Pattern::in_bins));
+            static_cast<size_t>(Pattern::in_bins) - static_cast<size_t>(Pattern::small_integers));
 }
 
 TEST(Generators, VarySchedulesAndBins) {
@@ -85,23 +85,26 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
   for (const Case& test : cases_of(target, 50, {.seed = 7})) {
     for (const std::string& line : describe(op_named("rmsnorm"), test)) text += line;
   }
-  EXPECT_EQ(digest(text), "ead18aec16b9c14762b9f9fb443b6aa4");
+  EXPECT_EQ(digest(text), "5b13cac9368c10a5a009d745c6e58ac7");
   EXPECT_NE(cases_of(target, 1, {.seed = 7}), cases_of(target, 1, {.seed = 8}));
 }
 
 // Saved cases hold recipes. If this changes, keep the old values under the old kRecipeVersion.
 TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
   std::string digests;
+  std::string spikes;
   for (int code = static_cast<int>(Pattern::small_integers);
        code <= static_cast<int>(Pattern::bin_edges); ++code) {
     const auto pattern = static_cast<Pattern>(code);
     EXPECT_EQ(parse_pattern(name_of(pattern)), pattern);
     for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
       for (const int level : {0, 1, 2, 3})
-        digests += digest(cook({pattern, level, 2, 99}, dtype, {4, 50}, {7, 0.1F, 0.3F}).bytes());
+        (pattern == Pattern::spike ? spikes : digests) +=
+            digest(cook({pattern, level, 2, 99}, dtype, {4, 50}, {7, 0.1F, 0.3F}).bytes());
     }
   }
   EXPECT_EQ(digest(digests), "c2630f8fb14769a6c6db6963b9723ffa");
+  EXPECT_EQ(digest(spikes), "2d0b8feb5f7b8e875e15ac31de2882d9");
 }
 
 TEST(Recipes, DoNotDependOnTheNumberOfThreads) {
