@@ -39,8 +39,11 @@ void record_finding(Report& report, const Subject& subject, const Case& test,
 void record_failure(Report& report, const Failure& failure, const std::filesystem::path& out) {
   record_finding(report, *failure.subject, failure.shrunk, failure.finding, failure.backend, out);
   const std::string sizes = format_sizes(failure.subject->op().sizes, failure.original.sizes);
-  report.findings.back().details.push_back(fmt::format(
-      "shrunk from case {}{}{}", failure.case_index, sizes.empty() ? "" : ", at ", sizes));
+  std::vector<std::string>& details = report.findings.back().details;
+  details.push_back(fmt::format("shrunk from case {}{}{}", failure.case_index,
+                                sizes.empty() ? "" : ", at ", sizes));
+  if (failure.is_intermittent)
+    details.emplace_back("it fails in some runs and not in others, as a race would");
 }
 
 }  // namespace assay

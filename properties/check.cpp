@@ -177,19 +177,38 @@ class Dispatcher {
   bool is_abandoned_ = false;
 };
 
+/// Whether a wrong result fails to show again in a few single runs.
+bool comes_and_goes(const Failure& failure, const Reproducer& reproduce) {
+  constexpr int kTries = 4;
+  const FindingKind kind = failure.finding.kind;
+  if (failure.original.runs < kRunsWithEachGarbage ||
+      (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
+    return false;
+  Trial plain{failure.subject, failure.original};
+  plain.test.runs = kRunsWithEachGarbage;
+  for (int i = 0; i < kTries; ++i) {
+    if (!reproduce.outcome(plain, true).finding) return true;
+  }
+  return false;
+}
+
+/// As many as take little time and memory, guard bands included.
+int64_t runs_for_rare_fault(const Subject& subject, const Case& test) {
+  const double runs = 0x1p25 / (formula_steps(subject.op(), test.sizes) + 0x1p14);
+  return std::max(kRunsToShowRaces, static_cast<int64_t>(runs));
+}
+
 void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
                     const CheckOptions& options) {
   const Clock::time_point start = Clock::now();
   const Reproducer reproduce(failure, backends);
-  // A fault that comes and goes may not show again, so the latest sighting is kept.
+  failure.is_intermittent = comes_and_goes(failure, reproduce);
+  if (failure.is_intermittent)
+    failure.shrunk.runs = failure.original.runs =
+        runs_for_rare_fault(*failure.subject, failure.original);
+  // It may not show again, so the latest sighting is kept.
   Trial seen{failure.subject, failure.shrunk};
   Finding sighting = failure.finding;
-  if (seen.test.runs == kRunsWithEachGarbage && sighting.kind == FindingKind::mismatch) {
-    for (int i = 0; i < 4 && seen.test.runs < kRunsToShowRaces; ++i) {
-      if (!reproduce.outcome(seen, true).finding) seen.test.runs = kRunsToShowRaces;
-    }
-    failure.shrunk.runs = failure.original.runs = seen.test.runs;
-  }
   const auto still_fails = [&](const Trial& trial) {
     if (options.shrink_limit && Clock::now() - start > *options.shrink_limit) return false;
     std::optional<Finding> finding = reproduce.outcome(trial, true).finding;

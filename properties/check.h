@@ -33,6 +33,8 @@ struct Failure {
   Case shrunk;
   int64_t case_index = 0;
   Case original;
+  /// Whether the case sometimes passes. Both forms of it are then run many times over.
+  bool is_intermittent = false;
 };
 
 /// Looks for a failure again, in other cases.

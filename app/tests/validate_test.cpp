@@ -109,6 +109,13 @@ TEST_F(Validate, RepeatsShowAFaultThatComesAndGoes) {
   EXPECT_EQ(json()["gates"][0]["steps"].back()["name"], "repeats");
   EXPECT_EQ(saved["sizes"]["n"], 5001);
   EXPECT_GT(saved["runs"], 20);
+  EXPECT_THAT(out, HasSubstr("it fails in some runs and not in others"));
+}
+
+TEST_F(Validate, AFaultThatHardlyEverShowsStillShrinksAndReplays) {
+  write_relu("static int calls; " + relu + " if (i == 5 && ++calls % 200 == 0) dst[i] = -1;");
+  EXPECT_EQ(expect_finding(validate("--cases 400 --max-elements 4096"), "mismatch")["sizes"]["n"],
+            6);
 }
 
 TEST_F(Validate, SaysWhenRepeatsDifferWithinTheRadius) {

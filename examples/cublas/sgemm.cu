@@ -12,8 +12,9 @@ static void check(cublasStatus_t status) {
 }
 
 // cuBLAS is column-major, so it is asked for the transpose: dst' = rhs' lhs'.
-static void multiply(cublasMath_t mode, float* dst, const float* lhs, const float* rhs, int m, int n,
-                     int k, int dst_stride, int lhs_stride, int rhs_stride, cudaStream_t stream) {
+static void multiply(cublasMath_t mode, float* dst, const float* lhs, const float* rhs, int m,
+                     int n, int k, int dst_stride, int lhs_stride, int rhs_stride,
+                     cudaStream_t stream) {
   static cublasHandle_t handle = nullptr;
   if (!handle) check(cublasCreate(&handle));
   check(cublasSetStream(handle, stream));

@@ -58,7 +58,9 @@ std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) 
   std::set<std::tuple<Knobs, Sizes, Placement::Data>> seen;
   const auto add = [&](const Knobs& knobs, const std::optional<Sizes>& sizes,
                        Placement::Data data) {
-    if (!sizes) return true;
+    const bool is_ordinary = sizes == sampling.pins.sizes_for(subject.op()) &&
+                             largest_buffer(subject.op(), *sizes) <= sampling.max_elements;
+    if (!sizes || is_ordinary) return true;
     std::optional<Case> test = placement.place(knobs, *sizes, data, std::ssize(cases));
     if (!test || run_steps(subject, *test) > kMostSteps) return false;
     // The largest take seconds on a CPU, and one of them shows an index's overflow.
