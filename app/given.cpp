@@ -60,6 +60,20 @@ const BufferSpec& find_input(const std::string& name, const Subjects& subjects) 
   throw InputError("there is no input named {:?}; there are {}", name, fmt::join(known, ", "));
 }
 
+/// With "variant", which is set as they are.
+std::set<std::string> knob_names(const Subjects& subjects, bool has_programs) {
+  std::set<std::string> names{"variant"};
+  for (const auto& knob : Schedule().knobs()) names.insert(knob.first);
+  if (!subjects.empty() && std::ranges::all_of(subjects, &Subject::is_outside)) names.clear();
+  for (const auto& subject : subjects) {
+    for (const Knob& knob : subject->knobs()) names.insert(knob.name);
+  }
+  for (const Knob& knob : lowering_knobs()) {
+    if (has_programs) names.insert(knob.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Shape merged_axes(const BufferSpec& spec, Shape shape) {
@@ -147,16 +161,8 @@ std::optional<DType> Given::dtype() const {
 
 void Given::read_setting(const std::string& name, const std::string& value,
                          const Subjects& subjects) {
-  std::set<std::string> names{"variant"};
+  std::set<std::string> names = knob_names(subjects, has_programs_);
   std::set<std::string> variants;
-  for (const auto& knob : Schedule().knobs()) names.insert(knob.first);
-  if (!subjects.empty() && std::ranges::all_of(subjects, &Subject::is_outside)) names.clear();
-  for (const auto& subject : subjects) {
-    for (const Knob& knob : subject->knobs()) names.insert(knob.name);
-  }
-  for (const Knob& knob : lowering_knobs()) {
-    if (has_programs_) names.insert(knob.name);
-  }
   const bool is_knob = names.contains(name);
   for (const auto& subject : subjects) {
     if (const SizeSpec* size = find_named(subject->op().sizes, name)) {

@@ -129,7 +129,7 @@ void draw_layout(const Subject& subject, Case& test, bool is_shifted, Dice& dice
   // A later attempt makes all alike, which is what some kernels require.
   for (int attempt = 0; attempt < 8; ++attempt) {
     test.paddings.clear();
-    const int64_t common = dice.among<int64_t>({4, 8, 16, 64});
+    const auto common = dice.among<int64_t>({4, 8, 16, 64});
     for (const PlanBuffer& buffer : buffers) {
       if (!usage.strided.contains(buffer.name) || (attempt < 4 && dice.chance(30))) continue;
       test.paddings[buffer.name] =

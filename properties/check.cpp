@@ -7,6 +7,7 @@
 
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
+#include "properties/timeout.h"
 
 namespace assay {
 namespace {
@@ -19,21 +20,15 @@ CheckResult empty_result(size_t backends) {
           .evidence = std::vector<Evidence>(backends)};
 }
 
-void excuse_slowness(const Subject& subject, const Case& test, Backend& backend, Outcome& outcome) {
-  const bool has_timed_out = outcome.finding && outcome.finding->kind == FindingKind::timeout;
-  if (!has_timed_out || !is_merely_slow(subject, test, backend)) return;
-  outcome = {.obstacle = fmt::format(
-                 "it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
-                 subject.is_outside() ? ", unless its manifest sets a longer timeout" : "")};
-}
-
 /// On each back end that it reached, a case is as good as the worst of its trials.
 void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& backends,
               CheckResult& result) {
   std::vector<Outcome> merged(backends.size(), Outcome::of_nothing());
   for (const auto& [subject, test] : trials) {
     std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
-    excuse_slowness(*subject, test, *backends[outcomes.size() - 1], outcomes.back());
+    if (has_timed_out(outcomes.back()))
+      outcomes.back() =
+          review_timeout(*subject, test, *backends[outcomes.size() - 1], outcomes.back());
     merged.resize(outcomes.size());
     for (size_t i = 0; i < outcomes.size(); ++i) {
       merged[i].merge(outcomes[i]);
@@ -177,35 +172,27 @@ class Dispatcher {
   bool is_abandoned_ = false;
 };
 
-/// Whether a wrong result fails to show again in a few single runs.
-bool comes_and_goes(const Failure& failure, const Reproducer& reproduce) {
+/// If the shrunk case's wrong result fails to show in one of a few tries, has it run many times.
+void repeat_if_intermittent(Failure& failure, const Reproducer& reproduce) {
   constexpr int kTries = 4;
   const FindingKind kind = failure.finding.kind;
-  if (failure.original.runs < kRunsWithEachGarbage ||
-      (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
-    return false;
-  Trial plain{failure.subject, failure.original};
-  plain.test.runs = kRunsWithEachGarbage;
-  for (int i = 0; i < kTries; ++i) {
-    if (!reproduce.outcome(plain, true).finding) return true;
-  }
-  return false;
-}
-
-/// As many as take little time and memory, guard bands included.
-int64_t runs_for_rare_fault(const Subject& subject, const Case& test) {
-  const double runs = 0x1p25 / (formula_steps(subject.op(), test.sizes) + 0x1p14);
-  return std::max(kRunsToShowRaces, static_cast<int64_t>(runs));
+  const bool is_unscreened = failure.subject->is_outside() || failure.original.runs > 1;
+  if (!is_unscreened || (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
+    return;
+  Trial plain{failure.subject, failure.shrunk};
+  plain.test.runs = std::min(plain.test.runs, kRunsWithEachGarbage);
+  for (int i = 0; i < kTries && !failure.is_intermittent; ++i)
+    failure.is_intermittent = !reproduce.outcome(plain, true).finding;
+  if (!failure.is_intermittent) return;
+  for (Case* test : {&failure.shrunk, &failure.original})
+    test->runs = runs_for_rare_fault(*failure.subject, *test);
 }
 
 void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
                     const CheckOptions& options) {
   const Clock::time_point start = Clock::now();
   const Reproducer reproduce(failure, backends);
-  failure.is_intermittent = comes_and_goes(failure, reproduce);
-  if (failure.is_intermittent)
-    failure.shrunk.runs = failure.original.runs =
-        runs_for_rare_fault(*failure.subject, failure.original);
+  repeat_if_intermittent(failure, reproduce);
   // It may not show again, so the latest sighting is kept.
   Trial seen{failure.subject, failure.shrunk};
   Finding sighting = failure.finding;
@@ -228,6 +215,8 @@ void shrink_failure(const CaseSource& source, Failure& failure, const Backends& 
   failure.finding = std::move(*finding);
   failure.subject = shrunk.subject;
   failure.shrunk = std::move(shrunk.test);
+  // Shrinking ends where a race only just shows.
+  repeat_if_intermittent(failure, reproduce);
 }
 
 }  // namespace

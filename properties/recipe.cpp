@@ -144,6 +144,9 @@ class RowCook {
     const int64_t count = std::max<int64_t>(bins_.count, 1);
     if (level_ == 0)
       return below((row_bits_ >> 32) + static_cast<uint64_t>(column) * kStride, count);
+    if (level_ < 0)
+      return column % 2 == 0 ? count - 1 - below(bits, std::min<int64_t>(count, 3))
+                             : below(bits, count);
     if (level_ == 2) return below(mix(row_bits_, below(bits, 3)), count);
     if (level_ == 1 || below(choice, 8) > 0) return below(bits, count);
     const std::array<int64_t, 6> outside{-1,        bins_.count,  INT32_MIN,

@@ -27,7 +27,7 @@ enum class Pattern : uint8_t {
   one_bin,
   bin_edges,  ///< Each edge, and its neighbours up to 1 + level ULP either side.
   /// Positions along an axis: each once (0), any (1), a few over and over (2), some just out of
-  /// range too (3), or some far out (4).
+  /// range too (3), some far out (4), or half of them among the last three (-1).
   indices,
   signed_integers,  ///< Up to 2^level, keeping their signs in an integer buffer.
   positive,         ///< Between 2^level and four times that.

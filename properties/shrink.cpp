@@ -41,7 +41,8 @@ class Simplifier {
     Edits edits;
     if (test.runs == kRunsWithEachGarbage) edits.emplace_back([](Case& c) { c.runs = 1; });
     resize(test, edits);
-    plainer_setup(test, edits);
+    plainer_layout(test, edits);
+    plainer_numbers(test, edits);
     for (const auto& [name, input] : test.inputs) {
       std::visit([&, &key = name](const auto& source) { plainer_input(key, source, edits); },
                  input);
@@ -103,7 +104,7 @@ class Simplifier {
     };
   }
 
-  void plainer_setup(const Case& test, Edits& edits) const {
+  void plainer_layout(const Case& test, Edits& edits) const {
     for (const auto& offset : test.offsets) {
       edits.emplace_back([name = offset.first](Case& c) { c.offsets.erase(name); });
     }
@@ -114,6 +115,9 @@ class Simplifier {
     if (test.is_in_place) edits.emplace_back([](Case& c) { c.is_in_place = false; });
     if (test.is_sampled && formula_steps(subject_.op(), test.sizes) <= kMostLiteralElements)
       edits.emplace_back([](Case& c) { c.is_sampled = false; });
+  }
+
+  void plainer_numbers(const Case& test, Edits& edits) const {
     for (const Knob& knob : subject_.knobs()) {
       if (pins_.knobs.contains(knob.name)) continue;
       for (const int64_t choice : std::set(knob.choices.begin(), knob.choices.end())) {

@@ -86,24 +86,6 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, const
   return runs.outcomes;
 }
 
-/// The case with its longest size divided, if that leaves one that the subject takes.
-std::optional<Case> divided(const Subject& subject, Case test, int64_t divisor) {
-  Domain below = *subject.domain(test.knobs);
-  Sizes sizes = test.sizes;
-  const auto room = [&](const auto& size) {
-    return size.second / std::max<int64_t>(below.at(size.first).min, 1);
-  };
-  const auto longest = std::ranges::max_element(sizes, {}, room);
-  if (longest == sizes.end() || room(*longest) < divisor) return std::nullopt;
-  longest->second /= divisor;
-  for (auto& [name, range] : below) range.max = sizes.at(name);
-  const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, below);
-  if (!allowed) return std::nullopt;
-  for (const auto& [name, size] : *allowed) cut(subject.op(), test, name, 0, size);
-  test.runs = 1;
-  return test;
-}
-
 }  // namespace
 
 std::variant<Plan, Finding> prepare_trial(const Subject& subject, const Case& test) {
@@ -125,32 +107,11 @@ std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const B
   return (test.is_sampled ? run_sampled : run_whole)(subject, test, plan, backends);
 }
 
-bool is_merely_slow(const Subject& subject, const Case& test, Backend& backend) {
-  constexpr int64_t kStep = 16;
-  // For caches that a larger case outgrows, and for a busy machine.
-  constexpr double kMargin = 4;
-  const auto seconds_at = [&](int64_t divisor) -> std::optional<double> {
-    const std::optional<Case> smaller = divided(subject, test, divisor);
-    if (!smaller) return std::nullopt;
-    // The first run in a fresh worker also pays for starting up.
-    double fastest = HUGE_VAL;
-    for (int run = 0; run < 2 && (run == 0 || fastest < 0.5); ++run) {
-      const Outcome outcome = run_trial(subject, *smaller, {&backend}).front();
-      if (outcome.finding || !outcome.obstacle.empty()) return std::nullopt;
-      fastest = std::min(fastest, outcome.evidence.seconds);
-    }
-    return fastest;
-  };
-  const double limit = plan_case(subject, test).time_limit / kMargin;
-  const std::optional<double> least = seconds_at(kStep * kStep);
-  if (least && *least * kStep * kStep > limit) return true;
-  if (!least && divided(subject, test, kStep * kStep)) return false;
-  const std::optional<double> less = seconds_at(kStep);
-  // The time may grow as fast as the square of a size.
-  if (!less) return least && *least * kStep * kStep * kMargin > limit;
-  const double growth =
-      least > 0 ? std::clamp<double>(*less / *least, kStep, kStep * kStep) : kStep;
-  return *less * growth > limit;
+int64_t runs_for_rare_fault(const Subject& subject, const Case& test) {
+  if (test.is_sampled) return 1;
+  // Guard bands take memory too.
+  const double runs = 0x1p25 / (formula_steps(subject.op(), test.sizes) + 0x1p14);
+  return std::max(kRunsToShowRaces, static_cast<int64_t>(runs));
 }
 
 }  // namespace assay

@@ -17,8 +17,7 @@ std::variant<Plan, Finding> prepare_trial(const Subject& subject, const Case& te
 std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const Backends& backends,
                                double patience = 1);
 
-/// For a case that outlasted its time limit: whether the times of smaller ones lead one to expect
-/// that. If not, it hangs.
-bool is_merely_slow(const Subject& subject, const Case& test, Backend& backend);
+/// As many runs of the case as take little memory.
+int64_t runs_for_rare_fault(const Subject& subject, const Case& test);
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "properties/gate/diagnosis.h"
+#include "properties/gate/other_contract.h"
 #include "properties/gate/special_cases.h"
 
 namespace assay {
@@ -41,6 +42,11 @@ void Gate::run() {
   if (!check_metadata(corners.front()) || !check_limits(corners) || !check_cases() ||
       !check_shapes() || !check_repeats() || !check_large() || !time())
     return;
+  if (evidence_.stalls > 0) {
+    record_.unchecked.push_back(fmt::format(
+        "why {} ran out of time once and not again: a busy machine, or a very rare hang",
+        count_of(evidence_.stalls, "case")));
+  }
   if (std::isfinite(evidence_.resolution)) record_.resolution = evidence_.resolution;
   std::ranges::copy(left_unchecked(*subject_, setup_.pins, backends_, settings_.size()),
                     std::inserter(record_.unchecked, record_.unchecked.begin()));
@@ -102,6 +108,9 @@ CheckResult Gate::run(const std::shared_ptr<const CaseSource>& source, const Bac
     const Reproducer reproduce(*result.failure, backends);
     fail(*result.failure,
          [&](const Case& test) { return reproduce.outcome({subject_, test}, true).verdict; });
+    if (const auto line = find_allowing_contract(*result.failure, reproduce))
+      report_.findings.back().details.push_back(
+          fmt::format("this result is within what {} allows", *line));
   }
   return result;
 }

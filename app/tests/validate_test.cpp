@@ -103,6 +103,31 @@ TEST_F(Validate, AKernelThatIsMerelySlowDoesNotFail) {
   EXPECT_THAT(out, HasSubstr("too slow at n=65536"));
 }
 
+TEST_F(Validate, OneStallIsReportedButIsNoHang) {
+  write_file(folder / "stall", "");
+  write_relu(
+      fmt::format("{} if (i == 5 && n < 50 && unlink({:?}) == 0) pause();", relu, folder / "stall"),
+      "timeout = 0.5");
+  EXPECT_EQ(validate(), ExitCode::held) << out;
+  EXPECT_THAT(out, HasSubstr("why 1 case ran out of time once and not again"));
+}
+
+TEST_F(Validate, AHangThatComesAndGoesIsAFinding) {
+  write_relu("static int calls; " + relu + " if (i == 5 && ++calls == 100) pause();",
+             "timeout = 0.5");
+  EXPECT_EQ(validate(), ExitCode::finding) << out;
+  EXPECT_EQ(json()["findings"][0]["kind"], "timeout");
+}
+
+TEST_F(Validate, SaysIfAnotherContractAllowsTheResult) {
+  write_relu("dst[i] = src[i] < 0 ? 0 : src[i];");
+  expect_finding(validate(), "mismatch");
+  EXPECT_THAT(out, HasSubstr("within what nan = \"propagate\" allows"));
+  write_relu(relu + " dst[0] = -1;");
+  expect_finding(validate(), "mismatch");
+  EXPECT_THAT(out, testing::Not(HasSubstr("within what")));
+}
+
 TEST_F(Validate, RepeatsShowAFaultThatComesAndGoes) {
   write_relu("static int calls; " + relu + " if (i == 5000 && ++calls % 20 == 0) dst[i] = -1;");
   const Json saved = expect_finding(validate("--cases 20 --max-elements 4096"), "mismatch");

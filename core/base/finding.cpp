@@ -32,6 +32,7 @@ Evidence& Evidence::operator+=(const Evidence& other) {
   resolution = std::min(resolution, other.resolution);
   repeated += other.repeated;
   unrepeatable += other.unrepeatable;
+  stalls += other.stalls;
   seconds = std::max(seconds, other.seconds);
   return *this;
 }

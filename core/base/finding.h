@@ -49,6 +49,8 @@ struct Evidence {
   /// The cases that ran more than once, and those whose runs differed in some bit.
   int64_t repeated = 0;
   int64_t unrepeatable = 0;
+  /// The cases that ran out of time once, and then never again.
+  int64_t stalls = 0;
   /// The longest that one run took on hardware.
   double seconds = 0;
 

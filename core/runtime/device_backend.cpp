@@ -54,6 +54,10 @@ Execution DeviceBackend::execute(const Plan& plan, Contents contents) {
       if (left-- > 0 && !first.finding) compare(run_once(loaded, contents, garbage), circumstance);
     }
     if (left <= 0 || first.finding) return first;
+    // More than the usual number may take about a second.
+    if (static_cast<double>(left) * first.seconds > 1)
+      left = std::min(left, std::max(kRunsToShowRaces - kRunsWithEachGarbage,
+                                     static_cast<int64_t>(1 / first.seconds)));
     for (auto& [run, other] : run_back_to_back(loaded, contents, left, first.seconds))
       compare(std::move(other), fmt::format("in run {} of {} back to back", run + 1, left));
     return first;

@@ -65,8 +65,11 @@ std::vector<std::byte> FencedLayout::initial_image(Contents contents, Garbage ga
     if (buffer.overwrites) continue;
     const auto fill = [&](int64_t begin, int64_t end) {
       const std::span range = std::span(image).subspan(begin, end - begin);
-      if (garbage == Garbage::poison) return fill_elements(range, poison(buffer.dtype));
-      std::ranges::fill(range, byte_of(garbage));
+      if (garbage == Garbage::poison) {
+        fill_elements(range, poison(buffer.dtype));
+      } else {
+        std::ranges::fill(range, byte_of(garbage));
+      }
     };
     fill(place.first_band, place.start);
     fill(place.end, place.last_band);

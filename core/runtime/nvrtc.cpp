@@ -24,10 +24,14 @@ class Nvrtc {
   }
 
   template <class... Args>
-  int call(const char* name, Args... args) const {
+  auto find(const char* name) const {
     const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name));
     if (!function) throw Unavailable("NVRTC is too old: it lacks {}", name);
-    return function(args...);
+    return function;
+  }
+  template <class... Args>
+  int call(const char* name, Args... args) const {
+    return find<Args...>(name)(args...);
   }
 
   /// The toolkit's headers, which lie beside the library.
@@ -78,7 +82,7 @@ class NvrtcProgram {
   }
   NvrtcProgram(const NvrtcProgram&) = delete;
   NvrtcProgram& operator=(const NvrtcProgram&) = delete;
-  ~NvrtcProgram() { library_.call("nvrtcDestroyProgram", &program_); }
+  ~NvrtcProgram() { destroy_(&program_); }
 
   void ask_for(const std::string& name) {
     check(library_.call("nvrtcAddNameExpression", program_, name.c_str()));
@@ -109,6 +113,7 @@ class NvrtcProgram {
   }
 
   const Nvrtc& library_ = Nvrtc::get();
+  int (*destroy_)(void**) = library_.find<void**>("nvrtcDestroyProgram");
   void* program_ = nullptr;
 };
 

@@ -52,6 +52,15 @@ TEST(Judge, Tf32MayRoundOrCutTheOperandsOfAProductAlone) {
   EXPECT_FALSE(admits(call_of("row_sum", {{x}}), 1, {Accuracy::tf32}));
 }
 
+TEST(Judge, TensorCoresMayCutTheProductsOfASubnormalHalf) {
+  // Each product lies midway between two halves, and rounds up.
+  const OpCall subnormal = call_of("matmul", {{0x3p-24}, {0.5}}, {}, DType::f16);
+  EXPECT_TRUE(admits(subnormal, 0x1p-24, {Accuracy::tf32}));
+  EXPECT_FALSE(admits(subnormal, 0x1p-24, {Accuracy::fast}));
+  const OpCall normal = call_of("matmul", {{0x3p-14}, {0x1p-11}}, {}, DType::f16);
+  EXPECT_FALSE(admits(normal, 0x1p-24, {Accuracy::tf32}));
+}
+
 TEST(Judge, AContractMayPropagateNan) {
   const Contract as_pytorch{.propagates_nan = true};
   for (const char* op : {"relu", "row_max", "row_min"}) {

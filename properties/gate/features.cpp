@@ -48,10 +48,21 @@ void add_layout(const Subject& subject, const Case& test, Features& features) {
   if (test.is_in_place) features.statements.emplace_back("it runs in place");
 }
 
-void add_values(const std::string& name, const HostTensor& tensor, Features& features) {
-  const int64_t length = tensor.shape().empty() ? 1 : tensor.shape().back();
+void add_special_values(const std::string& name, const HostTensor& tensor, Features& features) {
   const double smallest_normal = std::ldexp(1.0, format_of(tensor.dtype()).min_exponent());
   std::set<std::string_view> held;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double x = tensor.value(i);
+    if (x != 0 && std::abs(x) < smallest_normal) held.insert("a subnormal");
+    if (std::isnan(x)) held.insert("NaN");
+    if (std::isinf(x)) held.insert(x < 0 ? "-inf" : "+inf");
+  }
+  for (const std::string_view what : held)
+    features.statements.push_back(fmt::format("{} holds {}", name, what));
+}
+
+void add_magnitudes(const std::string& name, const HostTensor& tensor, Features& features) {
+  const int64_t length = tensor.shape().empty() ? 1 : tensor.shape().back();
   double largest = 0;
   double lowest_peak = HUGE_VAL;
   double furthest_mean = 0;
@@ -61,9 +72,6 @@ void add_values(const std::string& name, const HostTensor& tensor, Features& fea
     double squares = 0;
     for (int64_t i = 0, count = 0; i < length; ++i) {
       const double x = tensor.value(first + i);
-      if (x != 0 && std::abs(x) < smallest_normal) held.insert("a subnormal");
-      if (std::isnan(x)) held.insert("NaN");
-      if (std::isinf(x)) held.insert(x < 0 ? "-inf" : "+inf");
       if (!std::isfinite(x)) continue;
       largest = std::max(largest, std::abs(x));
       peak = std::max(peak, x);
@@ -76,8 +84,6 @@ void add_values(const std::string& name, const HostTensor& tensor, Features& fea
       furthest_mean = std::max(furthest_mean,
                                std::abs(mean) / std::sqrt(squares / static_cast<double>(length)));
   }
-  for (const std::string_view what : held)
-    features.statements.push_back(fmt::format("{} holds {}", name, what));
   features.measures.push_back({name + " holds a magnitude of {} or more",
                                "no magnitude in " + name + " is over {}", largest});
   if (tensor.shape().size() < 2) return;
@@ -126,7 +132,8 @@ Features features_of(const Subject& subject, const Case& test) {
     if (!is_float(tensor.dtype())) continue;
     // A sampled case has one long tile, which stands for its rows.
     if (spec.axes.size() > 1) tensor.reshape(fold_shape(tensor.shape(), 2));
-    add_values(spec.name, tensor, features);
+    add_special_values(spec.name, tensor, features);
+    add_magnitudes(spec.name, tensor, features);
     if (op.is_binning()) add_edges(spec.name, tensor, bins, features);
   }
   return features;

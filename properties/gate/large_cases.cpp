@@ -46,30 +46,46 @@ std::optional<Sizes> far_corner(const Subject& subject, const Placement& placeme
   return subject.nearest_allowed(knobs, sizes, domain);
 }
 
+/// Gathers cases, without repeats.
+class Collection {
+ public:
+  Collection(const Subject& subject, const Sampling& sampling, const Placement& placement)
+      : subject_(subject), sampling_(sampling), placement_(placement) {}
+
+  /// False if the case is too large to run or to judge.
+  bool add(const Knobs& knobs, const std::optional<Sizes>& sizes, Placement::Data data) {
+    constexpr double kMostSteps = 0x1p38;
+    if (!sizes) return true;
+    const int64_t elements = largest_buffer(subject_.op(), *sizes);
+    // Then it is what all the generated cases were.
+    if (*sizes == sampling_.pins.sizes_for(subject_.op()) && elements <= sampling_.max_elements)
+      return true;
+    std::optional<Case> test = placement_.place(knobs, *sizes, data, std::ssize(cases));
+    if (!test || run_steps(subject_, *test) > kMostSteps) return false;
+    // The largest take seconds on a CPU, and one of them shows an index's overflow.
+    const bool is_huge = elements > int64_t{1} << 28;
+    if (seen_.emplace(is_huge ? Knobs{} : knobs, *sizes, is_huge ? Placement::probe : data).second)
+      cases.push_back(std::move(*test));
+    return true;
+  }
+
+  std::vector<Case> cases;
+
+ private:
+  const Subject& subject_;
+  const Sampling& sampling_;
+  const Placement& placement_;
+  std::set<std::tuple<Knobs, Sizes, Placement::Data>> seen_;
+};
+
 }  // namespace
 
 std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) {
   constexpr size_t kMostSettings = 12;
   constexpr size_t kCasesPerGoal = 3;
-  constexpr double kMostSteps = 0x1p38;
   const Placement placement(subject, sampling);
   const std::vector<Knobs> settings = placement.settings(kMostSettings);
-  std::vector<Case> cases;
-  std::set<std::tuple<Knobs, Sizes, Placement::Data>> seen;
-  const auto add = [&](const Knobs& knobs, const std::optional<Sizes>& sizes,
-                       Placement::Data data) {
-    const bool is_ordinary = sizes == sampling.pins.sizes_for(subject.op()) &&
-                             largest_buffer(subject.op(), *sizes) <= sampling.max_elements;
-    if (!sizes || is_ordinary) return true;
-    std::optional<Case> test = placement.place(knobs, *sizes, data, std::ssize(cases));
-    if (!test || run_steps(subject, *test) > kMostSteps) return false;
-    // The largest take seconds on a CPU, and one of them shows an index's overflow.
-    const bool is_huge = largest_buffer(subject.op(), *sizes) > int64_t{1} << 28;
-    if (seen.emplace(is_huge ? Knobs{} : knobs, *sizes, is_huge ? Placement::probe : data).second)
-      cases.push_back(std::move(*test));
-    return true;
-  };
-
+  Collection all(subject, sampling, placement);
   size_t turn = 0;
   for (const auto& [axes, elements] : large_goals(subject, placement)) {
     for (size_t i = 0; i < kCasesPerGoal && !settings.empty(); ++i) {
@@ -78,15 +94,17 @@ std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) 
       const Sizes modest = placement.modest(knobs, axes.size() > 1 ? 1031 : 33);
       const Placement::Data data = i < 2 ? Placement::probe : Placement::normal;
       // What cannot be judged at full size is tried at the most that can.
-      for (double wanted = elements;
-           wanted >= 0x1p16 && !add(knobs, placement.grown(knobs, modest, axes, wanted), data);)
+      double wanted = elements;
+      while (wanted >= 0x1p16 &&
+             !all.add(knobs, placement.grown(knobs, modest, axes, wanted), data))
         wanted /= 2;
     }
   }
   for (size_t i = 0; i < std::min(kCasesPerGoal, settings.size()); ++i)
-    add(settings[i], far_corner(subject, placement, settings[i]), Placement::data_in_turn(i));
-  std::ranges::stable_sort(cases, {}, [&](const Case& test) { return run_steps(subject, test); });
-  return cases;
+    all.add(settings[i], far_corner(subject, placement, settings[i]), Placement::data_in_turn(i));
+  std::ranges::stable_sort(all.cases, {},
+                           [&](const Case& test) { return run_steps(subject, test); });
+  return std::move(all.cases);
 }
 
 }  // namespace assay

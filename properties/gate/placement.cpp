@@ -22,7 +22,9 @@ bool is_judgeable_whole(const Subject& subject, const Knobs& knobs, const Sizes&
 
 Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
                   uint64_t seed) {
-  if (!spec.indexed_axis.empty()) return {Pattern::indices, 1, 1, seed};
+  // An offset overflows at the far end of a table, where few random indices fall.
+  if (!spec.indexed_axis.empty())
+    return {Pattern::indices, data == Placement::probe ? -1 : 1, 1, seed};
   if (op.is_binning() && spec.role == BufferRole::input)
     return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
   if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};

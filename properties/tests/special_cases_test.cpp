@@ -26,6 +26,15 @@ TEST(LargeCases, PassEachBoundary) {
   }));
 }
 
+TEST(LargeCases, IndicesReachTheFarEndOfAHugeTable) {
+  EXPECT_TRUE(has_large_case("indexing.gather_family_tiled_256v4_f32", [](const Case& test) {
+    const int64_t cols = test.sizes.at("cols");
+    if ((test.sizes.at("rows") * cols) >> 32 == 0) return false;
+    const OpCall call = make_call(op_named("gather"), DType::f32, test);
+    return call.buffer("indices").value(0) * static_cast<double>(cols) > 0x1p32;
+  }));
+}
+
 // The op table says which axes are separable, and a wrong claim would fail right kernels.
 TEST(Samples, EachWindowIsThatPartOfTheWholeResult) {
   for (const Family& family : all_families()) {

@@ -47,20 +47,25 @@ class Server {
 
   // Each request is read whole before anything can fail, so that the two sides stay in step.
   void handle(Request request) {
-    if (request == Request::run) return run();
+    if (request == Request::run) {
+      run();
+      return;
+    }
     const auto id = channel_.receive<uint64_t>();
     switch (request) {
       case Request::load:
         kernels_[id] = device_->load(channel_.receive<Artifact>());
-        return channel_.send(Reply::done);
+        channel_.send(Reply::done);
+        break;
       case Request::allocate:
         memories_[id] = device_->allocate(channel_.receive<int64_t>());
-        return channel_.send(Reply::done, memories_[id]->address());
+        channel_.send(Reply::done, memories_[id]->address());
+        break;
       case Request::release:
         kernels_.erase(id);
         memories_.erase(id);
-        return;
-      default: return move_bytes(*memories_.at(id), request == Request::write);
+        break;
+      default: move_bytes(*memories_.at(id), request == Request::write);
     }
   }
 

@@ -1,0 +1,73 @@
+#include "properties/timeout.h"
+
+#include <fmt/format.h>
+
+namespace assay {
+namespace {
+
+/// The case with its longest size divided, if that leaves one that the subject takes.
+std::optional<Case> divided(const Subject& subject, Case test, int64_t divisor) {
+  Domain below = *subject.domain(test.knobs);
+  Sizes sizes = test.sizes;
+  const auto room = [&](const auto& size) {
+    return size.second / std::max<int64_t>(below.at(size.first).min, 1);
+  };
+  const auto longest = std::ranges::max_element(sizes, {}, room);
+  if (longest == sizes.end() || room(*longest) < divisor) return std::nullopt;
+  longest->second /= divisor;
+  for (auto& [name, range] : below) range.max = sizes.at(name);
+  const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, below);
+  if (!allowed) return std::nullopt;
+  for (const auto& [name, size] : *allowed) cut(subject.op(), test, name, 0, size);
+  test.runs = 1;
+  return test;
+}
+
+/// Whether smaller cases take long enough to account for this one's running out of time.
+bool is_merely_slow(const Subject& subject, const Case& test, Backend& backend) {
+  constexpr int64_t kStep = 16;
+  // For caches that a larger case outgrows, and for a busy machine.
+  constexpr double kMargin = 4;
+  const auto seconds_at = [&](int64_t divisor) -> std::optional<double> {
+    const std::optional<Case> smaller = divided(subject, test, divisor);
+    if (!smaller) return std::nullopt;
+    // The first run in a fresh worker also pays for starting up.
+    double fastest = HUGE_VAL;
+    for (int run = 0; run < 2 && (run == 0 || fastest < 0.5); ++run) {
+      const Outcome outcome = run_trial(subject, *smaller, {&backend}).front();
+      if (outcome.finding || !outcome.obstacle.empty()) return std::nullopt;
+      fastest = std::min(fastest, outcome.evidence.seconds);
+    }
+    return fastest;
+  };
+  const double limit = plan_case(subject, test).time_limit / kMargin;
+  const std::optional<double> least = seconds_at(kStep * kStep);
+  if (least && *least * kStep * kStep > limit) return true;
+  if (!least && divided(subject, test, kStep * kStep)) return false;
+  const std::optional<double> less = seconds_at(kStep);
+  // The time may grow as fast as the square of a size.
+  if (!less) return least && *least * kStep * kStep * kMargin > limit;
+  const double growth =
+      least > 0 ? std::clamp<double>(*less / *least, kStep, kStep * kStep) : kStep;
+  return *less * growth > limit;
+}
+
+}  // namespace
+
+Outcome review_timeout(const Subject& subject, const Case& test, Backend& backend, Outcome late) {
+  // The simulator counts steps, so its verdict does not depend on the machine.
+  if (backend.name() == "sim") return late;
+  if (is_merely_slow(subject, test, backend)) {
+    return {.obstacle = fmt::format(
+                "it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
+                subject.is_outside() ? ", unless its manifest sets a longer timeout" : "")};
+  }
+  Case often = test;
+  often.runs = runs_for_rare_fault(subject, test);
+  Outcome again = run_trial(subject, often, {&backend}).front();
+  if (has_timed_out(again)) return late;
+  again.evidence.stalls = 1;
+  return again;
+}
+
+}  // namespace assay
