@@ -15,7 +15,10 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr seconds kDiagnosisLimit{4};
+/// A large case leaves time for only a few others either way.
+seconds diagnosis_limit(const Failure& failure) {
+  return seconds(failure.original.is_sampled ? 2 : 4);
+}
 
 }  // namespace
 
@@ -118,8 +121,8 @@ CheckResult Gate::run(const std::shared_ptr<const CaseSource>& source, const Bac
 bool Gate::fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of) {
   setup_.progress.show(record_.target + ": finding what the failing cases share");
   record_failure(report_, failure, setup_.options.out);
-  const Diagnosis diagnosis =
-      diagnose(*subject_, sampling_, failure.original, failure.shrunk, verdict_of, kDiagnosisLimit);
+  const Diagnosis diagnosis = diagnose(*subject_, sampling_, failure.original, failure.shrunk,
+                                       verdict_of, diagnosis_limit(failure));
   report_.findings.back().details.push_back(to_string(diagnosis));
   const std::string when =
       diagnosis.conditions.empty()

@@ -123,7 +123,8 @@ BoundsTensor multiply(const Arithmetic& arithmetic, const BoundsTensor& lhs,
     if (!products->empty() && (*products)[batch].covers(row, column))
       return (*products)[batch].at(arithmetic, row, column);
     Summation sum(arithmetic);
-    for (int64_t i = 0; i < s.k; ++i) sum.add_product(left(batch, row, i), right(batch, column, i));
+    for (int64_t i = 0; i < s.k && !sum.is_settled(); ++i)
+      sum.add_product(left(batch, row, i), right(batch, column, i));
     return sum.total();
   };
   const int64_t size = s.batch * s.m * s.n;

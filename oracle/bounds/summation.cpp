@@ -53,10 +53,10 @@ void Summation::add(const Bounds& term) {
     return;
   }
   facts_.add(term);
-  if (exact_.is_finite() && term.is_finite()) {
+  if (term.is_finite() && std::isfinite(term.value)) {
     exact_ = {exact_.value + term.value, exact_.low + term.low, exact_.high + term.high};
   } else {
-    exact_ = Arithmetic::sum(exact_, term);
+    special_ = special_ ? Arithmetic::sum(*special_, term) : term;
   }
 }
 
@@ -67,7 +67,8 @@ void Summation::add_product(const Bounds& a, const Bounds& b) {
 }
 
 Bounds Summation::total() const {
-  return is_float(arithmetic_.dtype()) ? facts_.widen(arithmetic_, exact_) : exact_;
+  if (!is_float(arithmetic_.dtype())) return exact_;
+  return facts_.widen(arithmetic_, special_ ? Arithmetic::sum(exact_, *special_) : exact_);
 }
 
 }  // namespace assay::oracle

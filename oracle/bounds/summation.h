@@ -29,11 +29,18 @@ class Summation {
 
   void add(const Bounds& term);
   void add_product(const Bounds& a, const Bounds& b);
+  /// Whether it is NaN, whatever else is added.
+  bool is_settled() const {
+    return special_ && !special_->has_numbers() && std::isnan(special_->value);
+  }
   Bounds total() const;
 
  private:
   const Arithmetic& arithmetic_;
   Bounds exact_ = Bounds::exactly(0);
+  /// The terms that may be infinite or NaN are summed apart, because long double arithmetic on
+  /// those is very slow on Intel's processors.
+  std::optional<Bounds> special_;
   SumFacts facts_;
 };
 
