@@ -160,6 +160,8 @@ Case decode_test(const Field& root, const Subject& subject) {
         decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()),
                      cooked_shape(spec, test), Bins::of(op, spec, test.sizes, test.scalars));
   }
+  if (const auto broken = subject.find_broken_promise(test))
+    throw InputError("{} does not take this case: {}", subject.target(), *broken);
   return test;
 }
 

@@ -156,12 +156,16 @@ Case draw_data(const Subject& subject, Case test, const Pins& pins, Dice& dice) 
   }
   // Aligned buffers take a kernel's fast path, so most cases keep them all so.
   const bool is_shifted = dice.below(3) == 0;
+  // A buffer whose own alignment is not tested shows only while all the others are aligned.
+  const BufferSpec* alone = is_shifted && !op.buffers.empty() && dice.chance(50)
+                                ? &op.buffers[dice.below(op.buffers.size())]
+                                : nullptr;
   const auto is_matrix = [](const BufferSpec& spec) {
     return spec.role == BufferRole::input && spec.axes.size() > 1 && spec.indexed_axis.empty();
   };
   const bool is_probe = std::ranges::count_if(op.buffers, is_matrix) > 1 && dice.chance(25);
   for (const BufferSpec& spec : op.buffers) {
-    if (is_shifted && dice.below(2) == 0)
+    if (alone ? alone == &spec : is_shifted && dice.below(2) == 0)
       test.offsets[spec.name] =
           dice.draw(gen::offset()) * usage.aligned_elements(spec.dtype(subject.dtype()));
     if (!has_contents(spec.role)) continue;

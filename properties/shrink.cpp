@@ -76,7 +76,7 @@ class Simplifier {
     std::vector<int64_t> lengths;
     // A failure of outside code may cost a worker, so there it pays to climb from below.
     for (int64_t length = least; subject_.is_outside() && length < size / 4;
-         length = 4 * length + 1)
+         length = length < least + 8 ? length + 1 : 4 * length + 1)
       lengths.push_back(length);
     auto nearer = rc::shrink::towards(size, least);
     while (const auto length = nearer.next()) {
@@ -175,11 +175,14 @@ Case with_literals(const Subject& subject, Case test) {
 
 Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
             const std::function<bool(const Case&)>& still_fails) {
+  // The user's own data may break a promise from the start.
+  const bool keeps_promises = !subject.find_broken_promise(failing);
   int attempts = 0;
   int64_t elements = 0;
   const auto fails = [&](const Case& test) {
     if (attempts >= kMostAttempts || elements >= kMostElementsTried || !subject.takes(test))
       return false;
+    if (keeps_promises && subject.find_broken_promise(test)) return false;
     ++attempts;
     elements += test.is_sampled ? kMostLiteralElements : largest_buffer(subject.op(), test.sizes);
     return still_fails(test);

@@ -1,5 +1,7 @@
 #include "properties/subject.h"
 
+#include <fmt/format.h>
+
 namespace assay {
 
 Sizes Subject::typical_sizes() const {
@@ -34,6 +36,26 @@ bool Subject::takes(const Case& test) const {
   };
   return takes(test.knobs, test.sizes) && allows_layout(test) &&
          std::ranges::all_of(usage_.scalars, is_in_range);
+}
+
+std::optional<std::string> Subject::find_broken_promise(const Case& test) const {
+  if (!usage_.has_tame_values && !usage_.has_indices_in_range) return std::nullopt;
+  const OpCall call = make_call(op_, dtype(), test);
+  for (const BufferSpec& spec : op_.buffers) {
+    if (spec.role != BufferRole::input) continue;
+    const HostTensor& input = call.buffer(spec.name);
+    const bool must_be_tame = usage_.has_tame_values && is_float(input.dtype());
+    const bool must_be_in_range = usage_.has_indices_in_range && !spec.indexed_axis.empty();
+    const auto count = static_cast<double>(Bins::of(op_, spec, test.sizes, test.scalars).count);
+    for (int64_t i = 0; i < input.size(); ++i) {
+      const double value = input.value(i);
+      if (must_be_tame && tamed(value, input.dtype()) != value)
+        return fmt::format("{} holds {:g}, which values = \"finite\" rules out", spec.name, value);
+      if (must_be_in_range && (value < 0 || value >= count))
+        return fmt::format("{} holds {}, which indices = \"in_range\" rules out", spec.name, value);
+    }
+  }
+  return std::nullopt;
 }
 
 bool Subject::fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const {

@@ -97,6 +97,8 @@ class Subject {
     return domain_at(knobs, sizes) && (sizes.size() < op().sizes.size() || allows(knobs, sizes));
   }
   bool takes(const Case& test) const;
+  /// Which promise about values, if any, the case's inputs break.
+  std::optional<std::string> find_broken_promise(const Case& test) const;
   /// Whether no buffer is over `max_elements`, and idle lanes at most double that work.
   bool fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const;
 

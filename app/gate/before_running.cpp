@@ -21,7 +21,7 @@ bool Gate::check_metadata(const Case& test) {
       detail = "its launch, schedule, arguments and target agree, and its own request selects it";
     } else if (const auto* outside = dynamic_cast<const OutsideSubject*>(subject_.get())) {
       const std::optional<std::string> declaration = outside->declaration(test);
-      detail = declaration ? "the arguments fit " + *declaration : "the manifest is sound";
+      detail = declaration ? "the arguments fit " + *declaration : "the manifest is well formed";
     }
     if (problem) finding = {FindingKind::metadata, *problem};
   } catch (const Error& error) {
@@ -46,7 +46,7 @@ bool Gate::check_limits(const std::vector<Case>& corners) {
   });
   const auto found = std::ranges::find_if(findings, &std::optional<Finding>::has_value);
   if (found == findings.end())
-    return end(Verdict::pass, fmt::format("it can launch at {} of its domain",
+    return end(Verdict::pass, fmt::format("they hold at {} of its domain",
                                           count_of(std::ssize(corners), "corner")));
 
   const auto verdict_of = [&, kind = (*found)->kind](const Case& test) {

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "app/findings.h"
-#include "app/gate/unchecked.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "properties/gate/diagnosis.h"
@@ -51,7 +50,7 @@ void Gate::run() {
         count_of(evidence_.stalls, "case")));
   }
   if (std::isfinite(evidence_.resolution)) record_.resolution = evidence_.resolution;
-  std::ranges::copy(left_unchecked(*subject_, setup_.pins, backends_, settings_.size()),
+  std::ranges::copy(left_unchecked(*subject_, setup_.pins, backends_, reach_),
                     std::inserter(record_.unchecked, record_.unchecked.begin()));
 }
 
@@ -71,10 +70,17 @@ bool Gate::check_cases() {
   const CheckResult result = run(sources_of({subject_}).front(), backends_, settings);
   if (result.failure) return false;
   for (int64_t index = 0; index < result.tallies.front().total(); index += kCasesPerBatch) {
-    if (const auto test = generate_case(*subject_, sampling_, index)) settings_.insert(test->knobs);
+    const std::optional<Case> test = generate_case(*subject_, sampling_, index);
+    if (!test) continue;
+    ++reach_.cases;
+    reach_.settings.insert(test->knobs);
+    reach_.sizes.insert(test->sizes);
   }
   if (!result.obstacle.empty()) report_.add_obstacle(result.obstacle);
-  const bool is_decided = result.obstacle.empty() && check_.verdict() == Verdict::pass;
+  const bool has_results = result.tallies.front().empty < result.tallies.front().total();
+  if (!has_results) report_.add_obstacle(record_.target + ": no case had a result to judge");
+  const bool is_decided =
+      has_results && result.obstacle.empty() && check_.verdict() == Verdict::pass;
   return end(is_decided ? Verdict::pass : Verdict::undecided, summarize(result.tallies, backends_));
 }
 

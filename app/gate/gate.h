@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/backend_set.h"
+#include "app/gate/unchecked.h"
 #include "app/options.h"
 #include "app/progress.h"
 #include "properties/check.h"
@@ -66,7 +67,7 @@ class Gate {
   Sampling sampling_;
   const char* step_ = "";
   Evidence evidence_;
-  std::set<Knobs> settings_;
+  Reach reach_;
   int64_t most_elements_ = 0;
   bool has_sampled_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/catalog/catalog.h"
 #include "properties/outside/outside_subject.h"
 
 namespace assay {
@@ -34,13 +35,35 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
     all.emplace_back("the function's signature, which a library does not record");
 }
 
+/// A sum's radius grows with its depth, and past this length hides whole faults.
+void add_long_sums(const Manifest& manifest, std::vector<std::string>& all) {
+  constexpr int64_t kLong = 2048;
+  const OpSignature& op = manifest.specification->signature();
+  if (op.is_program() || !family_of(op.name).sum_depth || manifest.sum_depth) return;
+  const auto is_long_sum = [&](const auto& size) {
+    return size.second.max > kLong && std::ranges::count(op.separable, size.first) == 0;
+  };
+  if (std::ranges::none_of(manifest.constraints.sizes, is_long_sum)) return;
+  const bool has_variance = op.name.starts_with("layernorm");
+  all.push_back(fmt::format(
+      "in sums of over {} terms, errors that the worst order would explain{} (give sum_depth)",
+      kLong, has_variance ? ", as of a variance over n - 1" : ""));
+}
+
 }  // namespace
 
 std::vector<std::string> left_unchecked(const Subject& subject, const Pins& pins,
-                                        const Backends& backends, size_t settings) {
+                                        const Backends& backends, const Reach& reach) {
   std::vector<std::string> all;
-  if (const auto* outside = dynamic_cast<const OutsideSubject*>(&subject))
+  if (const auto* outside = dynamic_cast<const OutsideSubject*>(&subject)) {
     add_promises(outside->manifest(), all);
+    add_long_sums(outside->manifest(), all);
+    const bool is_narrow = 10 * std::ssize(reach.sizes) < reach.cases;
+    if (is_narrow && !outside->manifest().constraints.required.empty() &&
+        pins.sizes_for(subject.op()).empty())
+      all.emplace_back("perhaps most of its sizes: few were found that satisfy what it requires");
+  }
+  const size_t settings = reach.settings.size();
   std::vector<std::string> fixed;
   for (const Sizes& values :
        {pins.sizes_for(subject.op()), subject.knobs().empty() ? Knobs{} : pins.knobs}) {

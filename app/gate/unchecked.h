@@ -4,9 +4,15 @@
 
 namespace assay {
 
-/// What a pass cannot show, given what the subject was promised and the `settings` of its knobs
-/// that were run.
+/// What the first case of each batch had.
+struct Reach {
+  int64_t cases = 0;
+  std::set<Knobs> settings;
+  std::set<Sizes> sizes;
+};
+
+/// What a pass cannot show, given what the subject was promised and what its cases reached.
 std::vector<std::string> left_unchecked(const Subject& subject, const Pins& pins,
-                                        const Backends& backends, size_t settings);
+                                        const Backends& backends, const Reach& reach);
 
 }  // namespace assay

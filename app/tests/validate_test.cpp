@@ -128,6 +128,45 @@ TEST_F(Validate, SaysIfAnotherContractAllowsTheResult) {
   EXPECT_THAT(out, testing::Not(HasSubstr("within what")));
 }
 
+TEST_F(Validate, ASparseRequirementStillReachesLargeSizes) {
+  write_relu("if (i < 4096) " + relu, "require = ['n % 1000 == 17']");
+  EXPECT_EQ(expect_finding(validate("--cases 100"), "unwritten_output")["sizes"]["n"], 5017);
+  write_relu(relu, "require = ['n * n % 99991 == 4']");
+  EXPECT_EQ(validate("--cases 1000 --max-elements 4096"), ExitCode::held) << out;
+  EXPECT_THAT(out, HasSubstr("few were found that satisfy"));
+}
+
+TEST_F(Validate, NothingToJudgeIsNoPass) {
+  write_relu(relu, "", "n = 0");
+  EXPECT_EQ(validate(), ExitCode::undecided) << out;
+}
+
+TEST_F(Validate, ACopyPastBothEndsIsFound) {
+  write_library(
+      "void k(float* dst, const float* src, int cols) { for (int i = 0; i <= cols; ++i) dst[i] = "
+      "src[i]; }",
+      "op = 'transpose'\nargs = ['dst', 'src', 'cols']\n[domain]\nrows = 1\ncols = { min = 1, max "
+      "= 99 }");
+  expect_finding(validate(), "out_of_bounds");
+}
+
+TEST_F(Validate, ShrunkAndReplayedCasesKeepTheManifestsPromises) {
+  write_library(
+      "void k(float* dst, const float* src, const int* at, int count) { for (int i = 0; i < count; "
+      "++i) dst[i] = src[(uint8_t)at[i]]; }",
+      "op = 'gather'\nargs = ['dst', 'src', 'indices', 'count']\nindices = 'in_range'\n"
+      "[domain]\nrows = { min = 0, max = 999 }\ncols = 1\ncount = { min = 1, max = 99 }");
+  EXPECT_GT(expect_finding(validate(), "mismatch")["sizes"]["rows"], 256);
+
+  const std::string keeps_nan = "dst[i] = src[i] < 0 ? 0 : src[i];";
+  write_relu(keeps_nan);
+  expect_finding(validate(), "mismatch");
+  write_relu(keeps_nan, "values = 'finite'");
+  EXPECT_EQ(run("replay " + json()["findings"][0]["case_file"].get<std::string>()),
+            ExitCode::bad_input);
+  EXPECT_THAT(err, HasSubstr("src holds nan, which values = \"finite\" rules out"));
+}
+
 TEST_F(Validate, RepeatsShowAFaultThatComesAndGoes) {
   write_relu("static int calls; " + relu + " if (i == 5000 && ++calls % 20 == 0) dst[i] = -1;");
   const Json saved = expect_finding(validate("--cases 20 --max-elements 4096"), "mismatch");

@@ -26,9 +26,9 @@ std::optional<int64_t> first_change(const DeviceMemory& memory, int64_t begin, i
   return std::nullopt;
 }
 
-HostTensor poison_tile(DType dtype) {
-  HostTensor tile(dtype, {4096});
-  fill_elements(tile.bytes(), poison(dtype));
+HostTensor poison_tile(const PlanBuffer& buffer) {
+  HostTensor tile(buffer.dtype, {4096});
+  fill_elements(tile.bytes(), poison_around(buffer));
   return tile;
 }
 
@@ -43,7 +43,7 @@ Execution DeviceBackend::sample(const Plan& plan, Contents tiles,
     for (size_t slot = 0; slot < plan.buffers.size(); ++slot) {
       const PlanBuffer& buffer = plan.buffers[slot];
       const auto [first_band, start, end, last_band] = loaded.layout.place_of(slot);
-      const HostTensor garbage = poison_tile(buffer.dtype);
+      const HostTensor garbage = poison_tile(buffer);
       repeat_into(*memory, first_band, start, garbage.bytes());
       repeat_into(*memory, start, end, (has_contents(buffer.role) ? tiles[slot] : garbage).bytes());
       repeat_into(*memory, end, last_band, garbage.bytes());
@@ -53,7 +53,7 @@ Execution DeviceBackend::sample(const Plan& plan, Contents tiles,
 
     for (size_t slot = 0; slot < plan.buffers.size(); ++slot) {
       const auto [first_band, start, end, last_band] = loaded.layout.place_of(slot);
-      const HostTensor garbage = poison_tile(plan.buffers[slot].dtype);
+      const HostTensor garbage = poison_tile(plan.buffers[slot]);
       std::optional<int64_t> changed = first_change(*memory, end, last_band, garbage.bytes());
       if (!changed) changed = first_change(*memory, first_band, start, garbage.bytes());
       if (changed) return {.finding = loaded.layout.stray_write(slot, *changed)};

@@ -29,6 +29,10 @@ struct Stretches {
 
 }  // namespace
 
+Scalar poison_around(const PlanBuffer& buffer) {
+  return {buffer.dtype, poison(buffer.dtype).bits ^ (buffer.role == BufferRole::input ? 2 : 0)};
+}
+
 std::byte byte_of(Garbage garbage) {
   return std::byte{std::array<uint8_t, 3>{0xff, 0x7b, 0xfb}.at(static_cast<size_t>(garbage))};
 }
@@ -66,7 +70,7 @@ std::vector<std::byte> FencedLayout::initial_image(Contents contents, Garbage ga
     const auto fill = [&](int64_t begin, int64_t end) {
       const std::span range = std::span(image).subspan(begin, end - begin);
       if (garbage == Garbage::poison) {
-        fill_elements(range, poison(buffer.dtype));
+        fill_elements(range, poison_around(buffer));
       } else {
         std::ranges::fill(range, byte_of(garbage));
       }

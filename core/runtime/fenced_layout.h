@@ -10,6 +10,10 @@ enum class Garbage : uint8_t { poison, large, large_negative };
 /// Repeated, it is NaN or a large number in every float format.
 std::byte byte_of(Garbage garbage);
 
+/// An input's differs from a result's, or a kernel that copies past both their ends would change
+/// nothing.
+Scalar poison_around(const PlanBuffer& buffer);
+
 /// A plan's buffers in one stretch of memory, each between guard bands of garbage. A stray write
 /// changes a band, and a stray read spoils a result.
 class FencedLayout {

@@ -66,6 +66,7 @@ void add_magnitudes(const std::string& name, const HostTensor& tensor, Features&
   double largest = 0;
   double lowest_peak = HUGE_VAL;
   double furthest_mean = 0;
+  bool has_bare_row = false;
   for (int64_t first = 0; first < tensor.size(); first += length) {
     double peak = -HUGE_VAL;
     double mean = 0;
@@ -80,13 +81,17 @@ void add_magnitudes(const std::string& name, const HostTensor& tensor, Features&
       squares += step * (x - mean);
     }
     if (std::isfinite(peak)) lowest_peak = std::min(lowest_peak, peak);
+    has_bare_row = has_bare_row || !std::isfinite(peak);
     if (mean != 0)
       furthest_mean = std::max(furthest_mean,
                                std::abs(mean) / std::sqrt(squares / static_cast<double>(length)));
   }
   features.measures.push_back({name + " holds a magnitude of {} or more",
-                               "no magnitude in " + name + " is over {}", largest});
+                               "no finite magnitude in " + name + " is over {}", largest});
   if (tensor.shape().size() < 2) return;
+  if (has_bare_row) features.statements.push_back("a row of " + name + " has no finite value");
+  // Less than this makes nothing cancel.
+  if (furthest_mean < 4) furthest_mean = 0;
   features.measures.push_back({"", "a row of " + name + " has no value over {}", lowest_peak});
   features.measures.push_back(
       {"a row of " + name + " has its mean {} deviations or more from 0", "", furthest_mean});

@@ -8,8 +8,8 @@
 namespace assay {
 namespace {
 
-/// Where one size might go: the requirements' own numbers, their multiples and quotients, and a
-/// spread of others.
+/// Where one size might go: the requirements' own numbers, their multiples, quotients and
+/// differences, and a spread of others.
 std::set<int64_t> destinations_of(const Constraints& constraints, const std::string& name,
                                   const Bindings& bindings) {
   constexpr int64_t kFurthest = int64_t{1} << 61;
@@ -22,8 +22,12 @@ std::set<int64_t> destinations_of(const Constraints& constraints, const std::str
   for (int64_t power = 1; power < kFurthest && power / 4 <= size; power *= 2)
     all.insert({power, size / power});
   for (const Expression& requirement : constraints.required) {
-    for (const int64_t mark : requirement.landmarks(bindings)) {
-      if (mark < 1 || mark > kFurthest) continue;
+    std::set<int64_t> marks = requirement.landmarks(bindings);
+    std::erase_if(marks, [](int64_t mark) { return mark < 0 || mark > kFurthest; });
+    for (const int64_t mark : marks) {
+      // From the remainder that it has to the one that it needs.
+      for (const int64_t other : marks) all.insert(size - mark + other);
+      if (mark == 0) continue;
       all.insert({mark - 1, mark, mark + 1, size / mark * mark, round_up(size, mark)});
       for (const auto& other : bindings) {
         if (other.second > 0) all.insert({mark / other.second, ceil_div(mark, other.second)});

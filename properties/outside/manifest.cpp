@@ -63,6 +63,7 @@ class ManifestReader {
   void read_promises() {
     usage_.has_tame_values = choice("values", {"any", "finite"}) == 1;
     usage_.has_indices_in_range = choice("indices", {"any", "in_range"}) == 1;
+    if (usage_.has_indices_in_range) rule_out_empty_tables();
     manifest_.contract.accuracy = static_cast<Accuracy>(
         choice("accuracy", {kAccuracyNames.names.begin(), kAccuracyNames.names.end()}));
     manifest_.contract.propagates_nan = choice("nan", {"ignore", "propagate"}) == 1;
@@ -104,9 +105,20 @@ class ManifestReader {
     return all;
   }
 
+  /// No index is in range of one.
+  void rule_out_empty_tables() {
+    for (const BufferSpec& spec : manifest_.specification->signature().buffers) {
+      const auto size = manifest_.constraints.sizes.find(spec.indexed_axis);
+      if (size != manifest_.constraints.sizes.end())
+        size->second.min = std::clamp<int64_t>(1, size->second.min, size->second.max);
+    }
+  }
+
   void read_in_place(const Setting& pair) {
     std::vector<const PlanBuffer*> both;
     for (const Setting& item : pair.items()) {
+      if (!item.is<std::string>())
+        pair.fail(R"(in_place is one pair of names, as in ["dst", "src"])");
       both.push_back(find_named(buffers_, item.text()));
       if (!both.back()) item.fail("there is no buffer named '{}'", item.text());
     }

@@ -13,6 +13,10 @@ namespace {
 constexpr Seconds kChoreLimit{120};
 constexpr size_t kSpareWorkers = 2;
 
+bool has(const std::vector<Command>& commands, Command::Kind kind) {
+  return std::ranges::count(commands, kind, &Command::kind) > 0;
+}
+
 void check_reply(Channel& channel) {
   const auto reply = channel.receive<Reply>();
   if (reply == Reply::done) return;
@@ -109,13 +113,17 @@ void Link::exchange(const std::function<void(Channel&)>& send,
 }
 
 double Link::time(const std::function<void()>& work) {
-  const std::vector<Command> untimed = std::exchange(queue_, {});
+  std::vector<Command> untimed = std::exchange(queue_, {});
   work();
   const std::vector<Command> timed = std::exchange(queue_, {});
-  const auto has_launch = [](const std::vector<Command>& commands) {
-    return std::ranges::count(commands, Command::launch_kernel, &Command::kind) > 0;
-  };
-  const bool runs_kernel = has_launch(untimed) || has_launch(timed);
+  // Filling gigabytes takes seconds, which are not the kernel's.
+  if (!timed.empty() && has(untimed, Command::copy_memory)) run(std::exchange(untimed, {}), {});
+  return run(untimed, timed);
+}
+
+double Link::run(const std::vector<Command>& untimed, const std::vector<Command>& timed) {
+  const bool runs_kernel =
+      has(untimed, Command::launch_kernel) || has(timed, Command::launch_kernel);
   double seconds = 0;
   converse(
       runs_kernel ? limit_ + std::exchange(extra_, {}) : kChoreLimit,

@@ -44,6 +44,7 @@ class Link {
                 const std::function<void(Channel&)>& receive);
   void greet();
   void lose_worker();
+  double run(const std::vector<Command>& untimed, const std::vector<Command>& timed);
 
   std::string device_;
   int threads_;
