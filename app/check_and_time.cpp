@@ -207,9 +207,8 @@ class Pipeline {
       report_.checks[index].tallies.at(backends_.column_of(backend)).add(result.outcome);
       std::erase_if(report_.benchmarks,
                     [&](const Measurement& m) { return m.target == subject.target(); });
-      record_finding(report_, subject, *test, *result.outcome.finding, backend.name(),
-                     options_.out);
-      report_.findings.back().details.emplace_back("found after timing, and not shrunk");
+      record_timed_finding(report_, subject, *test, *result.outcome.finding, backend.name(),
+                           options_.out);
     } else {
       report_.notes.push_back(
           fmt::format("{} has no time on {}: the oracle cannot decide its output at that size",

@@ -36,6 +36,13 @@ void record_finding(Report& report, const Subject& subject, const Case& test,
   }
 }
 
+void record_timed_finding(Report& report, const Subject& subject, const Case& test,
+                          const Finding& finding, std::string_view backend,
+                          const std::filesystem::path& out) {
+  record_finding(report, subject, test, finding, backend, out);
+  report.findings.back().details.emplace_back("found after timing, and not shrunk");
+}
+
 void record_failure(Report& report, const Failure& failure, const std::filesystem::path& out) {
   record_finding(report, *failure.subject, failure.shrunk, failure.finding, failure.backend, out);
   const std::string sizes = format_sizes(failure.subject->op().sizes, failure.original.sizes);

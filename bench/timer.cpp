@@ -53,9 +53,8 @@ std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, co
     Sizes smaller = test.sizes;
     smaller[name] = std::max({smaller[name] / 2, domain->at(name).min, int64_t{1}});
     if (smaller[name] >= test.sizes[name]) return false;
-    Domain below = *domain;
-    for (auto& [axis, range] : below) range.max = smaller[axis];
-    const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, smaller, below);
+    const std::optional<Sizes> allowed =
+        subject.nearest_allowed(test.knobs, smaller, up_to(*domain, smaller));
     if (allowed) test.sizes = *allowed;
     return allowed.has_value();
   };

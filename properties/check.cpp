@@ -1,7 +1,5 @@
 #include "properties/check.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <mutex>
 

@@ -89,9 +89,9 @@ class Simplifier {
   Edit window(const std::string& size, int64_t length, bool is_at_end) const {
     // An edit may outlive this object.
     return [=, &subject = subject_, &pins = pins_](Case& test) {
-      Domain below = *subject.domain(test.knobs);
+      Domain below = up_to(*subject.domain(test.knobs), test.sizes);
+      --below.at(size).max;
       for (auto& [name, range] : below) {
-        range.max = test.sizes.at(name) - (name == size ? 1 : 0);
         if (pins.sizes.contains(name)) range.min = range.max;
       }
       Sizes wanted = test.sizes;

@@ -4,6 +4,11 @@
 
 namespace assay {
 
+Domain up_to(Domain domain, const Sizes& sizes) {
+  for (auto& [name, range] : domain) range.max = sizes.at(name);
+  return domain;
+}
+
 Sizes Subject::typical_sizes() const {
   Sizes sizes;
   for (const SizeSpec& spec : op_.sizes) sizes[spec.name] = spec.default_value.value_or(1);

@@ -23,6 +23,9 @@ struct SizeRange {
 /// The sizes that a subject takes under one setting of its knobs.
 using Domain = Named<SizeRange>;
 
+/// With each range ending at its size.
+Domain up_to(Domain domain, const Sizes& sizes);
+
 /// Anything that can run a case. Checking, shrinking, replay and timing know only this.
 /// Its members may be called from several threads.
 class Subject {

@@ -7,16 +7,16 @@ namespace {
 
 /// The case with its longest size divided, if that leaves one that the subject takes.
 std::optional<Case> divided(const Subject& subject, Case test, int64_t divisor) {
-  Domain below = *subject.domain(test.knobs);
+  const Domain domain = *subject.domain(test.knobs);
   Sizes sizes = test.sizes;
   const auto room = [&](const auto& size) {
-    return size.second / std::max<int64_t>(below.at(size.first).min, 1);
+    return size.second / std::max<int64_t>(domain.at(size.first).min, 1);
   };
   const auto longest = std::ranges::max_element(sizes, {}, room);
   if (longest == sizes.end() || room(*longest) < divisor) return std::nullopt;
   longest->second /= divisor;
-  for (auto& [name, range] : below) range.max = sizes.at(name);
-  const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, below);
+  const std::optional<Sizes> allowed =
+      subject.nearest_allowed(test.knobs, sizes, up_to(domain, sizes));
   if (!allowed) return std::nullopt;
   for (const auto& [name, size] : *allowed) cut(subject.op(), test, name, 0, size);
   test.runs = 1;

@@ -69,8 +69,8 @@ bool Gate::run_each(const std::vector<Case>& cases, std::vector<Tally>& tallies)
       const double expected = std::isfinite(best_pace) ? best_pace * steps : 0;
       CheckResult result{.obstacle = fmt::format("a run would take about {:.0f} s", expected)};
       if (expected <= subject_->usage().time_limit.value_or(kLongestRun) / 2)
-        result = run(listed_cases(subject_, {test}), {backend}, check_options(1));
-      if (result.failure) return false;
+        result = check({listed_cases(subject_, {test})}, {backend}, check_options(1)).front();
+      // A case that could not run for its size leaves the verdict alone.
       if (!result.obstacle.empty()) {
         fewest_steps_stopped = steps;
         record_.unchecked.push_back(fmt::format("on {}, {} and larger: {}", backend->name(),
@@ -78,6 +78,8 @@ bool Gate::run_each(const std::vector<Case>& cases, std::vector<Tally>& tallies)
                                                 result.obstacle));
         continue;
       }
+      take_in(result, {backend});
+      if (result.failure) return false;
       tally += result.tallies.front();
       if (result.tallies.front().passed == 0) continue;
       best_pace = std::min(best_pace, result.evidence.front().seconds / steps);

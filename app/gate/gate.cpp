@@ -105,12 +105,13 @@ bool Gate::check_repeats() {
 CheckResult Gate::run(const std::shared_ptr<const CaseSource>& source, const Backends& backends,
                       const CheckOptions& settings) {
   CheckResult result = check({source}, backends, settings).front();
+  take_in(result, backends);
+  return result;
+}
+
+void Gate::take_in(const CheckResult& result, const Backends& backends) {
   for (size_t i = 0; i < backends.size(); ++i) {
-    Tally counted = result.tallies[i];
-    // A case that could not run for its size leaves the verdict alone, and is listed as not
-    // checked.
-    if (settings.cases == 1 && !result.obstacle.empty()) counted = {};
-    check_.tallies[setup_.backends.column_of(*backends[i])] += counted;
+    check_.tallies[setup_.backends.column_of(*backends[i])] += result.tallies[i];
     evidence_ += result.evidence[i];
   }
   if (result.failure) {
@@ -121,7 +122,6 @@ CheckResult Gate::run(const std::shared_ptr<const CaseSource>& source, const Bac
       report_.findings.back().details.push_back(
           fmt::format("this result is within what {} allows", *line));
   }
-  return result;
 }
 
 bool Gate::fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of) {

@@ -42,6 +42,8 @@ class Gate {
   /// A failure ends the step.
   CheckResult run(const std::shared_ptr<const CaseSource>& source, const Backends& backends,
                   const CheckOptions& settings);
+  /// Counts its cases, and reports its failure.
+  void take_in(const CheckResult& result, const Backends& backends);
   /// One by one on each hardware back end, but for those that memory or time does not allow.
   bool run_each(const std::vector<Case>& cases, std::vector<Tally>& tallies);
   bool time_on(DeviceBackend& device, std::vector<std::string>& lines);

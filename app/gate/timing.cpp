@@ -56,8 +56,7 @@ bool Gate::time_on(DeviceBackend& device, std::vector<std::string>& lines) {
   if (!result.note.empty()) report_.notes.push_back(result.note);
   if (const std::optional<Finding>& finding = result.outcome.finding) {
     check_.tallies[setup_.backends.column_of(device)].add(result.outcome);
-    record_finding(report_, *subject_, *test, *finding, device.name(), setup_.options.out);
-    report_.findings.back().details.emplace_back("found after timing, and not shrunk");
+    record_timed_finding(report_, *subject_, *test, *finding, device.name(), setup_.options.out);
     return end(Verdict::fail, std::string(name_of(finding->kind)));
   }
   if (!result.measurement) return true;

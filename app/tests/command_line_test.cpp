@@ -29,7 +29,8 @@ TEST_F(CommandLine, RunChecksTimesAndWritesItsReport) {
 
 TEST_F(CommandLine, AFindingIsShownSavedNotTimedAndReplayed) {
   known.push_back(broken.entry({{32}}));
-  ASSERT_EQ(run("run altered.* --backend sim,cpu --out @o --json @r.json"), ExitCode::finding)
+  ASSERT_EQ(run("run altered.* --seed 1 --backend sim,cpu --out @o --json @r.json"),
+            ExitCode::finding)
       << err;
   const Json finding = json()["findings"].at(0);
   const std::string file = finding["case_file"];
@@ -37,7 +38,7 @@ TEST_F(CommandLine, AFindingIsShownSavedNotTimedAndReplayed) {
   EXPECT_EQ(finding["backend"], "sim");
   EXPECT_EQ(finding["target"], known.back()->target());
   EXPECT_EQ(json()["benchmarks"], Json::array());
-  EXPECT_THAT(out, testing::ContainsRegex(R"(dst\[0\]: expected (inf|.* ± 0), got 6 )"));
+  EXPECT_THAT(out, testing::ContainsRegex(R"(dst\[0\]: expected .* ± 0, got 6 )"));
   EXPECT_THAT(out, HasSubstr("assay replay " + file + "\n"));
 
   EXPECT_EQ(run("replay --backend cpu " + file), ExitCode::finding);

@@ -12,6 +12,9 @@ std::string_view trimmed(std::string_view text);
 
 std::string_view without_byte_order_mark(std::string_view text);
 
+/// By its byte-order mark.
+bool is_utf16(std::string_view text);
+
 std::string lower_case(std::string_view text);
 
 /// Empty pieces are kept.

@@ -6,6 +6,7 @@
 
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
+#include "core/base/text.h"
 #include "core/codegen/block_abi.h"
 #include "core/codegen/compile.h"
 #include "core/codegen/loaded_object.h"
@@ -95,8 +96,7 @@ class CpuDevice final : public Device {
  public:
   std::string_view name() const override { return "cpu"; }
   std::string description() const override {
-    return fmt::format("{}, {} thread{}", codegen::host_processor(), thread_count(),
-                       thread_count() == 1 ? "" : "s");
+    return fmt::format("{}, {}", codegen::host_processor(), count_of(thread_count(), "thread"));
   }
   ArtifactFormat format() const override { return ArtifactFormat::cpu_object; }
 

@@ -156,11 +156,11 @@ std::string first_errors(std::string_view log) {
 CompiledCuda compile_cuda(const CudaSource& source) {
   // An extern "C" symbol says nothing of its parameters, but a template over its type does.
   const std::string probe = "assay_probe<assay_entry>";
-  NvrtcProgram program(fmt::format("{}\n#line {} {:?}\ntypedef decltype(&{}) assay_entry;\n"
-                                   "template <class> __global__ void assay_probe() {{}}\n",
-                                   without_byte_order_mark(source.text), source.entry_line,
-                                   source.entry_file.string(), source.entry),
-                       source.file.string());
+  NvrtcProgram program(
+      fmt::format("{}\n#line {} {:?}\ntypedef decltype(&{}) assay_entry;\n"
+                  "template <class> __global__ void assay_probe() {{}}\n",
+                  source.text, source.entry_line, source.entry_file.string(), source.entry),
+      source.file.string());
   program.ask_for(source.entry);
   program.ask_for(probe);
 

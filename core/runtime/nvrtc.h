@@ -10,6 +10,7 @@ namespace assay {
 
 struct CudaSource {
   std::filesystem::path file;
+  /// Without a byte-order mark.
   std::string text;
   /// As C++ names it: "softmax<128>".
   std::string entry;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/base/text.h"
 #include "core/tensor/type.h"
 
 namespace assay::tensor {
@@ -22,11 +23,8 @@ std::string Token::describe() const {
                         : "'" + text.substr(0, kMostShown) + "'";
 }
 
-Lexer::Lexer(std::string_view text) : rest_(text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (rest_.starts_with(kByteOrderMark)) rest_.remove_prefix(kByteOrderMark.size());
-  if (rest_.starts_with("\xff\xfe") || rest_.starts_with("\xfe\xff"))
-    throw ParseError(place_, "the file is UTF-16; save it as UTF-8");
+Lexer::Lexer(std::string_view text) : rest_(without_byte_order_mark(text)) {
+  if (is_utf16(rest_)) throw ParseError(place_, "the file is UTF-16; save it as UTF-8");
   current_ = scan();
   following_ = scan();
 }

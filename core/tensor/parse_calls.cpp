@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "core/base/text.h"
 #include "core/tensor/parser.h"
 
 namespace assay::tensor {
@@ -32,8 +33,8 @@ Keywords keywords_of(std::string_view op) {
 
 void require_operands(const Call& call, size_t count) {
   if (call.operands.size() != count) {
-    throw ParseError(call.name.place, "{} takes {} operand{}, not {}", call.name.text, count,
-                     count == 1 ? "" : "s", call.operands.size());
+    throw ParseError(call.name.place, "{} takes {}, not {}", call.name.text,
+                     count_of(static_cast<int64_t>(count), "operand"), call.operands.size());
   }
 }
 

@@ -55,8 +55,7 @@ class ShapeTable {
 
   std::vector<ListedShape> read() {
     const std::string contents = read_file(file_);
-    if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff"))
-      throw InputError("{}: it is UTF-16: save it as UTF-8", file_);
+    if (is_utf16(contents)) throw InputError("{}: it is UTF-16: save it as UTF-8", file_);
     for (const char separator : {',', ';', '\t'}) {
       const std::vector<CsvRow> rows = parse_csv(without_byte_order_mark(contents), separator);
       const auto header =

@@ -35,7 +35,7 @@ Setting from_node(const toml::node& node, std::string name, const std::filesyste
 
 Setting Setting::read(const std::filesystem::path& file) {
   const std::string contents = read_file(file);
-  if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff"))
+  if (is_utf16(contents))
     throw InputError("{}", Origin{file}.says("it is UTF-16: save it as UTF-8"));
   try {
     return from_node(toml::parse(contents), "the manifest", file);
