@@ -64,6 +64,8 @@ struct Outcome {
   std::optional<Finding> finding;
   /// Why the case did not run, when that is what left it undecided.
   std::string obstacle;
+  /// Why only part of it ran, when that is what did. Other cases may still decide the matter.
+  std::string shortfall;
   /// The result whose radii left it undecided, when that is what did.
   std::string vacuous_result;
   /// Whether it passed with no element to judge.

@@ -42,6 +42,8 @@ struct Artifact {
   Sizes fixed_sizes;
   /// Differs wherever the code does. Set for outside code, which has no program to give one.
   std::string fingerprint;
+  /// For a `cuda_module`: the PTX that it is or was assembled from, if that is known.
+  std::string ptx;
 
   /// In the format `kernel_ir`. A program outside the catalog has its name as its target.
   static Artifact of(const Entry& entry);

@@ -32,23 +32,15 @@ Execution Backend::sample(const Plan& /*plan*/, Contents /*tiles*/,
   throw Unavailable("a case of this size is too large for {}", name());
 }
 
-void initialize_buffer(const Plan& plan, size_t slot, Contents contents,
-                       std::span<std::byte> bytes) {
+const HostTensor& contents_of(const Plan& plan, size_t slot, Contents contents) {
   const PlanBuffer& buffer = plan.buffers.at(slot);
-  if (!has_contents(buffer.role)) {
-    fill_elements(bytes, poison(buffer.dtype));
-    return;
-  }
-  if (buffer.constant) {
-    std::ranges::copy(buffer.constant->bytes(), bytes.begin());
-    return;
-  }
+  if (buffer.constant) return *buffer.constant;
   if (slot >= contents.size() || contents[slot].dtype() != buffer.dtype ||
       contents[slot].shape() != buffer.shape) {
     throw InputError("'{}' needs contents of {}{}", buffer.name, name_of(buffer.dtype),
                      buffer.shape);
   }
-  std::ranges::copy(contents[slot].bytes(), bytes.begin());
+  return contents[slot];
 }
 
 }  // namespace assay

@@ -8,6 +8,19 @@ namespace assay {
 /// One for each of a plan's leading buffers. Those that start without contents have empty places.
 using Contents = std::span<const HostTensor>;
 
+/// A box within a buffer: where it starts along each axis, and its shape.
+struct Window {
+  Shape first;
+  Shape shape;
+
+  static Window whole(const Shape& shape) { return {Shape(shape.size()), shape}; }
+
+  /// Calls visit(from, to, length) for each stretch of adjacent elements, with its flat index in a
+  /// buffer of shape `whole` and in the window.
+  void for_each_stretch(const Shape& whole,
+                        const std::function<void(int64_t, int64_t, int64_t)>& visit) const;
+};
+
 /// A later run of a plan whose results differ from the first run's.
 struct Deviation {
   std::vector<HostTensor> results;
@@ -21,19 +34,13 @@ struct Execution {
   /// If set, there are no results.
   std::optional<Finding> finding;
   std::vector<Deviation> deviations;
-  /// That the first run took on hardware.
+  /// That the first run took on hardware. For PTX in the simulator, a count of steps stands in.
   double seconds = 0;
-};
-
-/// A box within a buffer: where it starts along each axis, and its shape.
-struct Window {
-  Shape first;
-  Shape shape;
-
-  /// Calls visit(from, to, length) for each stretch of adjacent elements, with its flat index in a
-  /// buffer of shape `whole` and in the window.
-  void for_each_stretch(const Shape& whole,
-                        const std::function<void(int64_t, int64_t, int64_t)>& visit) const;
+  /// Set if only part of the plan ran, to say why. Then poison stands for any element that is not
+  /// known, and there may be no results at all.
+  std::string shortfall;
+  /// For a sample: where each result lies.
+  std::vector<Window> windows;
 };
 
 /// Something that runs plans and watches what they do. Safe to share between threads.
@@ -45,14 +52,13 @@ class Backend {
   /// Throws Unavailable if the back end can no longer be trusted to run anything.
   virtual Execution execute(const Plan& plan, Contents contents) = 0;
   /// For buffers too large to pass through the host. Each is filled by repeating its `tiles`
-  /// element, and the results are these windows of the first buffer. Throws Unavailable also if
-  /// there is too little memory.
+  /// element, and the results are these windows of the first buffer, or others of their shape.
+  /// Throws Unavailable also if there is too little memory.
   virtual Execution sample(const Plan& plan, Contents tiles, const std::vector<Window>& windows);
 };
 
-/// Writes what buffer `slot` holds before the plan runs: its contents, or poison.
-/// Throws InputError if the contents do not fit the buffer.
-void initialize_buffer(const Plan& plan, size_t slot, Contents contents,
-                       std::span<std::byte> bytes);
+/// What buffer `slot`, which has contents, holds before the plan runs. Throws InputError if they do
+/// not fit it.
+const HostTensor& contents_of(const Plan& plan, size_t slot, Contents contents);
 
 }  // namespace assay

@@ -58,6 +58,7 @@ Execution DeviceBackend::sample(const Plan& plan, Contents tiles,
       if (!changed) changed = first_change(*memory, first_band, start, garbage.bytes());
       if (changed) return {.finding = loaded.layout.stray_write(slot, *changed)};
     }
+    execution.windows = windows;
     const PlanBuffer& result = plan.buffers.front();
     const int64_t width = size_of(result.dtype);
     for (const Window& window : windows) {

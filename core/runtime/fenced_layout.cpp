@@ -82,7 +82,7 @@ std::vector<std::byte> FencedLayout::initial_image(Contents contents, Garbage ga
       continue;
     }
     std::byte* data = image.data() + place.start;
-    initialize_buffer(plan_, slot, contents, {data, static_cast<size_t>(buffer.bytes())});
+    std::ranges::copy(contents_of(plan_, slot, contents).bytes(), data);
     // From the last row back, so that none is overwritten before it has moved.
     const Stretches rows(buffer);
     for (int64_t row = rows.count - 1; row >= 0 && rows.pitch > rows.length; --row) {

@@ -1,4 +1,5 @@
 assay_part(sim
-  SOURCES arithmetic.cpp interpreter.cpp memory.cpp registers.cpp simulator.cpp timeline.cpp
+  SOURCES arithmetic.cpp block_order.cpp interpreter.cpp machine.cpp memory.cpp races.cpp
+          registers.cpp simulator.cpp sync_graph.cpp timeline.cpp zeroed_array.cpp
   USES assay_kernel)
 assay_tests(sim SOURCES findings_test.cpp USES assay_sim)

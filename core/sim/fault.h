@@ -18,4 +18,10 @@ class Fault : public Error {
   FindingKind kind_;
 };
 
+/// Ends a simulation that would cost too much, with no verdict.
+class Abandoned : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace assay::sim

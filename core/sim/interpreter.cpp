@@ -2,13 +2,14 @@
 // paid once for all of them. That order proves nothing about races: RaceDetector does not rely on
 // it.
 
+#include "core/sim/interpreter.h"
+
 #include <algorithm>
 #include <numeric>
 
 #include "core/kernel/print.h"
 #include "core/sim/arithmetic.h"
 #include "core/sim/fault.h"
-#include "core/sim/machine.h"
 #include "core/sim/registers.h"
 
 namespace assay::sim {
@@ -32,20 +33,22 @@ class Interpreter {
       : step_(step),
         kernel_(step.program().kernel()),
         machine_(machine),
+        order_(machine.timeline, machine.graph),
         threads_(static_cast<int>(step.launch.block.count())),
         registers_(kernel_, threads_) {
-    most_trips_ += kTripsPerElement * machine.elements;
-    for (const ir::SharedBuffer& buffer : kernel_.shared)
-      shared_.push_back(&machine.shared_buffer(buffer));
+    most_trips_ += kTripsPerElement * machine.elements();
+    for (const ir::SharedBuffer& buffer : kernel_.shared) {
+      shared_.push_back(&machine.variable(
+          {{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::workspace}, Space::shared}));
+    }
   }
 
   void run_launch() {
     std::vector<int> everyone(threads_);
     std::iota(everyone.begin(), everyone.end(), 0);
-    machine_.timeline.begin_launch(step_.launch);
     for (int64_t block = 0; block < step_.launch.grid.count(); ++block) {
       block_ = step_.launch.grid.position(block);
-      machine_.timeline.begin_block();
+      order_.begin(block);
       for (ShadowBuffer* buffer : shared_) buffer->forget();
       run(kernel_.body, everyone);
     }
@@ -117,8 +120,7 @@ class Interpreter {
 
   void require_defined(ValueId value, int thread, int lane, std::string_view use) const {
     if (const Taint found = taint(value, thread, lane)) {
-      machine_.fail_undefined(fmt::format("{} in {}", use, machine_.timeline.describe(thread)),
-                              found);
+      machine_.fail_undefined(fmt::format("{} in {}", use, order_.describe(thread)), found);
     }
   }
 
@@ -220,18 +222,32 @@ class Interpreter {
 
   ShadowBuffer& buffer_of(ir::BufferRef buffer) {
     if (buffer.space == ir::Space::shared) return *shared_[buffer.index];
-    return machine_.buffers[std::get<BufferSlot>(step_.arguments[buffer.index]).index];
+    return machine_.buffer(std::get<BufferSlot>(step_.arguments[buffer.index]).index);
   }
 
-  /// Checks each element that a load or store moves, then calls move(thread, lane, index).
+  /// An index that no buffer could hold stays outside them all.
+  static int64_t offset_of(int64_t index, int width) {
+    constexpr int64_t kFar = int64_t{1} << 59;
+    return std::clamp(index, -kFar, kFar) * width;
+  }
+
+  static Taint taint_at(const ShadowBuffer& buffer, int64_t offset, int width, const Actor& actor) {
+    return buffer.is_defined(offset, width) ? Taint()
+                                            : buffer.undefined_at(offset, width, actor).taint;
+  }
+
+  /// Checks each element that a load or store moves, then calls move(actor, lane, offset, width).
   template <class Op, class Move>
   void access(const Op& op, Access kind, const Instruction& in, Active active, Move move) {
     ShadowBuffer& buffer = buffer_of(op.buffer);
     const ir::Type type = kernel_.type_of(kind == Access::read ? in.results[0] : in.operands[1]);
     const bool is_masked = in.operands.size() > (kind == Access::read ? 1U : 2U);
     const ValueId mask = in.operands.back();
+    const auto width = static_cast<int>(size_of(buffer.spec().dtype));
+    const int64_t alignment = op.aligned ? access_alignment(type) : 1;
     for (const int thread : active) {
-      const auto first = static_cast<uint64_t>(integer(in.operands[0], thread));
+      const Actor actor = order_.actor(thread);
+      const int64_t first = offset_of(integer(in.operands[0], thread), width);
       bool is_checked = false;
       for (int lane = 0; lane < type.lanes; ++lane) {
         if (is_masked) {
@@ -240,13 +256,12 @@ class Interpreter {
         }
         if (!std::exchange(is_checked, true)) {
           require_defined(in.operands[0], thread, 0, "an address");
-          if (op.aligned)
-            buffer.check_alignment(kind, static_cast<int64_t>(first), access_alignment(type),
-                                   thread);
+          if (!buffer.is_aligned(first, alignment))
+            buffer.fail_alignment(kind, first, alignment, actor);
         }
-        const auto index = static_cast<int64_t>(first + lane);
-        buffer.touch(kind, index, thread);
-        move(thread, lane, index);
+        const int64_t offset = first + int64_t{lane} * width;
+        buffer.touch(kind, offset, width, actor);
+        move(actor, lane, offset, width);
       }
     }
   }
@@ -261,20 +276,23 @@ class Interpreter {
     const ValueId result = in.results[0];
     const bool is_bool = dtype_of(result) == DType::i1;
     std::ranges::fill(output(in, active), 0);
-    access(op, Access::read, in, active, [&](int thread, int lane, int64_t index) {
-      const uint64_t bits = buffer.get(index);
-      registers_.cells(result, thread)[lane] = is_bool ? std::min<uint64_t>(bits, 1) : bits;
-      registers_.set_taint(result, thread, lane, buffer.taint_for(thread, index));
-    });
+    access(
+        op, Access::read, in, active, [&](const Actor& actor, int lane, int64_t offset, int width) {
+          const uint64_t bits = buffer.get(offset, width);
+          registers_.cells(result, actor.thread)[lane] =
+              is_bool ? std::min<uint64_t>(bits, 1) : bits;
+          registers_.set_taint(result, actor.thread, lane, taint_at(buffer, offset, width, actor));
+        });
   }
 
   void run(const ir::Store& op, const Instruction& in, Active active) {
     ShadowBuffer& buffer = buffer_of(op.buffer);
     const ValueId value = in.operands[1];
-    access(op, Access::write, in, active, [&](int thread, int lane, int64_t index) {
-      buffer.put(index, registers_.cells(value, thread)[lane],
-                 registers_.taint(value, thread, lane));
-    });
+    access(op, Access::write, in, active,
+           [&](const Actor& actor, int lane, int64_t offset, int width) {
+             buffer.put(offset, width, registers_.cells(value, actor.thread)[lane],
+                        Undefined::wholly(registers_.taint(value, actor.thread, lane)));
+           });
   }
 
   void run(const ir::Prefetch& /*op*/, const Instruction& /*in*/, Active /*active*/) {}
@@ -283,17 +301,20 @@ class Interpreter {
     constexpr std::array kUpdates{ir::Binary::add, ir::Binary::min, ir::Binary::max};
     ShadowBuffer& buffer = buffer_of(op.buffer);
     require_defined(in.operands[0], active, "an address");
+    const auto width = static_cast<int>(size_of(buffer.spec().dtype));
     for (const int thread : active) {
-      const int64_t index = integer(in.operands[0], thread);
-      buffer.touch(Access::atomic, index, thread);
+      const Actor actor = order_.actor(thread);
+      const int64_t offset = offset_of(integer(in.operands[0], thread), width);
+      buffer.touch(Access::atomic, offset, width, actor);
       uint64_t* old = registers_.cells(in.results[0], thread);
-      *old = buffer.get(index);
-      const Taint old_taint = buffer.taint_for(thread, index);
+      *old = buffer.get(offset, width);
+      const Taint old_taint = taint_at(buffer, offset, width, actor);
       registers_.set_taint(in.results[0], thread, 0, old_taint);
       uint64_t updated = 0;
       evaluate(ir::Binary{kUpdates.at(op.op)}, buffer.spec().dtype, {&updated, 1}, old,
                registers_.cells(in.operands[1], thread));
-      buffer.put(index, updated, old_taint ? old_taint : taint(in.operands[1], thread, 0));
+      buffer.put(offset, width, updated,
+                 Undefined::wholly(old_taint ? old_taint : taint(in.operands[1], thread, 0)));
     }
   }
 
@@ -308,8 +329,8 @@ class Interpreter {
         int missing = first;
         while (std::ranges::binary_search(rest, missing)) ++missing;
         throw Fault(FindingKind::divergence, "{} reaches a {} without {}",
-                    machine_.timeline.describe(rest.front()), ir::mnemonic(in.operation),
-                    machine_.timeline.describe(missing));
+                    order_.describe(rest.front()), ir::mnemonic(in.operation),
+                    order_.describe(missing));
       }
       rest = rest.subspan(size);
     }
@@ -317,7 +338,7 @@ class Interpreter {
 
   void run(const ir::Barrier& /*op*/, const Instruction& in, Active active) {
     require_converged(in, active, threads_);
-    machine_.timeline.pass_barrier();
+    order_.pass_barrier();
   }
 
   void run(const ir::Shuffle& op, const Instruction& in, Active active) {
@@ -330,9 +351,9 @@ class Interpreter {
       const int source = thread - lane + source_lane;
       const bool exists = source < threads_;
       *registers_.cells(in.results[0], thread) = exists ? cell(in.operands[0], source, 0) : 0;
-      registers_.set_taint(
-          in.results[0], thread, 0,
-          exists ? taint(in.operands[0], source, 0) : Taint::absent_lane(source_lane, thread));
+      registers_.set_taint(in.results[0], thread, 0,
+                           exists ? taint(in.operands[0], source, 0)
+                                  : Taint::of(Taint::absent_lane, thread, 0, source_lane));
     }
   }
 
@@ -372,7 +393,7 @@ class Interpreter {
     if (begin >= end) return;
     const auto fail = [&](std::string_view why) {
       throw Fault(FindingKind::timeout, "{} loops from {} to {} in steps of {}, {}",
-                  machine_.timeline.describe(thread), begin, end, step, why);
+                  order_.describe(thread), begin, end, step, why);
     };
     if (step <= 0) fail("and never arrives");
     const uint64_t later_trips = (static_cast<uint64_t>(end) - begin - 1) / step;
@@ -415,6 +436,7 @@ class Interpreter {
   const Step& step_;
   const ir::Kernel& kernel_;
   Machine& machine_;
+  BlockOrder order_;
   int threads_;
   Registers registers_;
   std::vector<ShadowBuffer*> shared_;
@@ -424,6 +446,9 @@ class Interpreter {
 
 }  // namespace
 
-void interpret(const Step& step, Machine& machine) { Interpreter(step, machine).run_launch(); }
+void interpret(const Step& step, Machine& machine) {
+  machine.begin_launch(step.launch);
+  Interpreter(step, machine).run_launch();
+}
 
 }  // namespace assay::sim

@@ -7,38 +7,40 @@
 namespace assay::sim {
 
 /// The state that outlives a launch: memory and time.
-struct Machine {
-  Machine() = default;
+class Machine {
+ public:
+  /// No access to the plan's buffers is narrower than `grain` bytes, or than their elements.
+  explicit Machine(const Plan& plan, int grain = 8);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
-  ShadowBuffer& add_buffer(const PlanBuffer& spec, ir::Space space) {
-    if (space == ir::Space::global) elements += element_count(spec.shape);
-    return buffers.emplace_back(buffers.size(), spec, space, timeline);
-  }
+  /// Sets the plan's buffers as they are before it runs. Tiles are contents that repeat.
+  void load(Contents contents, bool are_tiles = false);
+  void begin_launch(const Launch& launch, std::span<const std::string> sites = {});
 
-  /// Launches take turns with the shared buffers that they declare alike, as a scan makes many.
-  ShadowBuffer& shared_buffer(const ir::SharedBuffer& spec) {
-    ShadowBuffer*& buffer = shared[{spec.name, spec.dtype, spec.elements}];
-    if (!buffer) {
-      buffer = &add_buffer({spec.name, spec.dtype, {spec.elements}, BufferRole::workspace},
-                           ir::Space::shared);
-    }
-    return *buffer;
-  }
+  const Plan& plan() const { return plan_; }
+  /// In the plan's buffers.
+  int64_t elements() const { return elements_; }
+  ShadowBuffer& buffer(size_t slot) { return *slots_[slot]; }
+  /// One that a kernel declares. Launches take turns with those that they declare alike, as a scan
+  /// makes many; `instance` tells apart those that are alike but in use at once.
+  ShadowBuffer& variable(const BufferLayout& layout, uint64_t instance = 0);
 
+  /// Throws Fault if an undefined value has ended up in a result.
+  void check_results();
   /// Throws Fault: `use` depends on an undefined value.
   [[noreturn]] void fail_undefined(std::string_view use, Taint taint) const;
 
   Timeline timeline;
-  /// The plan's, then the shared ones.
-  std::deque<ShadowBuffer> buffers;
-  std::map<std::tuple<std::string, DType, int64_t>, ShadowBuffer*> shared;
-  /// In the plan's buffers.
-  int64_t elements = 0;
-};
+  SyncGraph graph;
 
-/// Runs every block of one launch. Throws Fault.
-void interpret(const Step& step, Machine& machine);
+ private:
+  const Plan& plan_;
+  int64_t elements_ = 0;
+  std::deque<ShadowBuffer> buffers_;
+  std::vector<ShadowBuffer*> slots_;
+  std::map<std::tuple<std::string, Space, DType, int64_t, int, int, uint64_t>, ShadowBuffer*>
+      variables_;
+};
 
 }  // namespace assay::sim

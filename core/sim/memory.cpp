@@ -3,75 +3,195 @@
 #include <algorithm>
 
 #include "core/base/enum_names.h"
+#include "core/base/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::sim {
 namespace {
 
-constexpr auto kVerbs = enum_names<Access>("reads", "writes", "atomically updates");
+constexpr auto kVerbs = enum_names<Access>("writes", "reads", "atomically reads",
+                                           "atomically updates", "updates, with block scope,");
+constexpr auto kSpaces = enum_names<Space>("", "constant ", "shared ", "local ");
+
+/// With its shadow, more than a machine can be expected to hold.
+constexpr int64_t kHugeBytes = int64_t{1} << 28;
+
+int64_t padded_bytes(const PlanBuffer& spec) {
+  if (spec.bytes() == 0) return 0;
+  return spec.bytes() / spec.row_length() * (spec.row_length() + spec.padding);
+}
 
 }  // namespace
 
-ShadowBuffer::ShadowBuffer(size_t id, const PlanBuffer& spec, ir::Space space,
-                           const Timeline& timeline)
+BufferLayout BufferLayout::raw(std::string name, int64_t bytes, Space space, int grain) {
+  const BufferRole role = space == Space::constant ? BufferRole::input : BufferRole::workspace;
+  return {{std::move(name), DType::i1, {bytes}, role}, space, grain, true};
+}
+
+ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout)
     : id_(id),
-      spec_(spec),
-      space_(space),
-      timeline_(&timeline),
-      data_(spec.dtype, spec.shape),
-      size_(data_.size()),
-      races_(size_, space == ir::Space::shared) {
-  if (spec.role == BufferRole::input) return;
-  taints_.assign(size_, has_contents(spec.role) ? Taint() : Taint::never_written());
+      layout_(std::move(layout)),
+      size_(padded_bytes(spec())),
+      shift_(ceil_log2(layout_.grain)),
+      is_watched_(spec().role != BufferRole::input && space() != Space::local),
+      is_ordinary_(spec().role != BufferRole::input && spec().padding == 0 && size_ < kHugeBytes),
+      races_(copy_bytes() >> shift_, space() == Space::shared) {
+  if (spec().role != BufferRole::input || spec().padding > 0) allocate();
 }
 
-void ShadowBuffer::forget() { std::ranges::fill(taints_, Taint::never_written()); }
-
-bool ShadowBuffer::is_aligned(int64_t index, int64_t bytes) const {
-  return (static_cast<uint64_t>(index) + spec_.offset) * size_of(spec_.dtype) % bytes == 0;
+void ShadowBuffer::allocate() {
+  own_data_ = ZeroedArray<std::byte>(copy_bytes() * layout_.copies);
+  states_ = ZeroedArray<State>(copy_bytes() * layout_.copies >> shift_);
+  data_ = own_data_.data();
 }
 
-void ShadowBuffer::check_alignment(Access access, int64_t index, int64_t bytes, int thread) const {
-  if (is_aligned(index, bytes)) return;
-  throw Fault(FindingKind::misaligned,
-              "{} as a vector that needs {}-byte alignment; the buffer starts {} bytes past such a "
-              "boundary",
-              describe(access, index, thread), bytes, spec_.offset * size_of(spec_.dtype) % bytes);
+void ShadowBuffer::fill(std::span<const std::byte> contents) {
+  const int64_t given = std::ssize(contents);
+  if (states_) {
+    const int64_t length = spec().padding > 0 ? row_bytes() : given;
+    for (int64_t from = 0, to = 0; to < size_; from += length) {
+      const int64_t count = std::min(length, size_ - to);
+      std::copy_n(&contents[from % given], count, &own_data_[to]);
+      std::fill_n(&states_[to >> shift_], ceil_div(count, layout_.grain), State::defined);
+      to += spec().padding > 0 ? pitch() : length;
+    }
+  } else if (given < size_) {
+    // One access may span the end of the contents and their start.
+    constexpr int64_t kWidest = 8;
+    own_data_ = ZeroedArray<std::byte>(given + kWidest);
+    std::ranges::copy(contents, own_data_.data());
+    for (int64_t i = 0; i < kWidest; ++i) own_data_[given + i] = own_data_[i];
+    data_ = own_data_.data();
+    period_ = given;
+  } else {
+    data_ = contents.data();
+  }
+}
+
+void ShadowBuffer::forget() {
+  if (size_ >= kHugeBytes) {
+    allocate();
+  } else {
+    std::fill_n(states_.data(), copy_bytes() * layout_.copies >> shift_, State::unwritten);
+  }
+  tainted_.clear();
+  last_written_ = -1;
+}
+
+void ShadowBuffer::forget(int copy) {
+  std::fill_n(&states_[copy * copy_bytes() >> shift_], copy_bytes() >> shift_, State::unwritten);
+}
+
+Undefined ShadowBuffer::undefined_at(int64_t offset, int bytes, const Actor& reader) const {
+  Undefined whole;
+  for (int at = bytes - layout_.grain; at >= 0 && states_; at -= layout_.grain) {
+    const int64_t cell = (offset + at) >> shift_;
+    if (states_[cell] == State::defined) continue;
+    const Undefined part =
+        states_[cell] == State::tainted
+            ? tainted_.at(cell)
+            : Undefined{byte_mask(layout_.grain),
+                        Taint::of(Taint::unwritten_memory, reader.thread, reader.site,
+                                  (offset + at) % copy_bytes(), id_)};
+    whole = {whole.bits | part.bits << (8 * at), part.taint};
+  }
+  return whole;
+}
+
+void ShadowBuffer::put_undefined(int64_t offset, int bytes, const Undefined& undefined) {
+  for (int at = 0; at < bytes; at += layout_.grain) {
+    const uint64_t bits = (undefined.bits >> (8 * at)) & byte_mask(layout_.grain);
+    if (bits == 0) continue;
+    states_[(offset + at) >> shift_] = State::tainted;
+    tainted_[(offset + at) >> shift_] = {bits, undefined.taint};
+  }
 }
 
 std::optional<std::pair<int64_t, Taint>> ShadowBuffer::find_tainted() const {
-  const auto found = std::ranges::find_if(
-      taints_, [](Taint taint) { return taint && taint != Taint::never_written(); });
-  if (found == taints_.end()) return std::nullopt;
-  return std::pair{found - taints_.begin(), *found};
+  std::optional<std::pair<int64_t, Taint>> first;
+  for (const auto& [cell, undefined] : tainted_) {
+    if (states_[cell] == State::tainted && (!first || cell << shift_ < first->first))
+      first = {cell << shift_, undefined.taint};
+  }
+  return first;
 }
 
-std::string ShadowBuffer::describe(int64_t index) const {
-  const bool has_coordinates = spec_.shape.size() > 1 && index >= 0 && index < size_;
-  return fmt::format(
-      "{}{}{}", space_ == ir::Space::shared ? "shared " : "", spec_.name,
-      has_coordinates ? format_position(spec_.shape, index) : fmt::format("[{}]", index));
+HostTensor ShadowBuffer::extract(const Window& window) const {
+  HostTensor part(spec().dtype, window.shape);
+  const int width = static_cast<int>(size_of(spec().dtype));
+  const Scalar unwritten = poison(spec().dtype);
+  window.for_each_stretch(spec().shape, [&](int64_t from, int64_t to, int64_t length) {
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t skipped =
+          spec().padding > 0 ? (from + i) / spec().row_length() * spec().padding : 0;
+      const int64_t offset = (from + i + skipped) * width;
+      part.put(to + i,
+               is_defined(offset, width) ? Scalar{spec().dtype, get(offset, width)} : unwritten);
+    }
+  });
+  return part;
 }
 
-std::string ShadowBuffer::describe(Access access, int64_t index, int thread) const {
-  return fmt::format("{} {} {}", timeline_->describe(thread), kVerbs[access], describe(index));
+void ShadowBuffer::check_unusual(Access access, int64_t offset, int bytes, const Actor& actor) {
+  if (is_write(access) && spec().padding > 0 && offset % pitch() + bytes > row_bytes())
+    throw Fault(FindingKind::out_of_bounds, "{}, which reaches a row's padding",
+                describe(access, offset, actor));
+  if (spec().role == BufferRole::input)
+    throw Fault(FindingKind::input_modified, "{}, which is an input",
+                describe(access, offset, actor));
+  constexpr int64_t kPageBytes = 4096;
+  if (size_ >= kHugeBytes && pages_.insert(offset / kPageBytes).second && crowding() > 1)
+    throw Abandoned("its accesses to {} are too widely spread to keep track of", spec().name);
 }
 
-void ShadowBuffer::fail_bounds(Access access, int64_t index, int thread) const {
+void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Actor& actor,
+                          const uint64_t* value) {
+  const std::optional<Conflict> conflict = races_.record(access, cell, actor);
+  if (!conflict) return;
+  const int64_t at = cell << shift_;
+  if (value && access == Access::write && conflict->access == Access::write &&
+      is_defined(at, layout_.grain) &&
+      get(at, layout_.grain) == ((*value >> (8 * (at - offset))) & byte_mask(layout_.grain))) {
+    races_.record_repeat(cell, actor);
+    return;
+  }
+  const Timeline& timeline = actor.order->timeline();
+  const char* why = "and nothing orders two blocks";
+  if (conflict->block == actor.order->block()) why = "with no barrier between them";
+  throw Fault(FindingKind::race, "{} and {} {} it{}, {}", describe(access, at, actor),
+              timeline.describe(conflict->thread, conflict->block), kVerbs[conflict->access],
+              timeline.at(conflict->site), why);
+}
+
+std::string ShadowBuffer::describe(int64_t offset) const {
+  const std::string name = fmt::format("{}{}", kSpaces[space()], spec().name);
+  if (layout_.is_raw) return fmt::format("byte {} of {}", offset, name);
+  const int64_t index = offset >> ceil_log2(size_of(spec().dtype));
+  if (spec().shape.size() < 2 || offset < 0 || offset >= size_)
+    return fmt::format("{}[{}]", name, index);
+  Shape padded = spec().shape;
+  padded.back() += spec().padding;
+  return name + format_position(padded, index);
+}
+
+std::string ShadowBuffer::describe(Access access, int64_t offset, const Actor& actor) const {
+  return fmt::format("{} {} {}{}", actor.order->describe(actor.thread), kVerbs[access],
+                     describe(offset), actor.order->timeline().at(actor.site));
+}
+
+void ShadowBuffer::fail_alignment(Access access, int64_t offset, int64_t bytes,
+                                  const Actor& actor) const {
+  const int64_t start = spec().offset * size_of(spec().dtype) % bytes;
+  throw Fault(
+      FindingKind::misaligned, "{} as a {} that needs {}-byte alignment{}",
+      describe(access, offset, actor),
+      layout_.is_raw || bytes <= size_of(spec().dtype) ? "value" : "vector", bytes,
+      start == 0 ? "" : fmt::format("; the buffer starts {} bytes past such a boundary", start));
+}
+
+void ShadowBuffer::fail_bounds(Access access, int64_t offset, const Actor& actor) const {
   throw Fault(FindingKind::out_of_bounds, "{}, but its length is {}",
-              describe(access, index, thread), size_);
-}
-
-void ShadowBuffer::fail_permission(Access access, int64_t index, int thread) const {
-  throw Fault(FindingKind::input_modified, "{}, which is an input",
-              describe(access, index, thread));
-}
-
-void ShadowBuffer::fail_race(Access access, int64_t index, int thread, Conflict conflict) const {
-  throw Fault(FindingKind::race, "{} and {} {} it, {}", describe(access, index, thread),
-              timeline_->describe(conflict.thread, conflict.phase), kVerbs[conflict.access],
-              conflict.phase == timeline_->phase() ? "with no barrier between them"
-                                                   : "and nothing orders two blocks");
+              describe(access, offset, actor), size_ / size_of(spec().dtype));
 }
 
 }  // namespace assay::sim

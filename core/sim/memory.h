@@ -1,99 +1,142 @@
 #pragma once
 
-#include "core/kernel/plan.h"
+#include <unordered_set>
+
+#include "core/kernel/backend.h"
 #include "core/sim/races.h"
+#include "core/sim/taint.h"
 
 namespace assay::sim {
 
-/// Marks a value as undefined, and says where that began. Zero means defined.
-class Taint {
- public:
-  Taint() = default;
-  /// `source` identifies a ShadowBuffer.
-  static Taint unwritten(size_t source, int64_t index, int thread) {
-    return Taint((source + 2) << kSourceShift | static_cast<uint64_t>(index) << kThreadBits |
-                 thread);
-  }
-  static Taint absent_lane(int lane, int thread) {
-    return Taint(uint64_t{1} << kSourceShift | static_cast<uint64_t>(lane) << kThreadBits | thread);
-  }
-  /// Held only by memory; reading it gives unwritten().
-  static Taint never_written() { return Taint(1); }
+enum class Space : uint8_t { global, constant, shared, local };
 
-  explicit operator bool() const { return bits_ != 0; }
-  bool is_absent_lane() const { return bits_ >> kSourceShift == 1; }
-  size_t source() const { return (bits_ >> kSourceShift) - 2; }
-  int64_t index() const {
-    return static_cast<int64_t>((bits_ & ((uint64_t{1} << kSourceShift) - 1)) >> kThreadBits);
-  }
-  int thread() const { return static_cast<int>(bits_ & ((1U << kThreadBits) - 1)); }
+/// The low `bytes` bytes of a word.
+constexpr uint64_t byte_mask(int bytes) { return ~uint64_t{0} >> (64 - 8 * bytes); }
 
-  bool operator==(const Taint&) const = default;
+struct BufferLayout {
+  PlanBuffer spec;
+  Space space = Space::global;
+  /// The bytes that share their shadow. No access is narrower, or wider than 8.
+  int grain = static_cast<int>(size_of(spec.dtype));
+  /// Whether it is mere bytes, as PTX declares nearly every array.
+  bool is_raw = false;
+  /// Local memory has one for each thread, copy_bytes() apart.
+  int copies = 1;
 
- private:
-  static constexpr int kThreadBits = 10;
-  static constexpr int kSourceShift = 46;
-
-  explicit Taint(uint64_t bits) : bits_(bits) {}
-
-  uint64_t bits_ = 0;
+  static BufferLayout raw(std::string name, int64_t bytes, Space space, int grain);
 };
 
-/// A global or shared buffer that checks every access. All checks throw Fault.
+/// Memory that checks every access. Offsets are in bytes, and all checks throw Fault.
 class ShadowBuffer {
  public:
-  /// Shared memory is a workspace that is private to a block.
-  ShadowBuffer(size_t id, const PlanBuffer& spec, ir::Space space, const Timeline& timeline);
+  /// It starts unwritten.
+  ShadowBuffer(size_t id, BufferLayout layout);
 
-  const PlanBuffer& spec() const { return spec_; }
-  HostTensor& data() { return data_; }
-  /// Makes every element unwritten again.
+  const PlanBuffer& spec() const { return layout_.spec; }
+  Space space() const { return layout_.space; }
+  /// With the padding after each row.
+  int64_t size() const { return size_; }
+  int64_t copy_bytes() const { return (size_ + 15) / 16 * 16; }
+
+  /// Gives it contents, which repeat if they are too few. They must outlive an input.
+  void fill(std::span<const std::byte> contents);
+  /// Makes it unwritten again: all of it, or one copy.
   void forget();
+  void forget(int copy);
 
-  bool is_aligned(int64_t index, int64_t bytes) const;
-  void check_alignment(Access access, int64_t index, int64_t bytes, int thread) const;
+  bool is_aligned(int64_t offset, int64_t bytes) const {
+    return ((offset + spec().offset * size_of(spec().dtype)) & (bytes - 1)) == 0;
+  }
+  [[noreturn]] void fail_alignment(Access access, int64_t offset, int64_t bytes,
+                                   const Actor& actor) const;
 
-  /// Checks bounds, permission and races. Comes before each get or put.
-  void touch(Access access, int64_t index, int thread) {
-    if (index < 0 || index >= size_) fail_bounds(access, index, thread);
-    if (spec_.role == BufferRole::input) {
-      if (access != Access::read) fail_permission(access, index, thread);
-    } else if (const auto conflict = races_.record(access, index, thread, *timeline_)) {
-      fail_race(access, index, thread, *conflict);
+  /// Checks bounds, permission and races. Comes before each get or put. If a write gives its
+  /// `value`, it does not race with another of the same.
+  [[gnu::always_inline]] void touch(Access access, int64_t offset, int bytes, const Actor& actor,
+                                    const uint64_t* value = nullptr) {
+    if (offset < 0 || offset > size_ - bytes) fail_bounds(access, offset, actor);
+    if (!is_watched_ && !is_write(access)) return;
+    if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
+    if (!is_watched_) return;
+    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+      if (!races_.try_record(access, cell, actor)) record(access, cell, offset, actor, value);
     }
   }
 
-  uint64_t get(int64_t index) const { return data_.at(index).bits; }
-  Taint taint_for(int thread, int64_t index) const {
-    if (taints_.empty()) return {};
-    const Taint taint = taints_[index];
-    return taint == Taint::never_written() ? Taint::unwritten(id_, index, thread) : taint;
+  uint64_t get(int64_t offset, int bytes) const {
+    const std::byte* data = data_ + (offset < period_ ? offset : offset % period_);
+    return read_element(data, dtype_of_width(bytes), 0).bits;
   }
-  void put(int64_t index, uint64_t bits, Taint taint) {
-    data_.put(index, {spec_.dtype, bits});
-    taints_[index] = taint;
+  bool is_defined(int64_t offset, int bytes) const {
+    if (!states_) return true;
+    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+      if (states_[cell] != State::defined) return false;
+    }
+    return true;
+  }
+  Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const;
+  void put(int64_t offset, int bytes, uint64_t bits, const Undefined& undefined = {}) {
+    write_element(own_data_.data() + offset, 0, {dtype_of_width(bytes), bits});
+    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell)
+      states_[cell] = State::defined;
+    if (undefined) put_undefined(offset, bytes, undefined);
+    last_written_ = offset;
   }
 
-  /// The first element that was written with an undefined value.
+  /// Of the latest put, or -1.
+  int64_t last_written() const { return last_written_; }
+  bool has_atomic_writes() const {
+    return races_.has_seen(Access::atomic) || races_.has_seen(Access::block_atomic);
+  }
+  /// The share that it has touched of the most pages that a huge buffer may.
+  double crowding() const { return static_cast<double>(pages_.size()) / kMostPages; }
+
+  /// The first byte that was written with an undefined value.
   std::optional<std::pair<int64_t, Taint>> find_tainted() const;
+  /// Unwritten elements are poison().
+  HostTensor extract(const Window& window) const;
   /// "src[12]", with coordinates too where they say more.
-  std::string describe(int64_t index) const;
+  std::string describe(int64_t offset) const;
 
  private:
-  std::string describe(Access access, int64_t index, int thread) const;
-  [[noreturn]] void fail_bounds(Access access, int64_t index, int thread) const;
-  [[noreturn]] void fail_permission(Access access, int64_t index, int thread) const;
-  [[noreturn]] void fail_race(Access access, int64_t index, int thread, Conflict conflict) const;
+  enum class State : uint8_t { unwritten, defined, tainted };
+
+  static constexpr size_t kMostPages = size_t{1} << 14;
+
+  static constexpr DType dtype_of_width(int bytes) {
+    if (bytes == 4) return DType::i32;
+    if (bytes == 8) return DType::i64;
+    return bytes == 2 ? DType::f16 : DType::i1;
+  }
+
+  void allocate();
+  int64_t row_bytes() const { return spec().row_length() * size_of(spec().dtype); }
+  int64_t pitch() const { return row_bytes() + spec().padding * size_of(spec().dtype); }
+  void check_unusual(Access access, int64_t offset, int bytes, const Actor& actor);
+  void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
+              const uint64_t* value);
+  void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
+  std::string describe(Access access, int64_t offset, const Actor& actor) const;
+  [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
 
   size_t id_;
-  PlanBuffer spec_;
-  ir::Space space_;
-  const Timeline* timeline_;
-  HostTensor data_;
+  BufferLayout layout_;
   int64_t size_;
-  /// Empty for an input, which is defined throughout and never changes.
-  std::vector<Taint> taints_;
+  int shift_;
+  /// Whether two threads could race on it.
+  bool is_watched_;
+  /// Whether it can be written, has no padding, and is not huge.
+  bool is_ordinary_;
+  const std::byte* data_ = nullptr;
+  int64_t period_ = INT64_MAX;
+  ZeroedArray<std::byte> own_data_;
+  /// For each grain. Missing for a dense input, which is defined throughout and never changes.
+  ZeroedArray<State> states_;
+  /// Holds for a grain while its state is `tainted`.
+  std::unordered_map<int64_t, Undefined> tainted_;
   RaceDetector races_;
+  int64_t last_written_ = -1;
+  std::unordered_set<int64_t> pages_;
 };
 
 }  // namespace assay::sim

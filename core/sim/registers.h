@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/sim/memory.h"
+#include "core/kernel/ir.h"
+#include "core/sim/taint.h"
 
 namespace assay::sim {
 

@@ -1,34 +1,53 @@
 #pragma once
 
+#include <span>
+
 #include "core/kernel/launch.h"
 
 namespace assay::sim {
 
-/// A stretch of one block's run with no barrier in it. Numbered from 1, in the order simulated.
-using Phase = uint32_t;
+/// A stretch of one warp's run in which it synchronises with nobody: a tick, which is a multiple of
+/// kMostWarps, plus the warp's place in its block. Ticks rise in the order simulated.
+using Epoch = uint32_t;
 
-/// Where the simulation stands, and what orders an earlier access before the present one.
+inline constexpr int kMostWarps = device_limits::kThreads / kWarpSize;
+
+constexpr int warp_of(Epoch epoch) { return static_cast<int>(epoch % kMostWarps); }
+
+/// A line of the kernel's source, or 0 for none.
+using Site = uint32_t;
+
+/// Hands out ticks, and remembers which block had each.
 class Timeline {
  public:
-  void begin_launch(const Launch& launch);
-  /// Blocks run in the order of their linear index.
-  void begin_block() { block_starts_.push_back(++phase_); }
-  void pass_barrier() { ++phase_; }
+  /// `sites` has the text of each Site, and outlives the timeline.
+  void begin_launch(const Launch& launch, std::span<const std::string> sites = {});
+  /// The ticks from the one that this gives are that block's, until the next switch.
+  Epoch switch_to(int64_t block);
+  /// Throws Unavailable when there are none left.
+  Epoch tick();
 
-  Phase phase() const { return phase_; }
-  /// Such a phase comes first only by luck: nothing orders the blocks of a launch.
-  bool is_of_another_block(Phase phase) const {
-    return phase >= block_starts_.front() && phase < block_starts_.back();
-  }
+  /// All before it is of earlier launches.
+  Epoch launch_start() const { return launch_start_; }
+  /// For an epoch of this launch.
+  int64_t block_of(Epoch epoch) const;
 
-  /// "thread 3 of block (1, 2)", for a phase of this launch.
-  std::string describe(int thread, Phase phase) const;
-  std::string describe(int thread) const { return describe(thread, phase_); }
+  /// "thread 3 of block (1, 2)"
+  std::string describe(int thread, int64_t block) const;
+  /// " at softmax.cu:12", or nothing.
+  std::string at(Site site) const;
 
  private:
+  struct Turn {
+    Epoch first;
+    int64_t block;
+  };
+
   Launch launch_;
-  Phase phase_ = 0;
-  std::vector<Phase> block_starts_;
+  std::span<const std::string> sites_;
+  Epoch now_ = 0;
+  Epoch launch_start_ = 0;
+  std::vector<Turn> turns_;
 };
 
 }  // namespace assay::sim

@@ -150,7 +150,7 @@ TEST(Sim, UndefinedValuesAreFoundWhereTheyMatter) {
       simulate(1, 20,
                [](const Scene& s) { s.dst.store(s.t, shuffle(ir::Shuffle::down, s.one, 16)); }),
       "uninitialized_read: dst[4] depends on an undefined value: thread 4 shuffled from lane 20, "
-      "which its warp lacks");
+      "which took no part");
 }
 
 TEST(Sim, UndefinedValuesSurviveFoldsAndSharedMemoryStartsAfreshInEachBlock) {

@@ -1,0 +1,72 @@
+#include "core/sim/machine.h"
+
+#include <algorithm>
+
+#include "core/sim/fault.h"
+
+namespace assay::sim {
+
+Machine::Machine(const Plan& plan, int grain) : plan_(plan), slots_(plan.buffers.size()) {
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    BufferLayout layout{plan.buffers[slot]};
+    elements_ += element_count(layout.spec.shape);
+    if (layout.spec.overwrites) continue;
+    if (std::ranges::count(plan.buffers, slot, &PlanBuffer::overwrites) > 0)
+      layout.spec.role = BufferRole::accumulator;
+    layout.grain = std::min(layout.grain, grain);
+    slots_[slot] = &buffers_.emplace_back(buffers_.size(), std::move(layout));
+  }
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (const auto input = plan.buffers[slot].overwrites) slots_[slot] = slots_[*input];
+  }
+}
+
+void Machine::load(Contents contents, bool are_tiles) {
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    const PlanBuffer& spec = plan_.buffers[slot];
+    if (spec.overwrites) continue;
+    if (has_contents(spec.role)) {
+      buffer(slot).fill((are_tiles ? contents[slot] : contents_of(plan_, slot, contents)).bytes());
+    } else if (buffer(slot).last_written() >= 0) {
+      buffer(slot).forget();
+    }
+  }
+}
+
+void Machine::begin_launch(const Launch& launch, std::span<const std::string> sites) {
+  check_launch(launch);
+  timeline.begin_launch(launch, sites);
+  graph.clear();
+}
+
+ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance) {
+  const PlanBuffer& spec = layout.spec;
+  ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(),
+                                     layout.grain, layout.copies, instance}];
+  if (!found) found = &buffers_.emplace_back(buffers_.size(), layout);
+  return *found;
+}
+
+// Only at the end, since a kernel may overwrite an undefined value.
+void Machine::check_results() {
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (!is_result(plan_.buffers[slot].role)) continue;
+    if (const auto tainted = buffer(slot).find_tainted())
+      fail_undefined(buffer(slot).describe(tainted->first), tainted->second);
+  }
+}
+
+void Machine::fail_undefined(std::string_view use, Taint taint) const {
+  const std::string at = timeline.at(taint.site);
+  std::string origin = fmt::format("used a variable{} before giving it a value", at);
+  if (taint.cause == Taint::absent_lane) {
+    origin = fmt::format("shuffled from lane {}{}, which took no part", taint.place, at);
+  } else if (taint.cause == Taint::unwritten_memory) {
+    origin = fmt::format("read {}{} before anything wrote it",
+                         buffers_[taint.buffer].describe(taint.place), at);
+  }
+  throw Fault(FindingKind::uninitialized_read, "{} depends on an undefined value: thread {} {}",
+              use, uint32_t{taint.thread}, origin);
+}
+
+}  // namespace assay::sim

@@ -1,0 +1,62 @@
+#include "core/sim/races.h"
+
+namespace assay::sim {
+
+std::optional<Conflict> RaceDetector::record(Access access, int64_t cell, const Actor& actor) {
+  for (const int kind : EachBit{seen_ & rivals_of(access)}) {
+    for (const ZeroedArray<Visit>* visits : {&histories_[kind].older, &histories_[kind].newer}) {
+      if (!*visits) continue;
+      if (auto conflict = find_conflict(static_cast<Access>(kind), (*visits)[cell], access, actor))
+        return conflict;
+    }
+  }
+  start_history(access);
+  remember(access, cell, visit_by(actor), actor);
+  return std::nullopt;
+}
+
+void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
+  Visit& writers = histories_[static_cast<size_t>(Access::write)].older[cell];
+  if (writers.epoch == actor.epoch) {
+    add_to(writers, visit_by(actor));
+    return;
+  }
+  // Like a read, the other write stands only in the way of one that changes the value.
+  start_history(Access::read);
+  remember(Access::read, cell, writers, actor);
+  writers = visit_by(actor);
+}
+
+void RaceDetector::start_history(Access access) {
+  if (has_seen(access)) return;
+  History& history = histories_[static_cast<size_t>(access)];
+  history.older = ZeroedArray<Visit>(cells_);
+  if (access != Access::write) history.newer = ZeroedArray<Visit>(cells_);
+  seen_ |= bit_of(access);
+}
+
+std::optional<Conflict> RaceDetector::find_conflict(Access earlier, Visit& visit, Access access,
+                                                    const Actor& actor) const {
+  if (is_past(visit, actor)) return std::nullopt;
+  const int64_t block = actor.order->timeline().block_of(visit.epoch);
+  if (earlier >= Access::atomic_read && access >= Access::atomic_read &&
+      block == actor.order->block())
+    return std::nullopt;
+  const Lanes lanes = actor.order->unordered(visit.epoch, visit.lanes, actor.thread);
+  if (lanes == 0) {
+    // Whatever would race with it now races with this write.
+    if (access == Access::write) visit = {};
+    return std::nullopt;
+  }
+  // Several writers have all stored the one value, so a reader need follow only one.
+  if (earlier == Access::write && !is_write(access) && lanes != visit.lanes) return std::nullopt;
+
+  uint32_t mark = first_lane(lanes);
+  for (const uint32_t known : {visit.second, visit.first}) {
+    if (has_lane(lanes, static_cast<int>(known % kWarpSize))) mark = known;
+  }
+  return Conflict{earlier, warp_of(visit.epoch) * kWarpSize + static_cast<int>(mark % kWarpSize),
+                  block, mark / kWarpSize};
+}
+
+}  // namespace assay::sim

@@ -1,0 +1,80 @@
+#include "core/sim/sync_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace assay::sim {
+namespace {
+
+constexpr int kWholeBlock = kMostWarps;
+
+uint64_t key_of(int64_t block, int warp) {
+  return static_cast<uint64_t>(block) * (kMostWarps + 1) + warp;
+}
+
+}  // namespace
+
+SyncGraph::Node SyncGraph::extend(Node known, const Cover& cover) {
+  Entry entry{cover, {known}};
+  // A loop around a warp's barrier would otherwise leave a long chain to search.
+  if (const Cover& last = entries_[known].cover;
+      last.block == cover.block && last.warp == cover.warp && last.lanes == cover.lanes)
+    entry.parents = entries_[known].parents;
+  entries_.push_back(entry);
+  return entries_.size() - 1;
+}
+
+SyncGraph::Node SyncGraph::join(Node older, Node newer) {
+  const auto includes = [&](Node whole, Node part) {
+    return part == 0 || part == whole || std::ranges::count(entries_[whole].parents, part) > 0;
+  };
+  if (includes(older, newer)) return older;
+  if (includes(newer, older)) return newer;
+  entries_.push_back({.parents = {newer, older}});
+  return entries_.size() - 1;
+}
+
+Lanes SyncGraph::covered(Node node, int64_t block, Epoch epoch) const {
+  const Cover& cover = entries_[node].cover;
+  if (cover.block != block) return 0;
+  if (epoch < cover.block_until) return kAllLanes;
+  return cover.warp == warp_of(epoch) && epoch < cover.lanes_until ? cover.lanes : 0;
+}
+
+Lanes SyncGraph::uncovered(Node known, int64_t block, Epoch epoch, Lanes lanes) {
+  lanes &= ~covered(known, block, epoch);
+  if (lanes == 0 || known == 0) return lanes;
+  if (search_.root != known) {
+    search_ = {.root = known, .queue = {known}};
+    ++searches_;
+  }
+  for (const int warp : {kWholeBlock, warp_of(epoch)}) {
+    const auto [first, end] = search_.found.equal_range(key_of(block, warp));
+    for (auto at = first; at != end && lanes != 0; ++at)
+      lanes &= ~covered(at->second, block, epoch);
+  }
+  while (lanes != 0 && search_.next < search_.queue.size()) {
+    const Node node = search_.queue[search_.next++];
+    visit(node);
+    lanes &= ~covered(node, block, epoch);
+  }
+  return lanes;
+}
+
+void SyncGraph::visit(Node node) {
+  for (const Node parent : entries_[node].parents) {
+    if (parent != 0 && std::exchange(entries_[parent].last_search, searches_) != searches_)
+      search_.queue.push_back(parent);
+  }
+  const Cover& cover = entries_[node].cover;
+  if (cover.lanes == 0) return;
+  search_.found.emplace(key_of(cover.block, cover.warp), node);
+  const auto latest = search_.found.find(key_of(cover.block, kWholeBlock));
+  if (latest == search_.found.end()) {
+    search_.found.emplace(key_of(cover.block, kWholeBlock), node);
+  } else if (entries_[latest->second].cover.block_until < cover.block_until) {
+    latest->second = node;
+  }
+}
+
+}  // namespace assay::sim
