@@ -21,7 +21,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/Dependencies.cmake)
 include(cmake/Parts.cmake)
 
-foreach(part core/base core/kernel core/catalog core/sim core/codegen core/runtime core/tensor
-             core/lower oracle properties bench reports app)
+foreach(part core/base core/kernel core/catalog core/ptx core/sim core/codegen core/runtime
+             core/tensor core/lower oracle properties bench reports app)
   add_subdirectory(${part})
 endforeach()

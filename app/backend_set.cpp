@@ -69,7 +69,7 @@ std::string BackendSet::why_none_runs(const Subject& subject) const {
 CheckRecord BackendSet::start_record(const Subject& subject) const {
   CheckRecord record{subject.target(), std::vector<Tally>(all_.size())};
   if (const Backends able = for_subject(subject); subject.is_outside() && !able.empty())
-    record.only_backend = column_of(*able.front());
+    record.deciding_backend = column_of(*able.front());
   return record;
 }
 

@@ -187,7 +187,7 @@ class Pipeline {
     settings.shrink_limit = kShrinkLimitInWorker;
     const CheckResult result = assay::check(Subjects{subject}, able, settings).front();
     CheckRecord check = backends_.start_record(*subject);
-    check.tallies[*check.only_backend] = result.tallies.front();
+    check.tallies[*check.deciding_backend] = result.tallies.front();
     record(check, result);
   }
 

@@ -58,6 +58,8 @@ struct CheckResult {
   std::optional<Failure> failure;
   /// Why a back end could not run some case, if that happened.
   std::string obstacle;
+  /// Why only part of some case ran, if that happened.
+  std::string shortfall;
   /// A result whose radii left some case undecided, if that happened.
   std::string vacuous_result;
   /// For each back end.

@@ -12,8 +12,8 @@ Verdict CheckRecord::verdict() const {
   if (std::ranges::any_of(tallies, [](const Tally& tally) { return tally.failed > 0; }))
     return Verdict::fail;
   const bool has_passed =
-      only_backend ? tallies.at(*only_backend).has_passed()
-                   : !tallies.empty() && std::ranges::all_of(tallies, &Tally::has_passed);
+      deciding_backend ? tallies.at(*deciding_backend).has_passed()
+                       : !tallies.empty() && std::ranges::all_of(tallies, &Tally::has_passed);
   return has_passed ? Verdict::pass : Verdict::undecided;
 }
 

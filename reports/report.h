@@ -17,8 +17,8 @@ struct CheckRecord {
   std::string target;
   /// One for each of the report's back ends.
   std::vector<Tally> tallies;
-  /// Set for outside code, which no other can run.
-  std::optional<size_t> only_backend;
+  /// Set for outside code: the one back end that must pass it. Another can still fail it.
+  std::optional<size_t> deciding_backend;
 
   bool has_run() const;
   /// Fails if any case did. Passes if every back end passed some case.

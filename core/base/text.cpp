@@ -2,8 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <cctype>
+#include <memory>
 #include <numeric>
 #include <utility>
 
@@ -65,6 +68,14 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
   if (distance(closest) <= std::min<size_t>(2, word.size() / 2))
     return fmt::format("; did you mean '{}'?", closest);
   return fmt::format("; there are {}", fmt::join(known, ", "));
+}
+
+std::string demangled(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return "";
+  const auto release = [](char* memory) { std::free(memory); };
+  const std::unique_ptr<char, decltype(release)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
+  return text ? text.get() : "";
 }
 
 std::string count_of(int64_t count, std::string_view noun) {

@@ -23,6 +23,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// "; did you mean 'cols'?" if one of `known` is close, or else "; there are rows, cols".
 std::string suggestion(std::string_view word, const std::vector<std::string>& known);
 
+/// Empty if the symbol is not a mangled one.
+std::string demangled(const std::string& symbol);
+
 /// "1 case", "2 cases"
 std::string count_of(int64_t count, std::string_view noun);
 

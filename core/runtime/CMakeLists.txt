@@ -5,7 +5,7 @@ assay_part(runtime
           worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
           worker/worker_device.cpp
   USES assay_kernel
-  PRIVATE assay_codegen PkgConfig::FFI ${CMAKE_DL_LIBS})
+  PRIVATE assay_codegen assay_ptx PkgConfig::FFI ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_runtime PRIVATE cuda_device.cpp cuda_driver.cpp)
   target_include_directories(assay_runtime SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})

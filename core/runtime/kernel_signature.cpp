@@ -1,9 +1,6 @@
 #include "core/runtime/kernel_signature.h"
 
-#include <cxxabi.h>
-
 #include <map>
-#include <memory>
 
 #include "core/base/text.h"
 
@@ -62,14 +59,6 @@ KernelParameter parse_cpp_parameter(std::string_view type) {
 }
 
 }  // namespace
-
-std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return "";
-  const auto release = [](char* memory) { std::free(memory); };
-  const std::unique_ptr<char, decltype(release)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
-  return text ? text.get() : "";
-}
 
 KernelSignature parse_cpp_parameters(std::string_view list) {
   KernelSignature signature;

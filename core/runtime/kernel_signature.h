@@ -27,9 +27,6 @@ struct KernelParameter {
 
 using KernelSignature = std::vector<KernelParameter>;
 
-/// Empty if the symbol is not a mangled one.
-std::string demangled(const std::string& symbol);
-
 /// From the text between a C++ declaration's parentheses, as the demangler writes it.
 KernelSignature parse_cpp_parameters(std::string_view list);
 

@@ -3,11 +3,12 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
+#include <span>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/ptx/lexer.h"
 #include "core/runtime/kernel_signature.h"
 
 namespace assay {
@@ -38,32 +39,22 @@ ModuleKernel named(std::string symbol, KernelSignature signature) {
   return {std::move(symbol), name, std::move(signature)};
 }
 
-std::string without_comments(std::string_view text) {
-  std::string code;
-  while (!text.empty()) {
-    size_t skipped = 0;
-    if (text.starts_with("//")) skipped = text.find('\n');
-    if (text.starts_with("/*")) skipped = std::min(text.find("*/"), text.size()) + 2;
-    if (text.starts_with('"')) skipped = std::min(text.find('"', 1), text.size()) + 1;
-    code += skipped > 0 ? ' ' : text.front();
-    text.remove_prefix(std::clamp<size_t>(skipped, 1, text.size()));
+KernelParameter parse_ptx_parameter(std::span<const ptx::Token> words) {
+  const auto has = [&](std::string_view text) {
+    return std::ranges::count(words, text, &ptx::Token::text) > 0;
+  };
+  if (has("[")) return {"a structure"};
+  for (const ptx::Token& word : words) {
+    const auto type = ptx::Type::named(word.text.substr(1));
+    if (word.kind != ptx::Token::directive || !type) continue;
+    const std::string name(word.text);
+    if (has(".ptr")) return {name + " .ptr", KernelParameter::pointer, type->bytes()};
+    uint8_t kinds = kinds_of_width(type->bytes());
+    if (type->kind != ptx::Type::untyped)
+      kinds &= type->is_float() ? KernelParameter::real : ~KernelParameter::real;
+    return {name, kinds, type->bytes()};
   }
-  return code;
-}
-
-KernelParameter parse_ptx_parameter(std::string_view declaration) {
-  if (declaration.find('[') != std::string_view::npos) return {"a structure"};
-  for (const char letter : {'u', 's', 'b', 'f'}) {
-    for (const int64_t bytes : {1, 2, 4, 8}) {
-      const std::string type = fmt::format(".{}{}", letter, 8 * bytes);
-      if (declaration.find(type) == std::string_view::npos) continue;
-      uint8_t kinds = kinds_of_width(bytes);
-      if (letter != 'b') kinds &= letter == 'f' ? KernelParameter::real : ~KernelParameter::real;
-      if (declaration.find(".ptr") == std::string_view::npos) return {type, kinds, bytes};
-      return {type + " .ptr", KernelParameter::pointer, bytes};
-    }
-  }
-  return {std::string(trimmed(declaration))};
+  return {"of an unknown type"};
 }
 
 template <class Record>
@@ -115,23 +106,25 @@ KernelSignature parameters_in_attributes(std::string_view attributes) {
 
 }  // namespace
 
+// It reads no more than the entries' heads, as the driver may know syntax that the parser does not.
 std::vector<ModuleKernel> kernels_in_ptx(std::string_view text) {
-  constexpr std::string_view kEntry = ".entry";
-  const std::string code = without_comments(text);
-  if (code.find(".version") == std::string::npos)
+  const std::vector<ptx::Token> tokens = ptx::tokenize(text);
+  if (std::ranges::count(tokens, ".version", &ptx::Token::text) == 0)
     throw InputError("it is not PTX: it has no .version");
+  const auto ends_parameter = [](const ptx::Token& token) {
+    return token.text == "," || token.text == ")" || token.kind == ptx::Token::end;
+  };
   std::vector<ModuleKernel> kernels;
-  for (size_t at = code.find(kEntry); at != std::string::npos; at = code.find(kEntry, at + 1)) {
-    const std::string_view rest = std::string_view(code).substr(at + kEntry.size());
-    const size_t open = rest.find_first_of("({.");
-    if (open == std::string_view::npos) break;
+  for (auto at = tokens.begin(); at + 2 < tokens.end(); ++at) {
+    if (at->text != ".entry") continue;
     KernelSignature signature;
-    const std::string_view list =
-        rest[open] == '(' ? trimmed(rest.substr(open + 1, rest.find(')') - open - 1)) : "";
-    for (const std::string_view declaration : split(list, ',')) {
-      if (!list.empty()) signature.push_back(parse_ptx_parameter(declaration));
+    for (auto mark = at + 2;
+         mark->text == (signature.empty() ? "(" : ",") && mark[1].text != ")";) {
+      const auto end = std::find_if(mark + 1, tokens.end(), ends_parameter);
+      signature.push_back(parse_ptx_parameter({mark + 1, end}));
+      mark = end;
     }
-    kernels.push_back(named(std::string(trimmed(rest.substr(0, open))), std::move(signature)));
+    kernels.push_back(named(std::string(at[1].text), std::move(signature)));
   }
   return kernels;
 }

@@ -55,6 +55,7 @@ class ManifestReader {
       return;
     }
     usage_.outside_on = Processor::gpu;
+    usage_.has_ptx = manifest_.source.kind != OutsideSource::cubin;
     manifest_.grid = extents("grid");
     manifest_.block = extents("block");
     manifest_.shared_bytes = expression("shared_bytes");

@@ -1,0 +1,284 @@
+#include <fmt/ranges.h>
+
+#include <span>
+
+#include "core/base/enum_names.h"
+#include "core/base/integer.h"
+#include "core/ptx/operands.h"
+
+namespace assay::ptx {
+namespace {
+
+constexpr auto kStateSpaces =
+    enum_names<StateSpace>(".reg", ".param", ".global", ".const", ".shared", ".local");
+constexpr int64_t kMostElements = int64_t{1} << 36;
+
+/// Braces that hold too few values are filled up with zeros.
+void flatten(const Cursor& in, const Operand& value, std::span<const int64_t> extents,
+             std::vector<Operand>& flat) {
+  if (value.kind != Operand::list) {
+    flat.push_back(value);
+    return;
+  }
+  if (extents.empty()) in.fail("an initialiser has too many braces");
+  int64_t stride = 1;
+  for (const int64_t extent : extents.subspan(1)) stride *= extent;
+  if (stride > int64_t{1} << 20) in.fail_lacking("an initialiser with rows of this length");
+  for (const Operand& item : value.items) {
+    if (item.kind == Operand::list)
+      flat.resize(round_up(std::ssize(flat), std::max<int64_t>(stride, 1)));
+    flatten(in, item, extents.subspan(1), flat);
+  }
+}
+
+class Parser {
+ public:
+  Parser(std::string_view text, std::string file) : in_(text, file), module_{std::move(file)} {}
+
+  Module parse_module() && {
+    if (in_.peek().text == "#") in_.fail_lacking("the preprocessor");
+    in_.expect(".version");
+    in_.expect(Token::number, "a version");
+    in_.expect(".target");
+    do {
+      in_.expect(Token::word, "a target");
+    } while (in_.accept(","));
+    if (!in_.accept(".address_size") || parse_count(in_) != 64)
+      in_.fail_lacking("32-bit addresses");
+    while (in_.peek().kind != Token::end) parse_top_level();
+    return std::move(module_);
+  }
+
+ private:
+  void parse_top_level() {
+    if (accept_annotation() || in_.accept(";")) return;
+    const bool is_extern = in_.accept(".extern");
+    if (!is_extern) in_.accept(".visible") || in_.accept(".weak") || in_.accept(".common");
+    if (in_.peek().text == ".entry" || in_.peek().text == ".func") {
+      parse_function();
+    } else if (kStateSpaces.parse(in_.peek().text)) {
+      for (Variable& variable : parse_variables(is_extern))
+        module_.variables.push_back(std::move(variable));
+    } else if (in_.peek().kind == Token::directive || in_.peek().text == "#") {
+      in_.fail_lacking(fmt::format("the directive {}", in_.peek().text));
+    } else {
+      in_.fail_expecting("a directive");
+    }
+  }
+
+  void skip_past(std::string_view close) {
+    while (!in_.accept(close)) {
+      if (in_.peek().kind == Token::end) in_.expect(close);
+      in_.next();
+    }
+  }
+
+  /// What may stand anywhere and changes no result.
+  bool accept_annotation() {
+    if (in_.accept(".pragma")) {
+      skip_past(";");
+    } else if (in_.accept(".section")) {
+      skip_past("}");
+    } else if (in_.accept(".file")) {
+      std::string& name = module_.source_files[static_cast<int>(parse_count(in_))];
+      // LLVM gives the folder first.
+      do {
+        name = in_.expect(Token::string, "a file's name");
+      } while (in_.peek().kind == Token::string);
+      name = name.substr(1, name.size() - 2);
+      while (in_.accept(",")) in_.expect(Token::number, "a number");
+    } else if (in_.accept(".loc")) {
+      parse_location();
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  std::pair<SourceLine, int64_t> parse_position() {
+    const auto file = static_cast<int>(parse_count(in_));
+    const auto line = static_cast<int>(parse_count(in_));
+    return {{file, line}, parse_count(in_)};
+  }
+
+  void parse_location() {
+    const auto position = parse_position();
+    SourceLine shown = position.first;
+    if (own_file_ == 0) own_file_ = shown.file;
+    while (in_.accept(",")) {
+      if (!in_.accept("inlined_at")) {
+        in_.expect("function_name");
+        parse_operand(in_);
+        continue;
+      }
+      const auto call = parse_position();
+      if (shown.file != own_file_ || shown.line == 0)
+        shown = shown_at_.emplace(call, call.first).first->second;
+    }
+    shown_at_[position] = shown;
+    if (shown.line != 0) source_ = shown;
+  }
+
+  /// Up to the name.
+  Variable parse_attributes() {
+    const std::optional<StateSpace> space = kStateSpaces.parse(in_.peek().text);
+    if (!space) in_.fail_expecting("a state space");
+    Variable variable{.space = *space, .line = in_.next().line};
+    bool has_type = false;
+    while (in_.peek().kind == Token::directive) {
+      const std::string_view word = in_.next().text;
+      if (word == ".align") {
+        parse_count(in_);
+      } else if (word == ".attribute") {
+        skip_past(")");
+      } else if (word == ".v2" || word == ".v4") {
+        variable.elements = word == ".v2" ? 2 : 4;
+      } else if (word != ".ptr" && !kStateSpaces.parse(word)) {
+        variable.type = Type::named(word.substr(1));
+        has_type = true;
+      }
+    }
+    if (!has_type) in_.fail_expecting("a type");
+    return variable;
+  }
+
+  Variable parse_declarator(Variable variable) {
+    variable.name = in_.expect(Token::word, "a name");
+    if (in_.accept("<")) {
+      variable.numbered = parse_count(in_);
+      in_.expect(">");
+    }
+    std::vector<int64_t> extents;
+    if (variable.elements > 1) extents.push_back(variable.elements);
+    for (size_t axis = 0; in_.accept("["); ++axis) {
+      const int64_t extent =
+          in_.peek().text == "]" ? 0 : parse_count(in_, kMostElements / variable.elements);
+      in_.expect("]");
+      extents.insert(extents.begin() + static_cast<int64_t>(axis), extent);
+      variable.elements *= std::max<int64_t>(extent, 1);
+    }
+    if (in_.accept("=")) flatten(in_, parse_operand(in_), extents, variable.initial);
+    if (!extents.empty() && extents.front() == 0)
+      variable.elements = round_up(std::ssize(variable.initial), variable.elements);
+    if (std::ssize(variable.initial) > variable.elements)
+      in_.fail(fmt::format("{} has too many initial values", variable.name));
+    return variable;
+  }
+
+  std::vector<Variable> parse_variables(bool is_extern = false) {
+    Variable common = parse_attributes();
+    common.is_extern = is_extern;
+    std::vector<Variable> variables;
+    do {
+      variables.push_back(parse_declarator(common));
+    } while (in_.accept(","));
+    in_.expect(";");
+    return variables;
+  }
+
+  std::vector<Variable> parse_parameters() {
+    std::vector<Variable> parameters;
+    if (!in_.accept("(") || in_.accept(")")) return parameters;
+    do {
+      parameters.push_back(parse_declarator(parse_attributes()));
+    } while (in_.accept(","));
+    in_.expect(")");
+    return parameters;
+  }
+
+  void parse_function() {
+    Function function{.line = in_.peek().line};
+    function.is_entry = in_.next().text == ".entry";
+    if (!function.is_entry) function.results = parse_parameters();
+    function.name = in_.expect(Token::word, "a name");
+    function.parameters = parse_parameters();
+    source_ = {};
+    own_file_ = 0;
+    while (in_.peek().kind == Token::directive) {
+      if (accept_annotation()) continue;
+      std::vector<int64_t>& values = function.directives[std::string(in_.next().text)];
+      while (values.empty() ? in_.peek().kind == Token::number : in_.accept(","))
+        values.push_back(parse_count(in_));
+    }
+    if (!in_.accept(";")) function.body = parse_body();
+    Function& known = module_.functions[function.name];
+    if (known.body && function.body)
+      fail_malformed(module_.file, function.line, function.name + " is defined twice");
+    if (!known.body) known = std::move(function);
+  }
+
+  Body parse_body() {
+    const Cursor::Nesting nesting(in_);
+    in_.expect("{");
+    Body body;
+    while (!in_.accept("}")) {
+      if (accept_annotation() || in_.accept(";")) continue;
+      if (in_.peek().text == "{") {
+        body.statements.push_back({parse_body()});
+      } else if (const bool is_extern = in_.accept(".extern");
+                 is_extern || kStateSpaces.parse(in_.peek().text)) {
+        for (Variable& variable : parse_variables(is_extern))
+          body.statements.push_back({std::move(variable)});
+      } else if (in_.peek(1).text == ":") {
+        body.statements.push_back({parse_label()});
+      } else if (in_.peek().kind == Token::directive) {
+        in_.fail_lacking(fmt::format("the directive {}", in_.peek().text));
+      } else {
+        body.statements.push_back({parse_instruction()});
+      }
+    }
+    return body;
+  }
+
+  Label parse_label() {
+    Label label{.line = in_.peek().line};
+    label.name = in_.expect(Token::word, "a label");
+    in_.expect(":");
+    if (in_.accept(".callprototype") || in_.accept(".calltargets")) {
+      skip_past(";");
+    } else if (in_.accept(".branchtargets")) {
+      do {
+        label.targets.push_back(in_.expect(Token::word, "a label"));
+      } while (in_.accept(","));
+      in_.expect(";");
+    }
+    return label;
+  }
+
+  Instruction parse_instruction() {
+    Instruction instruction{.line = in_.peek().line, .source = source_};
+    if (in_.accept("@")) {
+      instruction.guard = {.kind = Operand::name, .is_negated = in_.accept("!")};
+      instruction.guard->text = in_.expect(Token::word, "a predicate");
+    }
+    instruction.opcode = in_.expect(Token::word, "an instruction or '}'");
+    while (in_.peek().kind == Token::directive)
+      instruction.modifiers.emplace_back(in_.next().text.substr(1));
+    if (in_.accept(";")) return instruction;
+    do {
+      instruction.operands.push_back(parse_operand(in_));
+    } while (in_.accept(","));
+    in_.expect(";");
+    return instruction;
+  }
+
+  Cursor in_;
+  Module module_;
+  /// That of the present function's first location.
+  int own_file_ = 0;
+  SourceLine source_;
+  /// The line to show for each location so far, as later ones may be inlined there.
+  std::map<std::pair<SourceLine, int64_t>, SourceLine> shown_at_;
+};
+
+}  // namespace
+
+std::string Instruction::spelling() const {
+  return fmt::format("{}{}{}", opcode, modifiers.empty() ? "" : ".", fmt::join(modifiers, "."));
+}
+
+Module parse(std::string_view text, std::string file) {
+  return Parser(text, std::move(file)).parse_module();
+}
+
+}  // namespace assay::ptx
