@@ -9,7 +9,7 @@ namespace assay {
 /// In the order in which they run a case.
 inline constexpr std::array kBackendNames{"sim", "cpu", "cuda"};
 
-/// The one back end that runs a subject of outside code.
+/// The hardware that a subject of outside code is for.
 inline std::string_view home_of(const Subject& outside) {
   return outside.usage().outside_on == Processor::cpu ? "cpu" : "cuda";
 }
@@ -39,7 +39,9 @@ class BackendSet {
   size_t column_of(const Backend& backend) const;
 
  private:
-  void open(std::string_view name, bool is_isolated);
+  void open_hardware(std::string_view name, bool is_isolated);
+  /// It goes first, but what it is for depends on the others.
+  void open_simulator(bool is_named);
 
   std::vector<std::unique_ptr<Backend>> owned_;
   Backends all_;

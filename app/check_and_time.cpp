@@ -60,7 +60,7 @@ class Pipeline {
   }
 
   void check(int64_t default_cases) {
-    // Outside code comes last, and each is checked by itself on the one back end that runs it.
+    // Outside code comes last, and each is checked by itself on the back ends that run it.
     const auto outside =
         std::ranges::stable_partition(workload_.subjects, std::not_fn(&Subject::is_outside));
     CaseSources sources = sources_of({workload_.subjects.begin(), outside.begin()});
@@ -170,6 +170,9 @@ class Pipeline {
       report_.notes.push_back(
           fmt::format("in {}, the oracle allows almost any {}", name, result.vacuous_result));
     }
+    if (!result.shortfall.empty())
+      report_.notes.push_back(
+          fmt::format("in {}, sim left some cases undecided: {}", name, result.shortfall));
     if (!result.failure) return;
     record_failure(report_, *result.failure, options_.out);
     if (target != kRandomPrograms) return;
@@ -187,7 +190,8 @@ class Pipeline {
     settings.shrink_limit = kShrinkLimitInWorker;
     const CheckResult result = assay::check(Subjects{subject}, able, settings).front();
     CheckRecord check = backends_.start_record(*subject);
-    check.tallies[*check.deciding_backend] = result.tallies.front();
+    for (size_t i = 0; i < able.size(); ++i)
+      check.tallies[backends_.column_of(*able[i])] = result.tallies[i];
     record(check, result);
   }
 

@@ -86,6 +86,10 @@ Report eval_command(const Context& context) {
     if (backends.all().empty()) throw Unavailable("{}", backends.why_none_runs(*subject));
     report = backends.start_report("eval");
     execution = execute(*backends.all().front(), *subject, test, call);
+    if (!execution.shortfall.empty())
+      throw Unavailable(
+          "the case is too large for sim, unless the manifest sets a longer timeout: {}",
+          execution.shortfall);
   }
   report.notes = workload.given.notes();
 

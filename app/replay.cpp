@@ -61,6 +61,8 @@ Report replay_command(const Context& context) {
     for (auto backend = able.begin(); const Outcome& outcome : run_trial(*subject, test, able)) {
       check.tallies[backends.column_of(**backend)].add(outcome);
       if (!outcome.obstacle.empty()) report.add_obstacle(outcome.obstacle);
+      if (!outcome.shortfall.empty())
+        report.notes.push_back("sim could not decide: " + outcome.shortfall);
       if (outcome.finding) add_finding((*backend)->name(), *outcome.finding);
       ++backend;
     }

@@ -23,10 +23,7 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
               CheckResult& result) {
   std::vector<Outcome> merged(backends.size(), Outcome::of_nothing());
   for (const auto& [subject, test] : trials) {
-    std::vector<Outcome> outcomes = run_trial(*subject, test, backends);
-    if (has_timed_out(outcomes.back()))
-      outcomes.back() =
-          review_timeout(*subject, test, *backends[outcomes.size() - 1], outcomes.back());
+    std::vector<Outcome> outcomes = run_reviewed_trial(*subject, test, backends);
     merged.resize(outcomes.size());
     for (size_t i = 0; i < outcomes.size(); ++i) {
       merged[i].merge(outcomes[i]);
@@ -41,6 +38,7 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
   for (size_t i = 0; i < merged.size(); ++i) {
     result.tallies[i].add(merged[i]);
     if (!merged[i].obstacle.empty()) result.obstacle = merged[i].obstacle;
+    if (!merged[i].shortfall.empty()) result.shortfall = merged[i].shortfall;
     if (!merged[i].vacuous_result.empty()) result.vacuous_result = merged[i].vacuous_result;
     if (merged[i].verdict != Verdict::pass) continue;
     result.evidence[i] += merged[i].evidence;
@@ -82,6 +80,7 @@ class Ledger {
         for (const auto& [cell, cases] : ready.coverage[i]) total_.coverage[i][cell] += cases;
       }
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
+      if (total_.shortfall.empty()) total_.shortfall = ready.shortfall;
       if (total_.vacuous_result.empty()) total_.vacuous_result = ready.vacuous_result;
       total_.failure = std::move(ready.failure);
     }
@@ -175,7 +174,8 @@ void repeat_if_intermittent(Failure& failure, const Reproducer& reproduce) {
   constexpr int kTries = 4;
   const FindingKind kind = failure.finding.kind;
   const bool is_unscreened = failure.subject->is_outside() || failure.original.runs > 1;
-  if (!is_unscreened || (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
+  if (!is_unscreened || failure.backend == "sim" ||
+      (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
     return;
   Trial plain{failure.subject, failure.shrunk};
   plain.test.runs = std::min(plain.test.runs, kRunsWithEachGarbage);

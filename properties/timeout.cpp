@@ -42,32 +42,50 @@ bool is_merely_slow(const Subject& subject, const Case& test, Backend& backend) 
   };
   const double limit = plan_case(subject, test).time_limit / kMargin;
   const std::optional<double> least = seconds_at(kStep * kStep);
-  if (least && *least * kStep * kStep > limit) return true;
+  // The simulator counts one block's steps, which need not grow with a size at all.
+  const double least_growth = is_simulator(backend) ? 1 : kStep;
+  if (least && *least * least_growth * least_growth > limit) return true;
   if (!least && divided(subject, test, kStep * kStep)) return false;
   const std::optional<double> less = seconds_at(kStep);
   // The time may grow as fast as the square of a size.
   if (!less) return least && *least * kStep * kStep * kMargin > limit;
   const double growth =
-      least > 0 ? std::clamp<double>(*less / *least, kStep, kStep * kStep) : kStep;
+      least > 0 ? std::clamp<double>(*less / *least, least_growth, kStep * kStep) : kStep;
   return *less * growth > limit;
 }
 
-}  // namespace
+bool has_timed_out(const Outcome& outcome) {
+  return outcome.finding && outcome.finding->kind == FindingKind::timeout;
+}
 
 Outcome review_timeout(const Subject& subject, const Case& test, Backend& backend, Outcome late) {
-  // The simulator counts steps, so its verdict does not depend on the machine.
-  if (backend.name() == "sim") return late;
+  // In the kernel IR a loop's trips are known before it starts.
+  if (is_simulator(backend) && !subject.is_outside()) return late;
   if (is_merely_slow(subject, test, backend)) {
-    return {.obstacle = fmt::format(
-                "it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
-                subject.is_outside() ? ", unless its manifest sets a longer timeout" : "")};
+    Outcome slow;
+    (is_simulator(backend) ? slow.shortfall : slow.obstacle) =
+        fmt::format("it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
+                    subject.is_outside() ? ", unless its manifest sets a longer timeout" : "");
+    return slow;
   }
+  if (is_simulator(backend)) return late;
   Case often = test;
   often.runs = runs_for_rare_fault(subject, test);
   Outcome again = run_trial(subject, often, {&backend}).front();
   if (has_timed_out(again)) return late;
   again.evidence.stalls = 1;
   return again;
+}
+
+}  // namespace
+
+std::vector<Outcome> run_reviewed_trial(const Subject& subject, const Case& test,
+                                        const Backends& backends) {
+  std::vector<Outcome> outcomes = run_trial(subject, test, backends);
+  if (has_timed_out(outcomes.back()))
+    outcomes.back() =
+        review_timeout(subject, test, *backends[outcomes.size() - 1], outcomes.back());
+  return outcomes;
 }
 
 }  // namespace assay

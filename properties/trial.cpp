@@ -23,8 +23,11 @@ struct Runs {
           outcome = Outcome::failed(std::move(*execution.finding));
           break;
         }
-        outcome = Outcome::of_nothing();
+        // One that is undecided can only get worse.
+        outcome = execution.shortfall.empty() ? Outcome::of_nothing()
+                                              : Outcome{.shortfall = execution.shortfall};
         outcome.evidence.seconds = execution.seconds;
+        if (!execution.shortfall.empty() && execution.results.empty()) continue;
         executions.emplace(outcomes.size() - 1, std::move(execution));
       } catch (const Unavailable& error) {
         outcome.obstacle = error.what();
@@ -32,6 +35,18 @@ struct Runs {
     }
   }
 };
+
+/// Puts the oracle's own results where a sample of blocks has left none.
+void fill_gaps(const Subject& subject, const OpCall& call, std::vector<HostTensor>& results) {
+  const std::vector<HostTensor> truths = subject.true_results(call);
+  for (size_t slot = 0; slot < results.size(); ++slot) {
+    HostTensor& result = results[slot];
+    const Scalar unknown = poison(result.dtype());
+    for (int64_t i = 0, size = result.size(); i < size; ++i) {
+      if (result.at(i) == unknown) result.put(i, truths[slot].at(i));
+    }
+  }
+}
 
 std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const Plan& plan,
                                const Backends& backends) {
@@ -41,6 +56,7 @@ std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const P
 
   std::vector<std::vector<HostTensor>> results;
   for (auto& [owner, execution] : runs.executions) {
+    if (execution.has_gaps) fill_gaps(subject, call, execution.results);
     results.push_back(std::move(execution.results));
     for (Deviation& deviation : execution.deviations)
       results.push_back(std::move(deviation.results));
@@ -54,6 +70,7 @@ std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const P
       if (next->finding) next->finding->message += ", " + deviation.circumstance;
       outcome.merge(std::move(*next++));
     }
+    if (is_simulator(*backends[owner])) continue;
     outcome.evidence.repeated = test.runs > 1 ? 1 : 0;
     outcome.evidence.unrepeatable = execution.deviations.empty() ? 0 : 1;
   }
@@ -69,18 +86,19 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, const
   Runs runs(backends, [&](Backend& backend) {
     return backend.sample(plan, sample.tiles(), sample.windows());
   });
-  for (size_t i = 0; i < sample.windows().size() && !runs.executions.empty(); ++i) {
-    const Window& window = sample.windows()[i];
-    std::vector<std::vector<HostTensor>> results;
-    for (auto& [owner, execution] : runs.executions)
-      results.push_back({std::move(execution.results[i])});
-    std::vector<Outcome> judged = subject.judge(test, sample.call_for(window), results);
-    for (auto next = judged.begin(); const auto& run : runs.executions) {
-      if (next->finding) {
-        next->finding->message +=
+  for (auto& [owner, execution] : runs.executions) {
+    Outcome& outcome = runs.outcomes[owner];
+    for (size_t i = 0; i < execution.windows.size() && !outcome.finding; ++i) {
+      const Window& window = execution.windows[i];
+      const OpCall call = sample.call_for(window);
+      std::vector<HostTensor> result{std::move(execution.results[i])};
+      if (execution.has_gaps) fill_gaps(subject, call, result);
+      Outcome part = subject.judge(test, call, {&result, 1}).front();
+      if (part.finding) {
+        part.finding->message +=
             fmt::format(", counting from {}{}", subject.op().result().name, window.first);
       }
-      runs.outcomes[run.first].merge(std::move(*next++));
+      outcome.merge(std::move(part));
     }
   }
   return runs.outcomes;

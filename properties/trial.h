@@ -8,6 +8,8 @@ namespace assay {
 /// With the simulator first, if it is there.
 using Backends = std::vector<Backend*>;
 
+inline bool is_simulator(const Backend& backend) { return backend.name() == "sim"; }
+
 /// What is wrong before anything runs: the subject's metadata, its build or its launch.
 std::variant<Plan, Finding> prepare_trial(const Subject& subject, const Case& test);
 

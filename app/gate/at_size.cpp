@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <utility>
 
 #include "app/gate/gate.h"
+#include "core/base/parallel.h"
+#include "core/base/text.h"
 #include "properties/gate/special_cases.h"
+#include "properties/timeout.h"
 
 namespace assay {
 
@@ -35,7 +39,7 @@ bool Gate::check_shapes() {
 
 bool Gate::check_large() {
   begin("large");
-  if (devices_.empty()) return skip("they need cpu or cuda");
+  if (devices_.empty() && !subject_->is_outside()) return skip("they need cpu or cuda");
   std::vector<Case> cases = large_cases(*subject_, sampling_);
   const auto cap = setup_.options.max_elements;
   std::erase_if(cases, [&](const Case& test) {
@@ -45,6 +49,7 @@ bool Gate::check_large() {
     record_.unchecked.push_back(
         fmt::format("large cases of over {} elements (--max-elements)", *cap));
   if (cases.empty()) return skip("it has none");
+  if (devices_.empty()) return check_large_in_simulator(cases);
   const Evidence before = std::exchange(evidence_, {});
   std::vector<Tally> tallies(devices_.size());
   if (!run_each(cases, tallies)) return false;
@@ -56,6 +61,47 @@ bool Gate::check_large() {
         "in the largest cases, any results but windows at the corners and at random");
   return end(Verdict::pass, fmt::format("{}, of up to {} elements", summarize(tallies, hardware()),
                                         most_elements_));
+}
+
+bool Gate::check_large_in_simulator(const std::vector<Case>& cases) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + setup_.options.time.value_or(std::chrono::seconds(5));
+  // From both ends in turn: the smallest can be run whole, and the largest are cheap to sample.
+  const auto case_at = [&](size_t turn) -> const Case& {
+    return cases[turn % 2 == 0 ? turn / 2 : cases.size() - 1 - turn / 2];
+  };
+  std::vector<std::optional<Outcome>> outcomes(cases.size());
+  std::atomic<size_t> next = 0;
+  parallel_ranges(thread_count(), 1, [&](int64_t /*first*/, int64_t /*end*/) {
+    for (size_t turn = next++; turn < cases.size() && Clock::now() < deadline; turn = next++) {
+      outcomes[turn] = run_reviewed_trial(*subject_, case_at(turn), backends_).front();
+      if (outcomes[turn]->finding) next = cases.size();
+    }
+  });
+
+  Tally tally;
+  int64_t most_elements = 0;
+  for (size_t turn = 0; turn < cases.size(); ++turn) {
+    if (!outcomes[turn]) continue;
+    if (outcomes[turn]->finding) {
+      CheckOptions settings = check_options(1);
+      if (case_at(turn).is_sampled) *settings.shrink_limit /= 2;
+      if (run(listed_cases(subject_, {case_at(turn)}), backends_, settings).failure) return false;
+    }
+    tally.add(*outcomes[turn]);
+    most_elements = std::max(most_elements, largest_buffer(subject_->op(), case_at(turn).sizes));
+  }
+  check_.tallies[setup_.backends.column_of(*backends_.front())] += tally;
+  if (tally.undecided > 0)
+    record_.unchecked.emplace_back(
+        "in the largest cases, any but a sample of blocks or of results");
+  if (const int64_t left = std::ssize(cases) - tally.total(); left > 0)
+    record_.unchecked.push_back(fmt::format("{} for which sim had no time (--time gives more)",
+                                            count_of(left, "large case")));
+  end(tally.passed > 0 ? Verdict::pass : Verdict::undecided,
+      fmt::format("{} passed on sim, and {} showed nothing, of up to {} elements", tally.passed,
+                  count_of(tally.undecided, "sample"), most_elements));
+  return true;
 }
 
 bool Gate::run_each(const std::vector<Case>& cases, std::vector<Tally>& tallies) {

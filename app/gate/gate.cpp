@@ -41,8 +41,8 @@ void Gate::run() {
   const std::vector<Case> corners = corner_cases(*subject_, sampling_);
   if (corners.empty())
     throw InputError("{} does not take the sizes and knobs given", subject_->target());
-  if (!check_metadata(corners.front()) || !check_limits(corners) || !check_cases() ||
-      !check_shapes() || !check_repeats() || !check_large() || !time())
+  if (!check_metadata(corners.front()) || !check_limits(corners) || !check_in_simulator() ||
+      !check_cases() || !check_shapes() || !check_repeats() || !check_large() || !time())
     return;
   if (evidence_.stalls > 0) {
     record_.unchecked.push_back(fmt::format(
@@ -54,20 +54,44 @@ void Gate::run() {
                     std::inserter(record_.unchecked, record_.unchecked.begin()));
 }
 
+// Ahead of a GPU it has a step of its own, or it would hold the GPU to its pace.
+bool Gate::check_in_simulator() {
+  if (!subject_->is_outside() || backends_.size() < 2) return true;
+  begin("sim");
+  const Backends simulator{backends_.front()};
+  const CheckResult result = run_generated(simulator);
+  if (result.failure) return false;
+  if (!result.obstacle.empty()) report_.add_obstacle(result.obstacle);
+  if (!reach_.is_simulated) return skip(result.obstacle + result.shortfall);
+  return end(Verdict::pass, summarize(result.tallies, simulator));
+}
+
+CheckResult Gate::run_generated(const Backends& backends) {
+  const Options& options = setup_.options;
+  const bool is_outside = subject_->is_outside();
+  const bool has_simulator = is_simulator(*backends.front());
+  CheckOptions settings =
+      check_options(is_outside ? 2000 : 500, seconds(is_outside && has_simulator ? 7 : 30));
+  if (!setup_.pins.inputs.empty()) settings.cases = 5 * kCasesPerBatch;
+  if (options.cases || options.time) {
+    settings.cases = options.cases.value_or(std::numeric_limits<int64_t>::max());
+    settings.time_limit = options.time;
+  }
+  CheckResult result = run(sources_of({subject_}).front(), backends, settings);
+  if (has_simulator) reach_.is_simulated = result.tallies.front().has_passed();
+  if (reach_.is_simulated && !result.failure && !result.shortfall.empty())
+    record_.unchecked.push_back("on sim, some cases in which " + result.shortfall);
+  return result;
+}
+
 bool Gate::check_cases() {
   begin("cases");
   if (backends_.empty()) {
     report_.add_obstacle(setup_.backends.why_none_runs(*subject_));
     return end(Verdict::undecided, "no back end here can run it");
   }
-  const Options& options = setup_.options;
-  CheckOptions settings = check_options(subject_->is_outside() ? 2000 : 500, seconds(30));
-  if (!setup_.pins.inputs.empty()) settings.cases = 5 * kCasesPerBatch;
-  if (options.cases || options.time) {
-    settings.cases = options.cases.value_or(std::numeric_limits<int64_t>::max());
-    settings.time_limit = options.time;
-  }
-  const CheckResult result = run(sources_of({subject_}).front(), backends_, settings);
+  const Backends backends = subject_->is_outside() ? hardware() : backends_;
+  const CheckResult result = run_generated(backends);
   if (result.failure) return false;
   for (int64_t index = 0; index < result.tallies.front().total(); index += kCasesPerBatch) {
     const std::optional<Case> test = generate_case(*subject_, sampling_, index);
@@ -81,7 +105,7 @@ bool Gate::check_cases() {
   if (!has_results) report_.add_obstacle(record_.target + ": no case had a result to judge");
   const bool is_decided =
       has_results && result.obstacle.empty() && check_.verdict() == Verdict::pass;
-  return end(is_decided ? Verdict::pass : Verdict::undecided, summarize(result.tallies, backends_));
+  return end(is_decided ? Verdict::pass : Verdict::undecided, summarize(result.tallies, backends));
 }
 
 bool Gate::check_repeats() {
@@ -143,7 +167,7 @@ CheckOptions Gate::check_options(int64_t cases, std::optional<seconds> time_limi
           .cases = cases,
           .time_limit = time_limit,
           .shrink_limit = kShrinkLimitInWorker,
-          .starts_alone = subject_->is_outside(),
+          .starts_alone = subject_->is_outside() && !devices_.empty(),
           .on_progress = [this](int64_t done) {
             setup_.progress.show(fmt::format("{}: {}, {} done", record_.target, step_, done));
           }};

@@ -28,10 +28,12 @@ class Gate {
   // Each step adds its line to the record, and gives whether the next is worth taking.
   bool check_metadata(const Case& test);
   bool check_limits(const std::vector<Case>& corners);
+  bool check_in_simulator();
   bool check_cases();
   bool check_shapes();
   bool check_repeats();
   bool check_large();
+  bool check_large_in_simulator(const std::vector<Case>& cases);
   bool time();
 
   void begin(const char* step);
@@ -39,6 +41,8 @@ class Gate {
   bool skip(std::string reason);
   bool fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of);
 
+  /// The generated cases, as many as the flags or else the defaults allow.
+  CheckResult run_generated(const Backends& backends);
   /// A failure ends the step.
   CheckResult run(const std::shared_ptr<const CaseSource>& source, const Backends& backends,
                   const CheckOptions& settings);

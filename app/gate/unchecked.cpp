@@ -86,7 +86,9 @@ std::vector<std::string> left_unchecked(const Subject& subject, const Pins& pins
   const auto has = [&](std::string_view name) {
     return std::ranges::count(backends, name, &Backend::name) > 0;
   };
-  if (!has("sim")) all.emplace_back("races and stray reads that left every result right");
+  if (subject.usage().has_ptx && !has("cuda"))
+    all.emplace_back("what only a GPU shows: its limit on registers, ptxas's own work, and time");
+  if (!reach.is_simulated) all.emplace_back("races and stray reads that left every result right");
   for (const char* name : {"cpu", "cuda"}) {
     if (!subject.is_outside() && !has(name)) all.push_back(fmt::format("its code for {}", name));
   }

@@ -4,8 +4,10 @@
 
 namespace assay {
 
-/// What the first case of each batch had.
 struct Reach {
+  /// Whether the simulator passed any case.
+  bool is_simulated = false;
+  /// What the first case of each batch had.
   int64_t cases = 0;
   std::set<Knobs> settings;
   std::set<Sizes> sizes;

@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "core/base/error.h"
+#include "core/codegen/libdevice.h"
 #include "core/codegen/llvm_setup.h"
 #include "core/codegen/lowering.h"
 
@@ -157,6 +158,8 @@ std::string print_cpu_llvm(const ir::Kernel& kernel) {
 std::string print_cuda_llvm(const ir::Kernel& kernel) {
   return Compilation(kernel, cuda_target(kernel)).print();
 }
+
+bool has_libdevice() { return !libdevice_bitcode().empty(); }
 
 std::string host_processor() { return llvm::sys::getHostCPUName().str(); }
 

@@ -15,6 +15,9 @@ std::string compile_to_object(const ir::Kernel& kernel);
 /// PTX that the driver can compile for any GPU from Turing on.
 std::string compile_to_ptx(const ir::Kernel& kernel);
 
+/// Whether the build found the CUDA toolkit's maths library. Without it, PTX lacks some functions.
+bool has_libdevice();
+
 /// The optimised LLVM IR behind each of those.
 std::string print_cpu_llvm(const ir::Kernel& kernel);
 std::string print_cuda_llvm(const ir::Kernel& kernel);

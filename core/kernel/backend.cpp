@@ -27,6 +27,19 @@ void Window::for_each_stretch(const Shape& whole,
   }
 }
 
+void Execution::take_in(Execution later, const std::string& circumstance) {
+  if (finding) return;
+  if (later.finding) {
+    later.finding->message += ", " + circumstance;
+    *this = std::move(later);
+    return;
+  }
+  if (later.results != results) deviations.push_back({std::move(later.results), circumstance});
+  for (Deviation& deviation : later.deviations)
+    deviations.push_back(
+        {std::move(deviation.results), circumstance + ", " + deviation.circumstance});
+}
+
 Execution Backend::sample(const Plan& /*plan*/, Contents /*tiles*/,
                           const std::vector<Window>& /*windows*/) {
   throw Unavailable("a case of this size is too large for {}", name());

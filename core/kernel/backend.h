@@ -36,11 +36,15 @@ struct Execution {
   std::vector<Deviation> deviations;
   /// That the first run took on hardware. For PTX in the simulator, a count of steps stands in.
   double seconds = 0;
-  /// Set if only part of the plan ran, to say why. Then poison stands for any element that is not
-  /// known, and there may be no results at all.
+  /// Set if the run can fail but not pass, to say why. There may then be no results.
   std::string shortfall;
+  /// Whether only some blocks ran, so that poison stands for an element that is not known.
+  bool has_gaps = false;
   /// For a sample: where each result lies.
   std::vector<Window> windows;
+
+  /// Adds what a later run of the same plan shows, unless this has a finding.
+  void take_in(Execution later, const std::string& circumstance);
 };
 
 /// Something that runs plans and watches what they do. Safe to share between threads.

@@ -56,6 +56,10 @@ struct Plan {
   /// The seconds after which a run in a worker process counts as hung.
   double time_limit = 60;
 
+  bool is_outside() const {
+    return !steps.empty() && std::holds_alternative<OutsideCode>(steps.front().code);
+  }
+
   /// The op's buffers at these sizes, and no steps yet.
   static Plan for_op(const OpSignature& op, DType dtype, const Sizes& sizes);
 

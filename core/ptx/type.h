@@ -34,6 +34,11 @@ struct Type {
     return ((value & mask()) ^ sign) - sign;
   }
 
+  /// Compares as the low bits of `value` do, as an integer of this type.
+  constexpr int64_t ordinal(uint64_t value) const {
+    return static_cast<int64_t>((value << (64 - bits)) ^ (is_signed() ? 0 : uint64_t{1} << 63));
+  }
+
   bool operator==(const Type&) const = default;
 };
 

@@ -40,18 +40,10 @@ Execution DeviceBackend::execute(const Plan& plan, Contents contents) {
   try {
     const LoadedPlan loaded = load(plan);
     Execution first = run_once(loaded, contents, Garbage::poison);
-    const auto compare = [&](Execution other, std::string circumstance) {
-      if (first.finding) return;
-      if (other.finding) {
-        other.finding->message += ", " + circumstance;
-        first = std::move(other);
-      } else if (other.results != first.results) {
-        first.deviations.push_back({std::move(other.results), std::move(circumstance)});
-      }
-    };
     int64_t left = plan.runs - 1;
     for (const auto& [garbage, circumstance] : kOtherGarbage) {
-      if (left-- > 0 && !first.finding) compare(run_once(loaded, contents, garbage), circumstance);
+      if (left-- > 0 && !first.finding)
+        first.take_in(run_once(loaded, contents, garbage), circumstance);
     }
     if (left <= 0 || first.finding) return first;
     // More than the usual number may take about a second.
@@ -59,7 +51,7 @@ Execution DeviceBackend::execute(const Plan& plan, Contents contents) {
       left = std::min(left, std::max(kRunsToShowRaces - kRunsWithEachGarbage,
                                      static_cast<int64_t>(1 / first.seconds)));
     for (auto& [run, other] : run_back_to_back(loaded, contents, left, first.seconds))
-      compare(std::move(other), fmt::format("in run {} of {} back to back", run + 1, left));
+      first.take_in(std::move(other), fmt::format("in run {} of {} back to back", run + 1, left));
     return first;
   } catch (const Error& error) {
     return {.finding = finding_from(error)};

@@ -98,7 +98,7 @@ class NvrtcProgram {
     check(library_.call("nvrtcGetLoweredName", program_, name.c_str(), &symbol));
     return symbol;
   }
-  /// `what` is "CUBIN" or "ProgramLog".
+  /// `what` is "CUBIN", "PTX" or "ProgramLog".
   std::string fetch(const std::string& what) const {
     size_t size = 0;
     check(library_.call(("nvrtcGet" + what + "Size").c_str(), program_, &size));
@@ -169,9 +169,9 @@ CompiledCuda compile_cuda(const CudaSource& source) {
     return word.starts_with("-arch") || word.starts_with("--gpu-architecture");
   };
   if (std::ranges::none_of(options, names_architecture)) options.push_back(default_architecture());
-  options.insert(options.end(),
-                 {"-default-device", "-w", fmt::format("--pre-include={}", kPreludeName),
-                  "-I" + (source.file.parent_path() / ".").string()});
+  options.insert(options.end(), {"-default-device", "-w", "-lineinfo",
+                                 fmt::format("--pre-include={}", kPreludeName),
+                                 "-I" + (source.file.parent_path() / ".").string()});
   for (const fs::path& folder : Nvrtc::get().include_folders())
     options.push_back("-I" + folder.string());
   if (!program.compile(options)) {
@@ -182,7 +182,9 @@ CompiledCuda compile_cuda(const CudaSource& source) {
             ? "\n  NVRTC takes device code only: put host code under #ifndef __CUDACC_RTC__"
             : "");
   }
-  CompiledCuda compiled{program.fetch("CUBIN"), {program.symbol_of(source.entry), source.entry}};
+  CompiledCuda compiled{program.fetch("CUBIN"),
+                        program.fetch("PTX"),
+                        {program.symbol_of(source.entry), source.entry}};
   if (compiled.cubin.empty())
     throw BuildError("the options must name a real architecture, such as -arch=sm_90");
   // "void assay_probe<void (*)(float*, int)>()"

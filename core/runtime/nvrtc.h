@@ -1,6 +1,6 @@
 #pragma once
 
-// CUDA C++ to a cubin. NVRTC is opened at run time, and needs no GPU.
+// CUDA C++ to PTX and a cubin. NVRTC is opened at run time, and needs no GPU.
 
 #include <filesystem>
 
@@ -23,6 +23,8 @@ struct CudaSource {
 
 struct CompiledCuda {
   std::string cubin;
+  /// With the source's lines.
+  std::string ptx;
   ModuleKernel kernel;
 };
 

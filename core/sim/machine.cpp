@@ -39,12 +39,21 @@ void Machine::begin_launch(const Launch& launch, std::span<const std::string> si
   graph.clear();
 }
 
-ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance) {
+ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance,
+                                std::span<const std::byte> initial) {
   const PlanBuffer& spec = layout.spec;
   ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(),
                                      layout.grain, layout.copies, instance}];
-  if (!found) found = &buffers_.emplace_back(buffers_.size(), layout);
+  if (found) return *found;
+  found = &buffers_.emplace_back(buffers_.size(), layout);
+  if (!initial.empty()) found->fill(initial);
   return *found;
+}
+
+bool Machine::has_state() const {
+  return std::ranges::any_of(variables_, [](const auto& variable) {
+    return variable.second->space() == Space::global && variable.second->last_written() >= 0;
+  });
 }
 
 // Only at the end, since a kernel may overwrite an undefined value.
@@ -54,6 +63,15 @@ void Machine::check_results() {
     if (const auto tainted = buffer(slot).find_tainted())
       fail_undefined(buffer(slot).describe(tainted->first), tainted->second);
   }
+}
+
+std::vector<HostTensor> Machine::results() {
+  std::vector<HostTensor> all;
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    const PlanBuffer& spec = plan_.buffers[slot];
+    if (is_result(spec.role)) all.push_back(buffer(slot).extract(Window::whole(spec.shape)));
+  }
+  return all;
 }
 
 void Machine::fail_undefined(std::string_view use, Taint taint) const {

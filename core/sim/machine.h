@@ -24,10 +24,15 @@ class Machine {
   ShadowBuffer& buffer(size_t slot) { return *slots_[slot]; }
   /// One that a kernel declares. Launches take turns with those that they declare alike, as a scan
   /// makes many; `instance` tells apart those that are alike but in use at once.
-  ShadowBuffer& variable(const BufferLayout& layout, uint64_t instance = 0);
+  ShadowBuffer& variable(const BufferLayout& layout, uint64_t instance = 0,
+                         std::span<const std::byte> initial = {});
+  /// Whether a kernel has written a global variable, which a later launch would find so.
+  bool has_state() const;
 
   /// Throws Fault if an undefined value has ended up in a result.
   void check_results();
+  /// The plan's, in its order.
+  std::vector<HostTensor> results();
   /// Throws Fault: `use` depends on an undefined value.
   [[noreturn]] void fail_undefined(std::string_view use, Taint taint) const;
 

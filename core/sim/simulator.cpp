@@ -2,27 +2,72 @@
 
 #include "core/sim/fault.h"
 #include "core/sim/interpreter.h"
+#include "core/sim/ptx/plan_runner.h"
 
 namespace assay {
+namespace {
 
-Execution Simulator::execute(const Plan& plan, Contents contents) {
+Execution interpret_plan(const Plan& plan, Contents contents) {
   sim::Machine machine(plan);
   machine.load(contents);
   try {
     for (const Step& step : plan.steps) sim::interpret(step, machine);
     machine.check_results();
-    Execution execution;
-    for (size_t slot = 0; slot < plan.buffers.size(); ++slot) {
-      if (is_result(plan.buffers[slot].role))
-        execution.results.push_back(
-            machine.buffer(slot).extract(Window::whole(plan.buffers[slot].shape)));
-    }
-    return execution;
+    return {machine.results()};
   } catch (const LaunchError& error) {
     return {.finding = finding_from(error)};
   } catch (const sim::Fault& fault) {
     return {.finding = fault.finding()};
   }
+}
+
+}  // namespace
+
+Execution Simulator::execute(const Plan& plan, Contents contents) {
+  const auto run = [&](const Kernels& kernels) { return ptx::execute(plan, kernels, contents); };
+  if (plan.is_outside()) return with_ptx(plan, run);
+  Execution execution = interpret_plan(plan, contents);
+  if (execution.finding || !options_.compile_to_ptx) return execution;
+  execution.take_in(with_ptx(plan, run), "in its PTX");
+  return execution;
+}
+
+Execution Simulator::sample(const Plan& plan, Contents tiles, const std::vector<Window>& windows) {
+  if (!plan.is_outside()) return Backend::sample(plan, tiles, windows);
+  return with_ptx(
+      plan, [&](const Kernels& kernels) { return ptx::sample(plan, kernels, tiles, windows); });
+}
+
+Execution Simulator::with_ptx(const Plan& plan,
+                              const std::function<Execution(const Kernels&)>& run) {
+  try {
+    Kernels kernels;
+    for (const Step& step : plan.steps) kernels.push_back(kernel_for(step));
+    return run(kernels);
+  } catch (const BuildError& error) {
+    // Where there is a driver, it is the judge of what is PTX.
+    if (options_.is_screening && plan.is_outside()) return {.shortfall = error.what()};
+    return {.finding = finding_from(error)};
+  } catch (const Unavailable& error) {
+    if (options_.is_screening && plan.is_outside()) return {.shortfall = error.what()};
+    throw;
+  }
+}
+
+std::shared_ptr<const ptx::Kernel> Simulator::kernel_for(const Step& step) {
+  const auto* outside = std::get_if<OutsideCode>(&step.code);
+  return kernels_.get(outside ? (*outside)->fingerprint : step.program().fingerprint(), [&] {
+    if (!outside) {
+      const ir::Kernel& kernel = step.program().kernel();
+      return std::make_shared<const ptx::Kernel>(
+          ptx::Kernel::from(options_.compile_to_ptx(kernel), kernel.name + ".ptx", kernel.name));
+    }
+    const Artifact& artifact = **outside;
+    if (artifact.ptx.empty()) throw Unavailable("sim has no PTX of {}", artifact.target);
+    const bool is_source = artifact.ptx == artifact.payload;
+    return std::make_shared<const ptx::Kernel>(ptx::Kernel::from(
+        artifact.ptx, artifact.target + (is_source ? "" : ".ptx"), artifact.entry_name));
+  });
 }
 
 }  // namespace assay

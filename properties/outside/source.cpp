@@ -134,9 +134,11 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
     CompiledCuda compiled = compile_cuda(source);
     artifact.payload = std::move(compiled.cubin);
+    artifact.ptx = std::move(compiled.ptx);
     result.kernel = std::move(compiled.kernel);
   } else {
     result.kernel = find_kernel(*this, artifact.entry_name);
+    if (kind == ptx) artifact.ptx = contents;
   }
   if (result.kernel) artifact.entry_name = result.kernel->symbol;
   artifact.fingerprint = digest(artifact.payload) + artifact.entry_name;

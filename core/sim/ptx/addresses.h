@@ -1,0 +1,44 @@
+#pragma once
+
+// Where things seem to be. Each buffer lies far from all others, so that a stray access is laid at
+// the door of the one that it strayed from.
+
+#include <algorithm>
+
+#include "core/sim/memory.h"
+
+namespace assay::ptx {
+
+using sim::Space;
+
+/// A global buffer's address has its slot in the bits above these.
+inline constexpr int kFarBits = 44;
+
+constexpr uint64_t far_address(size_t slot) { return ((slot + 1) * 2 + 1) << (kFarBits - 1); }
+
+/// An address in any other space has 32 bits: the space, a slot, and these.
+inline constexpr int kNearBits = 20;
+inline constexpr int kSpaceShift = 30;
+inline constexpr size_t kNearSlots = (size_t{1} << (kSpaceShift - kNearBits)) - 1;
+inline constexpr int64_t kLargestNear = int64_t{1} << (kNearBits - 1);
+inline constexpr std::array kNearSpaces{Space::shared, Space::constant, Space::local};
+/// Added to one of those, it makes a generic address.
+inline constexpr uint64_t kNearWindow = uint64_t{1} << 40;
+
+constexpr uint64_t near_address(Space space, size_t slot) {
+  const uint64_t code = std::ranges::find(kNearSpaces, space) - kNearSpaces.begin();
+  return code << kSpaceShift | (slot + 1) << kNearBits | uint64_t{1} << (kNearBits - 2);
+}
+
+constexpr uint64_t to_generic(uint64_t near) { return kNearWindow + static_cast<uint32_t>(near); }
+
+/// Of a generic address.
+constexpr Space space_of(uint64_t address) {
+  const uint64_t code = (address - kNearWindow) >> kSpaceShift;
+  return code < kNearSpaces.size() ? kNearSpaces[code] : Space::global;
+}
+
+/// That of the first function.
+inline constexpr uint64_t kFunctionAddresses = uint64_t{1} << 36;
+
+}  // namespace assay::ptx

@@ -1,0 +1,117 @@
+#include "core/sim/ptx/block.h"
+
+#include "core/base/integer.h"
+#include "core/sim/fault.h"
+
+namespace assay::ptx {
+
+Block::Block(Grid& grid, size_t resident)
+    : grid_(grid), shared_{{grid.machine.timeline, grid.machine.graph}, {grid, resident}} {
+  for (int warp = 0; warp < ceil_div(grid.launch.block.count(), kWarpSize); ++warp)
+    warps_.emplace_back(grid, shared_, warp);
+}
+
+void Block::start(int64_t index) {
+  shared_.order.begin(index);
+  shared_.memory.forget_shared();
+  shared_.position = grid_.launch.grid.position(index);
+  for (Warp& warp : warps_) warp.start();
+  live_ = sim::kAllLanes >> (sim::kMostWarps - warps_.size());
+  barriers_ = {};
+  steps_ = 0;
+}
+
+bool Block::run(int64_t most_steps) {
+  // A thread that waits may also write, as one that counts its tries does.
+  constexpr int kMostIdleRounds = 8;
+  constexpr int kMostPollingRounds = 4096;
+  int idle_rounds = 0;
+  for (int polling_rounds = 0;
+       idle_rounds < kMostIdleRounds && polling_rounds < kMostPollingRounds;) {
+    const int64_t signals = grid_.signals;
+    run_round();
+    if (live_ == 0) return true;
+    const auto can_go_on = [](const Warp& warp) {
+      return warp.has(Group::ready) || warp.has(Group::yielded);
+    };
+    if (std::ranges::none_of(warps_, can_go_on)) fail_deadlock();
+    if (steps_ > most_steps) fail_endless(fmt::format("after {} steps of its block", most_steps));
+    const bool is_polling = std::ranges::any_of(warps_, &Warp::is_polling);
+    polling_rounds += is_polling ? 1 : 0;
+    idle_rounds = is_polling && grid_.signals == signals ? idle_rounds + 1 : 0;
+  }
+  return false;
+}
+
+void Block::run_round() {
+  const int64_t before = grid_.steps;
+  for (const int index : EachBit{live_}) {
+    Warp& warp = warps_[index];
+    warp.wake();
+    warp.run();
+    if (const std::optional<Arrival> arrival = warp.take_arrival()) arrive(index, *arrival);
+    if (warp.live() != 0) continue;
+    live_ &= ~sim::lane_bit(index);
+    for (Gathering& barrier : barriers_) open_if_complete(barrier);
+  }
+  steps_ += grid_.steps - before;
+}
+
+void Block::arrive(int warp, const Arrival& arrival) {
+  Gathering& barrier = barriers_[arrival.barrier];
+  barrier.arrived |= sim::lane_bit(warp);
+  barrier.threads = arrival.threads != 0 ? arrival.threads : std::ssize(warps_) * kWarpSize;
+  barrier.votes += arrival.votes;
+  barrier.voters += std::popcount(warps_[warp].live());
+  if (arrival.waits) {
+    barrier.waiting |= sim::lane_bit(warp);
+  } else {
+    shared_.order.arrive(warp, sim::kAllLanes, barrier.view);
+    warps_[warp].leave_barrier(0, 0);
+  }
+  open_if_complete(barrier);
+}
+
+void Block::open_if_complete(Gathering& barrier) {
+  if (barrier.arrived == 0) return;
+  // Warps that have ended make up the number once no other could.
+  const int64_t present =
+      (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : std::popcount(barrier.arrived);
+  if (present * kWarpSize < barrier.threads) return;
+  if (barrier.waiting == live_) {
+    shared_.order.pass_barrier();
+  } else {
+    for (const int warp : EachBit{barrier.waiting})
+      shared_.order.arrive(warp, sim::kAllLanes, barrier.view);
+    for (const int warp : EachBit{barrier.waiting})
+      shared_.order.depart(warp, sim::kAllLanes, barrier.view);
+  }
+  for (const int warp : EachBit{barrier.waiting})
+    warps_[warp].leave_barrier(barrier.votes, barrier.voters);
+  if (shared_.awaited && &barriers_[shared_.awaited->barrier] == &barrier) shared_.awaited.reset();
+  barrier = {};
+}
+
+void Block::fail_deadlock() const {
+  for (const Warp& warp : warps_) {
+    if (const auto lanes = warp.find_deadlock()) {
+      throw sim::Fault(FindingKind::divergence, "{} waits at {} for {}, which waits at {}",
+                       warp.describe(lanes->first), warp.describe_wait(lanes->first),
+                       warp.describe(lanes->second), warp.describe_wait(lanes->second));
+    }
+  }
+  const Warp& warp = warps_[sim::first_lane(live_)];
+  const int lane = sim::first_lane(warp.live());
+  throw sim::Fault(FindingKind::divergence, "{} waits at {}, to which too few threads come",
+                   warp.describe(lane), warp.describe_wait(lane));
+}
+
+void Block::fail_endless(std::string_view why) const {
+  auto warp = std::ranges::find_if(warps_, [](const Warp& one) { return one.has(Group::yielded); });
+  if (warp == warps_.end()) warp = warps_.begin() + sim::first_lane(live_);
+  const int lane = warp->busiest_lane();
+  throw sim::Fault(FindingKind::timeout, "{} is still running{}, {}", warp->describe(lane),
+                   warp->place_of(lane), why);
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,29 @@
+#include "core/sim/ptx/block_memory.h"
+
+namespace assay::ptx {
+
+void BlockMemory::forget_shared() {
+  for (ShadowBuffer* buffer : shared_) buffer->forget();
+}
+
+ShadowBuffer* BlockMemory::local(size_t slot) {
+  if (slot >= kNearSlots) return nullptr;
+  if (slot >= locals_.size()) locals_.resize(slot + 1);
+  if (!locals_[slot]) locals_[slot] = grid_.make_local(slot, resident_);
+  return locals_[slot];
+}
+
+Region BlockMemory::region_at(uint64_t address) {
+  const Space space = space_of(address);
+  if (space == Space::global) {
+    const size_t slot = (address >> kFarBits) - 1;
+    ShadowBuffer* buffer = grid_.global(slot);
+    return {buffer, buffer ? start_of(*buffer, slot) : 0};
+  }
+  const size_t slot = ((address >> kNearBits) & kNearSlots) - 1;
+  const uint64_t start = to_generic(near_address(space, slot));
+  if (space == Space::shared) return {slot < shared_.size() ? shared_[slot] : nullptr, start};
+  return {space == Space::local ? local(slot) : grid_.constant(slot), start};
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/sim/ptx/grid.h"
+
+namespace assay::ptx {
+
+/// A buffer, and the generic address of its start.
+struct Region {
+  ShadowBuffer* buffer = nullptr;
+  uint64_t start = 0;
+};
+
+/// The memory that one block sees.
+class BlockMemory {
+ public:
+  BlockMemory(const Grid& grid, size_t resident)
+      : grid_(grid), resident_(resident), shared_(grid.make_shared(resident)) {}
+
+  /// For the next block.
+  void forget_shared();
+  /// Null if there is no such slot.
+  ShadowBuffer* local(size_t slot);
+  /// The one in or around which a generic address lies, if any.
+  Region region_at(uint64_t address);
+
+ private:
+  const Grid& grid_;
+  size_t resident_;
+  std::vector<ShadowBuffer*> shared_;
+  std::vector<ShadowBuffer*> locals_;
+};
+
+}  // namespace assay::ptx

@@ -1,0 +1,222 @@
+#pragma once
+
+// A kernel in the form that runs: each instruction of its PTX has become one or a few ops.
+
+#include "core/ptx/syntax.h"
+#include "core/sim/ptx/addresses.h"
+#include "core/sim/ptx/formula.h"
+
+namespace assay::ptx {
+
+using sim::Access;
+using sim::Scope;
+using sim::Site;
+
+/// One of a function's registers or, if negative, the complement of an index among the constants.
+using Ref = int32_t;
+
+/// A `mul`, `add` or `sub` that names no rounding, and so may become part of an `fma`.
+struct Fusible {
+  Type type;
+  bool flushes;
+  /// For a sum: its fused form if its first operand is the product, and if its second is. The
+  /// sources are the two factors and the other operand.
+  std::array<Formula, 2> fused;
+
+  bool is_product() const { return !fused[0]; }
+};
+
+struct Compute {
+  Formula formula;
+  Spread spread = Spread::whole;
+  std::shared_ptr<const Fusible> fusible;
+};
+
+struct ReadSpecial {
+  enum Kind : uint8_t {
+    thread,
+    threads,
+    block,
+    blocks,  // Along `index`, as a Dim.
+    lane,
+    warp,
+    processor,
+    clock,
+    dynamic_bytes,
+    shared_bytes,
+    active_lanes,
+    local_address,  ///< Of the function's local variable `index`.
+  };
+  Kind kind;
+  int index = 0;
+};
+
+/// How an op reaches memory. Its first source is the address.
+struct Reach {
+  /// Unset for a generic address.
+  std::optional<Space> space;
+  int64_t offset = 0;
+  /// Of one element.
+  Type type;
+  /// In a vector, which is aligned as a whole.
+  int elements = 1;
+  Access access = Access::read;
+  Scope scope = Scope::device;
+  bool is_volatile = false;
+  /// For a read: whether it takes what others have released, and whether a loop may be waiting on
+  /// it.
+  bool acquires = false;
+  bool is_poll = false;
+};
+
+struct Load : Reach {};
+/// Further sources: the elements.
+struct Store : Reach {};
+
+/// Further sources: the elements, and for `compare` what to store.
+struct Atomic : Reach {
+  enum Kind : uint8_t { combine, extremum, exchange, compare };
+  Kind kind = combine;
+  std::function<Cell(Cell old, Cell b, Cell c, Space space)> update;
+};
+
+struct Fence {
+  Scope scope;
+};
+
+/// Sources: the barrier's number, its threads (0 for all), and a predicate.
+struct Barrier {
+  enum Kind : uint8_t { sync, arrive, count, all, any };
+  Kind kind;
+  /// Whether every thread has to come by this very instruction.
+  bool is_aligned;
+};
+
+/// What the lanes named by its first source do together.
+struct Collective {
+  enum Kind : uint8_t {
+    sync,
+    elect,
+    ballot,
+    all,
+    any,
+    uniform,
+    match_any,
+    match_all,
+    reduce,
+    shuffle_up,
+    shuffle_down,
+    shuffle_butterfly,
+    shuffle_index,
+  };
+  Kind kind;
+  /// Lanes at different instructions meet if these are the same.
+  std::string spelling;
+  Type type = kB32;
+  std::function<Cell(Cell, Cell)> combine;
+};
+
+/// If it has a source, that picks the target.
+struct Branch {
+  /// Labels while a function is built, and then indices of ops.
+  std::vector<int> targets;
+};
+
+/// Sources: the function's address, and the arguments.
+struct Call {};
+struct Return {};
+struct Exit {};
+
+struct Trap {
+  std::string reason;
+};
+
+/// Has no effect. While a function is built, it may bear a label.
+struct Mark {
+  std::optional<int> label;
+};
+
+using Operation = std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, Barrier,
+                               Collective, Branch, Call, Return, Exit, Trap, Mark>;
+
+struct Op {
+  Operation operation;
+  std::vector<Ref> results;
+  std::vector<Ref> sources;
+  std::optional<Ref> guard;
+  bool is_guard_negated = false;
+  /// Whether it is the first op of an instruction.
+  bool is_counted = false;
+  Site site = 0;
+
+  // From the shape of the control flow.
+
+  /// An op comes after all that lead to it, except round a loop, and a loop's ops lie together.
+  int rank = 0;
+  /// The same for all in one outermost loop, and 0 outside any.
+  int nest = 0;
+  bool is_join = false;
+  bool is_loop_head = false;
+  bool may_leave_loop = false;
+};
+
+/// A variable in memory.
+struct Storage {
+  std::string name;
+  int64_t bytes = 0;
+  /// For global and constant memory. Empty if it starts as zeros.
+  std::vector<std::byte> initial;
+};
+
+struct Routine {
+  std::vector<Op> ops;
+  /// The width of each.
+  std::vector<int> registers;
+  std::vector<Ref> parameters;
+  std::vector<Ref> results;
+  std::vector<Storage> locals;
+
+  Ref add_register(int bits = 64) {
+    registers.push_back(bits);
+    return static_cast<Ref>(registers.size() - 1);
+  }
+};
+
+struct Code {
+  /// The kernel, and then all that it may call.
+  std::vector<Routine> routines;
+  /// Each launch sets those that are the kernel's parameters.
+  std::vector<Cell> constants;
+  std::vector<Storage> globals;
+  std::vector<Storage> constant_memory;
+  /// The first is the dynamic one, which every `extern` array names.
+  std::vector<Storage> shared{{"dynamic"}};
+  std::vector<std::string> sites{""};
+  /// From `.maxntid` and `.reqntid`.
+  std::optional<int64_t> most_threads;
+  std::optional<Dim3> required_block;
+
+  /// Whether any op's operation is a `Kind` for which `holds`.
+  template <class Kind, class Test>
+  bool has(Test holds) const {
+    for (const Routine& routine : routines) {
+      for (const Op& op : routine.ops) {
+        if (const Kind* found = std::get_if<Kind>(&op.operation); found && holds(*found))
+          return true;
+      }
+    }
+    return false;
+  }
+};
+
+/// Null unless the op loads, stores or is atomic.
+inline const Reach* reach_of(const Op& op) {
+  return std::visit(
+      []<class Kind>(const Kind& operation) -> const Reach* {
+        if constexpr (std::is_base_of_v<Reach, Kind>) return &operation;
+        return nullptr;
+      },
+      op.operation);
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,116 @@
+#include "core/sim/ptx/decode.h"
+
+#include "core/base/error.h"
+#include "core/sim/ptx/passes.h"
+#include "core/sim/ptx/reader.h"
+
+namespace assay::ptx {
+namespace {
+
+Rule rule_for(const Reader& reader) {
+  for (const Rules* rules :
+       {&float_rules(), &integer_rules(), &bit_rules(), &comparison_rules(), &conversion_rules(),
+        &memory_rules(), &control_rules(), &thread_rules()}) {
+    const auto found = rules->find(reader.opcode());
+    if (found != rules->end() && (rules != &float_rules() || reader.has_float_type()))
+      return found->second;
+  }
+  reader.support(false);
+  return nullptr;
+}
+
+class FunctionDecoder {
+ public:
+  explicit FunctionDecoder(Linker& linker) : linker_(linker), scopes_(linker, routine_) {}
+
+  Routine decode(const Function& function) && {
+    scopes_.open();
+    for (const Variable& parameter : function.parameters) {
+      std::ranges::copy(scopes_.declare_parameter(parameter, function.is_entry),
+                        std::back_inserter(routine_.parameters));
+    }
+    for (const Variable& result : function.results)
+      std::ranges::copy(scopes_.declare_parameter(result, false),
+                        std::back_inserter(routine_.results));
+    add(*function.body);
+    routine_.ops.push_back({Return{}});
+    return std::move(routine_);
+  }
+
+ private:
+  void add(const Body& body) {
+    scopes_.open();
+    for (const Statement& statement : body.statements) {
+      if (const auto* label = std::get_if<Label>(&statement.what)) scopes_.declare(*label);
+    }
+    for (const Statement& statement : body.statements)
+      std::visit([&](const auto& what) { add(what); }, statement.what);
+    scopes_.close();
+  }
+
+  void add(const Variable& variable) { scopes_.declare(variable); }
+  void add(const Label& label) { routine_.ops.push_back({Mark{scopes_.find(label.name)->index}}); }
+
+  void add(const Instruction& instruction) {
+    Reader reader(instruction, linker_, scopes_, routine_);
+    rule_for(reader)(reader);
+    std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
+  }
+
+  Linker& linker_;
+  Routine routine_;
+  Scopes scopes_;
+};
+
+void read_directives(const Function& kernel, Linker& linker) {
+  for (auto [name, values] : kernel.directives) {
+    values.resize(3, 1);
+    // Any more is as many as there can be.
+    for (int64_t& value : values) value = std::min(value, device_limits::kThreads + 1);
+    const Dim3 extents{values[0], values[1], values[2]};
+    if (name == ".maxntid") {
+      linker.code().most_threads = extents.count();
+    } else if (name == ".reqntid") {
+      linker.code().required_block = extents;
+    } else if (name != ".minnctapersm" && name != ".maxnctapersm" && name != ".maxnreg" &&
+               name != ".maxclusterrank") {
+      linker.fail_lacking(kernel.line, "the directive " + name);
+    }
+  }
+}
+
+Code decode_unlinked(const Module& module, const std::string& entry) {
+  const auto kernel = module.functions.find(entry);
+  if (kernel == module.functions.end() || !kernel->second.is_entry || !kernel->second.body)
+    throw BuildError("{} has no kernel '{}'", module.file, entry);
+  Linker linker(module);
+  linker.find(entry);
+  read_directives(kernel->second, linker);
+  std::vector<Routine> routines;
+  while (routines.size() < linker.functions().size())
+    routines.push_back(FunctionDecoder(linker).decode(*linker.functions()[routines.size()]));
+  linker.code().routines = std::move(routines);
+  return std::move(linker.code());
+}
+
+Code linked(Code code) {
+  for (Routine& routine : code.routines) link_control_flow(routine);
+  classify_reads(code);
+  return code;
+}
+
+}  // namespace
+
+Code decode(const Module& module, const std::string& entry) {
+  return linked(decode_unlinked(module, entry));
+}
+
+std::optional<Code> decode_fused(const Module& module, const std::string& entry) {
+  Code code = decode_unlinked(module, entry);
+  bool has_fused = false;
+  for (Routine& routine : code.routines) has_fused = fuse_products(routine) || has_fused;
+  if (!has_fused) return std::nullopt;
+  return linked(std::move(code));
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/sim/ptx/code.h"
+
+namespace assay::ptx {
+
+/// The kernel `entry` and all that it may call. Throws BuildError for what is malformed, and
+/// Unavailable for what is not supported, whether or not it would ever run.
+Code decode(const Module& module, const std::string& entry);
+
+/// The same with every `mul` and `add` fused that ptxas may fuse. Nothing if there is no such pair.
+std::optional<Code> decode_fused(const Module& module, const std::string& entry);
+
+}  // namespace assay::ptx

@@ -1,0 +1,130 @@
+// CUDA code says `volatile` both of a flag, which it means to read while another thread writes it,
+// and of data, in the belief that a warp runs in step. What becomes of the value tells them apart.
+
+#include "core/sim/ptx/passes.h"
+
+namespace assay::ptx {
+namespace {
+
+/// The registers from which those that `wanted` gives for some op are computed.
+class Slice {
+ public:
+  Slice(const Routine& routine, const std::function<std::vector<Ref>(const Op&)>& wanted)
+      : has_(routine.registers.size()) {
+    std::vector<std::vector<Ref>> sources(has_.size());
+    std::vector<Ref> pending;
+    for (const Op& op : routine.ops) {
+      std::ranges::copy(wanted(op), std::back_inserter(pending));
+      if (reach_of(op)) continue;
+      for (const Ref result : op.results)
+        std::ranges::copy(op.sources, std::back_inserter(sources[result]));
+    }
+    while (!pending.empty()) {
+      const Ref next = pending.back();
+      pending.pop_back();
+      if (next < 0 || has_[next]) continue;
+      has_[next] = true;
+      std::ranges::copy(sources[next], std::back_inserter(pending));
+    }
+  }
+
+  bool has_result_of(const Op& op) const {
+    return std::ranges::any_of(op.results, [&](Ref result) { return has_[result]; });
+  }
+
+ private:
+  std::vector<bool> has_;
+};
+
+using Refs = std::vector<Ref>;
+
+Refs guard_of(const Op& op) { return op.guard ? Refs{*op.guard} : Refs{}; }
+
+/// Where a value goes on out of sight, it may end a loop there.
+Refs ends_of_loops(const Routine& routine, const Op& op) {
+  if (std::holds_alternative<Return>(op.operation)) return routine.results;
+  const auto* store = std::get_if<Store>(&op.operation);
+  if (store && store->space == Space::local) return op.sources;
+  return op.may_leave_loop ? guard_of(op) : Refs{};
+}
+
+bool has_same_address(const Op& one, const Op& other) {
+  return one.sources[0] == other.sources[0] && reach_of(one)->offset == reach_of(other)->offset;
+}
+
+class Classifier {
+ public:
+  explicit Classifier(const Routine& routine)
+      : ends_loop_(routine, [&](const Op& op) { return ends_of_loops(routine, op); }),
+        decides_(routine, guard_of),
+        is_used_(routine, [](const Op& op) { return op.sources; }),
+        is_stored_(routine,
+                   [](const Op& op) {
+                     return reach_of(op) ? Refs(op.sources.begin() + 1, op.sources.end()) : Refs{};
+                   }),
+        is_expected_(routine, [](const Op& op) {
+          const auto* atomic = std::get_if<Atomic>(&op.operation);
+          return atomic && atomic->kind == Atomic::compare ? Refs{op.sources[1]} : Refs{};
+        }) {
+    for (const Op& op : routine.ops) {
+      const auto* load = std::get_if<Load>(&op.operation);
+      if (load && load->is_volatile && ends_loop_.has_result_of(op)) polls_.push_back(&op);
+      const auto* atomic = std::get_if<Atomic>(&op.operation);
+      if (atomic && atomic->kind == Atomic::extremum) extrema_.push_back(&op);
+    }
+  }
+
+  void classify(Op& op) const {
+    const bool may_wait = decides_.has_result_of(op) || ends_loop_.has_result_of(op);
+    if (auto* atomic = std::get_if<Atomic>(&op.operation)) {
+      atomic->acquires = atomic->acquires || may_wait || is_used_.has_result_of(op);
+      atomic->is_poll = may_wait;
+    }
+    auto* load = std::get_if<Load>(&op.operation);
+    if (!load) return;
+    // A compiler copies a loop's first test to before the loop.
+    const auto is_twin = [&](const Op* poll) { return has_same_address(op, *poll); };
+    if (load->is_volatile && may_wait && std::ranges::any_of(polls_, is_twin))
+      load->access = Access::atomic_read;
+    load->acquires = load->access == Access::atomic_read;
+    load->is_poll = load->acquires && may_wait;
+    if (is_peek(op)) load->access = Access::atomic_read;
+  }
+
+ private:
+  /// A look at a place before an atomic, which comes out right however stale the look was.
+  bool is_peek(const Op& load) const {
+    if (is_expected_.has_result_of(load)) return true;
+    return decides_.has_result_of(load) && !is_stored_.has_result_of(load) &&
+           std::ranges::any_of(extrema_, [&](const Op* atomic) {
+             return atomic->rank > load.rank && has_same_address(load, *atomic);
+           });
+  }
+
+  Slice ends_loop_;
+  Slice decides_;
+  Slice is_used_;
+  Slice is_stored_;
+  Slice is_expected_;
+  std::vector<const Op*> polls_;
+  std::vector<const Op*> extrema_;
+};
+
+}  // namespace
+
+void classify_reads(Code& code) {
+  for (Routine& routine : code.routines) {
+    const Classifier classifier(routine);
+    for (Op& op : routine.ops) classifier.classify(op);
+  }
+  const auto acquires = [](const Reach& reach) { return reach.acquires; };
+  if (!code.has<Load>(acquires) && !code.has<Atomic>(acquires)) return;
+  for (Routine& routine : code.routines) {
+    for (Op& op : routine.ops) {
+      if (auto* store = std::get_if<Store>(&op.operation); store && store->is_volatile)
+        store->access = Access::atomic;
+    }
+  }
+}
+
+}  // namespace assay::ptx

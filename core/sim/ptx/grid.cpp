@@ -1,0 +1,127 @@
+#include "core/sim/ptx/grid.h"
+
+#include "core/base/error.h"
+
+namespace assay::ptx {
+namespace {
+
+using sim::BufferLayout;
+
+void check_against_directives(const Code& code, const Dim3& block) {
+  if (code.most_threads && block.count() > *code.most_threads) {
+    throw LaunchError("block {} has {} threads, but the kernel's launch bounds allow {}",
+                      to_string(block), block.count(), *code.most_threads);
+  }
+  if (code.required_block && block != code.required_block) {
+    throw LaunchError("the block is {}, but the kernel requires {}", to_string(block),
+                      to_string(*code.required_block));
+  }
+}
+
+}  // namespace
+
+int grain_of(const Code& code, Space space) {
+  int grain = 8;
+  for (const Routine& routine : code.routines) {
+    for (const Op& op : routine.ops) {
+      if (const Reach* reach = reach_of(op); reach && reach->space.value_or(space) == space)
+        grain = std::min(grain, reach->type.bytes());
+    }
+  }
+  return grain;
+}
+
+Grid::Grid(const Code& kernel, const Step& step, sim::Machine& owner)
+    : code(kernel), launch(step.launch), machine(owner), kernel_frame_{&kernel.routines.front()} {
+  machine.begin_launch({launch.grid, launch.block, shared_bytes()}, code.sites);
+  check_against_directives(code, launch.block);
+  const std::vector<Ref>& parameters = kernel_frame_.routine->parameters;
+  if (parameters.size() != step.arguments.size())
+    throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(),
+                      step.arguments.size());
+
+  for (int64_t thread = 0; thread < launch.block.count(); ++thread)
+    thread_positions_.push_back(launch.block.position(thread));
+  for (size_t space = 0; space < grains_.size(); ++space)
+    grains_[space] = grain_of(code, static_cast<Space>(space));
+  for (const Storage& storage : code.globals)
+    globals_.push_back(make_lasting(storage, Space::global, globals_.size()));
+  for (const Storage& storage : code.constant_memory)
+    constant_memory_.push_back(make_lasting(storage, Space::constant, constant_memory_.size()));
+  place_locals(*kernel_frame_.routine, 0);
+
+  for (const Cell value : code.constants) constants_.emplace_back().fill(value);
+  for (auto parameter = parameters.begin(); const auto& argument : step.arguments) {
+    Row& row = constants_[~*parameter++];
+    if (const auto* scalar = std::get_if<Scalar>(&argument)) {
+      row.fill(scalar->bits);
+      continue;
+    }
+    ShadowBuffer* buffer = &machine.buffer(std::get<BufferSlot>(argument).index);
+    const size_t slot = std::ranges::find(globals_, buffer) - globals_.begin();
+    if (slot == globals_.size()) globals_.push_back(buffer);
+    row.fill(start_of(*buffer, slot));
+  }
+}
+
+ShadowBuffer* Grid::make_lasting(const Storage& storage, Space space, size_t slot) const {
+  static constexpr std::array<std::byte, 4096> kZeros{};
+  return &machine.variable(
+      BufferLayout::raw(storage.name, storage.bytes, space, grains_[static_cast<size_t>(space)]),
+      slot, storage.initial.empty() ? std::span<const std::byte>(kZeros) : storage.initial);
+}
+
+const Frame* Grid::frame_for(const Frame* caller, int call, const Routine& callee) {
+  const auto [found, is_new] = frames_.try_emplace({caller, call, &callee});
+  if (is_new) {
+    found->second = {&callee,
+                     caller,
+                     call,
+                     caller->depth + 1,
+                     caller->first_register + static_cast<Ref>(caller->routine->registers.size()),
+                     place_locals(callee, caller->depth + 1)};
+  }
+  return &found->second;
+}
+
+size_t Grid::place_locals(const Routine& routine, int depth) {
+  const auto [found, is_new] = first_locals_.try_emplace({&routine, depth}, locals_.size());
+  for (size_t i = 0; is_new && i < routine.locals.size(); ++i)
+    locals_.push_back(&routine.locals[i]);
+  if (locals_.size() > kNearSlots) throw Unavailable("sim does not support so many local arrays");
+  return found->second;
+}
+
+std::vector<ShadowBuffer*> Grid::make_shared(size_t resident) const {
+  std::vector<ShadowBuffer*> all;
+  for (const Storage& storage : code.shared) {
+    const BufferLayout layout =
+        BufferLayout::raw(storage.name, all.empty() ? launch.shared_bytes : storage.bytes,
+                          Space::shared, grains_[static_cast<size_t>(Space::shared)]);
+    all.push_back(&machine.variable(layout, resident * kNearSlots + all.size()));
+  }
+  return all;
+}
+
+ShadowBuffer* Grid::make_local(size_t slot, size_t resident) const {
+  if (slot >= locals_.size()) return nullptr;
+  BufferLayout layout = BufferLayout::raw(locals_[slot]->name, locals_[slot]->bytes, Space::local,
+                                          grains_[static_cast<size_t>(Space::local)]);
+  layout.copies = static_cast<int>(launch.block.count());
+  return &machine.variable(layout, resident * kNearSlots + slot);
+}
+
+int64_t Grid::shared_bytes() const {
+  int64_t bytes = launch.shared_bytes;
+  for (const Storage& storage : code.shared) bytes += storage.bytes;
+  return bytes;
+}
+
+std::unique_ptr<WarpRegisters> Grid::borrow_registers() {
+  if (spare_.empty()) return std::make_unique<WarpRegisters>(constants_);
+  std::unique_ptr<WarpRegisters> registers = std::move(spare_.back());
+  spare_.pop_back();
+  return registers;
+}
+
+}  // namespace assay::ptx

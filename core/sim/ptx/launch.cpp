@@ -1,0 +1,133 @@
+// Blocks run one at a time, in order. Only when one waits for another do several exist at once.
+
+#include "core/sim/ptx/launch.h"
+
+#include "core/base/integer.h"
+#include "core/sim/fault.h"
+#include "core/sim/ptx/block.h"
+
+namespace assay::ptx {
+namespace {
+
+/// On an H100, if registers allow.
+int64_t most_resident(const Grid& grid) {
+  using namespace device_limits;
+  constexpr int64_t kReservedBytes = 1024;
+  return kProcessors *
+         std::min({kResidentBlocks,
+                   kResidentThreads / round_up(grid.launch.block.count(), kWarpSize),
+                   (kSharedBytes + kReservedBytes) / (grid.shared_bytes() + kReservedBytes)});
+}
+
+class Scheduler {
+ public:
+  Scheduler(Grid& grid, const LaunchOptions& options)
+      : grid_(grid), options_(options), count_(grid.launch.grid.count()) {}
+
+  LaunchRecord run() && {
+    const int64_t room = most_resident(grid_);
+    for (int64_t next = 0; next < count_ || !waiting_.empty();) {
+      if (next < count_ && waiting_.empty() && would_overrun(next)) {
+        sample(next);
+        break;
+      }
+      if (next < count_ && std::ssize(waiting_) < room) {
+        start(next++);
+      } else {
+        resume_oldest(next);
+      }
+    }
+    record_.instructions = grid_.instructions;
+    return std::move(record_);
+  }
+
+ private:
+  void start(int64_t index) {
+    if (idle_.empty()) idle_.push_back(&places_.emplace_back(grid_, places_.size()));
+    Block& block = *idle_.back();
+    idle_.pop_back();
+    block.start(index);
+    last_progress_ = grid_.steps;
+    give_turn(block);
+  }
+
+  void resume_oldest(int64_t started) {
+    Block& block = *waiting_.front();
+    waiting_.pop_front();
+    if (grid_.steps - last_progress_ > options_.block_steps) {
+      block.fail_endless(
+          started == count_
+              ? "waiting for a write that no thread makes"
+              : fmt::format("waiting while only {} of the {} blocks fit on an H100 at once",
+                            waiting_.size() + 1, count_));
+    }
+    block.resume();
+    give_turn(block);
+  }
+
+  void give_turn(Block& block) {
+    if (!waiting_.empty() && grid_.steps > 2 * options_.launch_steps)
+      throw sim::Abandoned("its blocks wait for each other, and take too long to run them all");
+    const int64_t signals = grid_.signals;
+    const bool has_ended = block.run(options_.block_steps);
+    if (has_ended || grid_.signals != signals) last_progress_ = grid_.steps;
+    if (!has_ended) {
+      waiting_.push_back(&block);
+      return;
+    }
+    idle_.push_back(&block);
+    ++record_.blocks;
+    record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
+  }
+
+  bool would_overrun(int64_t done) const {
+    // Enough for a fair idea of the average block.
+    constexpr int64_t kTrialSteps = int64_t{1} << 15;
+    return grid_.steps > kTrialSteps && static_cast<double>(grid_.steps) /
+                                                static_cast<double>(done) *
+                                                static_cast<double>(count_) >
+                                            static_cast<double>(options_.launch_steps);
+  }
+
+  /// The last block, and some others spread evenly over those from `first`.
+  void sample(int64_t first) {
+    constexpr int kMostBlocks = 24;
+    constexpr double kGoldenRatio = 0.6180339887498949;
+    const int64_t most_steps = grid_.steps + options_.launch_steps / 8;
+    const ShadowBuffer& result = grid_.machine.buffer(0);
+    std::set<int64_t> taken;
+    for (int i = 0;
+         i < kMostBlocks && (i == 0 || (grid_.steps < most_steps && result.crowding() < 0.5));
+         ++i) {
+      const double share = std::fmod(i * kGoldenRatio, 1);
+      const int64_t index =
+          count_ - 1 - static_cast<int64_t>(share * static_cast<double>(count_ - first));
+      if (!taken.insert(index).second) continue;
+      start(index);
+      if (!waiting_.empty())
+        throw sim::Abandoned("its blocks wait for each other, and are too many to run them all");
+      if (result.last_written() >= 0) record_.sampled_offsets.push_back(result.last_written());
+    }
+  }
+
+  Grid& grid_;
+  LaunchOptions options_;
+  int64_t count_;
+  std::deque<Block> places_;
+  std::vector<Block*> idle_;
+  std::deque<Block*> waiting_;
+  /// The step at which a block last started, ended or changed a flag.
+  int64_t last_progress_ = 0;
+  LaunchRecord record_;
+};
+
+}  // namespace
+
+LaunchRecord run_launch(const Code& code, const Step& step, sim::Machine& machine,
+                        const LaunchOptions& options) {
+  Grid grid(code, step, machine);
+  grid.reconverges = options.reconverges;
+  return Scheduler(grid, options).run();
+}
+
+}  // namespace assay::ptx

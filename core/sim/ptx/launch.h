@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/sim/machine.h"
+#include "core/sim/ptx/code.h"
+
+namespace assay::ptx {
+
+/// A step is one op, run by some lanes of one warp.
+struct LaunchOptions {
+  /// A block that takes more steps is taken to be endless.
+  int64_t block_steps;
+  /// A launch that would take more runs only a sample of its blocks.
+  int64_t launch_steps;
+  /// As Grid has it.
+  bool reconverges = true;
+};
+
+struct LaunchRecord {
+  /// Fewer than the grid has, if they were a sample.
+  int64_t blocks = 0;
+  int64_t instructions = 0;
+  int64_t most_block_steps = 0;
+  /// Where each block of a sample last wrote the plan's first buffer.
+  std::vector<int64_t> sampled_offsets;
+};
+
+/// Throws Fault, LaunchError, or Abandoned if the launch is too large and no sample will do.
+LaunchRecord run_launch(const Code& code, const Step& step, sim::Machine& machine,
+                        const LaunchOptions& options);
+
+}  // namespace assay::ptx

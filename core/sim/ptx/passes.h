@@ -1,0 +1,21 @@
+#pragma once
+
+// What is done to a function once its instructions are ops, in this order.
+
+#include "core/sim/ptx/code.h"
+
+namespace assay::ptx {
+
+/// Gives whether it found anything to fuse.
+bool fuse_products(Routine& routine);
+
+/// Replaces labels by the indices of ops, and sets what an Op says of control flow.
+void link_control_flow(Routine& routine);
+
+/// Settles which reads are of flags and which of data, as docs/simulator.md describes.
+void classify_reads(Code& code);
+
+/// Whether some path leads from one op to the other.
+bool leads_to(const Routine& routine, int from, int to);
+
+}  // namespace assay::ptx

@@ -1,0 +1,207 @@
+#include "core/sim/ptx/plan_runner.h"
+
+#include <set>
+
+#include "core/sim/fault.h"
+#include "core/sim/ptx/decode.h"
+#include "core/sim/ptx/grid.h"
+#include "core/sim/ptx/launch.h"
+
+namespace assay::ptx {
+namespace {
+
+/// What a block may take for each second of a plan's time limit. The count makes a verdict the same
+/// on every machine.
+constexpr double kStepsPerSecond = 0x1p22;
+constexpr int64_t kStepsPerElement = 16;
+constexpr int64_t kStepsForSample = int64_t{1} << 23;
+
+/// One way in which a GPU could run the plan.
+struct Variation {
+  const char* circumstance = "";
+  bool fuses = false;
+  bool reconverges = true;
+};
+
+std::set<const Kernel*> distinct(const Kernels& kernels) {
+  std::set<const Kernel*> all;
+  for (const auto& kernel : kernels) all.insert(kernel.get());
+  return all;
+}
+
+int plan_grain(const Kernels& kernels) {
+  int grain = 8;
+  for (const Kernel* kernel : distinct(kernels))
+    grain = std::min(grain, grain_of(kernel->plain, Space::global));
+  return grain;
+}
+
+/// Whether what a block leaves in memory may be only a step towards a result.
+bool do_blocks_cooperate(const Code& code) {
+  const auto listens = [](const Reach& reach) {
+    return reach.acquires && reach.space != Space::shared;
+  };
+  return code.has<Load>(listens) || code.has<Atomic>(listens);
+}
+
+/// A window of the same shape that holds this element.
+Window window_around(const Shape& whole, Shape shape, int64_t index) {
+  Window window{Shape(shape.size()), std::move(shape)};
+  for (size_t axis = whole.size(); axis-- > 0; index /= whole[axis])
+    window.first[axis] = std::max<int64_t>(index % whole[axis] + 1 - window.shape[axis], 0);
+  return window;
+}
+
+class PlanRunner {
+ public:
+  PlanRunner(const Plan& plan, const Kernels& kernels, Contents contents,
+             const std::vector<Window>* windows)
+      : plan_(plan),
+        kernels_(kernels),
+        contents_(contents),
+        windows_(windows),
+        machine_(plan, plan_grain(kernels)) {}
+
+  Execution run(const Variation& variation) {
+    try {
+      return run_steps(variation);
+    } catch (const sim::Fault& fault) {
+      // At that size a sound block may well take longer than a sample can.
+      if (windows_ && fault.finding().kind == FindingKind::timeout)
+        return {.shortfall = "one block takes too long"};
+      return {.finding = fault.finding()};
+    } catch (const sim::Abandoned& reason) {
+      return {.shortfall = reason.what()};
+    } catch (const LaunchError& error) {
+      return {.finding = finding_from(error)};
+    }
+  }
+
+  /// For after the first run.
+  std::vector<Variation> further_variations() const {
+    const auto any = [&](auto has) { return std::ranges::any_of(distinct(kernels_), has); };
+    const auto asks_who_is_there = [](const ReadSpecial& special) {
+      return special.kind == ReadSpecial::active_lanes;
+    };
+    std::vector<Variation> all;
+    if (machine_.has_state())
+      all.push_back({"in a second launch, which finds the first one's global variables"});
+    if (any([](const Kernel* kernel) { return kernel->fused.has_value(); }))
+      all.push_back({.circumstance = "when ptxas fuses each mul and add that names no rounding",
+                     .fuses = true});
+    if (any([&](const Kernel* kernel) {
+          return kernel->plain.has<ReadSpecial>(asks_who_is_there);
+        }))
+      all.push_back(
+          {.circumstance = "when lanes that have branched apart stay apart", .reconverges = false});
+    return all;
+  }
+
+ private:
+  LaunchOptions options_for(const Variation& variation) const {
+    if (windows_) return {kStepsForSample / 2, kStepsForSample};
+    // A program has just run to its end as kernel IR, so only a fault in its PTX could be endless.
+    if (!plan_.is_outside())
+      return {(int64_t{1} << 28) + 1024 * machine_.elements(), INT64_MAX / 2};
+    const auto steps = static_cast<int64_t>(std::min(plan_.time_limit * kStepsPerSecond, 0x1p60));
+    return {steps, steps + kStepsPerElement * machine_.elements(), variation.reconverges};
+  }
+
+  Execution run_steps(const Variation& variation) {
+    machine_.load(contents_, windows_ != nullptr);
+    Execution execution;
+    for (size_t i = 0; i < plan_.steps.size(); ++i) {
+      const Kernel& kernel = *kernels_[i];
+      const Code& code = variation.fuses && kernel.fused ? *kernel.fused : kernel.plain;
+      const LaunchRecord record =
+          run_launch(code, plan_.steps[i], machine_, options_for(variation));
+      execution.seconds = std::max(execution.seconds,
+                                   static_cast<double>(record.most_block_steps) / kStepsPerSecond);
+      if (record.blocks < plan_.steps[i].launch.grid.count()) {
+        add_sample_of_blocks(code, record, execution);
+        return execution;
+      }
+    }
+    machine_.check_results();
+    if (!windows_) {
+      execution.results = machine_.results();
+      return execution;
+    }
+    add_windows(*windows_, execution);
+    execution.shortfall = "only windows of its result are judged";
+    return execution;
+  }
+
+  void add_sample_of_blocks(const Code& code, const LaunchRecord& record, Execution& execution) {
+    execution.shortfall = "only a sample of its blocks runs";
+    execution.has_gaps = true;
+    const auto is_settled = [&](size_t slot) {
+      const ShadowBuffer& buffer = machine_.buffer(slot);
+      return buffer.spec().role != BufferRole::accumulator && !buffer.has_atomic_writes();
+    };
+    bool is_judgeable = plan_.steps.size() == 1 && !do_blocks_cooperate(code);
+    for (size_t slot = 0; slot < plan_.buffers.size(); ++slot)
+      is_judgeable = is_judgeable && is_settled(slot);
+    if (!is_judgeable) return;
+    machine_.check_results();
+    if (!windows_) {
+      execution.results = machine_.results();
+      return;
+    }
+    // The first blocks', and those of the first few in the sample, which starts from the far end.
+    constexpr size_t kMostWindows = 4;
+    const PlanBuffer& result = plan_.buffers.front();
+    std::vector<Window> windows{windows_->front()};
+    for (const int64_t offset : record.sampled_offsets) {
+      const Window window =
+          window_around(result.shape, windows.front().shape, offset / size_of(result.dtype));
+      if (windows.size() < kMostWindows &&
+          std::ranges::count(windows, window.first, &Window::first) == 0)
+        windows.push_back(window);
+    }
+    add_windows(windows, execution);
+  }
+
+  void add_windows(const std::vector<Window>& windows, Execution& execution) {
+    execution.windows = windows;
+    for (const Window& window : windows)
+      execution.results.push_back(machine_.buffer(0).extract(window));
+  }
+
+  const Plan& plan_;
+  const Kernels& kernels_;
+  Contents contents_;
+  /// Set for a sampled case.
+  const std::vector<Window>* windows_;
+  sim::Machine machine_;
+};
+
+}  // namespace
+
+Kernel Kernel::from(std::string_view ptx, const std::string& file, const std::string& entry) {
+  const Module module = parse(ptx, file);
+  return {decode(module, entry), decode_fused(module, entry)};
+}
+
+Execution execute(const Plan& plan, const Kernels& kernels, Contents contents) {
+  PlanRunner runner(plan, kernels, contents, nullptr);
+  Execution first = runner.run({});
+  if (first.finding || !first.shortfall.empty()) return first;
+  for (const Variation& variation : runner.further_variations()) {
+    Execution other = runner.run(variation);
+    if (!other.shortfall.empty()) {
+      first.shortfall = std::move(other.shortfall);
+      break;
+    }
+    first.take_in(std::move(other), variation.circumstance);
+    if (first.finding) break;
+  }
+  return first;
+}
+
+Execution sample(const Plan& plan, const Kernels& kernels, Contents tiles,
+                 const std::vector<Window>& windows) {
+  return PlanRunner(plan, kernels, tiles, &windows).run({});
+}
+
+}  // namespace assay::ptx

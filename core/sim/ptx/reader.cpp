@@ -1,0 +1,183 @@
+#include "core/sim/ptx/reader.h"
+
+#include <fmt/format.h>
+
+#include "core/base/text.h"
+
+namespace assay::ptx {
+
+Reader::Reader(const Instruction& instruction, Linker& linker, Scopes& scopes, Routine& routine)
+    : instruction_(instruction),
+      linker_(linker),
+      scopes_(scopes),
+      routine_(routine),
+      modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
+
+bool Reader::take(std::string_view modifier) {
+  const auto found = std::ranges::find(modifiers_, modifier);
+  if (found == modifiers_.end()) return false;
+  modifiers_.erase(found);
+  return true;
+}
+
+std::optional<size_t> Reader::take_one_of(std::initializer_list<std::string_view> modifiers) {
+  for (size_t i = 0; i < modifiers.size(); ++i) {
+    if (take(modifiers.begin()[i])) return i;
+  }
+  return std::nullopt;
+}
+
+size_t Reader::require_one_of(std::initializer_list<std::string_view> modifiers) {
+  const std::optional<size_t> index = take_one_of(modifiers);
+  support(index.has_value());
+  return *index;
+}
+
+void Reader::discard(std::string_view prefix) {
+  std::erase_if(modifiers_,
+                [&](std::string_view modifier) { return modifier.starts_with(prefix); });
+}
+
+Type Reader::take_type() {
+  for (const std::string_view modifier : modifiers_) {
+    if (const std::optional<Type> type = Type::named(modifier)) {
+      take(modifier);
+      return *type;
+    }
+  }
+  support(modifiers_.empty());
+  fail("a type is missing");
+}
+
+bool Reader::has_float_type() const {
+  return std::ranges::any_of(modifiers_, [](std::string_view modifier) {
+    return Type::named(modifier).value_or(kB32).is_float();
+  });
+}
+
+void Reader::expect_operands(size_t count) const {
+  support(modifiers_.empty());
+  if (operand_count() != count)
+    fail(fmt::format("it takes {}, not {}", count_of(static_cast<int64_t>(count), "operand"),
+                     operand_count()));
+}
+
+const Operand& Reader::operand(size_t index) const {
+  if (index >= operand_count()) fail("an operand is missing");
+  return instruction_.operands[index];
+}
+
+Symbol Reader::symbol(const Operand& operand) {
+  if (operand.text.empty()) fail("expected a name");
+  const std::optional<Symbol> found = scopes_.find(operand.text.substr(0, operand.text.find('.')));
+  if (!found || operand.text.find('.') != std::string::npos)
+    fail(operand.text + " is not declared");
+  return *found;
+}
+
+Ref Reader::checked_register(const Operand& operand, const Symbol& found, Type type) const {
+  if (found.kind != Symbol::reg) fail(operand.text + " is not a register");
+  const int bits = routine_.registers[found.index];
+  if ((bits == 1) != (type == kPredicate))
+    fail(fmt::format("{} is {}a predicate", operand.text, bits == 1 ? "" : "not "));
+  if (bits < type.bits)
+    fail(fmt::format("{} has {} bits, where {} are needed", operand.text, bits, type.bits));
+  return found.index;
+}
+
+Ref Reader::source(const Operand& operand, Type type) {
+  if (operand.kind >= Operand::address) fail("expected a register or a number");
+  if (operand.kind != Operand::name) return constant(literal_bits(operand, type));
+  if (const std::optional<Ref> special = read_special(*this, operand.text)) return *special;
+  const Symbol found = symbol(operand);
+  if (found.kind == Symbol::memory || found.kind == Symbol::function)
+    return address_of(found, operand.bits);
+  if (found.kind == Symbol::parameter) fail_lacking("the address of a parameter");
+  const Ref value = checked_register(operand, found, type);
+  if (operand.is_negated)
+    return compute(temporary(1), dense<1>([](Cell p) { return ~p & 1; }), {value});
+  if (operand.bits == 0) return value;
+  return compute(temporary(), dense<2>(std::plus<Cell>()), {value, constant(operand.bits)});
+}
+
+Ref Reader::result(const Operand& operand, Type type) {
+  if (operand.kind != Operand::name) fail("its result must be a register");
+  if (operand.text == "_") return temporary(type.bits);
+  return checked_register(operand, symbol(operand), type);
+}
+
+std::span<const Operand> Reader::items(size_t index, size_t count) const {
+  const Operand& whole = operand(index);
+  const std::span<const Operand> all =
+      whole.kind == Operand::list ? std::span(whole.items) : std::span(&whole, 1);
+  if (all.size() != count) fail(fmt::format("expected a vector of {}, not {}", count, all.size()));
+  return all;
+}
+
+std::vector<Ref> Reader::results(Type type) {
+  const Operand& first = operand(0);
+  if (first.kind != Operand::pair) return {result(first, type)};
+  return {result(first.items[0], type), result(first.items[1], kPredicate)};
+}
+
+Ref Reader::address_of(const Symbol& variable, Cell offset) {
+  if (variable.space != Space::local) return constant(variable.address + offset);
+  const Ref start = temporary();
+  emit(ReadSpecial{ReadSpecial::local_address, variable.index}, {start});
+  return offset == 0 ? start
+                     : compute(start, dense<2>(std::plus<Cell>()), {start, constant(offset)});
+}
+
+void Reader::emit(Operation operation, std::vector<Ref> results, std::vector<Ref> sources) {
+  ops_.push_back({std::move(operation), std::move(results), std::move(sources)});
+}
+
+Ref Reader::compute(Ref result, Formula formula, std::vector<Ref> sources, Spread spread) {
+  emit(Compute{std::move(formula), spread}, {result}, std::move(sources));
+  return result;
+}
+
+void Reader::compute(Formula formula, const std::vector<Type>& types, Spread spread) {
+  expect_operands(types.size());
+  std::vector<Ref> sources;
+  for (size_t i = 1; i < types.size(); ++i) sources.push_back(source(i, types[i]));
+  if (types.front().is_pair && spread != Spread::bitwise) spread = Spread::halves;
+  compute(result(0, types.front()), std::move(formula), std::move(sources), spread);
+}
+
+std::vector<Op> Reader::finish() && {
+  support(modifiers_.empty());
+  if (ops_.empty()) emit(Mark{});
+  if (const std::optional<Operand>& guard = instruction_.guard) {
+    const Operation& only = ops_.front().operation;
+    const bool can_be_masked =
+        ops_.size() == 1 && (std::holds_alternative<Compute>(only) ||
+                             std::holds_alternative<Branch>(only) || reach_of(ops_.front()));
+    if (!can_be_masked) {
+      const int after = scopes_.new_label();
+      ops_.insert(ops_.begin(), {Branch{{after}}});
+      emit(Mark{after});
+    }
+    ops_.front().guard = checked_register(*guard, symbol(*guard), kPredicate);
+    ops_.front().is_guard_negated = guard->is_negated == can_be_masked;
+  }
+  ops_.front().is_counted = true;
+  const Site site = linker_.site_of(instruction_);
+  for (Op& op : ops_) op.site = site;
+  return std::move(ops_);
+}
+
+void Reader::support(bool holds) const {
+  if (!holds) fail_lacking("the instruction " + instruction_.spelling());
+}
+
+void Reader::fail_lacking(std::string_view what) const {
+  fail_unsupported(linker_.place_of(instruction_), what);
+}
+
+void Reader::fail(std::string_view cause) const {
+  fail_malformed(linker_.module().file, instruction_.line,
+                 fmt::format("in {}, {}", instruction_.spelling(), cause));
+}
+
+}  // namespace assay::ptx

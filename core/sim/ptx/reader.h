@@ -1,0 +1,97 @@
+#pragma once
+
+#include "core/sim/ptx/symbols.h"
+
+namespace assay::ptx {
+
+/// One instruction on its way to being ops. A rule takes from it the modifiers that it knows; any
+/// that is left over makes the instruction unsupported, so none is ever ignored.
+class Reader {
+ public:
+  Reader(const Instruction& instruction, Linker& linker, Scopes& scopes, Routine& routine);
+
+  const Instruction& instruction() const { return instruction_; }
+  const std::string& opcode() const { return instruction_.opcode; }
+  Scopes& scopes() { return scopes_; }
+
+  // Modifiers.
+
+  bool take(std::string_view modifier);
+  /// Gives its index.
+  std::optional<size_t> take_one_of(std::initializer_list<std::string_view> modifiers);
+  size_t require_one_of(std::initializer_list<std::string_view> modifiers);
+  /// All that start so.
+  void discard(std::string_view prefix);
+  /// The first that is left.
+  Type take_type();
+  bool has_float_type() const;
+
+  // Operands. Each of these throws BuildError for one of the wrong kind.
+
+  size_t operand_count() const { return instruction_.operands.size(); }
+  /// Call it once all modifiers are taken.
+  void expect_operands(size_t count) const;
+  const Operand& operand(size_t index) const;
+  Symbol symbol(const Operand& operand);
+  Ref source(const Operand& operand, Type type);
+  Ref source(size_t index, Type type) { return source(operand(index), type); }
+  Ref result(const Operand& operand, Type type);
+  Ref result(size_t index, Type type) { return result(operand(index), type); }
+  /// The `count` items of a vector, or a lone operand.
+  std::span<const Operand> items(size_t index, size_t count) const;
+  /// `d`, or `d|p`.
+  std::vector<Ref> results(Type type);
+  /// Within the variable's own space.
+  Ref address_of(const Symbol& variable, Cell offset = 0);
+  Ref constant(Cell value) { return linker_.constant(value); }
+  Ref temporary(int bits = 64) { return routine_.add_register(bits); }
+
+  // Ops.
+
+  void emit(Operation operation, std::vector<Ref> results = {}, std::vector<Ref> sources = {});
+  /// Gives `result`.
+  Ref compute(Ref result, Formula formula, std::vector<Ref> sources, Spread spread = Spread::whole);
+  /// For the usual form: a result and then sources, of these types.
+  void compute(Formula formula, const std::vector<Type>& types, Spread spread = Spread::whole);
+  Op& last_op() { return ops_.back(); }
+  /// Under the instruction's guard.
+  std::vector<Op> finish() &&;
+
+  /// Throws Unavailable unless it holds.
+  void support(bool holds) const;
+  [[noreturn]] void fail_lacking(std::string_view what) const;
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  Ref checked_register(const Operand& operand, const Symbol& found, Type type) const;
+
+  const Instruction& instruction_;
+  Linker& linker_;
+  Scopes& scopes_;
+  Routine& routine_;
+  std::vector<std::string_view> modifiers_;
+  std::vector<Op> ops_;
+};
+
+using Rule = void (*)(Reader&);
+using Rules = std::map<std::string_view, Rule>;
+
+// By opcode. Those for floats come first, for an instruction that has such a type.
+const Rules& float_rules();
+const Rules& integer_rules();
+const Rules& bit_rules();
+const Rules& comparison_rules();
+const Rules& conversion_rules();
+const Rules& memory_rules();
+const Rules& control_rules();
+const Rules& thread_rules();
+
+/// Unset for a generic address.
+std::optional<Space> take_space(Reader& reader);
+/// For `.and`, `.add`, `.min` and the like on integers, as atomics and `redux` have them.
+std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type);
+
+/// Emits what reads a register such as %tid.x, if that is one.
+std::optional<Ref> read_special(Reader& reader, std::string_view name);
+
+}  // namespace assay::ptx

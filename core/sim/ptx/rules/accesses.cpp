@@ -1,0 +1,239 @@
+// Loads, stores, atomics and fences.
+
+#include <fmt/format.h>
+
+#include "core/sim/ptx/rules/reals.h"
+
+namespace assay::ptx {
+namespace {
+
+// A cluster is one block, since no launch here asks for more.
+std::optional<Scope> take_scope(Reader& r) {
+  if (r.take_one_of({"cta", "cluster"})) return Scope::block;
+  if (r.take_one_of({"gpu", "sys", "gl"})) return Scope::device;
+  return std::nullopt;
+}
+
+/// Takes all that the three kinds of access share, and emits the fence that a release implies.
+Reach take_reach(Reader& r, Access plain, Access strong) {
+  Reach reach{.space = take_space(r)};
+  const bool releases = r.take_one_of({"release", "acq_rel"}).has_value();
+  reach.acquires = r.take("acquire");
+  const bool is_strong = r.take("relaxed") || releases || reach.acquires;
+  reach.scope = take_scope(r).value_or(Scope::device);
+  reach.access = is_strong ? strong : plain;
+  if (reach.access == Access::atomic && reach.scope == Scope::block)
+    reach.access = Access::block_atomic;
+  // `.cv` fetches again each time, as a volatile load does.
+  reach.is_volatile = r.take("volatile") || r.take("cv");
+  r.take_one_of({"weak", "ca", "cg", "cs", "lu", "wb", "wt"});
+  r.take("nc");
+  r.discard("L1::");
+  r.discard("L2::");
+  if (const auto width = r.take_one_of({"v2", "v4", "v8"})) reach.elements = 2 << *width;
+  reach.type = r.take_type();
+  r.support(reach.type != kPredicate);
+  if (releases) r.emit(Fence{reach.scope});
+  return reach;
+}
+
+/// A cache policy comes last, and changes no result.
+void expect_operands_and_policy(const Reader& r, size_t count) {
+  r.expect_operands(count + std::ranges::count(r.instruction().modifiers, "L2::cache_hint"));
+}
+
+const Operand& bracketed(const Reader& r, size_t index) {
+  const Operand& operand = r.operand(index);
+  if (operand.kind != Operand::address || !operand.items.empty())
+    r.fail("expected an address in brackets");
+  return operand;
+}
+
+Ref read_address(Reader& r, size_t index, Reach& reach) {
+  const Operand& operand = bracketed(r, index);
+  reach.offset = static_cast<int64_t>(operand.bits);
+  if (operand.text.empty()) return r.constant(0);
+  if (const Symbol symbol = r.symbol(operand); symbol.kind == Symbol::memory && !reach.space)
+    reach.space = symbol.space;
+  const bool is_near = reach.space && reach.space != Space::global;
+  return r.source({Operand::name, operand.text}, is_near ? kB32 : kB64);
+}
+
+/// Parameters are kept in registers. Calls move(item, register, first bit) for each element.
+void access_parameter(Reader& r, size_t address_at,
+                      const std::function<void(const Operand&, Type, Ref, int)>& move) {
+  const Reach reach = take_reach(r, Access::read, Access::read);
+  r.expect_operands(2);
+  const Operand& address = bracketed(r, address_at);
+  const Symbol parameter = r.symbol(address);
+  if (parameter.kind != Symbol::parameter) r.fail_lacking("the address of a parameter");
+  const Cell bytes = reach.type.bytes();
+  if (address.bits % bytes != 0 || address.bits > kLargestNear ||
+      std::cmp_greater(address.bits + bytes * reach.elements, parameter.bytes))
+    r.fail(fmt::format("the access does not fit {}", address.text));
+  for (Cell offset = address.bits; const Operand& item : r.items(1 - address_at, reach.elements)) {
+    move(item, reach.type, parameter.index + static_cast<Ref>(offset / 8),
+         static_cast<int>(offset % 8 * 8));
+    offset += bytes;
+  }
+}
+
+bool take_parameter_space(Reader& r) {
+  return r.take_one_of({"param", "param::entry", "param::func"}).has_value();
+}
+
+void load(Reader& r) {
+  if (take_parameter_space(r)) {
+    access_parameter(r, 1, [&](const Operand& item, Type type, Ref row, int shift) {
+      r.compute(r.result(item, type), dense<1>([=](Cell a) { return type.extend(a >> shift); }),
+                {row}, Spread::bitwise);
+    });
+    return;
+  }
+  Load load{take_reach(r, Access::read, Access::atomic_read)};
+  expect_operands_and_policy(r, 2);
+  const Ref address = read_address(r, 1, load);
+  std::vector<Ref> results;
+  for (const Operand& item : r.items(0, load.elements))
+    results.push_back(r.result(item, load.type));
+  r.emit(load, results, {address});
+}
+
+void store(Reader& r) {
+  if (take_parameter_space(r)) {
+    access_parameter(r, 0, [&](const Operand& item, Type type, Ref row, int shift) {
+      if (row < 0) r.fail("a kernel's parameter cannot be written");
+      r.compute(row, dense<2>([=](Cell old, Cell a) {
+                  return (old & ~(type.mask() << shift)) | (a & type.mask()) << shift;
+                }),
+                {row, r.source(item, type)}, Spread::bitwise);
+    });
+    return;
+  }
+  Store store{take_reach(r, Access::write, Access::atomic)};
+  expect_operands_and_policy(r, 2);
+  std::vector<Ref> sources{read_address(r, 0, store)};
+  for (const Operand& item : r.items(1, store.elements))
+    sources.push_back(r.source(item, store.type));
+  r.emit(store, {}, sources);
+}
+
+Cell add_atomically(Cell a, Cell b, Type type, Space space) {
+  if (type.is_pair) {
+    const Type one = type.element();
+    return add_atomically(a, b, one, space) | add_atomically(a >> 16, b >> 16, one, space) << 16;
+  }
+  // Only the adder in global memory flushes, and only f32.
+  const auto flushed = [&](Cell x) {
+    return type == kF32 && space == Space::global && (x & infinity_of(type)) == 0
+               ? x & type.top_bit()
+               : x;
+  };
+  return flushed(narrow(widen(flushed(a), type) + widen(flushed(b), type), type));
+}
+
+void take_update(Reader& r, Atomic& atomic) {
+  const Type type = atomic.type;
+  if (type.is_float()) {
+    r.take("noftz");
+    r.support(r.take("add"));
+    atomic.update = [=](Cell old, Cell b, Cell, Space space) {
+      return add_atomically(old, b, type, space);
+    };
+  } else if (r.take("exch")) {
+    atomic.kind = Atomic::exchange;
+    atomic.update = [](Cell, Cell b, Cell, Space) { return b; };
+  } else if (r.take("cas")) {
+    atomic.kind = Atomic::compare;
+    atomic.update = [=](Cell old, Cell b, Cell c, Space) {
+      return old == (b & type.mask()) ? c : old;
+    };
+  } else {
+    const std::vector<std::string>& all = r.instruction().modifiers;
+    if (std::ranges::count(all, "min") + std::ranges::count(all, "max") > 0)
+      atomic.kind = Atomic::extremum;
+    atomic.update = [combine = take_combination(r, type)](Cell old, Cell b, Cell, Space) {
+      return combine(old, b);
+    };
+  }
+}
+
+void update_atomically(Reader& r) {
+  Atomic atomic{take_reach(r, Access::atomic, Access::atomic)};
+  take_update(r, atomic);
+  const size_t first = r.opcode() == "atom" ? 1 : 0;
+  expect_operands_and_policy(r, first + (atomic.kind == Atomic::compare ? 3 : 2));
+  std::vector<Ref> sources{read_address(r, first, atomic)};
+  for (const Operand& item : r.items(first + 1, atomic.elements))
+    sources.push_back(r.source(item, atomic.type));
+  if (atomic.kind == Atomic::compare) sources.push_back(r.source(first + 2, atomic.type));
+  std::vector<Ref> results;
+  for (size_t i = 0; first > 0 && std::cmp_less(i, atomic.elements); ++i)
+    results.push_back(r.result(r.items(0, atomic.elements)[i], atomic.type));
+  r.emit(std::move(atomic), results, sources);
+}
+
+void fence(Reader& r) {
+  const bool only_acquires = r.take_one_of({"acquire", "sc", "acq_rel", "release"}) == 0;
+  const std::optional<Scope> scope = take_scope(r);
+  r.support(scope.has_value());
+  r.expect_operands(0);
+  if (!only_acquires) r.emit(Fence{*scope});
+}
+
+void prefetch(Reader& r) {
+  take_space(r);
+  r.discard("L");
+  r.expect_operands(1);
+  Reach ignored{.space = Space::shared};
+  read_address(r, 0, ignored);
+}
+
+void create_policy(Reader& r) {
+  r.take_one_of({"fractional", "range", "cvt"});
+  take_space(r);
+  r.discard("L2");
+  r.compute(r.result(0, r.take_type()), identity(), {r.constant(0)});
+}
+
+}  // namespace
+
+std::optional<Space> take_space(Reader& reader) {
+  constexpr std::array kSpaces{Space::global, Space::constant, Space::local, Space::shared,
+                               Space::shared};
+  const std::optional<size_t> index =
+      reader.take_one_of({"global", "const", "local", "shared", "shared::cta"});
+  return index ? std::optional(kSpaces[*index]) : std::nullopt;
+}
+
+std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type) {
+  reader.support(!type.is_float() && !type.is_pair);
+  const auto is_below = [=](Cell a, Cell b) { return type.ordinal(a) < type.ordinal(b); };
+  const std::array<std::function<Cell(Cell, Cell)>, 8> combinations{
+      std::plus<Cell>(),
+      std::bit_and<Cell>(),
+      std::bit_or<Cell>(),
+      std::bit_xor<Cell>(),
+      [=](Cell a, Cell b) { return is_below(b, a) ? b : a; },
+      [=](Cell a, Cell b) { return is_below(a, b) ? b : a; },
+      [=](Cell a, Cell b) { return is_below(a, b) ? a + 1 : 0; },
+      [=](Cell a, Cell b) { return a == 0 || is_below(b, a) ? b : a - 1; }};
+  return combinations[reader.require_one_of(
+      {"add", "and", "or", "xor", "min", "max", "inc", "dec"})];
+}
+
+const Rules& memory_rules() {
+  static const Rules rules{{"ld", load},
+                           {"ldu", load},
+                           {"st", store},
+                           {"atom", update_atomically},
+                           {"red", update_atomically},
+                           {"fence", fence},
+                           {"membar", fence},
+                           {"prefetch", prefetch},
+                           {"prefetchu", prefetch},
+                           {"createpolicy", create_policy}};
+  return rules;
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,165 @@
+// `cvt`, and conversions between address spaces.
+
+#include "core/sim/ptx/rules/reals.h"
+
+namespace assay::ptx {
+namespace {
+
+Cell greatest_of(Type type) { return type.is_signed() ? type.mask() >> 1 : type.mask(); }
+Cell least_of(Type type) { return type.is_signed() ? -type.top_bit() : 0; }
+
+double to_whole(double value, Rounding rounding) {
+  switch (rounding) {
+    case Rounding::nearest: return std::nearbyint(value);
+    case Rounding::to_zero: return std::trunc(value);
+    case Rounding::down: return std::floor(value);
+    default: return std::ceil(value);
+  }
+}
+
+std::optional<Rounding> take_whole_rounding(Reader& r) {
+  const std::optional<size_t> index = r.take_one_of({"rni", "rzi", "rmi", "rpi"});
+  return index ? std::optional(static_cast<Rounding>(*index)) : std::nullopt;
+}
+
+void integer_to_integer(Reader& r, Type to, Type from) {
+  if (!r.take("sat")) {
+    r.compute(dense<1>([=](Cell a) { return to.extend(from.extend(a)); }), {to, from},
+              Spread::bitwise);
+    return;
+  }
+  r.compute(sparse<1>([=](Cell a) {
+              const Cell value = from.extend(a);
+              if (!from.is_signed() || static_cast<int64_t>(value) >= 0)
+                return std::min(value, greatest_of(to));
+              return to.is_signed() ? std::max(value, least_of(to)) : 0;
+            }),
+            {to, from});
+}
+
+void integer_to_float(Reader& r, Type to, Type from) {
+  const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
+  const Formula formula = sparse<1>([=](Cell a) {
+    const Cell value = from.extend(a);
+    // Each part is exact.
+    const Type upper{from.kind, 32};
+    const double high =
+        0x1p32 * static_cast<double>(static_cast<int64_t>(upper.extend(value >> 32)));
+    const auto low = static_cast<double>(value & UINT32_MAX);
+    if (value == 0) return Cell{0};
+    return to == kF64 ? bits_of(high + low) : narrow(sum_rounded_to_odd(high, low), to, rounding);
+  });
+  r.compute(finish_result(to == kF64 ? rounded(formula, rounding) : formula, to, Finish::take(r)),
+            {to, from});
+}
+
+void float_to_integer(Reader& r, Type to, Type from) {
+  const std::optional<Rounding> rounding = take_whole_rounding(r);
+  r.support(rounding.has_value());
+  r.take("sat");
+  const Cell for_nan = from == kF64 || to.bits == 64 ? to.extend(to.top_bit()) : 0;
+  const double beyond = std::ldexp(1, to.bits - (to.is_signed() ? 1 : 0));
+  const Formula formula = sparse<1>([=](Cell a) {
+    const double whole = to_whole(widen(a, from), *rounding);
+    if (std::isnan(whole)) return for_nan;
+    if (whole >= beyond) return greatest_of(to);
+    if (whole <= (to.is_signed() ? -beyond : 0)) return least_of(to);
+    return whole < 0 ? -static_cast<Cell>(-whole) : static_cast<Cell>(whole);
+  });
+  r.compute(r.take("ftz") && from == kF32 ? prepared(formula, 1, flush_formula(from)) : formula,
+            {to, from});
+}
+
+/// The bits of an f32 that has 10 in its fraction.
+Formula tensor_formula(Reader& r) {
+  constexpr Cell kStep = 0x2000;
+  const size_t mode = r.require_one_of({"rz", "rna", "rn"});
+  return sparse<1>([=](Cell a) {
+    if (std::isnan(to_f32(a))) return Cell{0x7fffffff} & -kStep;
+    const std::array<Cell, 3> added{0, kStep / 2, kStep / 2 - 1 + ((a / kStep) & 1)};
+    return (a + added[mode]) & -kStep;
+  });
+}
+
+Formula float_formula(Reader& r, Type to, Type from) {
+  if (to.kind == Type::tensor) return tensor_formula(r);
+  const std::optional<Rounding> whole = take_whole_rounding(r);
+  const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
+  if (from.kind == Type::brain && to == kF32) return dense<1>([](Cell a) { return a << 16; });
+  if (to == from && !whole) return identity();
+  return sparse<1>([=](Cell a) {
+    const double value = widen(a, from);
+    if (from == kF64 && to == kF32 && std::isnan(value))
+      return Cell{std::bit_cast<uint32_t>(static_cast<float>(value))};
+    return narrow(whole ? to_whole(value, *whole) : value, to, rounding);
+  });
+}
+
+void float_to_float(Reader& r, Type to, Type from) {
+  const Type one = to.kind == Type::tensor ? kF32 : to.element();
+  Finish finish = Finish::take(r);
+  Formula formula = float_formula(r, to.element(), from);
+  if (finish.flushes && from == kF32) formula = prepared(formula, 1, flush_formula(from));
+  finish.flushes = finish.flushes && to == kF32;
+  formula = finish_result(formula, one, finish);
+  if (r.take("satfinite")) {
+    const Cell step = to.kind == Type::tensor ? 0x2000 : 1;
+    formula = then(formula, dense<1>([=, infinity = infinity_of(one)](Cell a) {
+                     return (a & magnitude_mask(one)) == infinity ? a - step : a;
+                   }));
+  }
+  if (!to.is_pair) {
+    r.compute(formula, {to, from});
+    return;
+  }
+  r.expect_operands(3);
+  const Ref high = r.compute(r.temporary(16), formula, {r.source(1, from)});
+  const Ref low = r.compute(r.temporary(16), formula, {r.source(2, from)});
+  r.compute(r.result(0, to), dense<2>([](Cell a, Cell b) { return a << 16 | (b & 0xffff); }),
+            {high, low}, Spread::bitwise);
+}
+
+void convert(Reader& r) {
+  const Type to = r.take_type();
+  const Type from = r.take_type();
+  r.support(to.kind > Type::untyped && from.kind > Type::untyped && from.kind != Type::tensor &&
+            !from.is_pair);
+  r.support((!to.is_pair && to.kind != Type::tensor) || (to.is_float() && from == kF32));
+  if (from.is_float()) {
+    (to.is_float() ? float_to_float : float_to_integer)(r, to, from);
+  } else {
+    (to.is_float() ? integer_to_float : integer_to_integer)(r, to, from);
+  }
+}
+
+Space require_space(Reader& r) {
+  const std::optional<Space> space = take_space(r);
+  r.support(space.has_value());
+  return *space;
+}
+
+void convert_address(Reader& r) {
+  const bool is_from_generic = r.take("to");
+  const Space space = require_space(r);
+  const Type type = r.take_type();
+  Formula formula = identity();
+  if (space != Space::global)
+    formula = is_from_generic ? dense<1>([](Cell a) { return a & UINT32_MAX; })
+                              : dense<1>([](Cell a) { return to_generic(a); });
+  r.compute(formula, {type, kB32});
+}
+
+void test_space(Reader& r) {
+  r.compute(
+      sparse<1>([space = require_space(r)](Cell a) { return space_of(a) == space ? 1U : 0U; }),
+      {kPredicate, kB64});
+}
+
+}  // namespace
+
+const Rules& conversion_rules() {
+  static const Rules rules{{"cvt", convert}, {"cvta", convert_address}, {"isspacep", test_space}};
+  return rules;
+}
+
+}  // namespace assay::ptx

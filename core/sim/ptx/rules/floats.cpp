@@ -1,0 +1,229 @@
+// Floating-point arithmetic.
+
+#include "core/sim/ptx/rules/reals.h"
+
+namespace assay::ptx {
+namespace {
+
+Type take_float(Reader& r) {
+  const Type type = r.take_type();
+  r.support(type.is_float() && type.kind != Type::tensor);
+  return type;
+}
+
+/// A 16-bit value, in arithmetic whose result is rounded to 16 bits afterwards.
+struct Half {
+  double value;
+
+  Half operator-() const { return {-value}; }
+  Half operator+(Half other) const { return {value + other.value}; }
+  Half operator-(Half other) const { return {value - other.value}; }
+  Half operator*(Half other) const { return {value * other.value}; }
+  Half operator/(Half other) const { return {value / other.value}; }
+};
+
+Half fma(Half a, Half b, Half c) { return {sum_rounded_to_odd(a.value * b.value, c.value)}; }
+Half sqrt(Half a) { return {std::sqrt(a.value)}; }
+using std::fma;
+using std::sqrt;
+
+/// How an instruction that IEEE 754 defines is to be computed.
+struct Exact {
+  explicit Exact(Reader& r)
+      : rounding(take_rounding(r)), finish(Finish::take(r)), type(take_float(r)) {
+    r.support(!type.is_half() || rounding.value_or(Rounding::nearest) == Rounding::nearest);
+  }
+
+  template <size_t Operands, class Rule>
+  Formula formula(Rule rule) const {
+    Formula plain;
+    if (type == kF32) {
+      plain = dense<Operands>([=](auto... a) { return bits_of(rule(to_f32(a)...)); });
+    } else if (type == kF64) {
+      plain = sparse<Operands>([=](auto... a) { return bits_of(rule(to_f64(a)...)); });
+    } else {
+      plain = sparse<Operands>([=, half = type.element()](auto... a) {
+        return narrow(rule(Half{widen(a, half)}...).value, half);
+      });
+    }
+    return finished(rounded(plain, rounding.value_or(Rounding::nearest)), Operands, type, finish);
+  }
+
+  template <size_t Operands, class Rule>
+  void emit(Reader& r, Rule rule) const {
+    r.compute(formula<Operands>(rule), std::vector(Operands + 1, type));
+  }
+
+  void allow_fusion(Reader& r, std::array<Formula, 2> fused = {}) const {
+    if (rounding) return;
+    std::get<Compute>(r.last_op().operation).fusible =
+        std::make_shared<const Fusible>(Fusible{type, finish.flushes, std::move(fused)});
+  }
+
+  std::optional<Rounding> rounding;
+  Finish finish;
+  Type type;
+};
+
+constexpr auto kFma = [](auto a, auto b, auto c) { return fma(a, b, c); };
+
+void add_floats(Reader& r) {
+  const Exact exact(r);
+  exact.emit<2>(r, std::plus());
+  exact.allow_fusion(r, {exact.formula<3>(kFma), exact.formula<3>(kFma)});
+}
+
+void subtract_floats(Reader& r) {
+  const Exact exact(r);
+  exact.emit<2>(r, std::minus());
+  exact.allow_fusion(r, {exact.formula<3>([](auto a, auto b, auto c) { return fma(a, b, -c); }),
+                         exact.formula<3>([](auto a, auto b, auto c) { return fma(-a, b, c); })});
+}
+
+void multiply_floats(Reader& r) {
+  const Exact exact(r);
+  exact.emit<2>(r, std::multiplies());
+  if (!exact.finish.saturates) exact.allow_fusion(r);
+}
+
+void fused_multiply_add(Reader& r) { Exact(r).emit<3>(r, kFma); }
+
+void divide_floats(Reader& r) {
+  const bool is_rough = r.take_one_of({"approx", "full"}) == 0;
+  const Exact exact(r);
+  if (!is_rough) {
+    exact.emit<2>(r, std::divides());
+    return;
+  }
+  r.support(exact.type == kF32);
+  // It multiplies by a reciprocal, which is 0 for the largest divisors.
+  const Formula quotient = dense<2>([](Cell a, Cell b) {
+    const float divisor = to_f32(b);
+    return bits_of(std::abs(divisor) > 0x1p126F ? to_f32(a) * std::copysign(0.0F, divisor)
+                                                : to_f32(a) / divisor);
+  });
+  r.compute(finished(quotient, 2, kF32, exact.finish), {kF32, kF32, kF32});
+}
+
+/// The `.approx.ftz` forms for f64 read and write only the upper word.
+void emit_unary(Reader& r, Formula formula, Type type, bool flushes) {
+  if (type == kF64 && flushes) {
+    const Formula upper = dense<1>([](Cell a) { return a >> 32 << 32; });
+    formula = then(prepared(formula, 1, upper), upper);
+  }
+  r.compute(formula, {type, type});
+}
+
+void reciprocal(Reader& r) {
+  r.take("approx");
+  const Exact exact(r);
+  emit_unary(r, exact.formula<1>([]<class Real>(Real a) { return Real{1} / a; }), exact.type,
+             exact.finish.flushes);
+}
+
+void square_root(Reader& r) {
+  r.take("approx");
+  Exact(r).emit<1>(r, [](auto a) { return sqrt(a); });
+}
+
+double to_multiple(double value, double step) { return std::nearbyint(value / step) * step; }
+
+// Where the manual allows far more than a last place, these make about a quarter of that error, so
+// that a kernel which needs better fails here as it would on a GPU.
+double rough_log2(double a) {
+  return a > 0.5 && a < 2 ? to_multiple(std::log2(a), 0x1p-23) : std::log2(a);
+}
+double rough_sin(double a) { return to_multiple(std::sin(a), 0x1p-22); }
+double rough_cos(double a) { return to_multiple(std::cos(a), 0x1p-22); }
+double rough_tanh(double a) {
+  const double exact = std::tanh(a);
+  return std::abs(exact) >= 0x1p-12 ? to_multiple(exact, std::ldexp(0x1p-12, std::ilogb(exact)))
+                                    : exact;
+}
+double power_of_two(double a) { return std::exp2(a); }
+double reciprocal_root(double a) { return 1 / std::sqrt(a); }
+
+template <double (*Function)(double)>
+void approximate(Reader& r) {
+  r.support(r.take("approx"));
+  const Finish finish{.flushes = r.take("ftz")};
+  const Type type = take_float(r);
+  const Formula formula =
+      type == kF32
+          ? sparse<1>([](Cell a) { return bits_of(static_cast<float>(Function(to_f32(a)))); })
+          : sparse<1>(
+                [one = type.element()](Cell a) { return narrow(Function(widen(a, one)), one); });
+  emit_unary(r, finished(formula, 1, type, finish), type, finish.flushes);
+}
+
+void change_sign(Reader& r) {
+  const Finish finish{.flushes = r.take("ftz")};
+  const Type type = take_float(r);
+  const Type one = type.element();
+  const Cell kept = r.opcode() == "abs" ? magnitude_mask(one) : one.mask();
+  const Cell flipped = r.opcode() == "abs" ? 0 : one.top_bit();
+  const Formula formula = dense<1>([=, infinity = infinity_of(one)](Cell a) {
+    const Cell for_nan = one == kF64 ? a | Cell{1} << 51 : magnitude_mask(one);
+    return (a & magnitude_mask(one)) > infinity ? for_nan : (a & kept) ^ flipped;
+  });
+  r.compute(finished(formula, 1, type, finish), {type, type});
+}
+
+void copy_sign(Reader& r) {
+  const Type type = take_float(r);
+  r.compute(
+      dense<2>([=](Cell a, Cell b) { return (a & type.top_bit()) | (b & magnitude_mask(type)); }),
+      {type, type, type}, Spread::bitwise);
+}
+
+void float_extremum(Reader& r) {
+  const Finish finish{.flushes = r.take("ftz")};
+  const bool keeps_nan = r.take("NaN");
+  const bool is_of_magnitudes = r.take("xorsign") && r.take("abs");
+  const Type type = take_float(r);
+  r.support(r.operand_count() != 4);
+  const Type one = type.element();
+  const bool is_max = r.opcode() == "max";
+  const Formula formula = dense<2>([=, infinity = infinity_of(one)](Cell a, Cell b) {
+    const Cell magnitude = magnitude_mask(one);
+    const Cell sign = is_of_magnitudes ? (a ^ b) & one.top_bit() : 0;
+    a &= is_of_magnitudes ? magnitude : one.mask();
+    b &= is_of_magnitudes ? magnitude : one.mask();
+    // As integers, with -0 below +0.
+    const auto ordinal = [=](Cell x) { return x ^ (x > magnitude ? one.mask() : one.top_bit()); };
+    const bool is_a_nan = (a & magnitude) > infinity;
+    const bool is_b_nan = (b & magnitude) > infinity;
+    const bool takes_b = is_a_nan || (!is_b_nan && (ordinal(a) < ordinal(b)) == is_max);
+    const bool gives_nan = keeps_nan ? is_a_nan || is_b_nan : is_a_nan && is_b_nan;
+    const Cell for_nan = one == kF64 ? b | Cell{1} << 51 : magnitude;
+    return gives_nan ? for_nan : (takes_b ? b : a) | sign;
+  });
+  r.compute(finished(formula, 2, type, finish), {type, type, type});
+}
+
+}  // namespace
+
+const Rules& float_rules() {
+  static const Rules rules{{"add", add_floats},
+                           {"sub", subtract_floats},
+                           {"mul", multiply_floats},
+                           {"fma", fused_multiply_add},
+                           {"mad", fused_multiply_add},
+                           {"div", divide_floats},
+                           {"rcp", reciprocal},
+                           {"sqrt", square_root},
+                           {"rsqrt", approximate<reciprocal_root>},
+                           {"ex2", approximate<power_of_two>},
+                           {"lg2", approximate<rough_log2>},
+                           {"sin", approximate<rough_sin>},
+                           {"cos", approximate<rough_cos>},
+                           {"tanh", approximate<rough_tanh>},
+                           {"abs", change_sign},
+                           {"neg", change_sign},
+                           {"copysign", copy_sign},
+                           {"min", float_extremum},
+                           {"max", float_extremum}};
+  return rules;
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,201 @@
+// Integer arithmetic. Where only the low bits of the operands matter, one formula serves all
+// widths.
+
+#include "core/sim/ptx/reader.h"
+
+namespace assay::ptx {
+namespace {
+
+__extension__ using Wide = __int128;
+__extension__ using UnsignedWide = unsigned __int128;
+
+Wide wide_value(Cell value, Type type) {
+  return type.is_signed() ? Wide{static_cast<int64_t>(type.extend(value))}
+                          : Wide{type.extend(value)};
+}
+
+Cell clamp_to_s32(Wide value) {
+  return static_cast<Cell>(std::clamp<Wide>(value, INT32_MIN, INT32_MAX));
+}
+
+Cell high_product(Cell a, Cell b, Type type) {
+  return static_cast<Cell>(static_cast<UnsignedWide>(wide_value(a, type)) * wide_value(b, type) >>
+                           type.bits);
+}
+
+Type take_integer(Reader& r, bool may_be_pair = false) {
+  const Type type = r.take_type();
+  r.support((type.kind == Type::unsigned_integer || type.is_signed()) && type.bits >= 16 &&
+            (may_be_pair || !type.is_pair));
+  return type;
+}
+
+bool take_saturation(Reader& r, Type type) {
+  return type == Type{Type::signed_integer, 32} && r.take("sat");
+}
+
+/// The forms with `.cc`, and those that take the carry in. Gives d = a + b, or a - b.
+void with_carry(Reader& r, Type type, Ref a, Ref b, bool subtracts) {
+  const auto total = [=](Cell x, Cell y, Cell carry) {
+    const Wide other = Wide{y & type.mask()} + (carry & 1);
+    return Wide{x & type.mask()} + (subtracts ? -other : other);
+  };
+  const std::vector<Ref> sources{a, b,
+                                 r.opcode().ends_with('c') ? r.scopes().carry() : r.constant(0)};
+  const Ref low = r.compute(r.temporary(), sparse<3>([=](Cell x, Cell y, Cell carry) {
+                              return static_cast<Cell>(total(x, y, carry));
+                            }),
+                            sources);
+  if (std::ranges::count(r.instruction().modifiers, "cc") > 0) {
+    r.compute(r.scopes().carry(), sparse<3>([=](Cell x, Cell y, Cell carry) {
+                return static_cast<Cell>(total(x, y, carry) >> type.bits) & 1;
+              }),
+              sources);
+  }
+  r.compute(r.result(0, type), identity(), {low}, Spread::copy);
+}
+
+void add_or_subtract(Reader& r) {
+  const bool subtracts = r.opcode().starts_with("sub");
+  const Type type = take_integer(r, !subtracts);
+  if (r.take("cc") || r.opcode().ends_with('c')) {
+    r.expect_operands(3);
+    with_carry(r, type, r.source(1, type), r.source(2, type), subtracts);
+  } else if (take_saturation(r, type)) {
+    r.compute(
+        sparse<2>([=](Cell a, Cell b) {
+          return clamp_to_s32(wide_value(a, type) + (subtracts ? -1 : 1) * wide_value(b, type));
+        }),
+        {type, type, type});
+  } else {
+    const Formula sum = subtracts ? dense<2>(std::minus<Cell>()) : dense<2>(std::plus<Cell>());
+    r.compute(type.is_pair ? in_halves(sum, 2) : sum, {type, type, type}, Spread::upward);
+  }
+}
+
+enum Part : uint8_t { low_part, high_part, both_parts };
+
+Formula product_formula(size_t part, Type type) {
+  if (part == high_part) return sparse<2>([=](Cell a, Cell b) { return high_product(a, b, type); });
+  if (part == low_part) return dense<2>(std::multiplies<Cell>());
+  return dense<2>([=](Cell a, Cell b) { return type.extend(a) * type.extend(b); });
+}
+
+Type product_type(const Reader& r, size_t part, Type type) {
+  r.support(part != both_parts || type.bits < 64);
+  return {type.kind, part == both_parts ? 2 * type.bits : type.bits};
+}
+
+void multiply(Reader& r) {
+  const size_t part = r.require_one_of({"lo", "hi", "wide"});
+  const Type type = take_integer(r);
+  r.compute(product_formula(part, type), {product_type(r, part, type), type, type},
+            part == low_part ? Spread::upward : Spread::whole);
+}
+
+void multiply_add(Reader& r) {
+  const size_t part = r.require_one_of({"lo", "hi", "wide"});
+  const Type type = take_integer(r);
+  const Type wide = product_type(r, part, type);
+  const std::vector<Type> types{wide, type, type, wide};
+  if (r.take("cc") || r.opcode() == "madc") {
+    r.expect_operands(4);
+    const Ref product = r.compute(r.temporary(wide.bits), product_formula(part, type),
+                                  {r.source(1, type), r.source(2, type)});
+    with_carry(r, wide, product, r.source(3, wide), false);
+  } else if (part == high_part) {
+    const bool saturates = take_saturation(r, type);
+    r.compute(sparse<3>([=](Cell a, Cell b, Cell c) {
+                const Wide sum = wide_value(high_product(a, b, type), type) + wide_value(c, type);
+                return saturates ? clamp_to_s32(sum) : static_cast<Cell>(sum);
+              }),
+              types);
+  } else {
+    r.compute(dense<3>([=](Cell a, Cell b, Cell c) { return type.extend(a) * type.extend(b) + c; }),
+              types, part == low_part ? Spread::upward : Spread::whole);
+  }
+}
+
+void multiply_24(Reader& r) {
+  const int shift = r.require_one_of({"lo", "hi"}) == low_part ? 0 : 16;
+  const Type type = take_integer(r);
+  const bool saturates = shift > 0 && take_saturation(r, type);
+  const auto rule = [=, narrow = Type{type.kind, 24}](Cell a, Cell b, Cell c = 0) {
+    const Wide sum =
+        wide_value(narrow.extend(a) * narrow.extend(b) >> shift, type) + wide_value(c, type);
+    return saturates ? clamp_to_s32(sum) : static_cast<Cell>(sum);
+  };
+  const bool adds = r.opcode() == "mad24";
+  r.compute(adds ? sparse<3>(rule) : sparse<2>(rule), std::vector(adds ? 4 : 3, type));
+}
+
+void divide(Reader& r) {
+  const Type type = take_integer(r);
+  const bool is_remainder = r.opcode() == "rem";
+  r.compute(sparse<2>([=](Cell a, Cell b) {
+              const Cell x = type.extend(a);
+              const Cell y = type.extend(b);
+              // PTX leaves it open, and this is what an H100 gives.
+              if (y == 0) return ~Cell{0};
+              if (!type.is_signed()) return is_remainder ? x % y : x / y;
+              if (y == ~Cell{0}) return is_remainder ? 0 : -x;
+              const auto [quotient, remainder] =
+                  std::div(static_cast<int64_t>(x), static_cast<int64_t>(y));
+              return static_cast<Cell>(is_remainder ? remainder : quotient);
+            }),
+            {type, type, type});
+}
+
+void extremum(Reader& r) {
+  const Type whole = take_integer(r, true);
+  const Type type = whole.element();
+  const bool is_max = r.opcode() == "max";
+  Formula formula = dense<2>(
+      [=](Cell a, Cell b) { return (type.ordinal(a) < type.ordinal(b)) == is_max ? b : a; });
+  if (type.is_signed() && r.take("relu"))
+    formula = then(formula, dense<1>([=](Cell a) { return (a & type.top_bit()) != 0 ? 0 : a; }));
+  r.compute(whole.is_pair ? in_halves(formula, 2) : formula, {whole, whole, whole});
+}
+
+void negate(Reader& r) {
+  const Type type = take_integer(r);
+  const bool is_always = r.opcode() == "neg";
+  r.compute(dense<1>([=](Cell a) { return is_always || (a & type.top_bit()) != 0 ? -a : a; }),
+            {type, type});
+}
+
+void add_distance(Reader& r) {
+  const Type type = take_integer(r);
+  r.compute(sparse<3>([=](Cell a, Cell b, Cell c) {
+              return c + (type.ordinal(a) < type.ordinal(b) ? b - a : a - b);
+            }),
+            {type, type, type, type});
+}
+
+void dot_product(Reader& r) {
+  const int terms = r.opcode() == "dp4a" ? 4 : 2;
+  const int first = terms == 2 && r.require_one_of({"lo", "hi"}) == high_part ? 2 : 0;
+  const Type left{take_integer(r).kind, 32 / terms};
+  const Type right{take_integer(r).kind, 8};
+  r.compute(sparse<3>([=](Cell a, Cell b, Cell sum) {
+              for (int i = 0; i < terms; ++i)
+                sum += left.extend(a >> (i * left.bits)) * right.extend(b >> (8 * (first + i)));
+              return sum;
+            }),
+            {kB32, kB32, kB32, kB32});
+}
+
+}  // namespace
+
+const Rules& integer_rules() {
+  static const Rules rules{
+      {"add", add_or_subtract},  {"sub", add_or_subtract}, {"addc", add_or_subtract},
+      {"subc", add_or_subtract}, {"mul", multiply},        {"mad", multiply_add},
+      {"madc", multiply_add},    {"mul24", multiply_24},   {"mad24", multiply_24},
+      {"div", divide},           {"rem", divide},          {"min", extremum},
+      {"max", extremum},         {"abs", negate},          {"neg", negate},
+      {"sad", add_distance},     {"dp4a", dot_product},    {"dp2a", dot_product}};
+  return rules;
+}
+
+}  // namespace assay::ptx

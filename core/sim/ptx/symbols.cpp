@@ -1,0 +1,199 @@
+#include "core/sim/ptx/symbols.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <filesystem>
+
+#include "core/base/integer.h"
+#include "core/base/text.h"
+
+namespace assay::ptx {
+namespace {
+
+/// Without mangling, or the function that declares it.
+std::string short_name(const std::string& symbol) {
+  const std::string full = demangled(symbol.substr(0, symbol.find('$')));
+  if (full.empty()) return symbol.starts_with("__local_depot") ? "arrays" : symbol;
+  const size_t last = full.rfind("::");
+  return last == std::string::npos ? full : full.substr(last + 2);
+}
+
+}  // namespace
+
+Cell literal_bits(const Operand& number, Type type) {
+  if (type == kPredicate) return number.bits != 0 ? 1 : 0;
+  if (type != kF32 && type != kF64) return number.bits;
+  const DType written = number.kind == Operand::f32 ? DType::f32 : DType::f64;
+  const Scalar value{number.kind == Operand::integer ? DType::i64 : written, number.bits};
+  const DType wanted = type == kF32 ? DType::f32 : DType::f64;
+  return value.dtype == wanted ? value.bits : value.cast(wanted).bits;
+}
+
+std::optional<Symbol> Linker::find(const std::string& name) {
+  if (const auto found = module_.functions.find(name); found != module_.functions.end()) {
+    const Function& function = found->second;
+    if (!function.body)
+      fail_lacking(function.line, fmt::format("a call to {}, which is not in the PTX", name));
+    const size_t index = std::ranges::find(functions_, &function) - functions_.begin();
+    if (index == functions_.size()) functions_.push_back(&function);
+    return Symbol{.kind = Symbol::function, .address = kFunctionAddresses + index};
+  }
+  const auto variable = std::ranges::find(module_.variables, name, &Variable::name);
+  if (variable == module_.variables.end()) return std::nullopt;
+  return place(*variable);
+}
+
+Symbol Linker::place(const Variable& variable) {
+  if (const auto found = placed_.find(&variable); found != placed_.end()) return found->second;
+  require_storable(variable);
+  const bool is_shared = variable.space == StateSpace::shared;
+  const bool is_global = variable.space == StateSpace::global;
+  if (!is_shared && (variable.is_extern || (!is_global && variable.space != StateSpace::constant)))
+    fail_lacking(variable.line, fmt::format("the declaration of {}", variable.name));
+
+  Symbol symbol{.kind = Symbol::memory, .space = is_shared ? Space::shared : Space::constant};
+  if (is_global) symbol.space = Space::global;
+  std::vector<Storage>& others = is_global ? code_.globals : code_.constant_memory;
+  std::vector<Storage>& all = is_shared ? code_.shared : others;
+  const size_t slot = variable.is_extern ? 0 : all.size();
+  if (slot >= kNearSlots) fail_lacking(variable.line, "this many variables");
+  if (!variable.is_extern) all.push_back({.bytes = variable.bytes()});
+  all[slot].name = short_name(variable.name);
+  symbol.address = is_global ? far_address(slot) : near_address(symbol.space, slot);
+  // First, as an initialiser may lead back here.
+  placed_.emplace(&variable, symbol);
+  std::vector<std::byte> initial = initial_bytes(variable);
+  all[slot].initial = std::move(initial);
+  return symbol;
+}
+
+std::vector<std::byte> Linker::initial_bytes(const Variable& variable) {
+  std::vector<std::byte> bytes;
+  for (const Operand& value : variable.initial) {
+    Cell bits = literal_bits(value, *variable.type);
+    if (value.kind == Operand::name) {
+      const std::optional<Symbol> symbol = find(value.text);
+      if (!symbol) fail_malformed(module_.file, variable.line, value.text + " is not declared");
+      const bool is_near = value.is_generic && symbol->space != Space::global;
+      bits = (is_near ? to_generic(symbol->address) : symbol->address) + value.bits;
+    }
+    for (int i = 0; i < variable.type->bytes(); ++i)
+      bytes.push_back(static_cast<std::byte>(bits >> (8 * i)));
+  }
+  if (!bytes.empty()) bytes.resize(variable.bytes());
+  return bytes;
+}
+
+Ref Linker::constant(Cell value) {
+  const auto [found, is_new] = constants_.emplace(value, ~static_cast<Ref>(code_.constants.size()));
+  if (is_new) code_.constants.push_back(value);
+  return found->second;
+}
+
+Ref Linker::argument() {
+  code_.constants.push_back(0);
+  return ~static_cast<Ref>(code_.constants.size() - 1);
+}
+
+std::string Linker::place_of(const Instruction& instruction) const {
+  const auto file = module_.source_files.find(instruction.source.file);
+  const bool has_source = file != module_.source_files.end();
+  return fmt::format(
+      "{}:{}", std::filesystem::path(has_source ? file->second : module_.file).filename().string(),
+      has_source ? instruction.source.line : instruction.line);
+}
+
+Site Linker::site_of(const Instruction& instruction) {
+  const auto [found, is_new] = sites_.emplace(place_of(instruction), code_.sites.size());
+  if (is_new) code_.sites.push_back(found->first);
+  return found->second;
+}
+
+void Linker::require_storable(const Variable& variable) const {
+  if (!variable.type) fail_lacking(variable.line, fmt::format("the type of {}", variable.name));
+  const int64_t most = variable.space == StateSpace::global ? int64_t{1} << 28 : kLargestNear;
+  if (variable.bytes() > most)
+    fail_lacking(variable.line, fmt::format("a variable as large as {}", variable.name));
+}
+
+void Linker::fail_lacking(int line, std::string_view what) const {
+  fail_unsupported(fmt::format("{}:{}", module_.file, line), what);
+}
+
+std::vector<Ref> Scopes::declare_parameter(const Variable& variable, bool is_of_kernel) {
+  linker_.require_storable(variable);
+  if (is_of_kernel && variable.bytes() > 8)
+    linker_.fail_lacking(variable.line, "a structure as a kernel's parameter");
+  const Symbol symbol = is_of_kernel
+                            ? Symbol{Symbol::parameter, linker_.argument(), variable.bytes()}
+                            : make(variable);
+  scopes_.back().known.insert_or_assign(variable.name, symbol);
+  std::vector<Ref> rows;
+  for (Ref row = 0; row < ceil_div(variable.bytes(), 8); ++row) rows.push_back(symbol.index + row);
+  return rows;
+}
+
+void Scopes::declare(const Variable& variable) {
+  Names& names = scopes_.back();
+  if (!(variable.numbered ? names.numbered : names.declared)
+           .emplace(variable.name, &variable)
+           .second)
+    fail_malformed(linker_.module().file, variable.line, variable.name + " is declared twice");
+}
+
+void Scopes::declare(const Label& label) {
+  const Symbol symbol{.kind = Symbol::label, .index = new_label(), .table = &label};
+  if (!scopes_.back().known.emplace(label.name, symbol).second)
+    fail_malformed(linker_.module().file, label.line, label.name + " is defined twice");
+}
+
+const Variable* Scopes::declaration_in(const Names& names, const std::string& name) {
+  if (const auto found = names.declared.find(name); found != names.declared.end())
+    return found->second;
+  for (size_t split = name.find_last_not_of("0123456789") + 1; split < name.size(); ++split) {
+    const auto found = names.numbered.find(name.substr(0, split));
+    int64_t number = INT64_MAX;
+    std::from_chars(&name[split], name.data() + name.size(), number);
+    if (found != names.numbered.end() && number < *found->second->numbered) return found->second;
+  }
+  return nullptr;
+}
+
+std::optional<Symbol> Scopes::find(const std::string& name) {
+  for (auto names = scopes_.rbegin(); names != scopes_.rend(); ++names) {
+    if (const auto found = names->known.find(name); found != names->known.end())
+      return found->second;
+    if (const Variable* variable = declaration_in(*names, name))
+      return names->known.emplace(name, make(*variable)).first->second;
+  }
+  return linker_.find(name);
+}
+
+Symbol Scopes::make(const Variable& variable) {
+  linker_.require_storable(variable);
+  switch (variable.space) {
+    case StateSpace::reg:
+      if (variable.elements != 1)
+        linker_.fail_lacking(variable.line, "a register that is a vector");
+      return {Symbol::reg, routine_.add_register(variable.type->bits)};
+    case StateSpace::param: {
+      const Ref first = routine_.add_register();
+      for (int64_t at = 8; at < variable.bytes(); at += 8) routine_.add_register();
+      return {Symbol::parameter, first, variable.bytes()};
+    }
+    case StateSpace::local:
+      routine_.locals.push_back({short_name(variable.name), variable.bytes()});
+      return {.kind = Symbol::memory,
+              .index = static_cast<int32_t>(routine_.locals.size() - 1),
+              .space = Space::local};
+    default: return linker_.place(variable);
+  }
+}
+
+Ref Scopes::carry() {
+  if (!carry_) carry_ = routine_.add_register(1);
+  return *carry_;
+}
+
+}  // namespace assay::ptx

@@ -1,0 +1,98 @@
+#pragma once
+
+// The names in a module, and what they come to stand for.
+
+#include <deque>
+
+#include "core/sim/ptx/code.h"
+
+namespace assay::ptx {
+
+struct Symbol {
+  enum Kind : uint8_t { reg, parameter, memory, function, label };
+
+  Kind kind;
+  /// A register; the first of those that hold a parameter; a label's number; or a local's.
+  int32_t index = 0;
+  /// Of a parameter.
+  int64_t bytes = 0;
+  Space space = Space::global;
+  /// Of a function, or of memory in its own space. A local's is known only when it runs.
+  Cell address = 0;
+  const Label* table = nullptr;
+};
+
+/// Gathers into a Code the constants, variables and functions that a kernel turns out to use.
+class Linker {
+ public:
+  explicit Linker(const Module& module) : module_(module) {}
+
+  const Module& module() const { return module_; }
+  Code& code() { return code_; }
+  /// In the order of their addresses. It grows as they are named.
+  const std::vector<const Function*>& functions() const { return functions_; }
+
+  std::optional<Symbol> find(const std::string& name);
+  /// Gives it a place in global, constant or shared memory.
+  Symbol place(const Variable& variable);
+  Ref constant(Cell value);
+  /// One that each launch sets.
+  Ref argument();
+  /// "softmax.cu:12", where the PTX says so, and otherwise its own line.
+  std::string place_of(const Instruction& instruction) const;
+  Site site_of(const Instruction& instruction);
+
+  /// Throws Unavailable unless it has a type, and a size that its space could hold.
+  void require_storable(const Variable& variable) const;
+  [[noreturn]] void fail_lacking(int line, std::string_view what) const;
+
+ private:
+  std::vector<std::byte> initial_bytes(const Variable& variable);
+
+  const Module& module_;
+  Code code_;
+  std::vector<const Function*> functions_;
+  std::map<const Variable*, Symbol> placed_;
+  std::map<Cell, Ref> constants_;
+  std::map<std::string, Site> sites_;
+};
+
+/// The names that are in scope at one point of a function.
+class Scopes {
+ public:
+  Scopes(Linker& linker, Routine& routine) : linker_(linker), routine_(routine) {}
+
+  void open() { scopes_.emplace_back(); }
+  void close() { scopes_.pop_back(); }
+  /// Gives the registers of a parameter.
+  std::vector<Ref> declare_parameter(const Variable& variable, bool is_of_kernel);
+  void declare(const Variable& variable);
+  void declare(const Label& label);
+  std::optional<Symbol> find(const std::string& name);
+
+  int new_label() { return labels_++; }
+  /// Holds what `.cc` leaves.
+  Ref carry();
+
+ private:
+  struct Names {
+    std::map<std::string, Symbol> known;
+    /// These take up room only once they are used.
+    std::map<std::string, const Variable*> declared;
+    std::map<std::string, const Variable*> numbered;
+  };
+
+  static const Variable* declaration_in(const Names& names, const std::string& name);
+  Symbol make(const Variable& variable);
+
+  Linker& linker_;
+  Routine& routine_;
+  std::deque<Names> scopes_;
+  int labels_ = 0;
+  std::optional<Ref> carry_;
+};
+
+/// A number's bits as an operand of this type.
+Cell literal_bits(const Operand& number, Type type);
+
+}  // namespace assay::ptx

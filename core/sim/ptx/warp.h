@@ -1,0 +1,169 @@
+#pragma once
+
+#include <set>
+
+#include "core/sim/ptx/block_memory.h"
+#include "core/sim/ptx/collectives.h"
+
+namespace assay::ptx {
+
+/// Lanes of one warp that are at the same op, and so run as one. That orders nothing between them.
+struct Group {
+  enum State : uint8_t { ready, yielded, at_collective, at_barrier };
+
+  Lanes lanes;
+  const Frame* frame;
+  int next = 0;
+  State state = ready;
+
+  const Op& op() const { return frame->routine->ops[next]; }
+  /// Where its function's register is among the warp's.
+  Ref place(Ref ref) const { return ref < 0 ? ref : ref + frame->first_register; }
+};
+
+/// What the warps of a block share.
+struct Neighbourhood {
+  /// Some threads at a barrier that the whole block must come to.
+  struct Awaited {
+    Group group;
+    int thread;
+    Cell barrier;
+    /// Ops that are known not to follow it.
+    std::set<const Op*> elsewhere;
+  };
+
+  sim::BlockOrder order;
+  BlockMemory memory;
+  Dim3 position;
+  std::optional<Awaited> awaited;
+};
+
+/// A warp whose threads have all come to a barrier, or ended.
+struct Arrival {
+  int barrier;
+  /// 0 for the whole block.
+  int64_t threads;
+  bool waits;
+  /// The threads whose predicate holds.
+  int votes;
+};
+
+/// Runs 32 threads. Each op is a method, which gives whether its group goes straight on to the
+/// next.
+class Warp {
+ public:
+  Warp(Grid& grid, Neighbourhood& block, int index) : grid_(grid), block_(block), index_(index) {}
+
+  void start();
+  /// Until no thread can go on without others, or all have had a long turn. Throws Fault.
+  void run();
+
+  Lanes live() const { return live_; }
+  bool has(Group::State state) const {
+    return std::ranges::count(groups_, state, &Group::state) > 0;
+  }
+  /// Whether any thread gave way only because it may be waiting for another's write.
+  bool is_polling() const { return is_polling_; }
+  /// Readies those that gave way.
+  void wake();
+
+  /// Once for each time that it comes to a barrier.
+  std::optional<Arrival> take_arrival();
+  void leave_barrier(int votes, int voters);
+  std::string describe(int lane) const { return block_.order.describe(thread_of(lane)); }
+  /// For a warp that cannot go on. Gives what the thread waits at: "a barrier at k.cu:12".
+  std::string describe_wait(int lane) const;
+  /// For a live thread of a warp that is not running: " at k.cu:12".
+  std::string place_of(int lane) const { return at(group_of(lane).op()); }
+  /// The first that has given way, or else the first.
+  int busiest_lane() const;
+  /// A lane that waits at a collective, and one that it waits for.
+  std::optional<std::pair<int, int>> find_deadlock() const;
+
+ private:
+  // Scheduling, in warp.cpp.
+
+  void add(Group group, bool must_join = false);
+  std::optional<Group> take_next();
+  void run(Group group);
+  bool must_pause(const Op& op, Lanes lanes) const;
+  void end_threads(Lanes lanes);
+
+  int thread_of(int lane) const { return index_ * kWarpSize + lane; }
+  std::string at(const Op& op) const { return grid_.machine.timeline.at(op.site); }
+  const Row& source(const Group& group, size_t index) const {
+    return (*registers_)[group.place(group.op().sources[index])];
+  }
+  Undefined undefined(const Group& group, Ref ref, int lane) const;
+  void require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const;
+  Lanes guarded_lanes(const Group& group) const;
+  void assign(Ref place, const Row& values, Lanes lanes) {
+    Row& cells = registers_->define(place, lanes);
+    // Nothing reads the cells of a thread that has ended.
+    if (lanes == live_) {
+      cells = values;
+    } else {
+      for (const int lane : EachBit{lanes}) cells[lane] = values[lane];
+    }
+  }
+
+  bool step(const Compute& compute, const Op& op, Group& group, Lanes lanes);
+  void compute_with_undefined(const Compute& compute, const Group& group, const Inputs& in);
+  bool step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes);
+  Cell special_value(const ReadSpecial& special, const Group& group, int lane) const;
+  bool step(const Branch& branch, const Op& op, Group& group, Lanes lanes);
+  bool step(const Call& call, const Op& op, Group& group, Lanes lanes);
+  void enter(const Frame* frame, Lanes lanes);
+  bool step(const Return& ending, const Op& op, Group& group, Lanes lanes);
+  bool step(const Exit& ending, const Op& op, Group& group, Lanes lanes);
+  bool step(const Trap& trap, const Op& op, Group& group, Lanes lanes);
+  static bool step(const Mark& /*mark*/, const Op& /*op*/, Group& /*group*/, Lanes /*lanes*/) {
+    return true;
+  }
+
+  // Memory, in warp_accesses.cpp.
+
+  template <class Each>
+  void for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each);
+  Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
+  bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
+  bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
+  bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);
+  bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);
+
+  // Barriers and collectives, in warp_meetings.cpp.
+
+  struct Gathered {
+    Brought brought;
+    /// The lanes whose values are undefined, and how each is.
+    Lanes doubtful = 0;
+    std::vector<Undefined> doubts;
+  };
+
+  bool step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes);
+  void check_not_past_barrier(const Group& group, int lane);
+  bool step(const Collective& collective, const Op& op, Group& group, Lanes lanes);
+  const Group& group_of(int lane) const;
+  /// Those at a collective that is spelled the same, with the same mask.
+  Lanes partners_of(const Group& group, int lane) const;
+  void meet_where_complete();
+  void meet(Lanes lanes);
+  Gathered gather(std::span<const Group> parts, Lanes lanes) const;
+  void carry_out(const Collective& collective, std::span<const Group> parts, Lanes lanes);
+
+  Grid& grid_;
+  Neighbourhood& block_;
+  int index_;
+  std::unique_ptr<WarpRegisters> registers_;
+  /// All but the one that is running.
+  std::vector<Group> groups_;
+  Lanes live_ = 0;
+  /// Those that have read a flag since they last gave way.
+  Lanes polled_ = 0;
+  bool is_polling_ = false;
+  bool has_arrived_ = false;
+  /// The grid's step at which the running group gives way.
+  int64_t turn_end_ = 0;
+};
+
+}  // namespace assay::ptx

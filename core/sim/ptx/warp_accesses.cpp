@@ -1,0 +1,167 @@
+// A warp's loads, stores, atomics and fences.
+
+#include "core/sim/fault.h"
+#include "core/sim/ptx/warp.h"
+
+namespace assay::ptx {
+namespace {
+
+using sim::Actor;
+
+/// One element of one thread's access.
+struct Element {
+  ShadowBuffer& buffer;
+  uint64_t address;
+  /// As it is checked, and where it is kept: those differ for local memory.
+  int64_t offset;
+  int64_t kept_at;
+  const Actor& actor;
+  /// In the vector.
+  int index;
+
+  /// Nothing in shared memory is seen from another block.
+  Scope narrowed(Scope scope) const {
+    return buffer.space() == Space::shared ? Scope::block : scope;
+  }
+};
+
+}  // namespace
+
+template <class Each>
+void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each) {
+  const Op& op = group.op();
+  require_defined(group, op.sources[0], lanes, "an address");
+  const Row& addresses = source(group, 0);
+  const bool is_near = reach.space && reach.space != Space::global;
+  const int bytes = reach.type.bytes();
+  const int elements = reach.elements;
+  const uint64_t displacement = reach.offset;
+  Actor actor = block_.order.actor(thread_of(0), op.site);
+  Region region;
+  uint64_t size = 0;
+  int64_t copy_bytes = 0;
+  for (const int lane : EachBit{lanes}) {
+    const uint64_t own = addresses[lane] + displacement;
+    const uint64_t address = is_near ? to_generic(own) : own;
+    actor.thread = thread_of(lane);
+    if (address - region.start >= size) {
+      region = find_region(reach, group, address, lane);
+      size = region.buffer->size();
+      copy_bytes = region.buffer->space() == Space::local ? region.buffer->copy_bytes() : 0;
+    }
+    const auto first = static_cast<int64_t>(address - region.start);
+    if ((address & (bytes * elements - 1)) != 0)
+      region.buffer->fail_alignment(reach.access, first, int64_t{bytes} * elements, actor);
+    for (int index = 0; index < elements; ++index) {
+      const int64_t offset = first + int64_t{index} * bytes;
+      each(Element{*region.buffer, region.start + offset, offset,
+                   offset + actor.thread * copy_bytes, actor, index});
+    }
+  }
+}
+
+Region Warp::find_region(const Reach& reach, const Group& group, uint64_t address, int lane) {
+  const Region region = block_.memory.region_at(address);
+  if (!region.buffer || region.buffer->space() != reach.space.value_or(region.buffer->space())) {
+    throw sim::Fault(
+        FindingKind::out_of_bounds, "{} {} {}{}", describe(lane),
+        is_write(reach.access) ? "writes" : "reads",
+        address >> kNearBits == 0 ? "through a null pointer" : "an address far from any buffer",
+        at(group.op()));
+  }
+  if (block_.awaited && region.buffer->space() == Space::shared)
+    check_not_past_barrier(group, lane);
+  return region;
+}
+
+bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
+  const Type type = load.type;
+  // Kept apart until the end, since a result may be the address's own register.
+  std::array<Row, 8> values;
+  std::vector<std::tuple<int, int, Undefined>> doubts;
+  const auto read = [&](const Element& at, Access access, int bytes) {
+    at.buffer.touch(access, at.offset, bytes, at.actor);
+    values[at.index][at.actor.lane()] = type.extend(at.buffer.get(at.kept_at, bytes));
+    if (!at.buffer.is_defined(at.kept_at, bytes))
+      doubts.emplace_back(at.index, at.actor.lane(),
+                          at.buffer.undefined_at(at.kept_at, bytes, at.actor));
+  };
+  // The same with constants, for the commonest of all ops.
+  if (load.access == Access::read && type.bits == 32) {
+    for_each_element(load, group, lanes, [&](const Element& at) { read(at, Access::read, 4); });
+  } else {
+    for_each_element(load, group, lanes, [&](const Element& at) {
+      read(at, load.access, type.bytes());
+      if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
+    });
+  }
+  for (size_t i = 0; const Ref result : op.results) assign(group.place(result), values[i++], lanes);
+  for (auto& [index, lane, doubt] : doubts)
+    registers_->set_undefined(group.place(op.results[index]), lane,
+                              {type.extend(doubt.bits), doubt.taint});
+  if (load.is_poll) polled_ |= lanes;
+  return true;
+}
+
+bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
+  const int bytes = store.type.bytes();
+  std::array<const Row*, 8> values{};
+  Lanes doubtful = 0;
+  for (int i = 0; i < store.elements; ++i) {
+    values[i] = &source(group, 1 + i);
+    doubtful |= registers_->undefined_lanes(group.place(op.sources[1 + i]));
+  }
+  for_each_element(store, group, lanes, [&](const Element& at) {
+    const int lane = at.actor.lane();
+    const Cell value = (*values[at.index])[lane];
+    const Undefined doubt = sim::has_lane(doubtful, lane)
+                                ? undefined(group, op.sources[1 + at.index], lane)
+                                : Undefined{};
+    at.buffer.touch(store.access, at.offset, bytes, at.actor, doubt ? nullptr : &value);
+    if (store.access != Access::write) {
+      grid_.signals += at.buffer.get(at.kept_at, bytes) != (value & store.type.mask()) ? 1 : 0;
+      block_.order.release(at.actor.thread, at.address, at.narrowed(store.scope), false);
+    }
+    at.buffer.put(at.kept_at, bytes, value, doubt);
+  });
+  return true;
+}
+
+bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
+  const int bytes = atomic.type.bytes();
+  for_each_element(atomic, group, lanes, [&](const Element& at) {
+    const int lane = at.actor.lane();
+    at.buffer.touch(atomic.access, at.offset, bytes, at.actor);
+    const Cell old = at.buffer.get(at.kept_at, bytes);
+    const Undefined old_doubt = at.buffer.is_defined(at.kept_at, bytes)
+                                    ? Undefined{}
+                                    : at.buffer.undefined_at(at.kept_at, bytes, at.actor);
+    const size_t given = 1 + at.index;
+    const size_t stored = atomic.kind == Atomic::compare ? given + 1 : given;
+    Undefined doubt = undefined(group, op.sources[stored], lane);
+    if (!doubt) doubt = undefined(group, op.sources[given], lane);
+    if (atomic.kind != Atomic::exchange)
+      doubt = Undefined::wholly((old_doubt ? old_doubt : doubt).taint);
+    const Cell value = atomic.update(old, source(group, given)[lane], source(group, stored)[lane],
+                                     at.buffer.space());
+    at.buffer.put(at.kept_at, bytes, value, doubt);
+    grid_.signals += (value & atomic.type.mask()) != old ? 1 : 0;
+
+    block_.order.release(at.actor.thread, at.address, at.narrowed(atomic.scope), true);
+    if (atomic.acquires)
+      block_.order.acquire(at.actor.thread, at.address, at.narrowed(atomic.scope));
+    if (op.results.empty()) return;
+    const Ref result = group.place(op.results[at.index]);
+    registers_->define(result, sim::lane_bit(lane))[lane] = old;
+    registers_->set_undefined(result, lane, old_doubt);
+  });
+  if (atomic.is_poll) polled_ |= lanes;
+  return true;
+}
+
+bool Warp::step(const Fence& fence, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
+  block_.order.fence(index_, lanes, fence.scope);
+  return true;
+}
+
+}  // namespace assay::ptx

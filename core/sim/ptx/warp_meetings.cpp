@@ -1,0 +1,245 @@
+// Where a warp's threads wait for others: barriers and collectives.
+
+#include "core/sim/fault.h"
+#include "core/sim/ptx/passes.h"
+#include "core/sim/ptx/warp.h"
+
+namespace assay::ptx {
+namespace {
+
+using sim::Fault;
+using sim::first_lane;
+using sim::has_lane;
+using sim::lane_bit;
+
+constexpr Cell kBarriers = 16;
+
+const Barrier& barrier_at(const Group& group) { return std::get<Barrier>(group.op().operation); }
+const Collective& collective_at(const Group& group) {
+  return std::get<Collective>(group.op().operation);
+}
+
+/// What a lane's result lacks, from what each lane's value does.
+Undefined doubt_in(const Collective& collective, Lanes doubtful_sources, const Undefined& first) {
+  if (collective.kind >= Collective::shuffle_up) return first;
+  if (collective.kind == Collective::ballot) return {doubtful_sources, first.taint};
+  const bool is_predicate = collective.type == kPredicate;
+  return {is_predicate ? 1 : kB32.mask(), first.taint};
+}
+
+}  // namespace
+
+bool Warp::step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes) {
+  for (const Ref operand : op.sources) require_defined(group, operand, lanes, "a barrier");
+  const int lane = first_lane(lanes);
+  const Cell number = source(group, 0)[lane] & UINT32_MAX;
+  const Cell threads = source(group, 1)[lane] & UINT32_MAX;
+  if (number >= kBarriers || threads % kWarpSize != 0) {
+    throw Fault(FindingKind::crash,
+                "{} asks for barrier {} with {} threads{}; there are {}, each for whole warps",
+                describe(lane), number, threads, at(op), kBarriers);
+  }
+  if (barrier.is_aligned && threads == 0) {
+    if (!block_.awaited) block_.awaited = {group, thread_of(lane), number};
+    if (const auto& first = *block_.awaited; first.barrier == number && &first.group.op() != &op) {
+      throw Fault(FindingKind::divergence, "{} reaches a barrier{} while {} is at another{}",
+                  describe(lane), at(op), block_.order.describe(first.thread),
+                  at(first.group.op()));
+    }
+  }
+  group.state = Group::at_barrier;
+  add(group);
+  return false;
+}
+
+// A thread may end instead of coming to a barrier, but not go round it and carry on.
+void Warp::check_not_past_barrier(const Group& group, int lane) {
+  Neighbourhood::Awaited& awaited = *block_.awaited;
+  const Op& barrier = awaited.group.op();
+  const Op& op = group.op();
+  if (group.frame != awaited.group.frame || op.rank < barrier.rank ||
+      (op.nest != 0 && op.nest == barrier.nest) || awaited.elsewhere.contains(&op))
+    return;
+  if (leads_to(*group.frame->routine, awaited.group.next, group.next)) {
+    throw Fault(FindingKind::divergence,
+                "{} waits at a barrier{}, but {} has gone past it to shared memory{}",
+                block_.order.describe(awaited.thread), at(barrier), describe(lane), at(op));
+  }
+  awaited.elsewhere.insert(&op);
+}
+
+std::optional<Arrival> Warp::take_arrival() {
+  const auto is_there = [](const Group& group) { return group.state == Group::at_barrier; };
+  if (has_arrived_ || groups_.empty() || !std::ranges::all_of(groups_, is_there))
+    return std::nullopt;
+  const auto operand = [&](const Group& group, size_t index) {
+    return static_cast<int>(source(group, index)[first_lane(group.lanes)] & INT32_MAX);
+  };
+  const Group& first = groups_.front();
+  Arrival arrival{operand(first, 0), operand(first, 1), barrier_at(first).kind != Barrier::arrive,
+                  0};
+  for (const Group& group : groups_) {
+    if (operand(group, 0) != arrival.barrier ||
+        (barrier_at(group).is_aligned && &group.op() != &first.op())) {
+      throw Fault(FindingKind::divergence,
+                  "{} reaches a barrier{} while {}, of its warp, is at another{}",
+                  describe(first_lane(group.lanes)), at(group.op()),
+                  describe(first_lane(first.lanes)), at(first.op()));
+    }
+    if (group.op().results.empty()) continue;
+    for (const int lane : EachBit{group.lanes})
+      arrival.votes += static_cast<int>(source(group, 2)[lane] & 1);
+  }
+  has_arrived_ = true;
+  return arrival;
+}
+
+void Warp::leave_barrier(int votes, int voters) {
+  has_arrived_ = false;
+  for (Group& group : groups_) {
+    if (const Barrier::Kind kind = barrier_at(group).kind; kind >= Barrier::count) {
+      const bool holds = kind == Barrier::all ? votes == voters : votes > 0;
+      Row result;
+      result.fill(kind == Barrier::count ? votes : static_cast<int>(holds));
+      assign(group.place(group.op().results[0]), result, group.lanes);
+    }
+    ++group.next;
+    group.state = Group::ready;
+  }
+}
+
+bool Warp::step(const Collective& collective, const Op& op, Group& group, Lanes lanes) {
+  require_defined(group, op.sources[0], lanes, "a mask of lanes");
+  const Row& masks = source(group, 0);
+  bool is_whole = true;
+  for (const int lane : EachBit{lanes}) {
+    const auto mask = static_cast<Lanes>(masks[lane]);
+    if (!has_lane(mask, lane)) {
+      throw Fault(FindingKind::divergence, "{} reaches a {}{}, but its mask {:#010x} leaves it out",
+                  describe(lane), collective.spelling, at(op), mask);
+    }
+    is_whole =
+        is_whole && mask == static_cast<Lanes>(masks[first_lane(lanes)]) && (mask & live_) == lanes;
+  }
+  if (is_whole) {
+    carry_out(collective, {&group, 1}, lanes);
+    return true;
+  }
+  group.state = Group::at_collective;
+  add(group);
+  meet_where_complete();
+  return false;
+}
+
+const Group& Warp::group_of(int lane) const {
+  return *std::ranges::find_if(groups_,
+                               [&](const Group& group) { return has_lane(group.lanes, lane); });
+}
+
+Lanes Warp::partners_of(const Group& group, int lane) const {
+  const auto mask = static_cast<Lanes>(source(group, 0)[lane]);
+  Lanes partners = 0;
+  for (const Group& other : groups_) {
+    if (other.state != Group::at_collective ||
+        collective_at(other).spelling != collective_at(group).spelling)
+      continue;
+    for (const int partner : EachBit{other.lanes & mask})
+      partners |= static_cast<Lanes>(source(other, 0)[partner]) == mask ? lane_bit(partner) : 0;
+  }
+  return partners;
+}
+
+void Warp::meet_where_complete() {
+  Lanes waiting = 0;
+  for (const Group& group : groups_)
+    waiting |= group.state == Group::at_collective ? group.lanes : 0;
+  while (waiting != 0) {
+    const int lane = first_lane(waiting);
+    const Group& group = group_of(lane);
+    const Lanes partners = partners_of(group, lane);
+    waiting &= ~partners;
+    if (partners == (source(group, 0)[lane] & live_)) meet(partners);
+  }
+}
+
+void Warp::meet(Lanes lanes) {
+  std::vector<Group> parts;
+  for (Group& group : groups_) {
+    if ((group.lanes & lanes) != 0) parts.push_back({group.lanes & lanes, group.frame, group.next});
+    group.lanes &= ~lanes;
+  }
+  std::erase_if(groups_, [](const Group& group) { return group.lanes == 0; });
+  carry_out(collective_at(parts.front()), parts, lanes);
+  for (const Group& part : parts) add({part.lanes, part.frame, part.next + 1}, true);
+}
+
+void Warp::carry_out(const Collective& collective, std::span<const Group> parts, Lanes lanes) {
+  if (collective.kind == Collective::sync) {
+    sim::BlockOrder::View gathered;
+    block_.order.arrive(index_, lanes, gathered);
+    block_.order.depart(index_, lanes, gathered);
+    return;
+  }
+  const auto [brought, doubtful, doubts] = gather(parts, lanes);
+  for (const Group& part : parts) {
+    const std::vector<Ref>& results = part.op().results;
+    const Ref result = part.place(results[0]);
+    Row& values = registers_->define(result, part.lanes);
+    for (const int lane : EachBit{part.lanes}) {
+      const Share share = share_of(collective, brought, lane);
+      values[lane] = share.value;
+      if (results.size() > 1)
+        registers_->define(part.place(results[1]), lane_bit(lane))[lane] = share.predicate ? 1 : 0;
+      if (const Lanes absent = share.sources & ~lanes; absent != 0) {
+        const Taint taint =
+            Taint::of(Taint::absent_lane, thread_of(lane), part.op().site, first_lane(absent));
+        registers_->set_undefined(result, lane, {kB32.mask(), taint});
+      } else if (const Lanes lacking = share.sources & doubtful; lacking != 0) {
+        registers_->set_undefined(result, lane,
+                                  doubt_in(collective, lacking, doubts[first_lane(lacking)]));
+      }
+    }
+  }
+}
+
+Warp::Gathered Warp::gather(std::span<const Group> parts, Lanes lanes) const {
+  Gathered all;
+  all.brought.lanes = lanes;
+  for (const Group& part : parts) {
+    const std::vector<Ref>& sources = part.op().sources;
+    for (size_t i = 1; i < sources.size(); ++i) {
+      const Row& cells = source(part, i);
+      if (&part == parts.data()) all.brought.operands[i - 1] = cells;
+      for (const int lane : EachBit{&part == parts.data() ? 0 : part.lanes})
+        all.brought.operands[i - 1][lane] = cells[lane];
+      if (i > 1) require_defined(part, sources[i], part.lanes, "a shuffle's lane");
+    }
+    if (sources.size() == 1) continue;
+    for (const int lane :
+         EachBit{part.lanes & registers_->undefined_lanes(part.place(sources[1]))}) {
+      all.doubtful |= lane_bit(lane);
+      all.doubts.resize(kWarpSize);
+      all.doubts[lane] = undefined(part, sources[1], lane);
+    }
+  }
+  return all;
+}
+
+std::string Warp::describe_wait(int lane) const {
+  const Group& group = group_of(lane);
+  if (group.state == Group::at_barrier) return "a barrier" + at(group.op());
+  return fmt::format("a {} with the mask {:#010x}{}", collective_at(group).spelling,
+                     static_cast<Lanes>(source(group, 0)[lane]), at(group.op()));
+}
+
+std::optional<std::pair<int, int>> Warp::find_deadlock() const {
+  for (const Group& group : groups_) {
+    if (group.state != Group::at_collective) continue;
+    const int lane = first_lane(group.lanes);
+    const auto needed = static_cast<Lanes>(source(group, 0)[lane] & live_);
+    return std::pair{lane, first_lane(needed & ~partners_of(group, lane))};
+  }
+  return std::nullopt;
+}
+
+}  // namespace assay::ptx
