@@ -9,4 +9,7 @@ assay_part(sim
           ptx/rules/conversions.cpp ptx/rules/floats.cpp ptx/rules/integers.cpp ptx/rules/reals.cpp
           ptx/rules/threads.cpp
   USES assay_kernel assay_ptx)
-assay_tests(sim SOURCES findings_test.cpp USES assay_sim)
+assay_tests(sim 
+  SOURCES findings_test.cpp instruction_forms.cpp instructions_test.cpp ptx_findings_test.cpp
+          ptx_kernels_test.cpp ptx_order_test.cpp ptx_support.cpp ptx_text_test.cpp
+  USES assay_runtime assay_sim)

@@ -8,9 +8,7 @@ namespace assay::ptx {
 namespace {
 
 Rule rule_for(const Reader& reader) {
-  for (const Rules* rules :
-       {&float_rules(), &integer_rules(), &bit_rules(), &comparison_rules(), &conversion_rules(),
-        &memory_rules(), &control_rules(), &thread_rules()}) {
+  for (const Rules* rules : all_rules()) {
     const auto found = rules->find(reader.opcode());
     if (found != rules->end() && (rules != &float_rules() || reader.has_float_type()))
       return found->second;

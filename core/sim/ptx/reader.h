@@ -76,7 +76,7 @@ class Reader {
 using Rule = void (*)(Reader&);
 using Rules = std::map<std::string_view, Rule>;
 
-// By opcode. Those for floats come first, for an instruction that has such a type.
+// By opcode.
 const Rules& float_rules();
 const Rules& integer_rules();
 const Rules& bit_rules();
@@ -85,6 +85,12 @@ const Rules& conversion_rules();
 const Rules& memory_rules();
 const Rules& control_rules();
 const Rules& thread_rules();
+
+/// In the order tried. The first is only for an instruction with a floating-point type.
+inline auto all_rules() {
+  return std::array{&float_rules(),      &integer_rules(), &bit_rules(),     &comparison_rules(),
+                    &conversion_rules(), &memory_rules(),  &control_rules(), &thread_rules()};
+}
 
 /// Unset for a generic address.
 std::optional<Space> take_space(Reader& reader);

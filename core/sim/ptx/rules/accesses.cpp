@@ -123,6 +123,11 @@ Cell add_atomically(Cell a, Cell b, Type type, Space space) {
     const Type one = type.element();
     return add_atomically(a, b, one, space) | add_atomically(a >> 16, b >> 16, one, space) << 16;
   }
+  // Which NaN it is, and whether quiet, is as on an H100.
+  if (type == kF64 && (std::isnan(to_f64(a)) || std::isnan(to_f64(b)))) {
+    if (space == Space::global) return std::isnan(to_f64(b)) ? b : a;
+    return quiet_nan(std::isnan(to_f64(a)) ? a : b, type, type);
+  }
   // Only the adder in global memory flushes, and only f32.
   const auto flushed = [&](Cell x) {
     return type == kF32 && space == Space::global && (x & infinity_of(type)) == 0

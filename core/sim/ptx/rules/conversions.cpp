@@ -70,42 +70,56 @@ void float_to_integer(Reader& r, Type to, Type from) {
             {to, from});
 }
 
-/// The bits of an f32 that has 10 in its fraction.
+constexpr Cell kTensorStep = 0x2000;
+
+/// To the bits of an f32 that has 10 in its fraction.
 Formula tensor_formula(Reader& r) {
-  constexpr Cell kStep = 0x2000;
-  const size_t mode = r.require_one_of({"rz", "rna", "rn"});
+  const size_t mode = r.require_one_of({"rna", "rz", "rn"});
+  const bool rectifies = r.take("relu");
+  const bool saturates = r.take("satfinite");
+  r.support(!saturates || mode == 0);
   return sparse<1>([=](Cell a) {
-    if (std::isnan(to_f32(a))) return Cell{0x7fffffff} & -kStep;
-    const std::array<Cell, 3> added{0, kStep / 2, kStep / 2 - 1 + ((a / kStep) & 1)};
-    return (a + added[mode]) & -kStep;
+    const std::array<Cell, 3> added{kTensorStep / 2, 0,
+                                    kTensorStep / 2 - 1 + ((a / kTensorStep) & 1)};
+    if (std::isnan(to_f32(a)) && mode != 0) return magnitude_mask(kF32) & -kTensorStep;
+    if (rectifies && std::signbit(to_f32(a))) return Cell{0};
+    // `.rna` merely cuts a NaN short.
+    const Cell bits = (std::isnan(to_f32(a)) ? a : a + added[mode]) & -kTensorStep;
+    return saturates && !std::isfinite(to_f32(bits)) ? bits - kTensorStep : bits;
   });
 }
 
-Formula float_formula(Reader& r, Type to, Type from) {
-  if (to.kind == Type::tensor) return tensor_formula(r);
+Formula float_formula(Reader& r, Type to, Type from, bool flushes) {
   const std::optional<Rounding> whole = take_whole_rounding(r);
   const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
-  if (from.kind == Type::brain && to == kF32) return dense<1>([](Cell a) { return a << 16; });
-  if (to == from && !whole) return identity();
+  if (from.kind == Type::brain && to == kF32 && !flushes)
+    return dense<1>([](Cell a) { return a << 16; });
+  if (to == from && !to.is_half() && !whole && !flushes) return identity();
   return sparse<1>([=](Cell a) {
     const double value = widen(a, from);
-    if (from == kF64 && to == kF32 && std::isnan(value))
-      return Cell{std::bit_cast<uint32_t>(static_cast<float>(value))};
+    if (std::isnan(value) && (to == kF64 || from == kF64))
+      return quiet_nan(flushes && from == kF32 ? magnitude_mask(from) : a, from, to);
+    if (flushes && to == kF32 && underflows(value, to, rounding))
+      return std::signbit(value) ? to.top_bit() : 0;
     return narrow(whole ? to_whole(value, *whole) : value, to, rounding);
   });
 }
 
 void float_to_float(Reader& r, Type to, Type from) {
-  const Type one = to.kind == Type::tensor ? kF32 : to.element();
+  if (to.kind == Type::tensor) {
+    r.compute(tensor_formula(r), {to, from});
+    return;
+  }
+  const Type one = to.element();
   Finish finish = Finish::take(r);
-  Formula formula = float_formula(r, to.element(), from);
-  if (finish.flushes && from == kF32) formula = prepared(formula, 1, flush_formula(from));
-  finish.flushes = finish.flushes && to == kF32;
+  // Whatever the manual says, an H100 does not flush on the way to f16.
+  const bool flushes = std::exchange(finish.flushes, false) && one != kF16;
+  Formula formula = float_formula(r, one, from, flushes);
+  if (flushes && from == kF32) formula = prepared(formula, 1, flush_formula(from));
   formula = finish_result(formula, one, finish);
   if (r.take("satfinite")) {
-    const Cell step = to.kind == Type::tensor ? 0x2000 : 1;
     formula = then(formula, dense<1>([=, infinity = infinity_of(one)](Cell a) {
-                     return (a & magnitude_mask(one)) == infinity ? a - step : a;
+                     return (a & magnitude_mask(one)) == infinity ? a - 1 : a;
                    }));
   }
   if (!to.is_pair) {

@@ -11,21 +11,47 @@ Type take_float(Reader& r) {
   return type;
 }
 
-/// A 16-bit value, in arithmetic whose result is rounded to 16 bits afterwards.
-struct Half {
+/// A value of at most 32 bits, in arithmetic whose result is rounded to its format afterwards.
+struct Longer {
   double value;
 
-  Half operator-() const { return {-value}; }
-  Half operator+(Half other) const { return {value + other.value}; }
-  Half operator-(Half other) const { return {value - other.value}; }
-  Half operator*(Half other) const { return {value * other.value}; }
-  Half operator/(Half other) const { return {value / other.value}; }
+  Longer operator-() const { return {-value}; }
+  Longer operator+(Longer other) const { return {value + other.value}; }
+  Longer operator-(Longer other) const { return {value - other.value}; }
+  Longer operator*(Longer other) const { return {value * other.value}; }
+  Longer operator/(Longer other) const { return {value / other.value}; }
 };
 
-Half fma(Half a, Half b, Half c) { return {sum_rounded_to_odd(a.value * b.value, c.value)}; }
-Half sqrt(Half a) { return {std::sqrt(a.value)}; }
+Longer fma(Longer a, Longer b, Longer c) {
+  return {sum_rounded_to_odd(a.value * b.value, c.value)};
+}
+Longer sqrt(Longer a) { return {std::sqrt(a.value)}; }
 using std::fma;
 using std::sqrt;
+
+/// Where several operands are NaN, PTX does not say which an f64 result is. This is an H100's
+/// choice.
+std::optional<Cell> pick_nan(std::span<const Cell> operands, bool prefers_first) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Cell operand = operands[(i + (prefers_first ? 0 : 1)) % operands.size()];
+    if (std::isnan(to_f64(operand))) return quiet_nan(operand, kF64, kF64);
+  }
+  return std::nullopt;
+}
+
+/// A result that is the smallest normal only for lack of digits is flushed too.
+Formula without_false_normals(Formula formula, Formula is_tiny, Type type) {
+  return [formula = std::move(formula), is_tiny = std::move(is_tiny), type,
+          normal = smallest_normal_of(type)](const Inputs& in) {
+    Row out = formula(in);
+    for (const int lane : EachBit{in.lanes}) {
+      if ((out[lane] & magnitude_mask(type)) == normal &&
+          is_tiny({in.rows, sim::lane_bit(lane)})[lane] != 0)
+        out[lane] &= type.top_bit();
+    }
+    return out;
+  };
+}
 
 /// How an instruction that IEEE 754 defines is to be computed.
 struct Exact {
@@ -36,17 +62,27 @@ struct Exact {
 
   template <size_t Operands, class Rule>
   Formula formula(Rule rule) const {
+    const Rounding mode = rounding.value_or(Rounding::nearest);
+    const Type one = type.element();
+    const auto longer = [=](auto... a) { return rule(Longer{widen(a, one)}...).value; };
     Formula plain;
     if (type == kF32) {
       plain = dense<Operands>([=](auto... a) { return bits_of(rule(to_f32(a)...)); });
     } else if (type == kF64) {
-      plain = sparse<Operands>([=](auto... a) { return bits_of(rule(to_f64(a)...)); });
-    } else {
-      plain = sparse<Operands>([=, half = type.element()](auto... a) {
-        return narrow(rule(Half{widen(a, half)}...).value, half);
+      plain = sparse<Operands>([=](auto... a) {
+        return pick_nan(std::array{a...}, std::is_same_v<Rule, std::divides<>>)
+            .value_or(bits_of(rule(to_f64(a)...)));
       });
+    } else {
+      plain = sparse<Operands>([=](auto... a) { return narrow(longer(a...), one); });
     }
-    return finished(rounded(plain, rounding.value_or(Rounding::nearest)), Operands, type, finish);
+    plain = rounded(plain, mode);
+    if (finish.flushes && type != kF64) {
+      plain = without_false_normals(
+          plain, sparse<Operands>([=](auto... a) { return underflows(longer(a...), one, mode); }),
+          one);
+    }
+    return finished(plain, Operands, type, finish);
   }
 
   template <size_t Operands, class Rule>

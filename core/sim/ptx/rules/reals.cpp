@@ -25,6 +25,14 @@ double widen(Cell bits, Type type) {
   return Scalar{dtype_of(type), bits & type.mask()}.to_double();
 }
 
+Cell quiet_nan(Cell nan, Type from, Type to) {
+  const int growth =
+      std::countr_zero(smallest_normal_of(to)) - std::countr_zero(smallest_normal_of(from));
+  const Cell payload = nan & (smallest_normal_of(from) - 1);
+  return ((nan & from.top_bit()) != 0 ? to.top_bit() : 0) | infinity_of(to) |
+         smallest_normal_of(to) / 2 | (growth >= 0 ? payload << growth : payload >> -growth);
+}
+
 Cell narrow(double value, Type type, Rounding rounding) {
   if (type == kF64) return bits_of(value);
   if (std::isnan(value)) return magnitude_mask(type);
@@ -73,6 +81,10 @@ Formula rounded(Formula formula, Rounding rounding) {
     std::fesetround(FE_TONEAREST);
     return result;
   };
+}
+
+bool underflows(double exact, Type type, Rounding rounding) {
+  return (narrow(2 * exact, type, rounding) & magnitude_mask(type)) < 2 * smallest_normal_of(type);
 }
 
 double sum_rounded_to_odd(double a, double b) {

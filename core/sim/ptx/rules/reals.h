@@ -35,6 +35,8 @@ inline double to_f64(Cell bits) { return std::bit_cast<double>(bits); }
 inline Cell bits_of(float value) {
   return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
 }
+/// In f64 and from it, a NaN keeps as much of its payload as fits.
+Cell quiet_nan(Cell nan, Type from, Type to);
 inline Cell bits_of(double value) { return std::bit_cast<Cell>(value); }
 
 // These take a type that is not a pair.
@@ -52,6 +54,9 @@ Formula finish_result(Formula formula, Type type, Finish finish);
 Formula finished(Formula formula, size_t operands, Type type, Finish finish);
 /// With the processor set to round so.
 Formula rounded(Formula formula, Rounding rounding);
+
+/// Whether `.ftz` makes a zero of a result, as it would round to a subnormal given more digits.
+bool underflows(double exact, Type type, Rounding rounding);
 
 /// The exact sum, rounded so that it can be rounded again to fewer bits.
 double sum_rounded_to_odd(double a, double b);

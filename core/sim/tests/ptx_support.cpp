@@ -1,0 +1,51 @@
+#include "core/sim/tests/ptx_support.h"
+
+#include "core/base/hash.h"
+#include "core/runtime/nvrtc.h"
+
+namespace assay {
+
+Plan plan_for_ptx(const std::string& ptx, std::vector<PlanBuffer> buffers, const Launch& launch) {
+  Artifact artifact{.target = "k.ptx",
+                    .format = ArtifactFormat::cuda_module,
+                    .entry_name = "k",
+                    .payload = ptx,
+                    .fingerprint = digest(ptx),
+                    .ptx = ptx};
+  Step step{OutsideCode(), launch};
+  for (const PlanBuffer& buffer : buffers) {
+    step.arguments.emplace_back(BufferSlot{artifact.parameters.size()});
+    artifact.parameters.push_back({buffer.name, buffer.dtype, true});
+  }
+  step.code = std::make_shared<const Artifact>(std::move(artifact));
+  return {std::move(buffers), {std::move(step)}};
+}
+
+std::string ptx_kernel(const std::string& body, const std::string& declarations) {
+  return fmt::format(
+      ".version 8.1 .target sm_90 .address_size 64 {} "
+      ".visible .entry k(.param .u64 dst, .param .u64 src) {{ .reg .b64 %dst, %src; "
+      "ld.param.u64 %dst, [dst]; ld.param.u64 %src, [src]; {}\nret; }}\n",
+      declarations, body);
+}
+
+std::string ptx_of_cuda(const std::string& source, std::vector<std::string> options) {
+  return compile_cuda({"k.cu", source, "k", "k.toml", 1, std::move(options)}).ptx;
+}
+
+Backend* gpu_or_skip() {
+  try {
+    return &test_backend("cuda");
+  } catch (const Unavailable& error) {
+    [&] { GTEST_SKIP() << error.what(); }();
+    return nullptr;
+  }
+}
+
+std::string summary_of(const Execution& execution) {
+  if (!execution.finding)
+    return execution.shortfall.empty() ? "clean" : "undecided: " + execution.shortfall;
+  return fmt::format("{}: {}", name_of(execution.finding->kind), execution.finding->message);
+}
+
+}  // namespace assay

@@ -1,0 +1,115 @@
+// PTX as text: what is refused and why, and what ptxas is free to change. None needs the toolkit.
+
+#include "core/sim/tests/ptx_support.h"
+
+namespace assay {
+namespace {
+
+using testing::HasSubstr;
+
+Execution run_text(const std::string& ptx, int64_t threads = 1) {
+  const Plan plan = plan_for_ptx(
+      ptx,
+      {{"dst", DType::f32, {1}, BufferRole::output}, {"src", DType::f32, {1}, BufferRole::input}},
+      {{}, {threads}});
+  return test_backend("sim").execute(plan,
+                                     std::vector<HostTensor>{{}, {DType::f32, {1}, {1 + 0x1p-12}}});
+}
+
+/// `line` is the third.
+std::string outcome_of(const std::string& line) {
+  try {
+    return summary_of(run_text(ptx_kernel("\n.reg .b32 %r<4>; .reg .pred %p;\n" + line)));
+  } catch (const Unavailable& error) {
+    return std::string("unavailable: ") + error.what();
+  }
+}
+
+TEST(PtxText, MalformedGetsItsLineAndCause) {
+  for (const auto& [line, cause] : std::map<std::string, std::string>{
+           {"add.s32 %r1, %r2;", "in add.s32, it takes 3 operands, not 2"},
+           {"add.s32 %r1, %r2, %r4;", "in add.s32, %r4 is not declared"},
+           {"add.s64 %r1, %r2, 1;", "in add.s64, %r2 has 32 bits, where 64 are needed"},
+           {"add %r1, %r2, 1;", "in add, a type is missing"},
+           {"mov.b32 1, %r1;", "in mov.b32, its result must be a register"},
+           {"@%r1 ret;", "in ret, %r1 is not a predicate"},
+           {"bra nowhere;", "in bra, nowhere is not declared"},
+           {"ld.global.v2.b32 %r1, [%src];", "in ld.global.v2.b32, expected a vector of 2, not 1"},
+           {"ld.global.b32 %r1, %src;", "in ld.global.b32, expected an address in brackets"},
+           {"ld.param.b32 %r1, [src+8];", "in ld.param.b32, the access does not fit src"},
+           {"mov.b32 %r1, 1", "a ';' is missing"},
+           {"mov.b32 %r1, 0f3F80;", "\"0f3F80\" needs 8 hexadecimal digits"},
+           {"mov.b32 %r1, [%r2;", "expected ']', but found \";\""},
+           {"again: again:", "again is defined twice"},
+           {"/* never closed", "a /* is never closed"},
+           {std::string(1000, '{'), "brackets are nested too deeply"}}) {
+    EXPECT_EQ(outcome_of(line), "compile_error: k.ptx:3: " + cause);
+  }
+}
+
+TEST(PtxText, WhatIsNotSupportedIsNamedEvenIfItNeverRuns) {
+  for (const std::string instruction :
+       {"wgmma.fence.sync.aligned", "add.wrap.s32", "cvt.rn.satfinite.e4m3x2.f32",
+        "ld.shared::cluster.b32", "shfl.down.b32", "frobnicate.f32"}) {
+    EXPECT_EQ(outcome_of("ret; " + instruction + " %r1, %r2, %r3;"),
+              "unavailable: k.ptx:3: sim does not support the instruction " + instruction);
+  }
+  EXPECT_THAT(outcome_of("tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%src, {%r1}];"),
+              HasSubstr("the instruction tex.1d"));
+  EXPECT_THAT(outcome_of("mov.u32 %r1, %clusterid.x;"),
+              HasSubstr("does not support the register %clusterid.x"));
+}
+
+TEST(PtxText, NoDamageToAKernelCrashesTheSimulator) {
+  const std::string whole =
+      ptx_kernel(R"(.reg .b32 %r<3>; .reg .pred %p; .shared .align 4 .b8 s[8];
+      ld.global.b32 %r1, [%src]; again: st.shared.b32 [s+4], %r1; bar.sync 0; setp.eq.s32 %p, %r1, 0; @%p bra again;
+      { .param .b32 x; .param .b32 y; st.param.b32 [x], %r1; call (y), f, (x); ld.param.b32 %r2, [y]; }
+      shfl.sync.idx.b32 %r2|%p, %r2, 0, 31, -1; st.global.b32 [%dst], %r2;)",
+                 ".const .b32 c[2] = {1}; .func (.param .b32 r) f(.param .b32 a) { .reg .b32 v; "
+                 "ld.const.b32 v, [c]; st.param.b32 [r], v; ret; }");
+  ASSERT_EQ(summary_of(run_text(whole)), "clean");
+  int refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    for (const std::string& text : {whole.substr(0, at), std::string(whole).erase(at, 1),
+                                    std::string(whole).replace(at, 1, "9")}) {
+      try {
+        refused += run_text(text).finding ? 1 : 0;
+      } catch (const Unavailable&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 2 * whole.size());
+}
+
+TEST(PtxText, LaunchBoundsAreHeld) {
+  const auto launch = [](const std::string& directive) {
+    std::string ptx = ptx_kernel("");
+    return summary_of(run_text(ptx.insert(ptx.find('{'), directive), 64));
+  };
+  EXPECT_EQ(launch(".maxntid 16, 4 "), "clean");
+  EXPECT_EQ(launch(".maxntid 32 "),
+            "invalid_launch: block 64 has 64 threads, but the kernel's launch bounds allow 32");
+  EXPECT_EQ(launch(".reqntid 128 "),
+            "invalid_launch: the block is 64, but the kernel requires 128");
+}
+
+TEST(PtxText, AProductAndASumAreTriedApartAndFusedUnlessOneNamesItsRounding) {
+  const auto square_less_one = [](const std::string& product, const std::string& difference) {
+    const Execution execution =
+        run_text(ptx_kernel(".reg .f32 x; ld.global.f32 x, [%src];" + product + " x, x, x;" +
+                            difference + " x, x, 1.0; st.global.f32 [%dst], x;"));
+    std::vector<double> results{execution.results.at(0).value(0)};
+    for (const Deviation& deviation : execution.deviations)
+      results.push_back(deviation.results[0].value(0));
+    return results;
+  };
+  EXPECT_THAT(square_less_one("mul.f32", "sub.f32"),
+              testing::ElementsAre(0x1p-11, 0x1p-11 + 0x1p-24));
+  EXPECT_THAT(square_less_one("mul.rn.f32", "sub.f32"), testing::ElementsAre(0x1p-11));
+  EXPECT_THAT(square_less_one("mul.f32", "sub.rn.f32"), testing::ElementsAre(0x1p-11));
+}
+
+}  // namespace
+}  // namespace assay
