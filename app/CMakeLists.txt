@@ -13,7 +13,7 @@ target_link_libraries(assay PRIVATE assay_app assay_options)
 
 assay_tests(app
   SOURCES command_line_test.cpp mutate_test.cpp programs_test.cpp validate_cuda_test.cpp
-          validate_test.cpp
+          validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
 if(ASSAY_TESTS)
   target_compile_definitions(assay_app_tests PRIVATE ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

@@ -16,6 +16,8 @@ endif()
 if(ASSAY_TESTS)
   add_executable(assay_program_scaling program_scaling.cpp)
   target_link_libraries(assay_program_scaling PRIVATE assay_lower assay_options benchmark::benchmark)
+  add_executable(assay_sim_speed sim_speed.cpp)
+  target_link_libraries(assay_sim_speed PRIVATE assay_options assay_runtime assay_sim benchmark::benchmark)
 endif()
 
 assay_tests(bench SOURCES timer_test.cpp USES assay_bench)

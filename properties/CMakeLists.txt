@@ -15,7 +15,7 @@ assay_part(properties
   PRIVATE assay_codegen assay_sim nlohmann_json::nlohmann_json rapidcheck tomlplusplus::tomlplusplus)
 
 assay_tests(properties
-  SOURCES broken_families_test.cpp broken_kernels_test.cpp case_file_test.cpp generators_test.cpp
-          manifest_test.cpp special_cases_test.cpp
+  SOURCES broken_families_test.cpp broken_kernels_test.cpp case_file_test.cpp
+          generated_ptx_test.cpp generators_test.cpp manifest_test.cpp special_cases_test.cpp
           planted_faults_test.cpp random_programs_test.cpp rewrites_test.cpp
-  USES assay_properties assay_runtime nlohmann_json::nlohmann_json)
+  USES assay_codegen assay_properties assay_runtime assay_sim nlohmann_json::nlohmann_json)

@@ -1,57 +1,18 @@
-#include "app/tests/manifest_fixture.h"
-#include "core/runtime/device.h"
-#include "core/runtime/nvrtc.h"
+#include "app/tests/cuda_fixture.h"
 
 namespace assay {
 namespace {
 
 using testing::HasSubstr;
 
-/// Needs NVRTC, but no GPU.
-class CudaSources : public WithManifest {
- protected:
-  void SetUp() override {
-    try {
-      describe_nvrtc();
-      if (needs_gpu()) cuda_capability();
-    } catch (const Unavailable& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-  virtual bool needs_gpu() const { return false; }
-
-  /// A relu with this body, in which `i` is below n.
-  void write_relu(const std::string& body,
-                  const std::string& parameters = "float* dst, const float* src, int n",
-                  const std::string& domain = "n = { min = 1, max = 1000000 }") const {
-    write_file(
-        folder / "k.cu",
-        "#include <cuda_fp16.h>\n__global__ void k(" + parameters +
-            ") {\n"
-            "  const int i = blockIdx.x * blockDim.x + threadIdx.x;\n  if (i >= n) return;\n  " +
-            body + "\n}\n");
-    write_file(folder / "k.toml",
-               "op = 'relu'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\nargs = ['dst', 'src', "
-               "'n']\ngrid = ['ceil_div(n, 64)']\nblock = [64]\n[domain]\n" +
-                   domain);
-  }
-  void edit(const std::string& file, const std::string& from, const std::string& to) const {
-    std::string text = read_file(folder / file);
-    write_file(folder / file, text.replace(text.find(from), from.size(), to));
-  }
-  /// Passes on a GPU. Without one it gets as far as it can, and is undecided.
-  void expect_sound(ExitCode code) {
-    const Json steps = json()["gates"][0]["steps"];
-    ASSERT_GE(steps.size(), 3) << out << err;
-    EXPECT_EQ(code, json()["backends"].empty() ? ExitCode::undecided : ExitCode::held) << out;
-  }
-
-  const std::string relu = "dst[i] = fmaxf(src[i], 0);";
-};
-
 class CudaKernels : public CudaSources {
  protected:
   bool needs_gpu() const override { return true; }
+
+  /// Or the simulator would find the fault first.
+  ExitCode validate_on_gpu(const std::string& flags = "--cases 100 --max-elements 4096") {
+    return validate("--backend cuda " + flags);
+  }
 };
 
 TEST_F(CudaSources, EveryStarterIsSound) {
@@ -161,28 +122,42 @@ TEST_F(CudaKernels, UnwrittenSharedMemoryShows) {
   write_relu(
       "__shared__ volatile float zero[64]; if (n < 0) zero[threadIdx.x] = 0; dst[i] = "
       "fmaxf(src[i], 0) + zero[threadIdx.x];");
-  EXPECT_EQ(expect_finding(validate(), "mismatch")["sizes"]["n"], 1);
+  EXPECT_EQ(expect_finding(validate_on_gpu(), "mismatch")["sizes"]["n"], 1);
 }
 
 TEST_F(CudaKernels, AStickyErrorShrinks) {
   write_relu(relu + " if (i == 4) dst[1LL << 44] = 0;");
-  EXPECT_EQ(expect_finding(validate(), "crash")["sizes"]["n"], 5);
+  EXPECT_EQ(expect_finding(validate_on_gpu(), "crash")["sizes"]["n"], 5);
   write_relu(
       "if (i % 2 == 0 && i + 1 < n) *(float2*)(dst + i) = {0, 0};\n  __syncwarp(__activemask()); " +
       relu);
-  EXPECT_THAT(expect_finding(validate(), "misaligned")["offsets"].dump(), HasSubstr("dst"));
+  EXPECT_THAT(expect_finding(validate_on_gpu(), "misaligned")["offsets"].dump(), HasSubstr("dst"));
 }
 
 TEST_F(CudaKernels, AHangShrinks) {
   write_relu(relu + " while (i == 1 && *(volatile float*)(dst + i) != -1) {}");
-  EXPECT_LE(expect_finding(validate(), "timeout")["sizes"]["n"], 5);
+  EXPECT_LE(expect_finding(validate_on_gpu(), "timeout")["sizes"]["n"], 5);
 }
 
 TEST_F(CudaKernels, AnIndexThatWrapsAt32BitsIsFound) {
   write_relu(relu, "float* dst, const float* src, long long n",
              "n = { min = 1, max = 2200000000 }");
-  const Json saved = expect_finding(validate("--cases 20"), "crash");
+  const Json saved = expect_finding(validate_on_gpu("--cases 20"), "crash");
   EXPECT_GT(saved["sizes"]["n"], INT32_MAX - 64);
+}
+
+TEST_F(CudaKernels, TheSimulatorGoesFirst) {
+  write_relu("if (((volatile float*)src)[i + 1] == 1e-42f) __nanosleep(1); " + relu);
+  EXPECT_EQ(validate_on_gpu(), ExitCode::held) << out;
+  expect_finding(validate(), "out_of_bounds");
+  EXPECT_THAT(out, HasSubstr("out_of_bounds on sim"));
+}
+
+TEST_F(CudaKernels, WhatTheSimulatorLacksIsLeftToTheGpu) {
+  write_relu("asm volatile(\"pmevent 1;\"); " + relu);
+  EXPECT_EQ(validate(), ExitCode::held) << out;
+  EXPECT_THAT(out, HasSubstr("pmevent"));
+  EXPECT_EQ(validate("--backend sim,cuda --cases 20 --max-elements 4096"), ExitCode::undecided);
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ inline constexpr int64_t kThreads = 1024;
 inline constexpr Dim3 kBlock{1024, 1024, 64};
 inline constexpr Dim3 kGrid{2147483647, 65535, 65535};
 inline constexpr int64_t kSharedBytes = int64_t{227} * 1024;
+/// Set aside in each block, besides those.
+inline constexpr int64_t kReservedSharedBytes = 1024;
 /// What decides how many blocks can run at once: these two are for each processor.
 inline constexpr int64_t kResidentThreads = 2048;
 inline constexpr int64_t kResidentBlocks = 32;

@@ -1,6 +1,7 @@
 #include "core/sim/memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/enum_names.h"
 #include "core/base/integer.h"
@@ -76,10 +77,60 @@ void ShadowBuffer::forget() {
   }
   tainted_.clear();
   last_written_ = -1;
+  harmless_race_.reset();
 }
 
 void ShadowBuffer::forget(int copy) {
   std::fill_n(&states_[copy * copy_bytes() >> shift_], copy_bytes() >> shift_, State::unwritten);
+}
+
+// Copies of the members let the compiler keep them in registers, whatever the loops store.
+template <class Word>
+bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, const Actor& actor,
+                            Offsets& values) {
+  const std::byte* data = data_;
+  const uint64_t end = std::max<int64_t>(std::min(size_, period_) - int64_t{sizeof(Word)} + 1, 0);
+  const auto word_at = [data](uint64_t offset) {
+    Word word;
+    std::memcpy(&word, data + offset, sizeof word);
+    return word;
+  };
+  if (!states_) {
+    for (const int lane : EachBit{lanes}) {
+      if (offsets[lane] + skip >= end) return false;
+      values[lane] = word_at(offsets[lane] + skip);
+    }
+    return true;
+  }
+  const std::optional<RaceDetector::Reads> plain = races_.reads_by(actor);
+  if (!plain || !is_ordinary_) return false;
+  const RaceDetector::Reads reads = *plain;
+  const Actor reader = actor;
+  const State* states = states_.data();
+  const int shift = shift_;
+  for (Lanes left = lanes; left != 0;) {
+    // Neighbouring lanes often read the same place.
+    const uint64_t own = offsets[first_lane(left)];
+    const uint64_t offset = own + skip;
+    if (offset >= end) return false;
+    const Word word = word_at(offset);
+    const Lanes before = left;
+    for (; left != 0 && offsets[first_lane(left)] == own; left &= left - 1)
+      values[first_lane(left)] = word;
+    const Visit visit = Visit::by(reader, before ^ left);
+    for (uint64_t cell = offset >> shift; cell << shift < offset + sizeof(Word); ++cell) {
+      if (states[cell] != State::defined || !reads.try_record(static_cast<int64_t>(cell), visit))
+        return false;
+    }
+  }
+  return true;
+}
+
+bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes,
+                            const Actor& actor, Offsets& values) {
+  if (bytes == 4) return try_read<uint32_t>(offsets, skip, lanes, actor, values);
+  if (bytes == 2) return try_read<uint16_t>(offsets, skip, lanes, actor, values);
+  return bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values);
 }
 
 Undefined ShadowBuffer::undefined_at(int64_t offset, int bytes, const Actor& reader) const {
@@ -153,14 +204,25 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
       is_defined(at, layout_.grain) &&
       get(at, layout_.grain) == ((*value >> (8 * (at - offset))) & byte_mask(layout_.grain))) {
     races_.record_repeat(cell, actor);
+    if (conflict->block != actor.order->block()) harmless_race_ = {access, at, actor, *conflict};
     return;
   }
+  throw Fault(FindingKind::race, "{}", describe({access, at, actor, *conflict}));
+}
+
+std::optional<std::string> ShadowBuffer::take_harmless_race() {
+  const std::optional<Race> race = std::exchange(harmless_race_, {});
+  return race ? std::optional(describe(*race)) : std::nullopt;
+}
+
+std::string ShadowBuffer::describe(const Race& race) const {
+  const auto& [access, offset, actor, conflict] = race;
   const Timeline& timeline = actor.order->timeline();
   const char* why = "and nothing orders two blocks";
-  if (conflict->block == actor.order->block()) why = "with no barrier between them";
-  throw Fault(FindingKind::race, "{} and {} {} it{}, {}", describe(access, at, actor),
-              timeline.describe(conflict->thread, conflict->block), kVerbs[conflict->access],
-              timeline.at(conflict->site), why);
+  if (conflict.block == actor.order->block()) why = "with no barrier between them";
+  return fmt::format("{} and {} {} it{}, {}", describe(access, offset, actor),
+                     timeline.describe(conflict.thread, conflict.block), kVerbs[conflict.access],
+                     timeline.at(conflict.site), why);
 }
 
 std::string ShadowBuffer::describe(int64_t offset) const {

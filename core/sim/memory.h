@@ -29,6 +29,8 @@ struct BufferLayout {
 /// Memory that checks every access. Offsets are in bytes, and all checks throw Fault.
 class ShadowBuffer {
  public:
+  using Offsets = std::array<uint64_t, kWarpSize>;
+
   /// It starts unwritten.
   ShadowBuffer(size_t id, BufferLayout layout);
 
@@ -63,6 +65,11 @@ class ShadowBuffer {
     }
   }
 
+  /// As touch() and get() for a plain read by each of a warp's lanes, at an offset `skip` past its
+  /// own. If it gives false, something needs a closer look, and they must be done one by one.
+  bool try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes, const Actor& actor,
+                Offsets& values);
+
   uint64_t get(int64_t offset, int bytes) const {
     const std::byte* data = data_ + (offset < period_ ? offset : offset % period_);
     return read_element(data, dtype_of_width(bytes), 0).bits;
@@ -85,6 +92,9 @@ class ShadowBuffer {
 
   /// Of the latest put, or -1.
   int64_t last_written() const { return last_written_; }
+  /// Since the last call: the latest race between two blocks that was let pass because both wrote
+  /// one value. For use before another block starts.
+  std::optional<std::string> take_harmless_race();
   bool has_atomic_writes() const {
     return races_.has_seen(Access::atomic) || races_.has_seen(Access::block_atomic);
   }
@@ -101,6 +111,13 @@ class ShadowBuffer {
  private:
   enum class State : uint8_t { unwritten, defined, tainted };
 
+  struct Race {
+    Access access;
+    int64_t offset;
+    Actor actor;
+    Conflict conflict;
+  };
+
   static constexpr size_t kMostPages = size_t{1} << 14;
 
   static constexpr DType dtype_of_width(int bytes) {
@@ -110,6 +127,9 @@ class ShadowBuffer {
   }
 
   void allocate();
+  template <class Word>
+  bool try_read(const Offsets& offsets, int64_t skip, Lanes lanes, const Actor& actor,
+                Offsets& values);
   int64_t row_bytes() const { return spec().row_length() * size_of(spec().dtype); }
   int64_t pitch() const { return row_bytes() + spec().padding * size_of(spec().dtype); }
   void check_unusual(Access access, int64_t offset, int bytes, const Actor& actor);
@@ -117,6 +137,7 @@ class ShadowBuffer {
               const uint64_t* value);
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
   std::string describe(Access access, int64_t offset, const Actor& actor) const;
+  std::string describe(const Race& race) const;
   [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
 
   size_t id_;
@@ -136,6 +157,7 @@ class ShadowBuffer {
   std::unordered_map<int64_t, Undefined> tainted_;
   RaceDetector races_;
   int64_t last_written_ = -1;
+  std::optional<Race> harmless_race_;
   std::unordered_set<int64_t> pages_;
 };
 

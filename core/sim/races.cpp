@@ -11,20 +11,21 @@ std::optional<Conflict> RaceDetector::record(Access access, int64_t cell, const 
     }
   }
   start_history(access);
-  remember(access, cell, visit_by(actor), actor);
+  remember(access, cell, Visit::by(actor, lane_bit(actor.lane())), {actor, is_block_private_});
   return std::nullopt;
 }
 
 void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
-  Visit& writers = histories_[static_cast<size_t>(Access::write)].older[cell];
+  Visit& writers = history_of(Access::write).older[cell];
+  const Visit own = Visit::by(actor, lane_bit(actor.lane()));
   if (writers.epoch == actor.epoch) {
-    add_to(writers, visit_by(actor));
+    writers.add(own);
     return;
   }
   // Like a read, the other write stands only in the way of one that changes the value.
   start_history(Access::read);
-  remember(Access::read, cell, writers, actor);
-  writers = visit_by(actor);
+  remember(Access::read, cell, writers, {actor, is_block_private_});
+  writers = own;
 }
 
 void RaceDetector::start_history(Access access) {
@@ -37,7 +38,7 @@ void RaceDetector::start_history(Access access) {
 
 std::optional<Conflict> RaceDetector::find_conflict(Access earlier, Visit& visit, Access access,
                                                     const Actor& actor) const {
-  if (is_past(visit, actor)) return std::nullopt;
+  if (Hindsight(actor, is_block_private_).is_past(visit)) return std::nullopt;
   const int64_t block = actor.order->timeline().block_of(visit.epoch);
   if (earlier >= Access::atomic_read && access >= Access::atomic_read &&
       block == actor.order->block())

@@ -22,25 +22,112 @@ struct Conflict {
   Site site;
 };
 
+/// The lanes of one warp that made one kind of access to a place in one epoch.
+struct Visit {
+  Epoch epoch;
+  Lanes lanes;
+  /// The sites and lanes of the first two. Whoever comes next differs from one of them.
+  uint32_t first;
+  uint32_t second;
+
+  static Visit by(const Actor& actor, Lanes lanes) {
+    const auto mark = [&](Lanes among) {
+      return among == 0 ? 0 : actor.site * kWarpSize + first_lane(among);
+    };
+    return {actor.epoch, lanes, mark(lanes), mark(lanes & (lanes - 1))};
+  }
+  void add(const Visit& more) {
+    if (second == 0)
+      second = (lanes & lane_bit(static_cast<int>(more.first % kWarpSize))) == 0 ? more.first
+                                                                                 : more.second;
+    lanes |= more.lanes;
+  }
+};
+
+/// What one warp can tell of an earlier visit at a glance.
+class Hindsight {
+ public:
+  Hindsight(const Actor& actor, bool is_block_private)
+      : barrier_(actor.barrier),
+        turn_start_(actor.turn_start),
+        floor_(is_block_private ? actor.barrier : actor.launch_start) {}
+
+  /// Whether it is before the whole block.
+  bool is_past(const Visit& visit) const {
+    return visit.epoch < floor_ || (visit.epoch < barrier_ && visit.epoch >= turn_start_);
+  }
+  bool is_before(const Visit& visit, const Visit& present) const {
+    return is_past(visit) ||
+           (visit.epoch == present.epoch && std::has_single_bit(visit.lanes | present.lanes));
+  }
+
+  /// Of the visits that do not race with each other, two are kept. Where only barriers order
+  /// warps that is enough, as a later one differs from at least one of them.
+  [[gnu::always_inline]] void keep(const Visit& visit, Visit& older, Visit& newer) const {
+    Visit* slot = &older;
+    if (older.epoch != visit.epoch && !is_past(older)) {
+      // A warp's later visit takes the place of its earlier one, sooner than of another warp's.
+      const bool is_own = older.epoch >= turn_start_ && warp_of(older.epoch ^ visit.epoch) == 0;
+      if (!is_own || is_past(newer) || warp_of(newer.epoch ^ visit.epoch) == 0) slot = &newer;
+    }
+    if (slot->epoch == visit.epoch) {
+      slot->add(visit);
+    } else {
+      *slot = visit;
+    }
+  }
+
+ private:
+  Epoch barrier_;
+  Epoch turn_start_;
+  Epoch floor_;
+};
+
 /// Finds races on one buffer by happens-before, so the order of simulation hides none.
 class RaceDetector {
  public:
+  /// For many plain reads by one warp, of a buffer that has seen only plain accesses.
+  struct Reads {
+    Hindsight hindsight;
+    const Visit* writes;
+    Visit* older;
+    Visit* newer;
+
+    /// If it gives false, call record().
+    [[gnu::always_inline]] bool try_record(int64_t cell, const Visit& visit) const {
+      if (!hindsight.is_before(writes[cell], visit)) return false;
+      hindsight.keep(visit, older[cell], newer[cell]);
+      return true;
+    }
+  };
+
   /// A buffer that is private to a block cannot race with other blocks.
   RaceDetector(int64_t cells, bool is_block_private)
       : cells_(cells), is_block_private_(is_block_private) {}
 
   bool has_seen(Access access) const { return (seen_ & bit_of(access)) != 0; }
 
+  std::optional<Reads> reads_by(const Actor& actor) const {
+    if (seen_ != (bit_of(Access::read) | bit_of(Access::write))) return std::nullopt;
+    const History& reads = history_of(Access::read);
+    return Reads{{actor, is_block_private_},
+                 history_of(Access::write).older.data(),
+                 reads.older.data(),
+                 reads.newer.data()};
+  }
+
   /// Nearly always settles the matter. If it gives false, call record().
   [[gnu::always_inline]] bool try_record(Access access, int64_t cell, const Actor& actor) {
     if (!has_seen(access)) return false;
+    const Hindsight hindsight(actor, is_block_private_);
+    const Visit visit = Visit::by(actor, lane_bit(actor.lane()));
     for (const int kind : EachBit{seen_ & rivals_of(access)}) {
       const History& history = histories_[kind];
-      if (!is_plainly_before(history.older[cell], actor) ||
-          (history.newer && !is_plainly_before(history.newer[cell], actor)))
+      if (!hindsight.is_before(history.older[cell], visit) ||
+          (history.newer && !hindsight.is_before(history.newer[cell], visit)))
         return false;
     }
-    remember(access, cell, visit_by(actor), actor);
+    remember(access, cell, visit, hindsight);
     return true;
   }
   std::optional<Conflict> record(Access access, int64_t cell, const Actor& actor);
@@ -49,16 +136,6 @@ class RaceDetector {
   void record_repeat(int64_t cell, const Actor& actor);
 
  private:
-  /// The lanes of one warp that made one kind of access in one epoch.
-  struct Visit {
-    Epoch epoch;
-    Lanes lanes;
-    /// The sites and lanes of the first two. Whoever comes next differs from one of them.
-    uint32_t first;
-    uint32_t second;
-  };
-
-  /// Two warps are enough, in the same way, where only barriers order them.
   struct History {
     ZeroedArray<Visit> older;
     /// Unused for writes, each of which comes after the last.
@@ -75,43 +152,16 @@ class RaceDetector {
       default: return ~0U;
     }
   }
-  static Visit visit_by(const Actor& actor) {
-    return {actor.epoch, lane_bit(actor.lane()), actor.site * kWarpSize + actor.lane()};
-  }
-  static void add_to(Visit& visit, const Visit& more) {
-    if (visit.second == 0 && visit.lanes != more.lanes) visit.second = more.first;
-    visit.lanes |= more.lanes;
-  }
 
-  bool is_past(const Visit& visit, const Actor& actor) const {
-    return visit.epoch < actor.barrier && (is_block_private_ || visit.epoch >= actor.turn_start ||
-                                           visit.epoch < actor.launch_start);
-  }
-  bool is_plainly_before(const Visit& visit, const Actor& actor) const {
-    return is_past(visit, actor) ||
-           (visit.epoch == actor.epoch && visit.lanes == lane_bit(actor.lane()));
-  }
+  const History& history_of(Access access) const { return histories_[static_cast<size_t>(access)]; }
 
   [[gnu::always_inline]] void remember(Access access, int64_t cell, const Visit& visit,
-                                       const Actor& actor) {
-    const History& history = histories_[static_cast<size_t>(access)];
-    Visit* slot = &history.older[cell];
+                                       const Hindsight& hindsight) {
+    const History& history = history_of(access);
     if (access == Access::write) {
-      *slot = visit;
-      return;
-    }
-    if (slot->epoch != visit.epoch && !is_past(*slot, actor)) {
-      Visit& newer = history.newer[cell];
-      // A warp's later visit takes the place of its earlier one, sooner than of another warp's.
-      const bool is_own =
-          slot->epoch >= actor.turn_start && warp_of(slot->epoch ^ visit.epoch) == 0;
-      if (!is_own || is_past(newer, actor) || warp_of(newer.epoch ^ visit.epoch) == 0)
-        slot = &newer;
-    }
-    if (slot->epoch == visit.epoch) {
-      add_to(*slot, visit);
+      history.older[cell] = visit;
     } else {
-      *slot = visit;
+      hindsight.keep(visit, history.older[cell], history.newer[cell]);
     }
   }
 

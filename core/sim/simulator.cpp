@@ -56,18 +56,29 @@ Execution Simulator::with_ptx(const Plan& plan,
 
 std::shared_ptr<const ptx::Kernel> Simulator::kernel_for(const Step& step) {
   const auto* outside = std::get_if<OutsideCode>(&step.code);
-  return kernels_.get(outside ? (*outside)->fingerprint : step.program().fingerprint(), [&] {
-    if (!outside) {
-      const ir::Kernel& kernel = step.program().kernel();
-      return std::make_shared<const ptx::Kernel>(
-          ptx::Kernel::from(options_.compile_to_ptx(kernel), kernel.name + ".ptx", kernel.name));
-    }
-    const Artifact& artifact = **outside;
-    if (artifact.ptx.empty()) throw Unavailable("sim has no PTX of {}", artifact.target);
-    const bool is_source = artifact.ptx == artifact.payload;
-    return std::make_shared<const ptx::Kernel>(ptx::Kernel::from(
-        artifact.ptx, artifact.target + (is_source ? "" : ".ptx"), artifact.entry_name));
-  });
+  const Decoded decoded = kernels_.get(
+      outside ? (*outside)->fingerprint : step.program().fingerprint(), [&]() -> Decoded {
+        try {
+          return std::make_shared<const ptx::Kernel>(decode(step));
+        } catch (const Error&) {
+          return std::current_exception();
+        }
+      });
+  if (const auto* error = std::get_if<std::exception_ptr>(&decoded)) std::rethrow_exception(*error);
+  return std::get<0>(decoded);
+}
+
+ptx::Kernel Simulator::decode(const Step& step) const {
+  const auto* outside = std::get_if<OutsideCode>(&step.code);
+  if (!outside) {
+    const ir::Kernel& kernel = step.program().kernel();
+    return ptx::Kernel::from(options_.compile_to_ptx(kernel), kernel.name + ".ptx", kernel.name);
+  }
+  const Artifact& artifact = **outside;
+  if (artifact.ptx.empty()) throw Unavailable("sim has no PTX of {}", artifact.target);
+  const bool is_source = artifact.ptx == artifact.payload;
+  return ptx::Kernel::from(artifact.ptx, artifact.target + (is_source ? "" : ".ptx"),
+                           artifact.entry_name);
 }
 
 }  // namespace assay

@@ -33,12 +33,16 @@ class Simulator final : public Backend {
  private:
   using Kernels = std::vector<std::shared_ptr<const ptx::Kernel>>;
 
+  /// Why it could not be decoded is worth remembering too.
+  using Decoded = std::variant<std::shared_ptr<const ptx::Kernel>, std::exception_ptr>;
+
   /// Decodes the PTX of each step, and hands it to `run`.
   Execution with_ptx(const Plan& plan, const std::function<Execution(const Kernels&)>& run);
   std::shared_ptr<const ptx::Kernel> kernel_for(const Step& step);
+  ptx::Kernel decode(const Step& step) const;
 
   SimulatorOptions options_;
-  Memo<std::string, std::shared_ptr<const ptx::Kernel>> kernels_{256};
+  Memo<std::string, Decoded> kernels_{256};
 };
 
 }  // namespace assay

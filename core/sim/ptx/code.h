@@ -75,8 +75,8 @@ struct Store : Reach {};
 
 /// Further sources: the elements, and for `compare` what to store.
 struct Atomic : Reach {
-  enum Kind : uint8_t { combine, extremum, exchange, compare };
-  Kind kind = combine;
+  enum Kind : uint8_t { arithmetic, bitwise, extremum, exchange, compare };
+  Kind kind = arithmetic;
   std::function<Cell(Cell old, Cell b, Cell c, Space space)> update;
 };
 
@@ -182,6 +182,10 @@ struct Routine {
   }
 };
 
+/// In shared memory: what every `extern` array names, and what a GPU sets aside in each block.
+inline constexpr size_t kDynamicSlot = 0;
+inline constexpr size_t kReservedSlot = 1;
+
 struct Code {
   /// The kernel, and then all that it may call.
   std::vector<Routine> routines;
@@ -189,8 +193,7 @@ struct Code {
   std::vector<Cell> constants;
   std::vector<Storage> globals;
   std::vector<Storage> constant_memory;
-  /// The first is the dynamic one, which every `extern` array names.
-  std::vector<Storage> shared{{"dynamic"}};
+  std::vector<Storage> shared{{"dynamic"}, {"reserved", device_limits::kReservedSharedBytes}};
   std::vector<std::string> sites{""};
   /// From `.maxntid` and `.reqntid`.
   std::optional<int64_t> most_threads;

@@ -3,19 +3,30 @@
 namespace assay::ptx {
 namespace {
 
-Share shuffled(Collective::Kind kind, const Brought& brought, int lane) {
+template <class Pick>
+Shares shuffled(const Brought& brought, bool is_upward, Pick pick) {
   const auto field = [](Cell bits) { return static_cast<int>(bits % kWarpSize); };
-  const int distance = field(brought.operands[1][lane]);
-  const int segment = field(brought.operands[2][lane] >> 8);
-  const int first = lane & segment;
-  const int bound = first | (field(brought.operands[2][lane]) & ~segment);
-  const std::array wanted{lane - distance, lane + distance, lane ^ distance,
-                          first | (distance & ~segment)};
-  const int source = wanted[kind - Collective::shuffle_up];
-  const bool is_within = kind == Collective::shuffle_up ? source >= bound : source <= bound;
-  const int taken = is_within ? source : lane;
-  const bool is_there = sim::has_lane(brought.lanes, taken);
-  return {is_there ? brought.operands[0][taken] : 0, is_within, sim::lane_bit(taken)};
+  Shares shares;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const int segment = field(brought.operands[2][lane] >> 8);
+    const int bound = (lane & segment) | (field(brought.operands[2][lane]) & ~segment);
+    const int source = pick(lane, field(brought.operands[1][lane]), segment);
+    const bool is_within = is_upward ? source >= bound : source <= bound;
+    const int taken = is_within ? source : lane;
+    shares.results[0][lane] = brought.operands[0][taken];
+    shares.results[1][lane] = is_within ? 1 : 0;
+    shares.sources[lane] = sim::lane_bit(taken);
+  }
+  return shares;
+}
+
+/// The same for every lane.
+Shares common(Cell value, bool predicate, Lanes sources) {
+  Shares shares;
+  shares.results[0].fill(value);
+  shares.results[1].fill(predicate ? 1 : 0);
+  shares.sources.fill(sources);
+  return shares;
 }
 
 Lanes lanes_holding(const Brought& brought, Cell value, Type type) {
@@ -34,22 +45,41 @@ Cell reduced(const Collective& collective, const Brought& brought) {
 
 }  // namespace
 
-Share share_of(const Collective& collective, const Brought& brought, int lane) {
-  if (collective.kind >= Collective::shuffle_up) return shuffled(collective.kind, brought, lane);
+Shares shares_of(const Collective& collective, const Brought& brought) {
   const Lanes everyone = brought.lanes;
   const int leader = sim::first_lane(everyone);
-  if (collective.kind == Collective::elect) return {static_cast<Cell>(leader), lane == leader};
-  if (collective.kind == Collective::reduce) return {reduced(collective, brought), false, everyone};
-  const bool is_vote = collective.kind <= Collective::any;
-  const Lanes alike =
-      lanes_holding(brought, is_vote ? 1 : brought.operands[0][lane], collective.type);
+  const auto like = [&](int lane) {
+    return lanes_holding(brought, brought.operands[0][lane], collective.type);
+  };
+  const auto truth = [&](bool holds) { return common(holds ? 1 : 0, false, everyone); };
   switch (collective.kind) {
-    case Collective::any: return {alike != 0 ? 1U : 0U, false, everyone};
-    case Collective::all:
-    case Collective::uniform: return {alike == everyone ? 1U : 0U, false, everyone};
+    case Collective::shuffle_up:
+      return shuffled(brought, true, [](int lane, int n, int) { return lane - n; });
+    case Collective::shuffle_down:
+      return shuffled(brought, false, [](int lane, int n, int) { return lane + n; });
+    case Collective::shuffle_butterfly:
+      return shuffled(brought, false, [](int lane, int n, int) { return lane ^ n; });
+    case Collective::shuffle_index:
+      return shuffled(brought, false, [](int lane, int n, int segment) {
+        return (lane & segment) | (n & ~segment);
+      });
+    case Collective::reduce: return common(reduced(collective, brought), false, everyone);
+    case Collective::ballot: return common(lanes_holding(brought, 1, kPredicate), false, everyone);
+    case Collective::any: return truth(lanes_holding(brought, 1, kPredicate) != 0);
+    case Collective::all: return truth(lanes_holding(brought, 0, kPredicate) == 0);
+    case Collective::uniform: return truth(like(leader) == everyone);
     case Collective::match_all:
-      return {alike == everyone ? everyone : 0, alike == everyone, everyone};
-    default: return {alike, false, everyone};
+      return common(like(leader) == everyone ? everyone : 0, like(leader) == everyone, everyone);
+    case Collective::match_any: {
+      Shares shares = common(0, false, everyone);
+      for (const int lane : EachBit{everyone}) shares.results[0][lane] = like(lane);
+      return shares;
+    }
+    default: {
+      Shares shares = common(leader, false, 0);
+      shares.results[1][leader] = 1;
+      return shares;
+    }
   }
 }
 

@@ -11,14 +11,13 @@ struct Brought {
   std::array<Row, 3> operands;
 };
 
-/// One lane's results.
-struct Share {
-  Cell value = 0;
-  bool predicate = false;
-  /// The lanes whose values it rests on.
-  Lanes sources = 0;
+struct Shares {
+  /// The two results.
+  std::array<Row, 2> results;
+  /// For each lane, those on whose values its first result rests.
+  std::array<Lanes, kWarpSize> sources;
 };
 
-Share share_of(const Collective& collective, const Brought& brought, int lane);
+Shares shares_of(const Collective& collective, const Brought& brought);
 
 }  // namespace assay::ptx

@@ -48,10 +48,6 @@ Refs ends_of_loops(const Routine& routine, const Op& op) {
   return op.may_leave_loop ? guard_of(op) : Refs{};
 }
 
-bool has_same_address(const Op& one, const Op& other) {
-  return one.sources[0] == other.sources[0] && reach_of(one)->offset == reach_of(other)->offset;
-}
-
 class Classifier {
  public:
   explicit Classifier(const Routine& routine)
@@ -67,6 +63,9 @@ class Classifier {
           return atomic && atomic->kind == Atomic::compare ? Refs{op.sources[1]} : Refs{};
         }) {
     for (const Op& op : routine.ops) {
+      if (const auto* compute = std::get_if<Compute>(&op.operation);
+          compute && compute->spread == Spread::copy)
+        origins_.emplace(op.results[0], origin_of(op.sources[0]));
       const auto* load = std::get_if<Load>(&op.operation);
       if (load && load->is_volatile && ends_loop_.has_result_of(op)) polls_.push_back(&op);
       const auto* atomic = std::get_if<Atomic>(&op.operation);
@@ -92,6 +91,13 @@ class Classifier {
   }
 
  private:
+  bool has_same_address(const Op& one, const Op& other) const {
+    return origin_of(one.sources[0]) == origin_of(other.sources[0]) &&
+           reach_of(one)->offset == reach_of(other)->offset;
+  }
+
+  Ref origin_of(Ref ref) const { return origins_.contains(ref) ? origins_.at(ref) : ref; }
+
   /// A look at a place before an atomic, which comes out right however stale the look was.
   bool is_peek(const Op& load) const {
     if (is_expected_.has_result_of(load)) return true;
@@ -106,6 +112,8 @@ class Classifier {
   Slice is_used_;
   Slice is_stored_;
   Slice is_expected_;
+  /// For a register that is a copy of another.
+  std::map<Ref, Ref> origins_;
   std::vector<const Op*> polls_;
   std::vector<const Op*> extrema_;
 };

@@ -95,9 +95,9 @@ size_t Grid::place_locals(const Routine& routine, int depth) {
 std::vector<ShadowBuffer*> Grid::make_shared(size_t resident) const {
   std::vector<ShadowBuffer*> all;
   for (const Storage& storage : code.shared) {
-    const BufferLayout layout =
-        BufferLayout::raw(storage.name, all.empty() ? launch.shared_bytes : storage.bytes,
-                          Space::shared, grains_[static_cast<size_t>(Space::shared)]);
+    const BufferLayout layout = BufferLayout::raw(
+        storage.name, all.size() == kDynamicSlot ? launch.shared_bytes : storage.bytes,
+        Space::shared, grains_[static_cast<size_t>(Space::shared)]);
     all.push_back(&machine.variable(layout, resident * kNearSlots + all.size()));
   }
   return all;
@@ -112,7 +112,7 @@ ShadowBuffer* Grid::make_local(size_t slot, size_t resident) const {
 }
 
 int64_t Grid::shared_bytes() const {
-  int64_t bytes = launch.shared_bytes;
+  int64_t bytes = launch.shared_bytes - code.shared[kReservedSlot].bytes;
   for (const Storage& storage : code.shared) bytes += storage.bytes;
   return bytes;
 }

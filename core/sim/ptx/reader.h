@@ -16,6 +16,10 @@ class Reader {
 
   // Modifiers.
 
+  /// Whether it has it, taken or not.
+  bool names(std::string_view modifier) const {
+    return std::ranges::count(instruction_.modifiers, modifier) > 0;
+  }
   bool take(std::string_view modifier);
   /// Gives its index.
   std::optional<size_t> take_one_of(std::initializer_list<std::string_view> modifiers);

@@ -56,7 +56,7 @@ Symbol Linker::place(const Variable& variable) {
   if (is_global) symbol.space = Space::global;
   std::vector<Storage>& others = is_global ? code_.globals : code_.constant_memory;
   std::vector<Storage>& all = is_shared ? code_.shared : others;
-  const size_t slot = variable.is_extern ? 0 : all.size();
+  const size_t slot = variable.is_extern ? kDynamicSlot : all.size();
   if (slot >= kNearSlots) fail_lacking(variable.line, "this many variables");
   if (!variable.is_extern) all.push_back({.bytes = variable.bytes()});
   all[slot].name = short_name(variable.name);

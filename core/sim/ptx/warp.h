@@ -126,6 +126,8 @@ class Warp {
   template <class Each>
   void for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each);
   Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
+  /// The usual case: one buffer, and nothing amiss.
+  bool try_load_at_once(const Load& load, const Group& group, Lanes lanes, std::span<Row> values);
   bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
   bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);

@@ -74,28 +74,60 @@ Region Warp::find_region(const Reach& reach, const Group& group, uint64_t addres
   return region;
 }
 
+bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
+                            std::span<Row> values) {
+  const Op& op = group.op();
+  if (load.access != Access::read ||
+      (registers_->undefined_lanes(group.place(op.sources[0])) & lanes) != 0)
+    return false;
+  const bool is_near = load.space && load.space != Space::global;
+  const uint64_t kept = is_near ? UINT32_MAX : UINT64_MAX;
+  const uint64_t window = is_near ? kNearWindow : 0;
+  const Row& addresses = source(group, 0);
+  const int lane = sim::first_lane(lanes);
+  const Region region =
+      find_region(load, group, ((addresses[lane] + load.offset) & kept) + window, lane);
+
+  Row offsets;
+  const uint64_t displacement = load.offset;
+  uint64_t all_bits = 0;
+  for (int i = 0; i < kWarpSize; ++i)
+    offsets[i] = ((addresses[i] + displacement) & kept) + (window - region.start);
+  for (int i = 0; i < kWarpSize && lanes == sim::kAllLanes; ++i)
+    all_bits |= addresses[i] + displacement;
+  for (const int i : EachBit{lanes == sim::kAllLanes ? 0 : lanes})
+    all_bits |= addresses[i] + displacement;
+  const int bytes = load.type.bytes();
+  if ((all_bits & (bytes * load.elements - 1)) != 0) return false;
+
+  const Actor actor = block_.order.actor(thread_of(0), op.site);
+  for (int i = 0; i < load.elements; ++i) {
+    if (!region.buffer->try_read(offsets, int64_t{i} * bytes, bytes, lanes, actor, values[i]))
+      return false;
+  }
+  return true;
+}
+
 bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
   const Type type = load.type;
   // Kept apart until the end, since a result may be the address's own register.
   std::array<Row, 8> values;
   std::vector<std::tuple<int, int, Undefined>> doubts;
-  const auto read = [&](const Element& at, Access access, int bytes) {
-    at.buffer.touch(access, at.offset, bytes, at.actor);
-    values[at.index][at.actor.lane()] = type.extend(at.buffer.get(at.kept_at, bytes));
-    if (!at.buffer.is_defined(at.kept_at, bytes))
-      doubts.emplace_back(at.index, at.actor.lane(),
-                          at.buffer.undefined_at(at.kept_at, bytes, at.actor));
-  };
-  // The same with constants, for the commonest of all ops.
-  if (load.access == Access::read && type.bits == 32) {
-    for_each_element(load, group, lanes, [&](const Element& at) { read(at, Access::read, 4); });
-  } else {
-    for_each_element(load, group, lanes, [&](const Element& at) {
-      read(at, load.access, type.bytes());
+  if (!try_load_at_once(load, group, lanes, values)) {
+    for_each_element(load, group, lanes, [&, bytes = type.bytes()](const Element& at) {
+      at.buffer.touch(load.access, at.offset, bytes, at.actor);
+      values[at.index][at.actor.lane()] = at.buffer.get(at.kept_at, bytes);
+      if (!at.buffer.is_defined(at.kept_at, bytes))
+        doubts.emplace_back(at.index, at.actor.lane(),
+                            at.buffer.undefined_at(at.kept_at, bytes, at.actor));
       if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
     });
   }
-  for (size_t i = 0; const Ref result : op.results) assign(group.place(result), values[i++], lanes);
+  for (size_t i = 0; const Ref result : op.results) {
+    for (const int lane : EachBit{type.is_signed() ? lanes : 0})
+      values[i][lane] = type.extend(values[i][lane]);
+    assign(group.place(result), values[i++], lanes);
+  }
   for (auto& [index, lane, doubt] : doubts)
     registers_->set_undefined(group.place(op.results[index]), lane,
                               {type.extend(doubt.bits), doubt.taint});
@@ -138,12 +170,18 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
                                     : at.buffer.undefined_at(at.kept_at, bytes, at.actor);
     const size_t given = 1 + at.index;
     const size_t stored = atomic.kind == Atomic::compare ? given + 1 : given;
+    const auto updated = [&](Cell from) {
+      return atomic.update(from, source(group, given)[lane], source(group, stored)[lane],
+                           at.buffer.space());
+    };
+    const Cell value = updated(old);
     Undefined doubt = undefined(group, op.sources[stored], lane);
     if (!doubt) doubt = undefined(group, op.sources[given], lane);
-    if (atomic.kind != Atomic::exchange)
+    if (atomic.kind == Atomic::bitwise && !doubt) {
+      doubt = {value ^ updated(old ^ old_doubt.bits), old_doubt.taint};
+    } else if (atomic.kind != Atomic::exchange) {
       doubt = Undefined::wholly((old_doubt ? old_doubt : doubt).taint);
-    const Cell value = atomic.update(old, source(group, given)[lane], source(group, stored)[lane],
-                                     at.buffer.space());
+    }
     at.buffer.put(at.kept_at, bytes, value, doubt);
     grid_.signals += (value & atomic.type.mask()) != old ? 1 : 0;
 

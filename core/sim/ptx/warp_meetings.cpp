@@ -111,19 +111,18 @@ void Warp::leave_barrier(int votes, int voters) {
 bool Warp::step(const Collective& collective, const Op& op, Group& group, Lanes lanes) {
   require_defined(group, op.sources[0], lanes, "a mask of lanes");
   const Row& masks = source(group, 0);
-  bool is_whole = true;
+  const auto first_mask = static_cast<Lanes>(masks[first_lane(lanes)]);
+  Lanes differences = 0;
+  for (const Cell mask : masks) differences |= static_cast<Lanes>(mask) ^ first_mask;
+  if (differences == 0 && (first_mask & live_) == lanes) {
+    carry_out(collective, {&group, 1}, lanes);
+    return true;
+  }
   for (const int lane : EachBit{lanes}) {
-    const auto mask = static_cast<Lanes>(masks[lane]);
-    if (!has_lane(mask, lane)) {
+    if (const auto mask = static_cast<Lanes>(masks[lane]); !has_lane(mask, lane)) {
       throw Fault(FindingKind::divergence, "{} reaches a {}{}, but its mask {:#010x} leaves it out",
                   describe(lane), collective.spelling, at(op), mask);
     }
-    is_whole =
-        is_whole && mask == static_cast<Lanes>(masks[first_lane(lanes)]) && (mask & live_) == lanes;
-  }
-  if (is_whole) {
-    carry_out(collective, {&group, 1}, lanes);
-    return true;
   }
   group.state = Group::at_collective;
   add(group);
@@ -181,20 +180,19 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
     return;
   }
   const auto [brought, doubtful, doubts] = gather(parts, lanes);
+  const Shares shares = shares_of(collective, brought);
+  const bool is_all_well = doubtful == 0 && lanes == sim::kAllLanes;
   for (const Group& part : parts) {
     const std::vector<Ref>& results = part.op().results;
+    for (size_t i = 0; i < results.size(); ++i)
+      assign(part.place(results[i]), shares.results[i], part.lanes);
     const Ref result = part.place(results[0]);
-    Row& values = registers_->define(result, part.lanes);
-    for (const int lane : EachBit{part.lanes}) {
-      const Share share = share_of(collective, brought, lane);
-      values[lane] = share.value;
-      if (results.size() > 1)
-        registers_->define(part.place(results[1]), lane_bit(lane))[lane] = share.predicate ? 1 : 0;
-      if (const Lanes absent = share.sources & ~lanes; absent != 0) {
+    for (const int lane : EachBit{is_all_well ? 0 : part.lanes}) {
+      if (const Lanes absent = shares.sources[lane] & ~lanes; absent != 0) {
         const Taint taint =
             Taint::of(Taint::absent_lane, thread_of(lane), part.op().site, first_lane(absent));
         registers_->set_undefined(result, lane, {kB32.mask(), taint});
-      } else if (const Lanes lacking = share.sources & doubtful; lacking != 0) {
+      } else if (const Lanes lacking = shares.sources[lane] & doubtful; lacking != 0) {
         registers_->set_undefined(result, lane,
                                   doubt_in(collective, lacking, doubts[first_lane(lacking)]));
       }

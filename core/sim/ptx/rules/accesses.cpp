@@ -39,7 +39,7 @@ Reach take_reach(Reader& r, Access plain, Access strong) {
 
 /// A cache policy comes last, and changes no result.
 void expect_operands_and_policy(const Reader& r, size_t count) {
-  r.expect_operands(count + std::ranges::count(r.instruction().modifiers, "L2::cache_hint"));
+  r.expect_operands(count + (r.names("L2::cache_hint") ? 1 : 0));
 }
 
 const Operand& bracketed(const Reader& r, size_t index) {
@@ -154,9 +154,8 @@ void take_update(Reader& r, Atomic& atomic) {
       return old == (b & type.mask()) ? c : old;
     };
   } else {
-    const std::vector<std::string>& all = r.instruction().modifiers;
-    if (std::ranges::count(all, "min") + std::ranges::count(all, "max") > 0)
-      atomic.kind = Atomic::extremum;
+    if (r.names("min") || r.names("max")) atomic.kind = Atomic::extremum;
+    if (r.names("and") || r.names("or") || r.names("xor")) atomic.kind = Atomic::bitwise;
     atomic.update = [combine = take_combination(r, type)](Cell old, Cell b, Cell, Space) {
       return combine(old, b);
     };

@@ -160,7 +160,7 @@ void convert_address(Reader& r) {
   if (space != Space::global)
     formula = is_from_generic ? dense<1>([](Cell a) { return a & UINT32_MAX; })
                               : dense<1>([](Cell a) { return to_generic(a); });
-  r.compute(formula, {type, kB32});
+  r.compute(formula, {type, kB32}, space == Space::global ? Spread::copy : Spread::whole);
 }
 
 void test_space(Reader& r) {

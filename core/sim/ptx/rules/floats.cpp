@@ -212,6 +212,18 @@ void copy_sign(Reader& r) {
       {type, type, type}, Spread::bitwise);
 }
 
+/// The commonest form, in a way that vectorises.
+template <bool IsMax>
+Formula single_extremum() {
+  return dense<2>([](Cell a, Cell b) {
+    const float x = to_f32(a);
+    const float y = to_f32(b);
+    const float beyond = (IsMax ? x > y : x < y) ? x : y;
+    const float picked = std::isnan(y) ? x : beyond;
+    return bits_of(x == y ? to_f32(IsMax ? a & b : a | b) : picked);
+  });
+}
+
 void float_extremum(Reader& r) {
   const Finish finish{.flushes = r.take("ftz")};
   const bool keeps_nan = r.take("NaN");
@@ -220,7 +232,7 @@ void float_extremum(Reader& r) {
   r.support(r.operand_count() != 4);
   const Type one = type.element();
   const bool is_max = r.opcode() == "max";
-  const Formula formula = dense<2>([=, infinity = infinity_of(one)](Cell a, Cell b) {
+  Formula formula = sparse<2>([=, infinity = infinity_of(one)](Cell a, Cell b) {
     const Cell magnitude = magnitude_mask(one);
     const Cell sign = is_of_magnitudes ? (a ^ b) & one.top_bit() : 0;
     a &= is_of_magnitudes ? magnitude : one.mask();
@@ -234,6 +246,8 @@ void float_extremum(Reader& r) {
     const Cell for_nan = one == kF64 ? b | Cell{1} << 51 : magnitude;
     return gives_nan ? for_nan : (takes_b ? b : a) | sign;
   });
+  if (type == kF32 && !keeps_nan && !is_of_magnitudes)
+    formula = is_max ? single_extremum<true>() : single_extremum<false>();
   r.compute(finished(formula, 2, type, finish), {type, type, type});
 }
 

@@ -46,7 +46,7 @@ void with_carry(Reader& r, Type type, Ref a, Ref b, bool subtracts) {
                               return static_cast<Cell>(total(x, y, carry));
                             }),
                             sources);
-  if (std::ranges::count(r.instruction().modifiers, "cc") > 0) {
+  if (r.names("cc")) {
     r.compute(r.scopes().carry(), sparse<3>([=](Cell x, Cell y, Cell carry) {
                 return static_cast<Cell>(total(x, y, carry) >> type.bits) & 1;
               }),

@@ -131,6 +131,9 @@ std::optional<Ref> read_special(Reader& reader, std::string_view name) {
   if (name.starts_with(kMask) && name.size() == kMask.size() + 2)
     return reader.compute(reader.temporary(), lane_mask_formula(name.substr(kMask.size())),
                           {*read_special(reader, "%laneid")});
+  // Cooperative groups keep their own scratch there.
+  if (name == "%reserved_smem_offset_1")
+    return reader.constant(near_address(Space::shared, kReservedSlot));
   if (name == "%nsmid") return reader.constant(device_limits::kProcessors);
   if (name == "%nwarpid") return reader.constant(device_limits::kResidentThreads / kWarpSize);
   for (const std::string_view other :

@@ -1,0 +1,120 @@
+// CUDA kernels through the whole gate, with no GPU.
+
+#include "app/tests/cuda_fixture.h"
+
+namespace assay {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+class InTheSimulator : public CudaSources {
+ protected:
+  ExitCode simulate(const std::string& flags = "--cases 60 --max-elements 4096") {
+    return validate("--backend sim " + flags);
+  }
+  /// Puts k.ptx in the place of k.cu.
+  void turn_into_ptx() const {
+    write_file(folder / "k.ptx",
+               compile_cuda({"k.cu", read_file(folder / "k.cu"), "k", "k.toml"}).ptx);
+    edit("k.toml", "k.cu", "k.ptx");
+  }
+  void write_wide_relu(const std::string& index_type) const {
+    write_relu(relu, "float* dst, const float* src, long long n",
+               "n = { min = 1, max = 5000000000 }");
+    edit("k.cu", "const int i = blockIdx.x", fmt::format("const {0} i = ({0})blockIdx.x", index_type));
+  }
+};
+
+TEST_F(InTheSimulator, ARightKernelPassesAsSourceAndAsPtx) {
+  write_relu(relu);
+  EXPECT_EQ(simulate(), ExitCode::held) << out << err;
+  EXPECT_THAT(out, HasSubstr("60 passed on sim"));
+  EXPECT_THAT(out, HasSubstr("what only a GPU shows"));
+  turn_into_ptx();
+  EXPECT_EQ(simulate(), ExitCode::held) << out << err;
+}
+
+TEST_F(InTheSimulator, TheExamplePasses) {
+  EXPECT_EQ(run("validate " ASSAY_EXAMPLES
+                "/cuda/swiglu.toml --backend sim --cases 60 --max-elements 4096 --out @out"),
+            ExitCode::held)
+      << out << err;
+}
+
+TEST_F(InTheSimulator, ARaceNamesTheBufferTheThreadsAndTheLines) {
+  write_relu(
+      "__shared__ float mirror[64];\n  mirror[threadIdx.x] = src[i];\n"
+      "  dst[i] = fmaxf(n == 1 ? src[i] : mirror[threadIdx.x ^ 1], 0);",
+      "float* dst, const float* src, int n", "n = [64, 128]");
+  expect_finding(simulate(), "race");
+  for (const char* part : {"mirror", "thread 0", "thread 1", "k.cu:6", "k.cu:7"})
+    EXPECT_THAT(out, HasSubstr(part));
+}
+
+TEST_F(InTheSimulator, AStrayReadThatChangesNothingIsFound) {
+  write_relu("if (((volatile float*)src)[i + 1] == 1e-42f) __nanosleep(1); " + relu);
+  EXPECT_EQ(expect_finding(simulate(), "out_of_bounds")["sizes"]["n"], 1);
+  EXPECT_THAT(out, ContainsRegex("src\\[1\\].*k.cu:5|k.cu:5.*src\\[1\\]"));
+}
+
+TEST_F(InTheSimulator, AResultMustBeRightFusedOrNot) {
+  write_relu(R"(float x = fmaxf(src[i], 0), product, error;
+  asm("mul.f32 %0, %1, 0f3EAAAAAB;" : "=f"(product) : "f"(x));
+  asm("sub.f32 %0, %1, %2;" : "=f"(error) : "f"(product), "f"(__fmul_rn(x, 1.0f / 3)));
+  dst[i] = fabsf(error) > 0 ? 0 : x;)");
+  expect_finding(simulate(), "mismatch");
+  EXPECT_THAT(out, HasSubstr("when ptxas fuses"));
+  edit("k.cu", "mul.f32", "mul.rn.f32");
+  EXPECT_EQ(simulate(), ExitCode::held) << out;
+}
+
+TEST_F(InTheSimulator, UseInPlaceCanMakeARace) {
+  write_relu("if (((volatile float*)src)[0] == 1e-42f) __nanosleep(1); " + relu);
+  EXPECT_EQ(simulate(), ExitCode::held) << out;
+  edit("k.toml", "[domain]", "in_place = ['dst', 'src']\n[domain]");
+  expect_finding(simulate(), "race");
+}
+
+TEST_F(InTheSimulator, AnEndlessLoopIsATimeout) {
+  write_relu(relu + " for (unsigned j = 0; i == 2 && j != 7; j += 2) __nanosleep(j);");
+  edit("k.toml", "[domain]", "timeout = 0.05\n[domain]");
+  EXPECT_EQ(expect_finding(simulate(), "timeout")["sizes"]["n"], 3);
+}
+
+TEST_F(InTheSimulator, AnUnsupportedInstructionIsNamedAndUndecided) {
+  write_relu("asm volatile(\"pmevent 1;\"); " + relu);
+  EXPECT_EQ(simulate(), ExitCode::undecided) << out;
+  EXPECT_THAT(out + err, ContainsRegex("k.cu:5.*pmevent|pmevent.*k.cu:5"));
+}
+
+TEST_F(InTheSimulator, MalformedPtxHasItsLineAndCause) {
+  write_relu(relu);
+  turn_into_ptx();
+  const std::string text = read_file(folder / "k.ptx");
+  const auto line = 1 + std::count(text.begin(), text.begin() + text.find("ret;"), '\n');
+  edit("k.ptx", "ret;", "bra nowhere;");
+  expect_finding(simulate(), "compile_error");
+  EXPECT_THAT(out, ContainsRegex(fmt::format("k.ptx:{}.*nowhere", line)));
+}
+
+TEST_F(InTheSimulator, AnIndexThatWrapsIsFoundInASampleOfBlocks) {
+  write_wide_relu("int");
+  EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "out_of_bounds")["sizes"]["n"],
+            INT32_MAX - 64);
+  write_wide_relu("unsigned");
+  EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "race")["sizes"]["n"], UINT32_MAX);
+  EXPECT_THAT(out, HasSubstr("an index has wrapped at 32 bits"));
+}
+
+TEST_F(InTheSimulator, ASampleIsNeverAPass) {
+  write_wide_relu("long long");
+  EXPECT_EQ(simulate("--cases 20 --time 600"), ExitCode::held) << out;
+  const std::string shapes = "n\n4500000000\n";
+  write_file(folder / "shapes.csv", shapes);
+  EXPECT_EQ(simulate("--cases 20 --max-elements 4096 --shapes @shapes.csv"), ExitCode::undecided)
+      << out;
+}
+
+}  // namespace
+}  // namespace assay
