@@ -22,7 +22,8 @@ class InTheSimulator : public CudaSources {
   void write_wide_relu(const std::string& index_type) const {
     write_relu(relu, "float* dst, const float* src, long long n",
                "n = { min = 1, max = 5000000000 }");
-    edit("k.cu", "const int i = blockIdx.x", fmt::format("const {0} i = ({0})blockIdx.x", index_type));
+    edit("k.cu", "const int i = blockIdx.x",
+         fmt::format("const {0} i = ({0})blockIdx.x", index_type));
   }
 };
 
@@ -100,11 +101,35 @@ TEST_F(InTheSimulator, MalformedPtxHasItsLineAndCause) {
 
 TEST_F(InTheSimulator, AnIndexThatWrapsIsFoundInASampleOfBlocks) {
   write_wide_relu("int");
+  edit("k.toml", "5000000000", "4000000000");  // Past 2^32 it would also race, as the next does.
   EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "out_of_bounds")["sizes"]["n"],
             INT32_MAX - 64);
   write_wide_relu("unsigned");
   EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "race")["sizes"]["n"], UINT32_MAX);
   EXPECT_THAT(out, HasSubstr("an index has wrapped at 32 bits"));
+}
+
+TEST_F(InTheSimulator, AnIndexThatOverflowsAndFailsItsGuardIsFound) {
+  write_relu(relu, "float* dst, const float* src, size_t n", "n = { min = 1, max = 4000000000 }");
+  EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "unwritten_output")["sizes"]["n"],
+            INT32_MAX);
+  EXPECT_THAT(out, HasSubstr("up to dst[2147483648]"));
+}
+
+TEST_F(InTheSimulator, ACappedGridMustStrideOverTheRest) {
+  write_relu(relu, "float* dst, const float* src, int n", "n = { min = 1, max = 1000000000 }");
+  edit("k.toml", "ceil_div(n, 64)", "min(ceil_div(n, 64), 1000000)");
+  EXPECT_GT(expect_finding(simulate("--cases 20 --time 600"), "unwritten_output")["sizes"]["n"],
+            64000000);
+  EXPECT_THAT(out, HasSubstr("the grid has 1000000 blocks"));
+  edit("k.cu", relu, "for (int j = i; j < n; j += 64 * gridDim.x) dst[j] = fmaxf(src[j], 0);");
+  EXPECT_EQ(simulate("--cases 20 --time 600"), ExitCode::held) << out;
+}
+
+TEST_F(InTheSimulator, BlocksWithNothingToDoAreNoGap) {
+  write_wide_relu("long long");
+  edit("k.toml", "ceil_div(n, 64)", "3 * ceil_div(n, 64)");
+  EXPECT_EQ(simulate("--cases 20 --time 600"), ExitCode::held) << out;
 }
 
 TEST_F(InTheSimulator, ASampleIsNeverAPass) {

@@ -88,10 +88,13 @@ class ShadowBuffer {
       states_[cell] = State::defined;
     if (undefined) put_undefined(offset, bytes, undefined);
     last_written_ = offset;
+    bytes_written_ += bytes;
   }
 
   /// Of the latest put, or -1.
   int64_t last_written() const { return last_written_; }
+  /// By every put so far.
+  int64_t bytes_written() const { return bytes_written_; }
   /// Since the last call: the latest race between two blocks that was let pass because both wrote
   /// one value. For use before another block starts.
   std::optional<std::string> take_harmless_race();
@@ -157,6 +160,7 @@ class ShadowBuffer {
   std::unordered_map<int64_t, Undefined> tainted_;
   RaceDetector races_;
   int64_t last_written_ = -1;
+  int64_t bytes_written_ = 0;
   std::optional<Race> harmless_race_;
   std::unordered_set<int64_t> pages_;
 };

@@ -5,6 +5,7 @@
 #include "core/base/integer.h"
 #include "core/sim/fault.h"
 #include "core/sim/ptx/block.h"
+#include "core/sim/ptx/block_sample.h"
 
 namespace assay::ptx {
 namespace {
@@ -27,7 +28,7 @@ class Scheduler {
     const int64_t room = most_resident(grid_);
     for (int64_t next = 0; next < count_ || !waiting_.empty();) {
       if (next < count_ && waiting_.empty() && would_overrun(next)) {
-        sample(next);
+        sample_.take(next, grid_.steps + options_.launch_steps / 8);
         break;
       }
       if (next < count_ && std::ssize(waiting_) < room) {
@@ -75,7 +76,8 @@ class Scheduler {
       return;
     }
     idle_.push_back(&block);
-    if (++record_.blocks == 1) first_offset_ = result().last_written();
+    ++record_.blocks;
+    sample_.note_end();
     record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
   }
 
@@ -88,47 +90,11 @@ class Scheduler {
                                             static_cast<double>(options_.launch_steps);
   }
 
-  /// The last block, and some others spread evenly over those from `first`.
-  void sample(int64_t first) {
-    constexpr int kMostBlocks = 24;
-    constexpr double kGoldenRatio = 0.6180339887498949;
-    const int64_t most_steps = grid_.steps + options_.launch_steps / 8;
-    const int64_t stride = first > 1 ? (result().last_written() - first_offset_) / (first - 1) : 0;
-    for (int i = 0;
-         i < kMostBlocks && (i == 0 || (grid_.steps < most_steps && result().crowding() < 0.5));
-         ++i) {
-      const double share = std::fmod(i * kGoldenRatio, 1);
-      const int64_t index =
-          count_ - 1 - static_cast<int64_t>(share * static_cast<double>(count_ - first));
-      if (!run_sampled(index) || result().last_written() < 0) continue;
-      record_.sampled_offsets.push_back(result().last_written());
-      if (stride > 0) check_for_wrap(index, stride, first);
-    }
-  }
-
-  bool run_sampled(int64_t index) {
-    if (!sampled_.insert(index).second) return false;
-    result().take_harmless_race();
+  void run_alone(int64_t index) {
     start(index);
     if (!waiting_.empty())
       throw sim::Abandoned("its blocks wait for each other, and are too many to run them all");
-    return true;
   }
-
-  /// If an elementwise kernel's unsigned index wraps, all that it writes is right, and what it
-  /// leaves out is beyond a sample. The sign is a block that falls short of its place by a multiple
-  /// of 2^32, and does another's work over again.
-  void check_for_wrap(int64_t index, int64_t stride, int64_t first_sampled) {
-    const int64_t distance = result().last_written() - first_offset_;
-    const auto shortfall = static_cast<__int128_t>(stride) * index - distance;
-    if (shortfall <= 0 || static_cast<uint32_t>(shortfall) != 0) return;
-    std::optional<std::string> race = result().take_harmless_race();
-    const int64_t owner = ceil_div(std::max<int64_t>(distance, 0), stride);
-    if (!race && owner >= first_sampled && run_sampled(owner)) race = result().take_harmless_race();
-    if (race) throw sim::Fault(FindingKind::race, "{}: an index has wrapped at 32 bits", *race);
-  }
-
-  ShadowBuffer& result() const { return grid_.machine.buffer(0); }
 
   Grid& grid_;
   LaunchOptions options_;
@@ -138,10 +104,8 @@ class Scheduler {
   std::deque<Block*> waiting_;
   /// The step at which a block last started, ended or changed a flag.
   int64_t last_progress_ = 0;
-  /// Where the first block last wrote the result.
-  int64_t first_offset_ = -1;
-  std::set<int64_t> sampled_;
   LaunchRecord record_;
+  BlockSample sample_{grid_, record_, [this](int64_t index) { run_alone(index); }};
 };
 
 }  // namespace

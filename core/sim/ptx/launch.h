@@ -22,6 +22,8 @@ struct LaunchRecord {
   int64_t most_block_steps = 0;
   /// Where each block of a sample last wrote the plan's first buffer.
   std::vector<int64_t> sampled_offsets;
+  /// How a sample shows that part of that buffer is left unwritten, if it does.
+  std::string gap;
 };
 
 /// Throws Fault, LaunchError, or Abandoned if the launch is too large and no sample will do.

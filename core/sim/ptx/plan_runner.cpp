@@ -143,6 +143,7 @@ class PlanRunner {
     for (size_t slot = 0; slot < plan_.buffers.size(); ++slot)
       is_judgeable = is_judgeable && is_settled(slot);
     if (!is_judgeable) return;
+    if (!record.gap.empty()) throw sim::Fault(FindingKind::unwritten_output, "{}", record.gap);
     machine_.check_results();
     if (!windows_) {
       execution.results = machine_.results();
