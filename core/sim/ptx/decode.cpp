@@ -32,6 +32,7 @@ class FunctionDecoder {
                         std::back_inserter(routine_.results));
     add(*function.body);
     routine_.ops.push_back({Return{}});
+    refuse_parameter_addresses();
     return std::move(routine_);
   }
 
@@ -51,13 +52,39 @@ class FunctionDecoder {
 
   void add(const Instruction& instruction) {
     Reader reader(instruction, linker_, scopes_, routine_);
+    if (takes_parameter_address(instruction)) {
+      parameter_addresses_.emplace(reader.result(0, reader.take_type()), &instruction);
+      return;
+    }
     rule_for(reader)(reader);
     std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
+  }
+
+  // Parameters are kept in registers, so they have no address. Unoptimised code from LLVM takes
+  // that of every structure, but seldom uses it.
+  bool takes_parameter_address(const Instruction& instruction) {
+    const std::vector<Operand>& operands = instruction.operands;
+    if (instruction.opcode != "mov" || operands.size() != 2 || operands[1].kind != Operand::name)
+      return false;
+    const std::optional<Symbol> symbol = scopes_.find(operands[1].text);
+    return symbol && symbol->kind == Symbol::parameter;
+  }
+
+  void refuse_parameter_addresses() const {
+    for (const Op& op : routine_.ops) {
+      for (const Ref source : op.sources) {
+        if (const auto found = parameter_addresses_.find(source);
+            found != parameter_addresses_.end())
+          fail_unsupported(linker_.place_of(*found->second), "the address of a parameter");
+      }
+    }
   }
 
   Linker& linker_;
   Routine routine_;
   Scopes scopes_;
+  /// The registers that were given one, and where.
+  std::map<Ref, const Instruction*> parameter_addresses_;
 };
 
 void read_directives(const Function& kernel, Linker& linker) {

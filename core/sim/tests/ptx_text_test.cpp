@@ -60,6 +60,13 @@ TEST(PtxText, WhatIsNotSupportedIsNamedEvenIfItNeverRuns) {
               HasSubstr("does not support the register %clusterid.x"));
 }
 
+TEST(PtxText, AParametersAddressMayBeTakenButNotUsed) {
+  const std::string taken = ".reg .b64 %at; mov.b64 %at, src;\n";
+  EXPECT_EQ(outcome_of(taken), "clean");
+  EXPECT_EQ(outcome_of(taken + "ld.local.b32 %r1, [%at];"),
+            "unavailable: k.ptx:3: sim does not support the address of a parameter");
+}
+
 TEST(PtxText, NoDamageToAKernelCrashesTheSimulator) {
   const std::string whole =
       ptx_kernel(R"(.reg .b32 %r<3>; .reg .pred %p; .shared .align 4 .b8 s[8];
