@@ -140,8 +140,13 @@ void Gate::take_in(const CheckResult& result, const Backends& backends) {
   }
   if (result.failure) {
     const Reproducer reproduce(*result.failure, backends);
-    fail(*result.failure,
-         [&](const Case& test) { return reproduce.outcome({subject_, test}, true).verdict; });
+    fail(*result.failure, [&](const Case& test) {
+      const Outcome outcome = reproduce.outcome({subject_, test}, true);
+      // What one sample showed and another does not is a lead, though no pass.
+      const bool is_clean_sample =
+          result.failure->original.is_sampled && !outcome.finding && !outcome.shortfall.empty();
+      return is_clean_sample ? Verdict::pass : outcome.verdict;
+    });
     if (const auto line = find_allowing_contract(*result.failure, reproduce))
       report_.findings.back().details.push_back(
           fmt::format("this result is within what {} allows", *line));
