@@ -80,7 +80,8 @@ TEST_F(GeneratedPtx, GivesTheBitsThatTheGpuGives) {
   int compared = 0;
   for (const auto& subject : catalog_subjects()) {
     for (int64_t index = 0; index < 4; ++index) {
-      const Case test = generate_case(*subject, {.seed = 3, .max_elements = 1 << 13}, index).value();
+      const Case test =
+          generate_case(*subject, {.seed = 3, .max_elements = 1 << 13}, index).value();
       const Plan plan = plan_case(*subject, test);
       const std::optional<ptx::Kernels> kernels = exact_kernels(plan);
       if (!kernels) break;
