@@ -93,7 +93,7 @@ TEST_F(InTheSimulator, MalformedPtxHasItsLineAndCause) {
   write_relu(relu);
   turn_into_ptx();
   const std::string text = read_file(folder / "k.ptx");
-  const auto line = 1 + std::count(text.begin(), text.begin() + text.find("ret;"), '\n');
+  const auto line = 1 + std::ranges::count(text.substr(0, text.find("ret;")), '\n');
   edit("k.ptx", "ret;", "bra nowhere;");
   expect_finding(simulate(), "compile_error");
   EXPECT_THAT(out, ContainsRegex(fmt::format("k.ptx:{}.*nowhere", line)));

@@ -44,7 +44,7 @@ Refs guard_of(const Op& op) { return op.guard ? Refs{*op.guard} : Refs{}; }
 Refs ends_of_loops(const Routine& routine, const Op& op) {
   if (std::holds_alternative<Return>(op.operation)) return routine.results;
   const auto* store = std::get_if<Store>(&op.operation);
-  if (store && store->space == Space::local) return op.sources;
+  if (store != nullptr && store->space == Space::local) return op.sources;
   return op.may_leave_loop ? guard_of(op) : Refs{};
 }
 

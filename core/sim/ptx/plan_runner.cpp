@@ -67,7 +67,7 @@ class PlanRunner {
       return run_steps(variation);
     } catch (const sim::Fault& fault) {
       // At that size a sound block may well take longer than a sample can.
-      if (windows_ && fault.finding().kind == FindingKind::timeout)
+      if (windows_ != nullptr && fault.finding().kind == FindingKind::timeout)
         return {.shortfall = "one block takes too long"};
       return {.finding = fault.finding()};
     } catch (const sim::Abandoned& reason) {

@@ -97,7 +97,7 @@ Ref Reader::source(const Operand& operand, Type type) {
   if (operand.is_negated)
     return compute(temporary(1), dense<1>([](Cell p) { return ~p & 1; }), {value});
   if (operand.bits == 0) return value;
-  return compute(temporary(), dense<2>(std::plus<Cell>()), {value, constant(operand.bits)});
+  return compute(temporary(), dense<2>(std::plus<>()), {value, constant(operand.bits)});
 }
 
 Ref Reader::result(const Operand& operand, Type type) {
@@ -124,8 +124,7 @@ Ref Reader::address_of(const Symbol& variable, Cell offset) {
   if (variable.space != Space::local) return constant(variable.address + offset);
   const Ref start = temporary();
   emit(ReadSpecial{ReadSpecial::local_address, variable.index}, {start});
-  return offset == 0 ? start
-                     : compute(start, dense<2>(std::plus<Cell>()), {start, constant(offset)});
+  return offset == 0 ? start : compute(start, dense<2>(std::plus<>()), {start, constant(offset)});
 }
 
 void Reader::emit(Operation operation, std::vector<Ref> results, std::vector<Ref> sources) {
@@ -150,9 +149,9 @@ std::vector<Op> Reader::finish() && {
   if (ops_.empty()) emit(Mark{});
   if (const std::optional<Operand>& guard = instruction_.guard) {
     const Operation& only = ops_.front().operation;
-    const bool can_be_masked =
-        ops_.size() == 1 && (std::holds_alternative<Compute>(only) ||
-                             std::holds_alternative<Branch>(only) || reach_of(ops_.front()));
+    const bool can_be_masked = ops_.size() == 1 && (std::holds_alternative<Compute>(only) ||
+                                                    std::holds_alternative<Branch>(only) ||
+                                                    reach_of(ops_.front()) != nullptr);
     if (!can_be_masked) {
       const int after = scopes_.new_label();
       ops_.insert(ops_.begin(), {Branch{{after}}});

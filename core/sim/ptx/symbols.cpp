@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <filesystem>
+#include <ranges>
 
 #include "core/base/integer.h"
 #include "core/base/text.h"
@@ -161,11 +162,10 @@ const Variable* Scopes::declaration_in(const Names& names, const std::string& na
 }
 
 std::optional<Symbol> Scopes::find(const std::string& name) {
-  for (auto names = scopes_.rbegin(); names != scopes_.rend(); ++names) {
-    if (const auto found = names->known.find(name); found != names->known.end())
-      return found->second;
-    if (const Variable* variable = declaration_in(*names, name))
-      return names->known.emplace(name, make(*variable)).first->second;
+  for (Names& names : std::views::reverse(scopes_)) {
+    if (const auto found = names.known.find(name); found != names.known.end()) return found->second;
+    if (const Variable* variable = declaration_in(names, name))
+      return names.known.emplace(name, make(*variable)).first->second;
   }
   return linker_.find(name);
 }

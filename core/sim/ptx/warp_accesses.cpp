@@ -62,7 +62,8 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
 
 Region Warp::find_region(const Reach& reach, const Group& group, uint64_t address, int lane) {
   const Region region = block_.memory.region_at(address);
-  if (!region.buffer || region.buffer->space() != reach.space.value_or(region.buffer->space())) {
+  if (region.buffer == nullptr ||
+      region.buffer->space() != reach.space.value_or(region.buffer->space())) {
     throw sim::Fault(
         FindingKind::out_of_bounds, "{} {} {}{}", describe(lane),
         is_write(reach.access) ? "writes" : "reads",

@@ -52,8 +52,8 @@ Forms integer_forms() {
                        "add.cc.u# d#, a#, b#; addc.cc.u# d#, c#, e#; addc.u# d#, d#, 0",
                        "sub.cc.<s|u># d#, a#, b#; subc.u# d#, d#, c#",
                        "sub.cc.u# d#, a#, b#; subc.cc.u# d#, c#, e#; subc.u# d#, d#, 0",
-                       "mad.<lo|hi>.cc.<s|u># d#, a#, b#, c#; madc.<lo|hi>.cc.u# d#, d#, b#, e#; "
-                       "addc.u# d#, d#, 0"});
+                       ("mad.<lo|hi>.cc.<s|u># d#, a#, b#, c#; madc.<lo|hi>.cc.u# d#, d#, b#, e#; "
+                        "addc.u# d#, d#, 0")});
 }
 
 Forms bit_forms() {
@@ -65,17 +65,17 @@ Forms bit_forms() {
              // The manual allows only these positions and lengths.
              "and.b32 t32, b32, 255; and.b32 u32, c32, 255; bfe.<s|u># d#, a#, t32, u32",
              "and.b32 t32, c32, 255; and.b32 u32, e32, 255; bfi.b# d#, a#, b#, t32, u32"}) +
-         of({32}, {"lop3.b32 d32, a32, b32, c32, <0x80|0xfe|0x96|0xe8|0x1a|0x01>",
-                   "shf.<l|r>.<wrap|clamp>.b32 d32, a32, b32, c32",
-                   "prmt.b32<|.f4e|.b4e|.rc8|.ecl|.ecr|.rc16> d32, a32, b32, c32",
-                   "<bmsk.clamp.b|bmsk.wrap.b|szext.clamp.s|szext.clamp.u|szext.wrap.s|szext.wrap."
-                   "u>32 d32, a32, b32",
-                   "and.b32 t32, b32, 31; rem.s32 u32, c32, 33; fns.b32 d32, a32, t32, u32",
-                   "mov.b32 d32, {a16, b16}", "mov.b64 d64, {a32, b32}",
-                   "mov.b64 d64, {a16, b16, c16, e16}", "mov.b32 {_, d16}, a32",
-                   "mov.b64 {_, d32}, a64", "mov.b64 {_, _, d16, _}, a64",
-                   "setp.lt.s32 q, a32, b32; <and|or|xor>.pred p, q, pc", "<not|mov>.pred p, pc",
-                   "mov.b32 d32, a32; @<|!>pc add.s32 d32, d32, (1 + 2 * 3) - 0x10"});
+         of({32},
+            {"lop3.b32 d32, a32, b32, c32, <0x80|0xfe|0x96|0xe8|0x1a|0x01>",
+             "shf.<l|r>.<wrap|clamp>.b32 d32, a32, b32, c32",
+             "prmt.b32<|.f4e|.b4e|.rc8|.ecl|.ecr|.rc16> d32, a32, b32, c32",
+             "bmsk.<clamp|wrap>.b32 d32, a32, b32", "szext.<clamp|wrap>.<s|u>32 d32, a32, b32",
+             "and.b32 t32, b32, 31; rem.s32 u32, c32, 33; fns.b32 d32, a32, t32, u32",
+             "mov.b32 d32, {a16, b16}", "mov.b64 d64, {a32, b32}",
+             "mov.b64 d64, {a16, b16, c16, e16}", "mov.b32 {_, d16}, a32", "mov.b64 {_, d32}, a64",
+             "mov.b64 {_, _, d16, _}, a64", "setp.lt.s32 q, a32, b32; <and|or|xor>.pred p, q, pc",
+             "<not|mov>.pred p, pc",
+             "mov.b32 d32, a32; @<|!>pc add.s32 d32, d32, (1 + 2 * 3) - 0x10"});
 }
 
 Forms integer_comparison_forms() {
@@ -113,21 +113,26 @@ Forms double_forms() {
 
 /// bf16 has neither .ftz nor .sat.
 Forms half_forms(const std::string& name) {
-  const std::string ftz = name == "f16" ? "<|.ftz>" : "";
-  const std::string sat = name == "f16" ? "<|.sat>" : "";
+  const bool is_f16 = name == "f16";
   Forms all;
   for (const int width : {16, 32}) {
-    const std::string type = "." + name + (width == 32 ? "x2" : "");
-    all = all + of({width}, {"<add|sub|mul><|.rn>" + ftz + sat + type + " d#, a#, b#",
-                             "fma.rn" + ftz + sat + type + " d#, a#, b#, c#",
-                             "fma.rn" + ftz + ".relu" + type + " d#, a#, b#, c#",
-                             "<abs|neg>" + ftz + type + " d#, a#",
-                             "<min|max>" + ftz + "<|.NaN><|.xorsign.abs>" + type + " d#, a#, b#",
-                             "setp." + every_comparison() + ftz + type +
-                                 (width == 32 ? " p|q" : " p") + ", a#, b#",
-                             "set.<lt|neu>" + ftz + ".u32" + type + " d32, a#, b#"});
-    if (name == "f16" || width == 32)
-      all = all + of({width}, {"set.<lt|neu>" + type + type + " d#, a#, b#"});
+    const bool is_pair = width == 32;
+    const auto add = [&](std::string_view pattern) {
+      expand(
+          fmt::format(fmt::runtime(pattern), fmt::arg("ftz", is_f16 ? "<|.ftz>" : ""),
+                      fmt::arg("sat", is_f16 ? "<|.sat>" : ""),
+                      fmt::arg("type", is_pair ? name + "x2" : name),
+                      fmt::arg("test", every_comparison()), fmt::arg("p", is_pair ? "p|q" : "p")),
+          {width}, all);
+    };
+    add("<add|sub|mul><|.rn>{ftz}{sat}.{type} d#, a#, b#");
+    add("fma.rn{ftz}{sat}.{type} d#, a#, b#, c#");
+    add("fma.rn{ftz}.relu.{type} d#, a#, b#, c#");
+    add("<abs|neg>{ftz}.{type} d#, a#");
+    add("<min|max>{ftz}<|.NaN><|.xorsign.abs>.{type} d#, a#, b#");
+    add("setp.{test}{ftz}.{type} {p}, a#, b#");
+    add("set.<lt|neu>{ftz}.u32.{type} d32, a#, b#");
+    if (is_f16 || is_pair) add("set.<lt|neu>.{type}.{type} d#, a#, b#");
   }
   return all;
 }
@@ -171,17 +176,17 @@ Forms memory_forms() {
             {"st.global.b# [global], a#; ld.global.<s|u># d64, [global]",
              "st.shared.b# [shared], a#; ld.shared.<s|u># d64, [shared]",
              "st.local.b# [local], a#; ld.local.<s|u># d64, [local]",
-             "st.global.v2.b# [global], {a#, b#}; "
-             "ld.global<|.cg|.cv|.relaxed.gpu|.acquire.sys|.volatile>.v2.b# {_, d#}, [global]"}) +
+             ("st.global.v2.b# [global], {a#, b#}; "
+              "ld.global<|.cg|.cv|.relaxed.gpu|.acquire.sys|.volatile>.v2.b# {_, d#}, [global]")}) +
          of({32},
-            {"st.global.b64 [global], a64; st.global.b8 [global+3], b16; ld.global.<s8|u8|b16> "
-             "d32, [global+2]",
+            {("st.global.b64 [global], a64; st.global.b8 [global+3], b16; ld.global.<s8|u8|b16> "
+              "d32, [global+2]"),
              "st.shared.v4.b32 [shared], {a32, b32, c32, e32}; ld.shared.b64 d64, [shared+8]",
-             "cvta.<shared.u64 t64, shared|local.u64 t64, local|global.u64 t64, global>; st.b32 "
-             "[t64], a32; ld.b32 d32, [t64]; isspacep.<shared|local|global|const> p, t64",
+             ("cvta.<shared.u64 t64, shared|local.u64 t64, local|global.u64 t64, global>; st.b32 "
+              "[t64], a32; ld.b32 d32, [t64]; isspacep.<shared|local|global|const> p, t64"),
              "ld.const.s16 d32, [table+2]",
-             "and.b64 t64, a64, 4; mov.u64 d64, table; add.u64 t64, t64, d64; cvta.const.u64 t64, "
-             "t64; ld.u32 d64, [t64]",
+             ("and.b64 t64, a64, 4; mov.u64 d64, table; add.u64 t64, t64, d64; cvta.const.u64 t64, "
+              "t64; ld.u32 d64, [t64]"),
              "<ldu.global|ld.global.nc|ld.global.L1::evict_last>.b64 d64, [%src+8]"});
 }
 
@@ -214,14 +219,14 @@ Forms thread_forms() {
              "shfl.sync.<down|bfly|idx>.b32 d32|p, a32, 5, 0x101f, half",
              "vote.sync.<all|any|uni>.pred p, <|!>pc, <-1|half>",
              "vote.sync.ballot.b32 d32, <|!>pc, <-1|half>",
-             "redux.sync.<add.u|add.s|min.u|min.s|max.u|max.s|and.b|or.b|xor.b>32 d32, a32, "
-             "<-1|half>",
+             ("redux.sync.<add.u|add.s|min.u|min.s|max.u|max.s|and.b|or.b|xor.b>32 d32, a32, "
+              "<-1|half>"),
              "elect.sync d32|p, <-1|half>", "bar.warp.sync -1; activemask.b32 d32",
              "<bar|barrier>.red.popc.u32 d32, 1, <|!>pc", "bar.red.<and|or>.pred p, 0, 128, <|!>pc",
              "mov.u32 d32, %<tid|ntid|ctaid|nctaid>.<x|y|z>",
-             "mov.u32 d32, "
-             "%<laneid|lanemask_eq|lanemask_le|lanemask_lt|lanemask_ge|lanemask_gt|dynamic_smem_"
-             "size>"}) +
+             ("mov.u32 d32, "
+              "%<laneid|lanemask_eq|lanemask_le|lanemask_lt|lanemask_ge|lanemask_gt|dynamic_smem_"
+              "size>")}) +
          of({32, 64},
             {"match.any.sync.b# d32, a#, <-1|half>", "match.all.sync.b# d32|p, a#, <-1|half>"});
 }
@@ -343,8 +348,8 @@ const std::vector<FormFamily>& exact_forms() {
       {"integer_atomics", i64, integer_atomic_forms()},
       {"f32_atomics", f32,
        atomic_forms({32}, "add.f32") +
-           of({32}, {"st.global.v2.b32 [global], {a32, b32}; atom.global.v2.f32.add {t32, d32}, "
-                     "[global], {c32, e32}; ld.global.b64 d64, [global]"})},
+           of({32}, {("st.global.v2.b32 [global], {a32, b32}; atom.global.v2.f32.add {t32, d32}, "
+                      "[global], {c32, e32}; ld.global.b64 d64, [global]")})},
       {"f64_atomics", f64, atomic_forms({64}, "add.f64")},
       {"f16_atomics", f16,
        atomic_forms({16}, "add.noftz.f16") + atomic_forms({32}, "add.noftz.f16x2")},

@@ -160,9 +160,9 @@ TEST_P(ApproximateInstructions, StayWithinTheirDocumentedError) {
     for (int64_t set = 0; set < kOperandSets; ++set) {
       const double a = value_at(operands, 32 * set);
       const double b = value_at(operands, 32 * set + 8);
-      if (const double last = bound.form.starts_with("div") ? b : a;
-          std::isfinite(bound.least) && !(last >= bound.least && last <= bound.most))
-        continue;
+      const double last = bound.form.starts_with("div") ? b : a;
+      const bool is_in_range = last >= bound.least && last <= bound.most;
+      if (std::isfinite(bound.least) && !is_in_range) continue;
       const double truth = bound.truth(a, b);
       // d64, d32 and d16 lie in that order.
       const double result = value_at(results, 16 * set + 16 - 2 * width);

@@ -140,7 +140,7 @@ TEST_F(PtxOrder, NamedBarriersOrderThoseWhoTakePart) {
   const std::string producer =
       "__shared__ float s[32]; if (t < 32) { s[t] = src[t]; asm volatile(\"bar.arrive 1, 64;\" ::: "
       "\"memory\"); } else ";
-  const std::string wait = "asm volatile(\"bar.sync 1, 64;\" ::: \"memory\");";
+  const std::string wait = R"(asm volatile("bar.sync 1, 64;" ::: "memory");)";
   EXPECT_EQ(simulate(1, 96, producer + "if (t >= 64) {" + wait + "dst[t] = s[t - 64]; }"), "clean");
   EXPECT_THAT(simulate(1, 96, producer + "if (t < 64) {" + wait + "} else dst[t] = s[t - 64];"),
               StartsWith("race"));

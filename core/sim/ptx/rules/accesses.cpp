@@ -214,10 +214,10 @@ std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type) {
   reader.support(!type.is_float() && !type.is_pair);
   const auto is_below = [=](Cell a, Cell b) { return type.ordinal(a) < type.ordinal(b); };
   const std::array<std::function<Cell(Cell, Cell)>, 8> combinations{
-      std::plus<Cell>(),
-      std::bit_and<Cell>(),
-      std::bit_or<Cell>(),
-      std::bit_xor<Cell>(),
+      std::plus<>(),
+      std::bit_and<>(),
+      std::bit_or<>(),
+      std::bit_xor<>(),
       [=](Cell a, Cell b) { return is_below(b, a) ? b : a; },
       [=](Cell a, Cell b) { return is_below(a, b) ? b : a; },
       [=](Cell a, Cell b) { return is_below(a, b) ? a + 1 : 0; },

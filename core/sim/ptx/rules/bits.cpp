@@ -230,9 +230,9 @@ void move_bits(Reader& r) {
 }  // namespace
 
 const Rules& bit_rules() {
-  static const Rules rules{{"and", combine_bits<std::bit_and<Cell>>},
-                           {"or", combine_bits<std::bit_or<Cell>>},
-                           {"xor", combine_bits<std::bit_xor<Cell>>},
+  static const Rules rules{{"and", combine_bits<std::bit_and<>>},
+                           {"or", combine_bits<std::bit_or<>>},
+                           {"xor", combine_bits<std::bit_xor<>>},
                            {"not", invert},
                            {"cnot", is_zero},
                            {"lop3", look_up},

@@ -73,8 +73,8 @@ class Comparison {
     const Ref truth = r_.compute(logic_ ? r_.temporary(1) : result,
                                  comparison_formula(type_.element(), outcomes, flushes_), sources);
     if (!logic_) return result;
-    const std::array logic{dense<2>(std::bit_and<Cell>()), dense<2>(std::bit_or<Cell>()),
-                           dense<2>(std::bit_xor<Cell>())};
+    const std::array logic{dense<2>(std::bit_and<>()), dense<2>(std::bit_or<>()),
+                           dense<2>(std::bit_xor<>())};
     return r_.compute(result, logic[*logic_], {truth, r_.source(3, kPredicate)}, Spread::bitwise);
   }
 

@@ -218,25 +218,20 @@ Formula single_extremum() {
   return dense<2>([](Cell a, Cell b) {
     const float x = to_f32(a);
     const float y = to_f32(b);
-    const float beyond = (IsMax ? x > y : x < y) ? x : y;
+    const bool is_beyond = IsMax ? x > y : x < y;
+    const float beyond = is_beyond ? x : y;
     const float picked = std::isnan(y) ? x : beyond;
     return bits_of(x == y ? to_f32(IsMax ? a & b : a | b) : picked);
   });
 }
 
-void float_extremum(Reader& r) {
-  const Finish finish{.flushes = r.take("ftz")};
-  const bool keeps_nan = r.take("NaN");
-  const bool is_of_magnitudes = r.take("xorsign") && r.take("abs");
-  const Type type = take_float(r);
-  r.support(r.operand_count() != 4);
-  const Type one = type.element();
-  const bool is_max = r.opcode() == "max";
-  Formula formula = sparse<2>([=, infinity = infinity_of(one)](Cell a, Cell b) {
+Formula any_extremum(Type one, bool is_max, bool keeps_nan, bool is_of_magnitudes) {
+  return sparse<2>([=, infinity = infinity_of(one)](Cell a, Cell b) {
     const Cell magnitude = magnitude_mask(one);
     const Cell sign = is_of_magnitudes ? (a ^ b) & one.top_bit() : 0;
-    a &= is_of_magnitudes ? magnitude : one.mask();
-    b &= is_of_magnitudes ? magnitude : one.mask();
+    const Cell compared = is_of_magnitudes ? magnitude : one.mask();
+    a &= compared;
+    b &= compared;
     // As integers, with -0 below +0.
     const auto ordinal = [=](Cell x) { return x ^ (x > magnitude ? one.mask() : one.top_bit()); };
     const bool is_a_nan = (a & magnitude) > infinity;
@@ -246,6 +241,16 @@ void float_extremum(Reader& r) {
     const Cell for_nan = one == kF64 ? b | Cell{1} << 51 : magnitude;
     return gives_nan ? for_nan : (takes_b ? b : a) | sign;
   });
+}
+
+void float_extremum(Reader& r) {
+  const Finish finish{.flushes = r.take("ftz")};
+  const bool keeps_nan = r.take("NaN");
+  const bool is_of_magnitudes = r.take("xorsign") && r.take("abs");
+  const Type type = take_float(r);
+  r.support(r.operand_count() != 4);
+  const bool is_max = r.opcode() == "max";
+  Formula formula = any_extremum(type.element(), is_max, keeps_nan, is_of_magnitudes);
   if (type == kF32 && !keeps_nan && !is_of_magnitudes)
     formula = is_max ? single_extremum<true>() : single_extremum<false>();
   r.compute(finished(formula, 2, type, finish), {type, type, type});

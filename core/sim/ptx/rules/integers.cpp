@@ -68,7 +68,7 @@ void add_or_subtract(Reader& r) {
         }),
         {type, type, type});
   } else {
-    const Formula sum = subtracts ? dense<2>(std::minus<Cell>()) : dense<2>(std::plus<Cell>());
+    const Formula sum = subtracts ? dense<2>(std::minus<>()) : dense<2>(std::plus<>());
     r.compute(type.is_pair ? in_halves(sum, 2) : sum, {type, type, type}, Spread::upward);
   }
 }
@@ -77,7 +77,7 @@ enum Part : uint8_t { low_part, high_part, both_parts };
 
 Formula product_formula(size_t part, Type type) {
   if (part == high_part) return sparse<2>([=](Cell a, Cell b) { return high_product(a, b, type); });
-  if (part == low_part) return dense<2>(std::multiplies<Cell>());
+  if (part == low_part) return dense<2>(std::multiplies<>());
   return dense<2>([=](Cell a, Cell b) { return type.extend(a) * type.extend(b); });
 }
 
