@@ -16,6 +16,7 @@
 #include "core/codegen/libdevice.h"
 #include "core/codegen/llvm_setup.h"
 #include "core/codegen/lowering.h"
+#include "core/codegen/ptxas_faults.h"
 
 namespace assay::codegen {
 namespace {
@@ -68,6 +69,7 @@ class Compilation {
       throw BuildError("{} was lowered to invalid LLVM IR: {}", kernel.name, problems);
     }
     optimize(target);
+    if (machine_->getTargetTriple().isNVPTX()) avoid_ptxas_faults(module_);
   }
 
   std::string print() const {

@@ -81,6 +81,19 @@ TEST(Ptx, UnalignedVectorsMoveAnElementAtATime) {
   }
 }
 
+TEST(Ptx, NoNegationFeedsAMaximumDirectly) {
+  for (const int lanes : {1, 4}) {
+    const auto body = [&](Builder& k) {
+      const Index run{k.thread_id() * lanes, lanes, true};
+      const auto dst = k.buffer<Int>("dst", DType::i32);
+      dst.store(run, max(dst.load(run), -k.buffer<Int>("src", DType::i32).load(run)));
+    };
+    EXPECT_THAT(
+        codegen::compile_to_ptx(AuthoredProgram{"negated", {1}, {4}, body}.build().kernel()),
+        ContainsRegex("neg\\.s32.*prmt\\.b32.*max\\.s32"));
+  }
+}
+
 TEST(CpuCode, MathsIsInlineAndVectorised) {
   const Entry gelu = make_entry(parse_target("elementwise.gelu_family_tiled_1v16_bf16").value());
   const std::string code = codegen::print_cpu_llvm(gelu.program.kernel());
