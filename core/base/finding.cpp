@@ -2,18 +2,9 @@
 
 #include <algorithm>
 
-#include "core/base/enum_names.h"
 #include "core/base/error.h"
 
 namespace assay {
-
-std::string_view name_of(FindingKind kind) {
-  constexpr auto kNames =
-      enum_names<FindingKind>("mismatch", "unwritten_output", "input_modified", "out_of_bounds",
-                              "misaligned", "uninitialized_read", "race", "divergence",
-                              "invalid_launch", "metadata", "compile_error", "crash", "timeout");
-  return kNames[kind];
-}
 
 std::string_view name_of(Verdict verdict) {
   return enum_names<Verdict>("pass", "fail", "undecided")[verdict];
@@ -30,6 +21,7 @@ Finding finding_from(const Error& error) {
 
 Evidence& Evidence::operator+=(const Evidence& other) {
   resolution = std::min(resolution, other.resolution);
+  budget_used = std::max(budget_used, other.budget_used);
   repeated += other.repeated;
   unrepeatable += other.unrepeatable;
   stalls += other.stalls;
@@ -49,6 +41,8 @@ void Tally::add(const Outcome& outcome) {
   if (outcome.verdict == Verdict::fail) ++failed;
   if (outcome.verdict == Verdict::undecided) ++undecided;
   if (outcome.is_empty) ++empty;
+  if (outcome.verdict == Verdict::pass)
+    budget_used = std::max(budget_used, outcome.evidence.budget_used);
 }
 
 Tally& Tally::operator+=(const Tally& other) {
@@ -56,6 +50,7 @@ Tally& Tally::operator+=(const Tally& other) {
   failed += other.failed;
   undecided += other.undecided;
   empty += other.empty;
+  budget_used = std::max(budget_used, other.budget_used);
   return *this;
 }
 

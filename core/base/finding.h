@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/enum_names.h"
+#include "core/base/error_map.h"
+
 namespace assay {
 
 enum class FindingKind : uint8_t {
@@ -24,12 +27,18 @@ enum class FindingKind : uint8_t {
   timeout,
 };
 
-std::string_view name_of(FindingKind kind);
+inline constexpr auto kFindingKindNames =
+    enum_names<FindingKind>("mismatch", "unwritten_output", "input_modified", "out_of_bounds",
+                            "misaligned", "uninitialized_read", "race", "divergence",
+                            "invalid_launch", "metadata", "compile_error", "crash", "timeout");
+
+inline std::string_view name_of(FindingKind kind) { return kFindingKindNames[kind]; }
 
 /// Something that a kernel did wrong.
 struct Finding {
   FindingKind kind;
   std::string message;
+  ErrorMap map;
 };
 
 class Error;
@@ -46,6 +55,8 @@ std::string_view name_of(Verdict verdict);
 struct Evidence {
   /// The smallest relative error that would surely have been caught, had every element had it.
   double resolution = HUGE_VAL;
+  /// The largest share of its radius that an element's error took, beyond the store's rounding.
+  double budget_used = 0;
   /// The cases that ran more than once, and those whose runs differed in some bit.
   int64_t repeated = 0;
   int64_t unrepeatable = 0;
@@ -87,6 +98,8 @@ struct Tally {
   int64_t undecided = 0;
   /// Those among the passed that had no element to judge.
   int64_t empty = 0;
+  /// As Evidence has it, over the passed.
+  double budget_used = 0;
 
   int64_t total() const { return passed + failed + undecided; }
   /// Passes on empty results count only where nothing else was left undecided.

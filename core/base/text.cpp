@@ -5,6 +5,8 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <memory>
 #include <numeric>
@@ -26,7 +28,43 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+constexpr std::string_view kReplacement = "\uFFFD";
+
+/// The character that the text begins with, and its bytes; or 0 bytes if there is none.
+std::pair<uint32_t, size_t> first_character(std::string_view text) {
+  constexpr std::array<uint32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<uint8_t>(text.front());
+  const size_t length = std::countl_one(lead);
+  if (length == 0) return {lead, 1};
+  if (length == 1 || length > 4 || length > text.size()) return {};
+  uint32_t code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) return {};
+    code = code << 6 | (next & 0x3f);
+  }
+  const bool is_valid = code >= kLeast.at(length) && code <= 0x10ffff &&
+                        code >> 11 != 0xd800 >> 11 && code != 0xfffe && code != 0xffff;
+  return {code, is_valid ? length : 0};
+}
+
+std::string mended(std::string_view text, bool keeps_controls) {
+  std::string result;
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    const bool reorders_text =
+        (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders_text;
+    result += length > 0 && (keeps_controls || !is_control) ? text.substr(0, length) : kReplacement;
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
 }  // namespace
+
+std::string as_utf8(std::string_view text) { return mended(text, true); }
+
+std::string printable(std::string_view text) { return mended(text, false); }
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";

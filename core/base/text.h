@@ -17,6 +17,12 @@ bool is_utf16(std::string_view text);
 
 std::string lower_case(std::string_view text);
 
+/// With U+FFFD for each byte that is not part of a character that XML allows, controls apart.
+std::string as_utf8(std::string_view text);
+
+/// As that, with U+FFFD for control characters too, so that it is one line and steers no terminal.
+std::string printable(std::string_view text);
+
 /// Empty pieces are kept.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

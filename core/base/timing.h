@@ -12,6 +12,7 @@ struct Timing {
   double nanoseconds = 0;
   /// Their standard deviation over their mean.
   double variation = 0;
+  std::vector<double> repetitions_ns;
 };
 
 /// A kernel's time, with what is needed to believe it.
@@ -24,6 +25,7 @@ struct Measurement {
   /// The least that a run must move: each input read once and each output written once.
   int64_t bytes = 0;
   /// Bytes a nanosecond, read and written, of a large copy on the same device in the same run.
+  /// 0 if that was not measured.
   double ceiling_gbps = 0;
   /// Whether the buffers that took turns were together well over the largest cache.
   bool is_cold = false;
@@ -31,9 +33,13 @@ struct Measurement {
   std::optional<Timing> peer_timing;
   /// For a subject that has any, the setting that was timed.
   Named<int64_t> knobs;
+  /// A digest of the machine code or PTX that ran, and of its launches.
+  std::string code;
 
   double gbps() const { return static_cast<double>(bytes) / timing.nanoseconds; }
-  double ceiling_share() const { return gbps() / ceiling_gbps; }
+  std::optional<double> ceiling_share() const {
+    return is_cold && ceiling_gbps > 0 ? std::optional(gbps() / ceiling_gbps) : std::nullopt;
+  }
 };
 
 }  // namespace assay

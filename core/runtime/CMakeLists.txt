@@ -14,5 +14,5 @@ else()
 endif()
 
 assay_tests(runtime
-  SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp main.cpp threads_test.cpp
+  SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp threads_test.cpp
   USES assay_catalog assay_runtime assay_sim)

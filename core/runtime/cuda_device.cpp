@@ -1,4 +1,5 @@
 #include <atomic>
+#include <fstream>
 
 #include "core/base/error.h"
 #include "core/runtime/cuda_driver.h"
@@ -201,6 +202,13 @@ next:
   ret;
 })";
 
+/// "580.95.05 ", where the kernel's module tells it. The driver's API does not.
+std::string driver_release() {
+  std::string release;
+  std::ifstream("/sys/module/nvidia/version") >> release;
+  return release.empty() ? "" : release + " ";
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice() {
@@ -213,8 +221,8 @@ class CudaDevice final : public Device {
     const int capability = cuda_capability();
     if (capability < 75)
       throw Unavailable("{} is sm_{}; assay needs sm_75 or later", model.data(), capability);
-    description_ = fmt::format("{}, sm_{}, driver for CUDA {}.{}", model.data(), capability,
-                               version / 1000, version % 1000 / 10);
+    description_ = fmt::format("{}, sm_{}, driver {}for CUDA {}.{}", model.data(), capability,
+                               driver_release(), version / 1000, version % 1000 / 10);
     cache_bytes_ = context_.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   }
 
@@ -279,6 +287,15 @@ class CudaDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+
+int count_gpus() {
+  try {
+    int count = 0;
+    return CudaDriver::get().cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
+  } catch (const Unavailable&) {
+    return 0;
+  }
+}
 
 int cuda_capability() {
   const CudaDriver& driver = CudaDriver::get();

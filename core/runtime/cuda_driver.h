@@ -13,6 +13,7 @@ namespace assay {
   X(cuGetErrorName);            \
   X(cuGetErrorString);          \
   X(cuDeviceGet);               \
+  X(cuDeviceGetCount);          \
   X(cuDeviceGetName);           \
   X(cuDeviceGetAttribute);      \
   X(cuDevicePrimaryCtxRetain);  \

@@ -1,6 +1,7 @@
 #include "core/runtime/device.h"
 
 #include "core/base/error.h"
+#include "core/base/hash.h"
 
 namespace assay {
 
@@ -15,7 +16,9 @@ void replicate(DeviceMemory& memory, int64_t period, int64_t bytes, int64_t star
     memory.copy(start + filled, start, std::min(filled, bytes - filled));
 }
 
-LoadedKernel::LoadedKernel(const Artifact& artifact) : argument_count_(artifact.argument_count()) {
+LoadedKernel::LoadedKernel(const Artifact& artifact)
+    : argument_count_(artifact.argument_count()),
+      code_digest_(is_outside(artifact.format) ? artifact.fingerprint : digest(artifact.payload)) {
   if (!is_outside(artifact.format)) rule_ = artifact.launch;
 }
 

@@ -41,11 +41,14 @@ class LoadedKernel {
   /// May return before the kernel ends. Does nothing if the launch is empty. Throws LaunchError if
   /// it is not one that the kernel was compiled for.
   void launch(const Launch& launch, Arguments arguments) const;
+  /// Of the machine code or PTX that was loaded.
+  const std::string& code_digest() const { return code_digest_; }
 
  private:
   virtual void run(const Launch& launch, Arguments arguments) const = 0;
 
   size_t argument_count_;
+  std::string code_digest_;
   std::optional<LaunchRule> rule_;
 };
 
@@ -89,7 +92,10 @@ std::unique_ptr<Device> open_cpu_device();
 /// The first GPU that the driver shows. Throws Unavailable, saying what is missing.
 std::unique_ptr<Device> open_cuda_device();
 
-/// That GPU's compute capability, as 90 for sm_90. Throws Unavailable.
+/// How many the driver shows, which is 0 if there is no driver.
+int count_gpus();
+
+/// The first GPU's compute capability, as 90 for sm_90. Throws Unavailable.
 int cuda_capability();
 
 /// By its name(). Throws Unavailable.

@@ -81,6 +81,24 @@ TEST_P(Threads, FoldsRunEachThreadsOwnTripsAndSwapCarries) {
   EXPECT_THAT(fibonacci, ElementsAre(0, 1, 1, 2, 3, 5, 8));
 }
 
+TEST_P(Threads, ChainsOfMinimaAndMaximaKeepTheirOperandsSigns) {
+  const auto body = [](Builder& k) {
+    const auto dst = k.buffer<Int>("dst", DType::i32);
+    const Int a = dst.load(k.i64(0));
+    const Int b = dst.load(k.i64(1));
+    const Int c = dst.load(k.i64(2));
+    const Int d = dst.load(k.i64(3));
+    dst.store(k.i64(0), max(max(a, -b), -c));
+    dst.store(k.i64(1), min(min(-a, d), -c));
+    dst.store(k.i64(2), max(max(max(a, -a), max(d, -d)), b));
+    dst.store(k.i64(3), min(min(c, max(a, -a)), max(d, -d)));
+  };
+  Plan plan{{{"dst", DType::i32, {4}, BufferRole::accumulator}}};
+  plan.add_step(AuthoredProgram{"chains", {1}, {1}, body}.build());
+  EXPECT_THAT(run(plan, {{DType::i32, {4}, Values{-9, 2, 5, -3}}}).values(),
+              ElementsAre(-2, -5, 9, 3));
+}
+
 TEST_P(Threads, GuardsYieldFromEitherSide) {
   const Values picked = fill({1}, {4}, 4, [](Builder& k, const Buffer<Int>& dst) {
     const Int t = k.thread_id();

@@ -38,6 +38,12 @@ void Channel::flush() {
   outgoing_.clear();
 }
 
+bool Channel::has_news(std::chrono::milliseconds time) {
+  flush();
+  pollfd request{socket_, POLLIN, 0};
+  return !unread_.empty() || poll(&request, 1, static_cast<int>(time.count())) > 0;
+}
+
 void Channel::receive_bytes(std::span<std::byte> bytes) {
   flush();
   while (!bytes.empty()) {

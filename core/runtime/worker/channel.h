@@ -66,6 +66,8 @@ class Channel {
     return value;
   }
   void flush();
+  /// Whether something arrives within this time, or the other end closes.
+  bool has_news(std::chrono::milliseconds time);
 
  private:
   /// One description of each type serves both directions.
@@ -88,6 +90,8 @@ class Channel {
       each(value.dtype, value.is_buffer);
     } else if constexpr (std::is_same_v<Value, Command>) {
       each(value.kind, value.id, value.launch, value.words);
+    } else if constexpr (requires { value.members(); }) {
+      std::apply(each, value.members());
     } else {
       size_t size = value.size();
       each(size);

@@ -37,10 +37,14 @@ Link::Link(std::string device, WorkerOutput output)
   greet();
 }
 
+std::unique_ptr<Process> Link::start_worker() const {
+  return std::make_unique<Process>(
+      std::vector{std::string(kFlag), device_, std::to_string(threads_)}, output_);
+}
+
 void Link::greet() {
   const bool is_spare = !spares_.empty();
-  std::unique_ptr<Process> process =
-      is_spare ? std::move(spares_.front()) : std::make_unique<Process>(device_, threads_, output_);
+  std::unique_ptr<Process> process = is_spare ? std::move(spares_.front()) : start_worker();
   if (is_spare) spares_.pop_front();
   std::string problem;
   try {
@@ -69,7 +73,7 @@ void Link::lose_worker() {
   ++generation_;
   queue_.clear();
   while (processor_of(greeting_.format) == Processor::gpu && spares_.size() < kSpareWorkers)
-    spares_.push_back(std::make_unique<Process>(device_, threads_, output_));
+    spares_.push_back(start_worker());
 }
 
 void Link::release(uint64_t id) {

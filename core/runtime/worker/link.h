@@ -42,6 +42,7 @@ class Link {
  private:
   void converse(Seconds limit, const std::function<void(Channel&)>& send,
                 const std::function<void(Channel&)>& receive);
+  std::unique_ptr<Process> start_worker() const;
   void greet();
   void lose_worker();
   double run(const std::vector<Command>& untimed, const std::vector<Command>& timed);

@@ -1,61 +1,65 @@
 #include "core/runtime/worker/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstring>
+#include <thread>
+#include <utility>
 
 #include "core/base/error.h"
+#include "core/base/spawn.h"
 
 namespace assay::worker {
 
-Process::Process(const std::string& device, int threads, WorkerOutput output) {
+Process::Process(std::vector<std::string> arguments, WorkerOutput output,
+                 std::vector<std::string> settings) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Unavailable("cannot start a worker: {}", std::strerror(errno));
   channel_.emplace(ends[0]);
   const Channel far_end(ends[1]);
 
-  std::array<std::string, 4> words{"assay", std::string(kFlag), device, std::to_string(threads)};
-  std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(),
-                                 words[3].data()};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], kSocket);
-  if (output == WorkerOutput::dropped)
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  arguments.insert(arguments.begin(), "assay");
+  Spawner spawner;
+  spawner.redirect(kSocket, ends[1]);
+  if (output == WorkerOutput::dropped) spawner.discard(STDERR_FILENO);
+  spawner.redirect(STDOUT_FILENO, STDERR_FILENO);
+  // A terminal or a scheduler sends these to every process. They are the parent's to act on, and no
+  // crash of a kernel.
+  spawner.block({SIGINT, SIGTERM, SIGHUP});
   // Not a fork: neither threads nor the CUDA driver survive one.
-  const int error =
-      posix_spawn(&id_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw Unavailable("cannot start a worker: {}", std::strerror(error));
+  id_ = spawner.start("/proc/self/exe", std::move(arguments), std::move(settings));
 }
 
 Process::~Process() {
-  if (id_ != 0) end();
+  if (id_ != 0) fate();
 }
 
 // A process that is already ending keeps its own status.
-int Process::end() {
+std::string Process::fate() {
   kill(id_, SIGKILL);
-  int status = 0;
-  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
-  }
-  id_ = 0;
-  return status;
+  return describe_ending(wait_for_process(std::exchange(id_, 0)));
 }
 
-std::string Process::fate() {
-  const int status = end();
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  const char* name = sigabbrev_np(WTERMSIG(status));
-  return fmt::format("was killed by SIG{} ({})", name ? name : "", strsignal(WTERMSIG(status)));
+void become_worker() {
+  const rlimit no_core_dumps{};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  fcntl(kSocket, F_SETFD, FD_CLOEXEC);
+  // A worker ends by being killed, which would lose what a kernel has printed.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  // A hung kernel must not outlive a parent that was killed.
+  std::thread([] {
+    pollfd hangup{kSocket, POLLRDHUP, 0};
+    while (poll(&hangup, 1, -1) <= 0) {
+    }
+    _exit(0);
+  }).detach();
 }
 
 }  // namespace assay::worker

@@ -10,8 +10,10 @@ namespace assay::worker {
 /// A running worker, which is killed with this object.
 class Process {
  public:
-  /// Does not wait for it to open its device. Throws Unavailable.
-  Process(const std::string& device, int threads, WorkerOutput output);
+  /// Starts this program again, and does not wait for it. `settings` are NAME=VALUE, and override
+  /// the environment. Throws Unavailable.
+  Process(std::vector<std::string> arguments, WorkerOutput output,
+          std::vector<std::string> settings = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -21,11 +23,11 @@ class Process {
   std::string fate();
 
  private:
-  /// Gives its status.
-  int end();
-
   pid_t id_ = 0;
   std::optional<Channel> channel_;
 };
+
+/// For such a process to call first. It then ends when its parent does.
+void become_worker();
 
 }  // namespace assay::worker

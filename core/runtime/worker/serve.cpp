@@ -1,18 +1,10 @@
 // The worker's side.
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/resource.h>
 #include <unistd.h>
-
-#include <csignal>
-#include <cstdio>
-#include <thread>
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
-#include "core/runtime/worker/channel.h"
-#include "core/runtime/worker/worker.h"
+#include "core/runtime/worker/process.h"
 
 namespace assay {
 namespace worker {
@@ -107,29 +99,12 @@ class Server {
   std::vector<std::byte> staging_;
 };
 
-void prepare_process() {
-  const rlimit no_core_dumps{};
-  setrlimit(RLIMIT_CORE, &no_core_dumps);
-  fcntl(kSocket, F_SETFD, FD_CLOEXEC);
-  // A worker ends by being killed, which would lose what a kernel has printed.
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  // Ctrl-C is the parent's to act on, and no crash of a kernel.
-  std::signal(SIGINT, SIG_IGN);
-  // A hung kernel must not outlive a parent that was killed.
-  std::thread([] {
-    pollfd hangup{kSocket, POLLRDHUP, 0};
-    while (poll(&hangup, 1, -1) <= 0) {
-    }
-    _exit(0);
-  }).detach();
-}
-
 }  // namespace
 }  // namespace worker
 
 void serve_if_worker(int argc, char** argv) {
   if (argc != 4 || argv[1] != worker::kFlag) return;
-  worker::prepare_process();
+  worker::become_worker();
   try {
     with_threads(std::atoi(argv[3]), [&] { worker::Server().serve(argv[2]); });
   } catch (const worker::Channel::Closed&) {
