@@ -31,6 +31,7 @@ struct Allowed {
   bool is_anything() const { return radius == std::numeric_limits<double>::infinity(); }
 
   bool admits(Scalar result) const;
+  double room(bool /*is_above*/) const { return radius; }
 };
 
 /// "0.25 ± 3.0e-08, or 0"

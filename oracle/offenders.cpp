@@ -5,13 +5,30 @@
 namespace assay::oracle {
 
 void Offenders::Group::merge(const Group& other) {
+  if (other.count == 0) return;
   count += other.count;
+  cells |= other.cells;
   if (other.first < first) std::tie(first, expected) = std::tie(other.first, other.expected);
 }
 
 void Offenders::merge(const Offenders& other) {
   unwritten_.merge(other.unwritten_);
   mismatched_.merge(other.mismatched_);
+  budget_used_ = std::max(budget_used_, other.budget_used_);
+}
+
+void Offenders::see_error(Scalar got, double error, double room) {
+  // A flush to zero may be allowed as such, and then says nothing of the radius.
+  if (got.to_double() == 0) return;
+  const FloatFormat format = format_of(got.dtype);
+  const int exponent = std::max(std::ilogb(got.to_double()), format.min_exponent());
+  if (exponent > format.max_exponent) return;
+  // A result in f16 or bf16 may be rounded to f32 first.
+  const double rounding =
+      std::ldexp(is_half(got.dtype) ? 0.5 + 0x1p-13 : 0.5, exponent - format.fraction_bits);
+  // Beyond 1 it was allowed on other grounds, such as overflow.
+  if (const double share = (error - rounding) / room; share <= 1)
+    budget_used_ = std::max(budget_used_, share);
 }
 
 std::optional<Finding> Offenders::finding(std::string_view name, const HostTensor& result) const {
@@ -23,7 +40,8 @@ std::optional<Finding> Offenders::finding(std::string_view name, const HostTenso
                              format_position(result.shape(), worst.first), worst.expected,
                              is_unwritten ? "but nothing was written"
                                           : "got " + to_string(result.at(worst.first)),
-                             worst.count, result.size())};
+                             worst.count, result.size()),
+                 ErrorGrid(result.shape()).draw(name, mismatched_.cells, unwritten_.cells)};
 }
 
 }  // namespace assay::oracle

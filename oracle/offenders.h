@@ -4,19 +4,22 @@
 
 #include "core/base/finding.h"
 #include "core/base/host_tensor.h"
+#include "oracle/error_grid.h"
 
 namespace assay::oracle {
 
-/// The elements of one result that are wrong.
+/// The elements of one result that are wrong, and how near the others come to it.
 class Offenders {
  public:
   Offenders() = default;
 
-  /// Among those from `first` on. An Expected has admits(Scalar) and a to_string.
+  /// Among those from `first` on. An Expected has admits(Scalar), a to_string, a value, and
+  /// room(is_above), which is how far from that a result may be.
   template <class Expected>
   Offenders(const HostTensor& result, bool was_poisoned, int64_t first,
             const std::vector<Expected>& expected) {
     const Scalar untouched = poison(result.dtype());
+    std::optional<ErrorGrid> grid;
     for (int64_t index = first; const Expected& allowed : expected) {
       const Scalar got = result.at(index);
       // Integer arithmetic can arrive at the poison by right.
@@ -25,6 +28,13 @@ class Offenders {
       if (is_untouched || !allowed.admits(got)) {
         Group& group = is_untouched ? unwritten_ : mismatched_;
         if (group.count++ == 0) group = {1, index, to_string(allowed)};
+        if (!grid) grid.emplace(result.shape());
+        group.cells.set(grid->cell_of(index));
+      } else if (is_float(got.dtype)) {
+        const auto error = static_cast<double>(got.to_double() - allowed.value);
+        const double room = allowed.room(error > 0);
+        if (room > 0 && std::abs(error) > budget_used_ * room)
+          see_error(got, std::abs(error), room);
       }
       ++index;
     }
@@ -32,6 +42,7 @@ class Offenders {
 
   void merge(const Offenders& other);
   std::optional<Finding> finding(std::string_view name, const HostTensor& result) const;
+  double budget_used() const { return budget_used_; }
 
  private:
   /// Those that are wrong in one way, and the first of them.
@@ -39,12 +50,16 @@ class Offenders {
     int64_t count = 0;
     int64_t first = std::numeric_limits<int64_t>::max();
     std::string expected;
+    ErrorGrid::Cells cells;
 
     void merge(const Group& other);
   };
 
+  void see_error(Scalar got, double error, double room);
+
   Group unwritten_;
   Group mismatched_;
+  double budget_used_ = 0;
 };
 
 /// A vector is judged as rows of this length.

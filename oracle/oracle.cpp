@@ -161,8 +161,7 @@ std::vector<Outcome> judge(const OpCall& call, const Contract& contract,
 
   std::vector<Outcome> outcomes;
   for (size_t i = 0; i < results.size(); ++i) {
-    outcomes.push_back(oracle::outcome_of(errors[i].finding(spec.name, *results[i]), spec.name,
-                                          sharpness, results[i]->size()));
+    outcomes.push_back(oracle::outcome_of(errors[i], spec.name, *results[i], sharpness));
   }
   return outcomes;
 }

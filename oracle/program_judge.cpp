@@ -96,8 +96,7 @@ std::vector<Outcome> judge(const tensor::Program& program, const Results& output
     });
     const std::string name = tensor::output_name(output);
     for (size_t i = 0; i < candidates.size(); ++i) {
-      outcomes[i].merge(oracle::outcome_of(offenders[i].finding(name, candidates[i][output]), name,
-                                           sharpness, type.elements()));
+      outcomes[i].merge(oracle::outcome_of(offenders[i], name, candidates[i][output], sharpness));
     }
   }
   return outcomes;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/dtype.h"
-#include "core/base/finding.h"
+#include "oracle/offenders.h"
 
 namespace assay::oracle {
 
@@ -43,13 +43,15 @@ class Sharpness {
 };
 
 /// For one result.
-inline Outcome outcome_of(std::optional<Finding> finding, std::string_view name,
-                          const Sharpness& sharpness, int64_t elements) {
-  if (finding) return Outcome::failed(std::move(*finding));
+inline Outcome outcome_of(const Offenders& offenders, std::string_view name,
+                          const HostTensor& result, const Sharpness& sharpness) {
+  if (auto finding = offenders.finding(name, result)) return Outcome::failed(std::move(*finding));
+  const int64_t elements = result.size();
   if (2 * sharpness.vacuous > elements) return {.vacuous_result = std::string(name)};
-  return {.verdict = Verdict::pass,
-          .is_empty = elements == 0,
-          .evidence = {.resolution = sharpness.resolution()}};
+  return {
+      .verdict = Verdict::pass,
+      .is_empty = elements == 0,
+      .evidence = {.resolution = sharpness.resolution(), .budget_used = offenders.budget_used()}};
 }
 
 }  // namespace assay::oracle

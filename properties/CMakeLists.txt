@@ -1,6 +1,7 @@
 assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp generators.cpp
-          recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp trial.cpp usage.cpp
+          identity.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
+          trial.cpp usage.cpp
           gate/catalog_metadata.cpp gate/corner_cases.cpp gate/diagnosis.cpp gate/features.cpp
           gate/large_cases.cpp gate/other_contract.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
           mutation/dataflow.cpp mutation/excuses.cpp mutation/mutants.cpp mutation/mutations.cpp

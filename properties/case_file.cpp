@@ -219,16 +219,15 @@ Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
                      kFormatVersion);
   }
   const std::string target = root["target"].text();
-  std::shared_ptr<const Subject> subject;
-  if (root.has("manifest")) {
-    // The first finds it when both have moved together, and the second when the case has alone.
+  std::shared_ptr<const Subject> subject = root.has("program") ? nullptr : find_subject(target);
+  if (root.has("manifest") && !subject) {
+    // Both may have moved together, or the case alone, or each in its own way.
+    std::error_code ignored;
     std::filesystem::path manifest = folder / root["manifest"]["relative"].text();
-    if (std::error_code ignored; !exists(manifest, ignored))
-      manifest = root["manifest"]["absolute"].text();
+    if (!exists(manifest, ignored)) manifest = root["manifest"]["absolute"].text();
+    if (!exists(manifest, ignored) && std::filesystem::exists(target, ignored)) manifest = target;
     subject = std::make_shared<OutsideSubject>(read_manifest(manifest));
-  } else if (!root.has("program")) {
-    subject = find_subject(target);
-  } else if (const std::optional<Tuning> tuning = ProgramSubject::tuning_in(target)) {
+  } else if (const auto tuning = ProgramSubject::tuning_in(target); tuning && root.has("program")) {
     subject = std::make_shared<ProgramSubject>(program.value_or(root["program"].text()), *tuning);
   }
   if (!subject) throw InputError("nothing has the target {:?}", target);

@@ -6,6 +6,7 @@
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
 #include "properties/timeout.h"
+#include "properties/traits.h"
 
 namespace assay {
 namespace {
@@ -20,7 +21,7 @@ CheckResult empty_result(size_t backends) {
 
 /// On each back end that it reached, a case is as good as the worst of its trials.
 void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& backends,
-              CheckResult& result) {
+              const CheckOptions& options, CheckResult& result) {
   std::vector<Outcome> merged(backends.size(), Outcome::of_nothing());
   for (const auto& [subject, test] : trials) {
     std::vector<Outcome> outcomes = run_reviewed_trial(*subject, test, backends);
@@ -29,7 +30,8 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
       merged[i].merge(outcomes[i]);
       if (outcomes[i].finding && !result.failure) {
         result.failure = {
-            std::string(backends[i]->name()), *outcomes[i].finding, subject, test, index, test};
+            std::string(backends[i]->name()), *outcomes[i].finding, subject, test, index, test,
+            outcomes[i].finding->map};
       }
     }
     if (result.failure) break;
@@ -44,6 +46,10 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
     result.evidence[i] += merged[i].evidence;
     for (const Cell& cell : cells) ++result.coverage[i][cell];
   }
+  if (!options.counts_traits ||
+      std::ranges::count(merged, Verdict::undecided, &Outcome::verdict) == std::ssize(merged))
+    return;
+  for (const auto& [subject, test] : trials) add_traits(result.traits, traits_of(*subject, test));
 }
 
 /// Runs a batch's cases in order, and stops at the first that fails.
@@ -55,7 +61,7 @@ CheckResult run_batch(const CaseSource& source, int64_t batch, const Backends& b
   for (int64_t index = first; index < end && !result.failure && !is_needless(); ++index) {
     const std::vector<Trial> trials = source.draw(options.sampling, index);
     if (trials.empty()) break;
-    run_case(trials, index, backends, result);
+    run_case(trials, index, backends, options, result);
   }
   return result;
 }
@@ -79,6 +85,7 @@ class Ledger {
         total_.evidence[i] += ready.evidence[i];
         for (const auto& [cell, cases] : ready.coverage[i]) total_.coverage[i][cell] += cases;
       }
+      add_traits(total_.traits, ready.traits);
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
       if (total_.shortfall.empty()) total_.shortfall = ready.shortfall;
       if (total_.vacuous_result.empty()) total_.vacuous_result = ready.vacuous_result;
@@ -186,6 +193,16 @@ void repeat_if_intermittent(Failure& failure, const Reproducer& reproduce) {
     test->runs = runs_for_rare_fault(*failure.subject, *test);
 }
 
+}  // namespace
+
+CheckResult check_case(const CaseSource& source, int64_t index, const Backends& backends,
+                       const CheckOptions& options) {
+  CheckResult result = empty_result(backends.size());
+  const std::vector<Trial> trials = source.draw(options.sampling, index);
+  if (!trials.empty()) run_case(trials, index, backends, options, result);
+  return result;
+}
+
 void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
                     const CheckOptions& options) {
   const Clock::time_point start = Clock::now();
@@ -216,8 +233,6 @@ void shrink_failure(const CaseSource& source, Failure& failure, const Backends& 
   // Shrinking ends where a race only just shows.
   repeat_if_intermittent(failure, reproduce);
 }
-
-}  // namespace
 
 // The first back end goes on guarding the one that failed.
 Reproducer::Reproducer(const Failure& failure, const Backends& backends)

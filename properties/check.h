@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/base/traits.h"
 #include "properties/case_source.h"
 #include "properties/trial.h"
 
@@ -18,6 +19,7 @@ struct CheckOptions {
   /// Whether the first batches run alone, so that a kernel which often hangs is waited for once,
   /// and not once by each thread.
   bool starts_alone = false;
+  bool counts_traits = false;
   /// Called with the cases done so far, from any thread but never from two at once.
   std::function<void(int64_t)> on_progress;
 };
@@ -33,6 +35,7 @@ struct Failure {
   Case shrunk;
   int64_t case_index = 0;
   Case original;
+  ErrorMap original_map;
   /// Whether the case sometimes passes. Both forms of it are then run many times over.
   bool is_intermittent = false;
 };
@@ -65,7 +68,17 @@ struct CheckResult {
   /// For each back end.
   std::vector<Coverage> coverage;
   std::vector<Evidence> evidence;
+  /// Of the cases that some back end decided, if they were asked for.
+  Traits traits;
 };
+
+/// One case of the source. A failure is left as it was found.
+CheckResult check_case(const CaseSource& source, int64_t index, const Backends& backends,
+                       const CheckOptions& options);
+
+/// Fills in the failure's shrunk case, and what that gives.
+void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
+                    const CheckOptions& options);
 
 /// One result for each source. Unless the time limit cuts them short, they do not depend on the
 /// number of threads. A source that cannot meet the pins runs no cases.

@@ -29,6 +29,44 @@ Outcome judge_values(const OpCall& call, const Values& result) {
   return judge(call, {}, HostTensor(call.dtype, call.result_shape(), result));
 }
 
+TEST(Judge, DrawsWhereTheErrorsLie) {
+  const OpCall call = call_of("relu", {Values(70, 1)});
+  Values result(70, 1);
+  result[2] = result[69] = 5;
+  EXPECT_THAT(judge_values(call, result).finding->map.rows,
+              testing::ElementsAre("..x" + std::string(61, '.'), ".....x"));
+
+  const OpCall large{&op_named("transpose"),
+                     DType::f32,
+                     {{"rows", 128}, {"cols", 64}},
+                     {},
+                     {{}, HostTensor(DType::f32, {128, 64}, Values(8192, 1))}};
+  Values transposed(8192, 1);
+  transposed[2 * 128 + 127] = 0;
+  const ErrorMap map = judge_values(large, transposed).finding->map;
+  EXPECT_THAT(map.caption, testing::HasSubstr("a cell for 2 × 2 elements"));
+  std::vector<std::string> expected(32, std::string(64, '.'));
+  expected[1].back() = 'x';
+  EXPECT_EQ(map.rows, expected);
+}
+
+TEST(Judge, TheBudgetUsedGrowsFromNoneToAllOfTheRadius) {
+  const OpCall call = call_of("silu", {{-20}});
+  auto result = static_cast<float>(true_result(call).at(0).to_double());
+  std::vector<double> shares;
+  for (; admits(call, result); result = std::nextafter(result, 1.F))
+    shares.push_back(judge_values(call, {result}).evidence.budget_used);
+  EXPECT_EQ(shares.front(), 0);
+  EXPECT_TRUE(std::ranges::is_sorted(shares));
+  EXPECT_NEAR(shares.back(), 1, 1.5 / static_cast<double>(shares.size()));
+  for (int step = 0; step < 100; ++step) {
+    const double x = -10 - step / 128.0;
+    const Outcome flushed = judge_values(call_of("gelu", {{x}}), {0});
+    ASSERT_EQ(flushed.verdict, Verdict::pass);
+    EXPECT_EQ(flushed.evidence.budget_used, 0) << x;
+  }
+}
+
 TEST(Judge, SingleRoundingsAreExact) {
   const OpCall sum = call_of("add", {{1}, {0x1.8p-23}});
   EXPECT_TRUE(admits(sum, 1 + 0x1p-22));

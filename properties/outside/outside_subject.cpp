@@ -10,11 +10,21 @@ Dim3 evaluate_extents(const std::vector<Expression>& extents, const Bindings& bi
   return {at(0), at(1), at(2)};
 }
 
+/// From the working folder if it lies in there, so that a history knows it however it was typed.
+std::string target_for(const std::filesystem::path& file) {
+  std::error_code ignored;
+  const std::filesystem::path inner =
+      absolute(file, ignored)
+          .lexically_normal()
+          .lexically_relative(std::filesystem::current_path(ignored));
+  return inner.empty() || *inner.begin() == ".." ? file.lexically_normal() : inner;
+}
+
 }  // namespace
 
 OutsideSubject::OutsideSubject(Manifest manifest)
-    : Subject(manifest.file.lexically_normal().string(), manifest.specification->signature(),
-              manifest.dtype, manifest.constraints.knobs, manifest.usage),
+    : Subject(target_for(manifest.file), manifest.specification->signature(), manifest.dtype,
+              manifest.constraints.knobs, manifest.usage),
       manifest_(std::move(manifest)) {}
 
 // Nobody states a kernel's tiles, so every number that could be one is taken for one.

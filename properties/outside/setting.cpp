@@ -33,12 +33,12 @@ Setting from_node(const toml::node& node, std::string name, const std::filesyste
 
 }  // namespace
 
-Setting Setting::read(const std::filesystem::path& file) {
+Setting Setting::read(const std::filesystem::path& file, const std::string& name) {
   const std::string contents = read_file(file);
   if (is_utf16(contents))
     throw InputError("{}", Origin{file}.says("it is UTF-16: save it as UTF-8"));
   try {
-    return from_node(toml::parse(contents), "the manifest", file);
+    return from_node(toml::parse(contents), name, file);
   } catch (const toml::parse_error& error) {
     throw InputError("{}", Origin{file, error.source().begin.line}.says(error.description()));
   }

@@ -31,7 +31,8 @@ struct Setting {
   /// In the file's order.
   std::vector<Setting> children;
 
-  static Setting read(const std::filesystem::path& file);
+  /// Errors call the whole by `name`.
+  static Setting read(const std::filesystem::path& file, const std::string& name = "the manifest");
 
   template <class Type>
   bool is() const {

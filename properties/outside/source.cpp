@@ -141,7 +141,8 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
     if (kind == ptx) artifact.ptx = contents;
   }
   if (result.kernel) artifact.entry_name = result.kernel->symbol;
-  artifact.fingerprint = digest(artifact.payload) + artifact.entry_name;
+  artifact.fingerprint =
+      digest(kind == library ? read_file(file) : artifact.payload) + artifact.entry_name;
   return result;
 }
 
