@@ -1,5 +1,8 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
+#include "reports/dates.h"
 #include "reports/report.h"
 
 namespace assay {
@@ -9,44 +12,53 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kSchema = 1;
 
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json encode_moment(const std::optional<Moment>& moment) {
+  return moment ? Json{{"date", format_iso_date(moment->time)}, {"commit", moment->commit}}
+                : Json();
+}
+
 Json encode(const FindingRecord& record) {
   return {{"kind", name_of(record.finding.kind)},
           {"target", record.target},
           {"backend", record.backend},
           {"case_file", record.case_file.empty() ? Json() : Json(record.case_file)},
           {"message", record.finding.message},
-          {"details", record.details}};
+          {"details", record.details},
+          {"id", record.id},
+          {"status", kStandingNames[record.standing]},
+          {"reason", record.reason},
+          {"occurrences", record.occurrences},
+          {"since", encode_moment(record.since)},
+          {"last_passed", encode_moment(record.last_passed)}};
 }
 
 Json encode(const Measurement& m) {
   Json sizes = Json::object();
-  std::string name = m.target;
-  for (const auto& [axis, extent] : m.sizes) {
-    sizes[axis] = extent;
-    name += "/" + axis + ":" + std::to_string(extent);
-  }
-  return {{"name", name},
+  for (const auto& [axis, extent] : m.sizes) sizes[axis] = extent;
+  return {{"name", benchmark_name(m.target, m.sizes)},
           {"target", m.target},
           {"backend", m.backend},
           {"sizes", sizes},
           {"knobs", m.knobs},
           {"time_ns", m.timing.nanoseconds},
           {"variation", m.timing.variation},
+          {"repetitions_ns", m.timing.repetitions_ns},
+          {"code", m.code},
           {"bytes", m.bytes},
           {"gbps", m.gbps()},
           {"ceiling_gbps", m.ceiling_gbps},
-          {"ceiling_share", m.is_cold ? Json(m.ceiling_share()) : Json()},
+          {"ceiling_share", or_null(m.ceiling_share())},
           {"peer", m.peer_timing ? Json(m.peer) : Json()},
           {"peer_time_ns", m.peer_timing ? Json(m.peer_timing->nanoseconds) : Json()}};
 }
 
 Json encode(const BackendRecord& backend) {
   return {{"name", backend.name}, {"description", backend.description}};
-}
-
-template <class Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
 }
 
 Json encode(const GateRecord& gate) {
@@ -58,6 +70,59 @@ Json encode(const GateRecord& gate) {
           {"smallest_relative_error", or_null(gate.resolution)},
           {"repeatable", or_null(gate.is_repeatable)},
           {"not_checked", gate.unchecked}};
+}
+
+Json encode(const Comparison& one) {
+  return {{"name", one.name},
+          {"ratio", or_null(one.ratio)},
+          {"verdict", name_of(one.verdict)},
+          {"interval",
+           one.interval ? Json::array({one.interval->first, one.interval->second}) : Json()},
+          {"old_ns", one.ratio ? Json(one.old_ns) : Json()},
+          {"new_ns", one.ratio ? Json(one.new_ns) : Json()},
+          {"samples", one.samples},
+          {"same_code", or_null(one.has_same_code)},
+          {"reason", one.reason}};
+}
+
+Json encode(const Trend& trend) {
+  Json changes = Json::array();
+  for (const LevelChange& change : trend.changes) {
+    changes.push_back(
+        {{"ratio", change.ratio()},
+         {"verdict", name_of(change.ratio() > 1 ? Change::regressed : Change::improved)},
+         {"at", encode_moment(change.at)},
+         {"after", encode_moment(change.from)},
+         {"by", encode_moment(change.to)},
+         {"same_code", or_null(change.has_same_code)},
+         {"alarm", change.is_alarm()}});
+  }
+  return {{"name", trend.name},
+          {"machine", trend.machine},
+          {"device", trend.device},
+          {"runs", trend.times_ns.size()},
+          {"time_ns", trend.times_ns.back()},
+          {"ceiling_share", or_null(trend.ceiling_share)},
+          {"changes", changes}};
+}
+
+Json encode(const RunRecord& run) {
+  return {{"id", run.id},
+          {"command", run.command},
+          {"date", format_iso_date(run.started)},
+          {"commit", run.commit},
+          {"machine", run.machine},
+          {"seed", run.seed},
+          {"shard", fmt::format("{}/{}", run.shard.index, run.shard.count)},
+          {"finished", run.is_finished}};
+}
+
+Json encode_findings(const Report& report, bool is_fixed) {
+  Json all = Json::array();
+  for (const FindingRecord& record : report.findings) {
+    if ((record.standing == Standing::fixed) == is_fixed) all.push_back(encode(record));
+  }
+  return all;
 }
 
 template <class Record>
@@ -76,7 +141,8 @@ Json encode_checks(const Report& report) {
                      {"backend", report.backends[i].name},
                      {"passed", tally.passed},
                      {"failed", tally.failed},
-                     {"undecided", tally.undecided}});
+                     {"undecided", tally.undecided},
+                     {"budget_used", tally.budget_used}});
     }
   }
   return all;
@@ -135,17 +201,30 @@ Json head(std::string_view command, std::string_view verdict) {
 std::string format_json(const Report& report) {
   if (!report.mutants.empty())
     return finish(head(report.command, name_of(report.verdict())), encode_mutants(report));
+  if (const auto& comparisons = report.comparisons) {
+    return finish(head(report.command, name_of(report.verdict())),
+                  {{"seconds", report.seconds},
+                   {"min_effect", comparisons->min_effect},
+                   {"comparisons", encode_all(comparisons->all)},
+                   {"added", comparisons->added},
+                   {"removed", comparisons->removed},
+                   {"notes", report.notes},
+                   {"obstacles", report.obstacles}});
+  }
   return finish(head(report.command, name_of(report.verdict())),
                 {{"seed", or_null(report.seed)},
                  {"cases", report.tally().total()},
                  {"undecided", report.tally().undecided},
                  {"seconds", report.seconds},
                  {"backends", encode_all(report.backends)},
-                 {"findings", encode_all(report.findings)},
+                 {"findings", encode_findings(report, false)},
+                 {"fixed", encode_findings(report, true)},
                  {"benchmarks", encode_all(report.benchmarks)},
                  {"checks", encode_checks(report)},
                  {"gates", encode_all(report.gates)},
                  {"coverage", encode_coverage(report)},
+                 {"trends", encode_all(report.trends)},
+                 {"runs", encode_all(report.runs)},
                  {"notes", report.notes},
                  {"obstacles", report.obstacles}});
 }

@@ -4,13 +4,23 @@
 #include "core/base/finding.h"
 #include "core/base/mutant.h"
 #include "core/base/timing.h"
+#include "core/base/traits.h"
+#include "reports/comparison.h"
+#include "reports/run_record.h"
 #include "reports/table.h"
+#include "reports/trend.h"
 
 namespace assay {
 
 struct BackendRecord {
   std::string name;
   std::string description;
+
+  /// The description's two parts. Only a GPU's has the second.
+  std::string device() const { return description.substr(0, description.find(", driver ")); }
+  std::string driver() const {
+    return description.substr(std::min(description.size(), device().size() + 2));
+  }
 };
 
 struct CheckRecord {
@@ -19,20 +29,13 @@ struct CheckRecord {
   std::vector<Tally> tallies;
   /// Set for outside code: the one back end that must pass it. Another can still fail it.
   std::optional<size_t> deciding_backend;
+  /// For a history: what it is listed under, and a digest of its kernels.
+  std::string family;
+  std::string fingerprint;
 
   bool has_run() const;
   /// Fails if any case did. Passes if every back end passed some case.
   Verdict verdict() const;
-};
-
-struct FindingRecord {
-  std::string target;
-  std::string backend;
-  Finding finding;
-  /// The case, as lines of text.
-  std::vector<std::string> details;
-  /// Empty if it was not saved.
-  std::string case_file;
 };
 
 struct CoverageRecord {
@@ -96,16 +99,32 @@ struct Report {
   std::vector<Measurement> benchmarks;
   /// For random programs: every valid cell, those of an op together.
   std::vector<CoverageRecord> coverage;
+  /// For each family.
+  Named<Traits> traits;
+  std::optional<Comparisons> comparisons;
+  std::vector<Trend> trends;
+  /// The one that this is, if it is recorded; or those of a history that it draws on, newest first.
+  std::vector<RunRecord> runs;
+  /// Whether time, and no plan, decided how many cases each entry got.
+  bool is_open_ended = false;
   std::vector<std::string> notes;
   /// Why part of what was asked could not be done.
   std::vector<std::string> obstacles;
 
   Tally tally() const;
-  /// Those that ran, and on some back end had no case decided.
+  /// Of faults, which may each show in several entries.
+  int64_t count(Standing standing) const;
+  /// Of the changes in its trends.
+  int64_t count_alarms() const;
+  /// Its benchmarks, as a history or a comparison takes them.
+  std::vector<Timed> timings() const;
+  /// Those that ran, and on some back end had no case decided. If it is open-ended, those that ran
+  /// many cases and had none decided anywhere.
   std::vector<std::string> undecided_targets() const;
   /// Unless it has it already.
   void add_obstacle(const std::string& obstacle);
-  /// Undecided if there is such a target, or an obstacle, or nothing ran.
+  /// Fails for a new finding or a regression. Undecided if there is such a target, an obstacle or
+  /// a suspect benchmark, or if nothing was decided.
   Verdict verdict() const;
 };
 
@@ -122,9 +141,15 @@ std::string format_coverage(const Report& report);
 std::string format_mutants(const std::vector<MutantRecord>& mutants);
 std::string format_time(double nanoseconds);
 std::string format_gate(const GateRecord& gate);
+std::string format_comparisons(const Comparisons& comparisons);
+/// For a pull request, and short enough for a comment on one.
+std::string format_markdown(const Report& report);
+/// One page that needs no other file.
+std::string format_html(const Report& report);
 
 /// For programs. docs/command-line.md lists the keys.
 std::string format_json(const Report& report);
+std::string format_junit(const Report& report);
 std::string format_json(std::string_view command, const Listing& listing);
 /// For a command that could not run, so that a script never reads an earlier run's verdict.
 std::string format_json(std::string_view command, std::string_view verdict, std::string_view error);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/base/text.h"
+
 namespace assay {
 namespace {
 
@@ -24,7 +26,8 @@ std::string format_table(const std::vector<TableRow>& rows, std::string_view ali
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string padding(widths[i] - width_of(row[i]), ' ');
-      line += i < alignments.size() && alignments[i] == '>' ? padding + row[i] : row[i] + padding;
+      const std::string cell = printable(row[i]);
+      line += i < alignments.size() && alignments[i] == '>' ? padding + cell : cell + padding;
       line += "  ";
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';

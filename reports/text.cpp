@@ -4,6 +4,7 @@
 
 #include "core/base/target_prefix.h"
 #include "core/base/text.h"
+#include "reports/phrases.h"
 #include "reports/report.h"
 #include "reports/table.h"
 
@@ -31,12 +32,11 @@ std::string format_checks(const Report& report) {
 TableRow format_measurement(const Measurement& m) {
   std::vector<int64_t> extents;
   for (const auto& size : m.sizes) extents.push_back(size.second);
-  TableRow row{std::string(short_target(m.target)),
-               fmt::to_string(fmt::join(extents, "x")),
-               format_time(m.timing.nanoseconds),
-               fmt::format("{:.1f}%", 100 * m.timing.variation),
-               fmt::format("{:.1f}", m.gbps()),
-               m.is_cold ? fmt::format("{:.0f}%", 100 * m.ceiling_share()) : "cached"};
+  TableRow row{
+      std::string(short_target(m.target)), fmt::to_string(fmt::join(extents, "x")),
+      format_time(m.timing.nanoseconds),   fmt::format("{:.1f}%", 100 * m.timing.variation),
+      fmt::format("{:.1f}", m.gbps()),     m.is_cold ? "-" : "cached"};
+  if (m.ceiling_share()) row.back() = fmt::format("{:.0f}%", 100 * *m.ceiling_share());
   for (const auto& [name, value] : m.knobs) row.front() += fmt::format(" {}={}", name, value);
   if (m.peer_timing) {
     row.push_back(fmt::format("{:.2f}x the speed of {} ({})",
@@ -50,36 +50,58 @@ std::string format_benchmarks(const Report& report, const std::string& backend) 
   std::vector<TableRow> rows{{"", "sizes", "time", "±", "GB/s", "of copy"}};
   for (const Measurement& measurement : report.benchmarks) {
     if (measurement.backend != backend) continue;
-    rows[0][0] = fmt::format("timed on {} (copy: {:.1f} GB/s)", backend, measurement.ceiling_gbps);
+    rows[0][0] = "timed on " + backend;
+    if (measurement.ceiling_gbps > 0)
+      rows[0][0] += fmt::format(" (copy: {:.1f} GB/s)", measurement.ceiling_gbps);
     rows.push_back(format_measurement(measurement));
   }
   return rows.size() == 1 ? "" : format_table(rows, "<>>>>>") + "\n";
 }
 
-std::string format_finding(const FindingRecord& record) {
-  std::string text =
-      fmt::format("{} in {} on {}\n  {}\n", name_of(record.finding.kind),
-                  short_target(record.target), record.backend, record.finding.message);
-  for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
-  if (!record.case_file.empty()) {
-    // A leading dash would read as a flag.
-    text += fmt::format("  assay replay {}{}\n", record.case_file.starts_with('-') ? "./" : "",
-                        shell_quote(record.case_file));
+std::string format_finding(const FindingGroup& group, bool is_recorded) {
+  const FindingRecord& record = *group.front();
+  std::string text = title_of(record) + "\n";
+  if (record.standing != Standing::fixed) {
+    text += fmt::format("  {}\n", record.finding.message);
+    for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
   }
+  for (const FindingRecord* other : std::span(group).subspan(1))
+    text += fmt::format("  also in {}\n", short_target(other->target));
+  if (is_recorded || record.standing != Standing::fresh)
+    text += fmt::format("  {}; id {}\n", describe_standing(group), record.id);
+  if (!record.case_file.empty()) text += fmt::format("  {}\n", replay_line(record));
   return text + "\n";
+}
+
+std::string format_changes(const std::vector<Trend>& trends) {
+  std::string text;
+  for (const Trend& trend : trends) {
+    for (const LevelChange& change : trend.changes) {
+      text += printable(fmt::format("{} on {}: {}", short_target(trend.name), trend.machine,
+                                    describe_change(change)));
+      text += '\n';
+    }
+  }
+  return text.empty() ? "" : text + "\n";
 }
 
 std::string format_summary(const Report& report) {
   const Tally all = report.tally();
-  std::string text =
-      fmt::format("{}: {}, {}", name_of(report.verdict()),
-                  count_of(std::ssize(report.findings), "finding"), count_of(all.total(), "case"));
+  std::string text = fmt::format("{}: ", name_of(report.verdict()));
+  if (report.comparisons)
+    return fmt::format("{}{}, {:.1f} s\n", text, count_changes(*report.comparisons),
+                       report.seconds);
+  text += fmt::format("{}, {}", count_findings(report), count_of(all.total(), "case"));
   if (all.undecided > 0) {
     text +=
         fmt::format(" ({} undecided, {:.1f}%)", all.undecided,
                     100.0 * static_cast<double>(all.undecided) / static_cast<double>(all.total()));
   }
   if (!report.benchmarks.empty()) text += ", " + count_of(std::ssize(report.benchmarks), "timing");
+  if (!report.trends.empty()) {
+    text += fmt::format(", {} of {} lately slower", report.count_alarms(),
+                        count_of(std::ssize(report.trends), "benchmark"));
+  }
   if (report.seed) text += fmt::format(", seed {}", *report.seed);
   return text + fmt::format(", {:.1f} s\n", report.seconds);
 }
@@ -87,9 +109,22 @@ std::string format_summary(const Report& report) {
 }  // namespace
 
 std::string format_time(double nanoseconds) {
+  if (nanoseconds < 100) return fmt::format("{:.3g} ns", nanoseconds);
   if (nanoseconds < 1e3) return fmt::format("{:.0f} ns", nanoseconds);
   if (nanoseconds < 1e6) return fmt::format("{:.1f} µs", nanoseconds / 1e3);
-  return fmt::format("{:.2f} ms", nanoseconds / 1e6);
+  if (nanoseconds < 1e9) return fmt::format("{:.2f} ms", nanoseconds / 1e6);
+  return fmt::format("{:.2f} s", nanoseconds / 1e9);
+}
+
+std::string format_comparisons(const Comparisons& comparisons) {
+  std::vector<TableRow> rows{comparison_columns()};
+  for (const Comparison& one : comparisons.all) rows.push_back(comparison_row(one));
+  std::string text = rows.size() == 1 ? "" : format_table(rows, "<>>>>>");
+  for (const std::string& name : comparisons.added)
+    text += fmt::format("added: {}\n", printable(name));
+  for (const std::string& name : comparisons.removed)
+    text += fmt::format("removed: {}\n", printable(name));
+  return text + "\n";
 }
 
 std::string format_text(const Report& report) {
@@ -104,7 +139,10 @@ std::string format_text(const Report& report) {
   for (const GateRecord& gate : report.gates) text += format_gate(gate);
   for (const BackendRecord& backend : report.backends)
     text += format_benchmarks(report, backend.name);
-  for (const FindingRecord& record : report.findings) text += format_finding(record);
+  if (report.comparisons) text += format_comparisons(*report.comparisons);
+  text += format_changes(report.trends);
+  for (const FindingGroup& group : group_findings(report.findings))
+    text += format_finding(group, !report.runs.empty());
   for (const BackendRecord& backend : report.backends)
     text += fmt::format("{}: {}\n", backend.name, backend.description);
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <variant>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace assay {
+
+/// A SQLite file. Values reach it only as bound parameters. Everything throws InputError, naming
+/// the file and the cause. For one thread at a time.
+class Database {
+ public:
+  using Value = std::variant<int64_t, std::optional<double>, std::string_view>;
+
+  class Row {
+   public:
+    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+    int64_t integer(int column) const;
+    std::optional<double> number(int column) const;
+    std::string text(int column) const;
+
+   private:
+    sqlite3_stmt* statement_;
+  };
+
+  Database(const std::filesystem::path& file, bool may_create);
+
+  const std::filesystem::path& file() const { return file_; }
+
+  /// Any number of statements.
+  void run_script(const std::string& sql);
+  /// `visit` may make other queries, but not this one.
+  void query(const std::string& sql, std::initializer_list<Value> values = {},
+             const std::function<void(const Row&)>& visit = {});
+  /// The first column of the last row, if there is one.
+  std::optional<int64_t> integer(const std::string& sql, std::initializer_list<Value> values = {});
+
+  /// All of the work takes effect, or none. It waits its turn behind other writers.
+  void write(const std::function<void()>& work) { transact("BEGIN IMMEDIATE", work); }
+  /// The work sees no writer's changes.
+  void read(const std::function<void()>& work) { transact("BEGIN", work); }
+
+ private:
+  struct Closer {
+    void operator()(sqlite3* connection) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  void check(int result) const;
+  void transact(const std::string& begin, const std::function<void()>& work);
+
+  std::filesystem::path file_;
+  std::unique_ptr<sqlite3, Closer> connection_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
+};
+
+}  // namespace assay

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "reports/history/database.h"
+
+namespace assay {
+
+/// Gives an empty database its tables. Throws InputError, and changes nothing, if it is another
+/// program's or of a newer version.
+void prepare_schema(Database& database);
+
+}  // namespace assay

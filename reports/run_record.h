@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/base/shard.h"
+
+namespace assay {
+
+/// Where a run came from. Times are seconds since 1970.
+struct RunRecord {
+  /// The same in every history that has the run.
+  std::string id;
+  /// Rises as a run records more, so that a merge keeps the fuller copy.
+  int64_t revision = 1;
+  std::string command;
+  std::string machine;
+  /// Empty if it is not known.
+  std::string commit;
+  std::optional<double> commit_time;
+  double started = 0;
+  /// In decimal. Empty if there is none.
+  std::string seed;
+  Shard shard;
+  /// False while it goes on, and for ever if it was killed.
+  bool is_finished = true;
+
+  /// The same for all the shards of one campaign.
+  std::string campaign() const {
+    return shard.count > 1 ? commit + " " + seed + " " + std::to_string(shard.count) : id;
+  }
+  /// Its place in a trend.
+  double position() const { return commit_time.value_or(started); }
+};
+
+}  // namespace assay
