@@ -1,7 +1,11 @@
 assay_part(app
   SOURCES backend_set.cpp check_and_time.cpp command_line.cpp emit.cpp eval.cpp findings.cpp
-          given.cpp inspect.cpp matching.cpp mutate.cpp parse.cpp replay.cpp validate.cpp
+          given.cpp history_commands.cpp inspect.cpp known_findings.cpp matching.cpp mutate.cpp
+          outputs.cpp parse.cpp provenance.cpp recheck.cpp recorder.cpp replay.cpp validate.cpp
           workload.cpp
+          campaign/agenda.cpp campaign/campaign.cpp campaign/crew.cpp campaign/job.cpp
+          campaign/job_server.cpp campaign/scoreboard.cpp
+          compare/benchmark_program.cpp compare/compare.cpp compare/operands.cpp
           gate/at_size.cpp gate/before_running.cpp gate/gate.cpp gate/timing.cpp gate/unchecked.cpp
   USES assay_bench assay_reports
   PRIVATE assay_codegen assay_sim CLI11::CLI11)
@@ -12,9 +16,12 @@ add_executable(assay main.cpp)
 target_link_libraries(assay PRIVATE assay_app assay_options)
 
 assay_tests(app
-  SOURCES command_line_test.cpp mutate_test.cpp programs_test.cpp validate_cuda_test.cpp
-          validate_sim_test.cpp validate_test.cpp
+  SOURCES agenda_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp main.cpp
+          mutate_test.cpp programs_test.cpp validate_cuda_test.cpp validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
 if(ASSAY_TESTS)
   target_compile_definitions(assay_app_tests PRIVATE ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  add_test(NAME Slurm.RunsTheRecipeOnLoopback
+    COMMAND ${PROJECT_SOURCE_DIR}/ci/slurm/test $<TARGET_FILE:assay>)
+  set_tests_properties(Slurm.RunsTheRecipeOnLoopback PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endif()

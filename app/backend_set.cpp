@@ -19,13 +19,17 @@ bool can_run(std::string_view backend, const Subject& subject) {
 
 }  // namespace
 
-BackendSet::BackendSet(const std::vector<std::string>& names, const Subjects& subjects,
-                       bool is_isolated) {
+void BackendSet::check_names(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (std::ranges::count(kBackendNames, name) == 0) {
       throw InputError("{:?} is not a back end: use {}", name, fmt::join(kBackendNames, ", "));
     }
   }
+}
+
+BackendSet::BackendSet(const std::vector<std::string>& names, const Subjects& subjects,
+                       bool is_isolated) {
+  check_names(names);
   const auto is_wanted = [&](std::string_view name) {
     const auto is_run = [&](const auto& subject) { return can_run(name, *subject); };
     return (names.empty() || std::ranges::count(names, name) > 0) &&

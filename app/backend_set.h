@@ -23,6 +23,9 @@ class BackendSet {
   explicit BackendSet(const std::vector<std::string>& names, const Subjects& subjects = {},
                       bool is_isolated = false);
 
+  /// Throws InputError for an unknown one.
+  static void check_names(const std::vector<std::string>& names);
+
   const Backends& all() const { return all_; }
   /// Those that have a clock.
   const std::vector<DeviceBackend*>& devices() const { return devices_; }

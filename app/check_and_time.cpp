@@ -1,18 +1,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
+#include <regex>
 
 #include "app/backend_set.h"
 #include "app/commands.h"
 #include "app/findings.h"
 #include "app/progress.h"
+#include "app/recheck.h"
+#include "app/recorder.h"
 #include "app/workload.h"
 #include "bench/fastest_knobs.h"
 #include "bench/peer.h"
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
 #include "properties/check.h"
+#include "properties/identity.h"
 #include "properties/programs/random_programs.h"
 #include "properties/programs/survey.h"
 
@@ -35,6 +38,7 @@ class Pipeline {
  public:
   Pipeline(const Context& context, std::string command)
       : options_(context.options),
+        recorder_(context.recorder),
         workload_(Workload::from(options_, context.known)),
         backends_(options_.backends, workload_.subjects),
         report_(backends_.start_report(std::move(command))),
@@ -63,9 +67,9 @@ class Pipeline {
     // Outside code comes last, and each is checked by itself on the back ends that run it.
     const auto outside =
         std::ranges::stable_partition(workload_.subjects, std::not_fn(&Subject::is_outside));
-    CaseSources sources = sources_of({workload_.subjects.begin(), outside.begin()});
-    if (workload_.has_random_programs)
-      sources.push_back(std::make_shared<RandomPrograms>(workload_.given.dtypes()));
+    CaseSources sources = workload_.sources();
+    const auto first_outside = sources.begin() + (outside.begin() - workload_.subjects.begin());
+    sources.erase(first_outside, first_outside + std::ssize(outside));
     CheckOptions settings = check_options(default_cases, sources.size() + outside.size());
     if (settings.time_limit)
       *settings.time_limit /= static_cast<double>(outside.size() + (sources.empty() ? 0 : 1));
@@ -84,6 +88,21 @@ class Pipeline {
     if (idle > 0)
       report_.notes.push_back(
           fmt::format("{} of {} entries did not run: {}", idle, report_.checks.size(), reason));
+    if (!recorder_) return;
+    identify_checks(report_, workload_.subjects);
+    recheck_open_findings();
+  }
+
+  /// Timing judges each output in any case. Only benchmarks whose names match will be timed.
+  void skip_checks(const std::string& filter) {
+    for (const auto& subject : workload_.subjects)
+      report_.checks.push_back(backends_.start_record(*subject));
+    is_checked_ = false;
+    try {
+      if (!filter.empty() && filter != "all") filter_.emplace(filter, std::regex::extended);
+    } catch (const std::regex_error& error) {
+      throw InputError("--benchmark_filter is not a regular expression: {}", error.what());
+    }
   }
 
   void time(const TimingPolicy& policy) {
@@ -95,7 +114,7 @@ class Pipeline {
       for (size_t i = 0; i < workload_.subjects.size(); ++i) {
         const Subject& subject = *workload_.subjects[i];
         if (is_sweep(subject) || !subject.suits(backend->device().processor()) ||
-            report_.checks[i].verdict() != Verdict::pass)
+            (is_checked_ && report_.checks[i].verdict() != Verdict::pass))
           continue;
         progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), i + 1,
                                    workload_.subjects.size()));
@@ -114,7 +133,8 @@ class Pipeline {
  private:
   CheckOptions check_options(int64_t default_cases, size_t sources) {
     CheckOptions settings{.sampling = {.seed = options_.seed, .pins = workload_.given.pins()},
-                          .time_limit = options_.time};
+                          .time_limit = options_.time,
+                          .counts_traits = recorder_ != nullptr};
     settings.sampling.max_elements = options_.max_elements.value_or(settings.sampling.max_elements);
     // Given data is the same in every case, and may be large.
     if (!settings.sampling.pins.inputs.empty()) default_cases = 1;
@@ -173,14 +193,37 @@ class Pipeline {
     if (!result.shortfall.empty())
       report_.notes.push_back(
           fmt::format("in {}, sim left some cases undecided: {}", name, result.shortfall));
-    if (!result.failure) return;
-    record_failure(report_, *result.failure, options_.out);
-    if (target != kRandomPrograms) return;
-    report_.findings.back().target = target;
-    std::vector<std::string>& details = report_.findings.back().details;
-    std::istringstream program(*result.failure->subject->program_text());
-    for (std::string line; std::getline(program, line);)
-      details.insert(details.end() - 1, "| " + line);
+    if (result.failure)
+      add_finding(report_, describe_failure(*result.failure, target, options_.out), options_.out);
+    if (result.traits.empty()) return;
+    const auto subject = std::ranges::find(workload_.subjects, target, &Subject::target);
+    add_traits(
+        report_.traits[subject == workload_.subjects.end() ? target : family_name(**subject)],
+        result.traits);
+  }
+
+  /// A few new cases that pass do not show that a finding of the history is fixed. Its own case
+  /// does.
+  void recheck_open_findings() {
+    std::optional<BackendSet> isolated;
+    for (const FindingRecord& old : recorder_->earlier_findings()) {
+      const auto is_found = [&](const FindingRecord& record) {
+        return std::ranges::count(report_.findings, record.key(), &FindingRecord::key) > 0;
+      };
+      // Only a campaign's jobs can survive what brought assay itself down.
+      if (old.standing == Standing::fixed || old.backend == kHarness || is_found(old) ||
+          !answers_for(workload_, options_, old.target))
+        continue;
+      if (!isolated) isolated.emplace(options_.backends, workload_.subjects, true);
+      const Recheck result = recheck(old, workload_, *isolated, options_.out);
+      if (!result.note.empty()) report_.notes.push_back(result.note);
+      for (const FindingRecord& record : result.findings) {
+        if (!is_found(record)) add_finding(report_, record, options_.out);
+      }
+      const auto check = std::ranges::find(report_.checks, old.target, &CheckRecord::target);
+      if (check == report_.checks.end() || check->tallies.size() != result.tallies.size()) continue;
+      for (size_t i = 0; i < result.tallies.size(); ++i) check->tallies[i] += result.tallies[i];
+    }
   }
 
   void check_outside(const std::shared_ptr<const Subject>& subject, CheckOptions settings) {
@@ -203,6 +246,9 @@ class Pipeline {
       report_.add_obstacle("sizes of 0 leave nothing to time");
       return;
     }
+    const Measurement planned{subject.target(), std::string(backend.name()),
+                              sizes_in_order(subject.op(), *test)};
+    if (filter_ && !std::regex_search(series_name(planned), *filter_)) return;
     const Timer::Result result = timer.measure(subject, *test);
     if (!result.note.empty()) report_.notes.push_back(result.note);
     if (result.measurement) {
@@ -221,10 +267,13 @@ class Pipeline {
   }
 
   const Options& options_;
+  Recorder* recorder_;
   Workload workload_;
   BackendSet backends_;
   Report report_;
   Progress progress_;
+  bool is_checked_ = true;
+  std::optional<std::regex> filter_;
 };
 
 }  // namespace
@@ -247,6 +296,17 @@ Report bench_command(const Context& context) {
   pipeline.drop_sweeps();
   pipeline.check(20);
   pipeline.time(kThorough);
+  return pipeline.finish();
+}
+
+Report sample_command(const Context& context) {
+  const Options& options = context.options;
+  Pipeline pipeline(context, "sample");
+  pipeline.drop_sweeps();
+  pipeline.skip_checks(options.filter);
+  pipeline.time({kQuick.cpu_elements,
+                 kQuick.gpu_elements,
+                 {options.repetitions, options.repetition_time.count(), false}});
   return pipeline.finish();
 }
 

@@ -1,8 +1,9 @@
 #include "app/command_line.h"
 
+#include "app/campaign/stop_signals.h"
 #include "app/commands.h"
+#include "app/outputs.h"
 #include "core/base/error.h"
-#include "core/base/files.h"
 #include "core/base/parallel.h"
 
 namespace assay {
@@ -13,59 +14,48 @@ ExitCode exit_code_for(Verdict verdict) {
   return verdict == Verdict::fail ? ExitCode::finding : ExitCode::undecided;
 }
 
-void write_json(const Options& options, std::string_view json) {
-  if (!options.json.empty()) write_file(options.json, json);
+bool is_recorded(const Invocation& invocation) {
+  const auto& [command, options] = invocation;
+  return command == "run" || command == "bench" || command == "fuzz" ||
+         ((command == "check" || command == "validate") && !options.db.empty());
 }
 
 ExitCode show_listing(const Invocation& invocation, const Listing& listing, std::ostream& out) {
   std::vector<TableRow> rows = listing.rows;
   rows.insert(rows.begin(), listing.columns);
   out << format_table(rows);
-  write_json(invocation.options, format_json(invocation.command, listing));
+  write_listing(invocation, listing);
   return ExitCode::held;
 }
 
-void write_report(const Report& report, const std::filesystem::path& folder, std::ostream& out) {
-  write_file(folder / "report.txt", format_text(report));
-  write_file(folder / "report.json", format_json(report));
-  out << "report: " << (folder / "report.txt").string() << " and report.json\n";
-}
-
-ExitCode dispatch(const Invocation& invocation, const Context& context, const Console& console) {
-  std::ostream& out = console.out;
-  const auto& [command, options] = invocation;
-  // Written first, so that a path that cannot be written costs no work, and so that a run which is
-  // killed does not leave an earlier verdict standing.
-  const std::string unfinished =
-      format_json(command, name_of(Verdict::undecided), "the command did not finish");
-  write_json(options, unfinished);
-  if (std::error_code ignored; command == "run" && exists(options.out / "report.json", ignored)) {
-    write_file(options.out / "report.json", unfinished);
-    write_file(options.out / "report.txt", "undecided: the command did not finish\n");
-  }
-  if (command == "list") return show_listing(invocation, list_command(context), out);
-  if (command == "doctor") return show_listing(invocation, doctor_command(), out);
-  if (command == "emit") {
-    out << emit_command(context);
-    return ExitCode::held;
-  }
-  if (!options.init.empty()) {
-    out << init_command(options);
-    write_json(options, format_json(command, Listing{"gates"}));
-    return ExitCode::held;
-  }
-
+ExitCode show_report(const Invocation& invocation, Context context, const Console& console) {
   static const Named<Report (*)(const Context&)> workflows{
       {"run", run_command},           {"check", check_command},   {"bench", bench_command},
       {"validate", validate_command}, {"mutate", mutate_command}, {"eval", eval_command},
-      {"replay", replay_command}};
+      {"replay", replay_command},     {"fuzz", fuzz_command},     {"sample", sample_command},
+      {"compare", compare_command},   {"report", report_command}};
   const auto start = std::chrono::steady_clock::now();
-  Report report = workflows.at(command)(context);
+  // It lasts until the report is written.
+  std::optional<StopSignals> signals;
+  if (invocation.command == "fuzz") signals.emplace();
+  std::optional<Recorder> recorder;
+  if (is_recorded(invocation))
+    context.recorder = &recorder.emplace(context.options, invocation.command);
+  std::optional<KnownFindings> known;
+  if (!recorder && invocation.command == "check") known.emplace(context.options.known);
+
+  Report report = workflows.at(invocation.command)(context);
+  if (known) known->mark(report.findings);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  out << format_text(report) << std::flush;
   try {
-    write_json(options, format_json(report));
-    if (command == "run") write_report(report, options.out, out);
+    if (recorder) recorder->finish(report);
+  } catch (const InputError& error) {
+    report.add_obstacle(fmt::format("the run's end was not recorded: {}", error.what()));
+    context.recorder = nullptr;
+  }
+  console.out << format_text(report) << std::flush;
+  try {
+    write_outputs(invocation, report, context.recorder, console.out);
   } catch (const InputError& error) {
     // A finding matters more than a file that could not be written.
     console.err << "assay: " << error.what() << '\n';
@@ -74,13 +64,35 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
   return exit_code_for(report.verdict());
 }
 
+ExitCode dispatch(const Invocation& invocation, const Context& context, const Console& console) {
+  std::ostream& out = console.out;
+  const auto& [command, options] = invocation;
+  if (options.is_job) serve_campaign(context);
+  // Written first, so that a path that cannot be written costs no work, and so that a run which is
+  // killed does not leave an earlier verdict standing.
+  write_unfinished(invocation);
+  if (command == "list") return show_listing(invocation, list_command(context), out);
+  if (command == "doctor") return show_listing(invocation, doctor_command(), out);
+  if (command == "import") return show_listing(invocation, import_command(context), out);
+  if (command == "merge") return show_listing(invocation, merge_command(context), out);
+  if (command == "emit") {
+    out << emit_command(context);
+    return ExitCode::held;
+  }
+  if (!options.init.empty()) {
+    out << init_command(options);
+    write_listing(invocation, Listing{"gates"});
+    return ExitCode::held;
+  }
+  return show_report(invocation, context, console);
+}
+
 ExitCode complain(const Invocation& invocation, ExitCode code, std::string_view message,
                   std::ostream& err) {
   err << "assay: " << message << '\n';
   try {
-    const std::string_view verdict =
-        code == ExitCode::bad_input ? "error" : name_of(Verdict::undecided);
-    write_json(invocation.options, format_json(invocation.command, verdict, message));
+    write_no_result(invocation, code == ExitCode::bad_input ? "error" : name_of(Verdict::undecided),
+                    message);
   } catch (const InputError& error) {
     if (message != error.what()) err << "assay: " << error.what() << '\n';
   }
@@ -98,7 +110,12 @@ ExitCode run_command_line(const std::vector<std::string>& arguments, const Conso
     return complain(unparsed, *code, "the command line is not valid", console.err);
   }
   const auto& invocation = std::get<Invocation>(parsed);
-  const Context context{invocation.options, known, console.is_interactive ? &console.err : nullptr};
+  if (const auto file = find_input_among_outputs(invocation.options)) {
+    console.err << "assay: " << file->string() << " is also read, so write to another file\n";
+    return ExitCode::bad_input;
+  }
+  const Context context{invocation.options, known, console.is_interactive ? &console.err : nullptr,
+                        &console.err};
   try {
     ExitCode code = ExitCode::held;
     with_threads(invocation.options.jobs, [&] { code = dispatch(invocation, context, console); });

@@ -10,12 +10,18 @@
 
 namespace assay {
 
+class Recorder;
+
 struct Context {
   const Options& options;
   /// What names, globs and saved cases can refer to.
   const Subjects& known;
   /// Where progress goes; null if nobody is watching.
   std::ostream* terminal = nullptr;
+  /// Where a long run leaves a trace of its progress otherwise.
+  std::ostream* log = nullptr;
+  /// Null unless the run goes into a history.
+  Recorder* recorder = nullptr;
 };
 
 Report check_command(const Context& context);
@@ -23,6 +29,18 @@ Report check_command(const Context& context);
 Report run_command(const Context& context);
 /// Checks briefly, then times what passed at sizes that fill the device.
 Report bench_command(const Context& context);
+/// Only times, as briefly as a process of `compare` should.
+Report sample_command(const Context& context);
+
+/// The campaign. It stops early while StopSignals asks for that.
+Report fuzz_command(const Context& context);
+/// Is one of its jobs.
+[[noreturn]] void serve_campaign(const Context& context);
+
+Report compare_command(const Context& context);
+Listing import_command(const Context& context);
+Listing merge_command(const Context& context);
+Report report_command(const Context& context);
 
 /// Takes each kernel through the gate.
 Report validate_command(const Context& context);

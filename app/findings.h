@@ -7,18 +7,30 @@
 
 namespace assay {
 
-/// Adds a finding to the report and saves its case under `out`, with its program if it has one. If
-/// the case cannot be saved, the finding stays and a note says why.
-void record_finding(Report& report, const Subject& subject, const Case& test,
-                    const Finding& finding, std::string_view backend,
-                    const std::filesystem::path& out);
+/// Writes nothing. Its case is encoded for a file under `out`.
+FindingRecord describe_finding(const Subject& subject, const Case& test, const Finding& finding,
+                               std::string_view backend, const std::filesystem::path& out);
+
+/// The same for a shrunk case, with where it came from. `target` is its source's.
+FindingRecord describe_failure(const Failure& failure, const std::string& target,
+                               const std::filesystem::path& out);
+
+/// Saves the case of one of the report's findings under `out`, with its program if it has one. If
+/// that fails, the finding stays and a note says why.
+void write_case(Report& report, FindingRecord& record, const std::filesystem::path& out);
+
+/// Adds a finding to the report, and saves its case.
+void add_finding(Report& report, FindingRecord record, const std::filesystem::path& out);
+
+inline void record_finding(Report& report, const Subject& subject, const Case& test,
+                           const Finding& finding, std::string_view backend,
+                           const std::filesystem::path& out) {
+  add_finding(report, describe_finding(subject, test, finding, backend, out), out);
+}
 
 /// The same for a case whose output was wrong after it was timed.
 void record_timed_finding(Report& report, const Subject& subject, const Case& test,
                           const Finding& finding, std::string_view backend,
                           const std::filesystem::path& out);
-
-/// The same for a shrunk case, with where it came from.
-void record_failure(Report& report, const Failure& failure, const std::filesystem::path& out);
 
 }  // namespace assay

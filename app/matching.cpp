@@ -15,11 +15,7 @@ namespace assay {
 namespace {
 
 bool matches(const std::string& word, const Subject& subject) {
-  const auto fits = [&](std::string_view target) {
-    return fnmatch(word.c_str(), std::string(target).c_str(), 0) == 0;
-  };
-  return word == subject.op().name || fits(subject.target()) ||
-         fits(short_target(subject.target()));
+  return word == subject.op().name || glob_matches(word, subject.target());
 }
 
 bool is_source_file(const std::filesystem::path& path) {
@@ -50,6 +46,11 @@ Subjects load_program(const std::string& file, const Subjects& others) {
 }
 
 }  // namespace
+
+bool glob_matches(const std::string& glob, const std::string& target) {
+  return glob == target || fnmatch(glob.c_str(), target.c_str(), 0) == 0 ||
+         fnmatch(glob.c_str(), std::string(short_target(target)).c_str(), 0) == 0;
+}
 
 bool is_program_file(const std::filesystem::path& path) {
   return fnmatch("*.tensor", path.c_str(), FNM_CASEFOLD) == 0;

@@ -6,6 +6,9 @@
 
 namespace assay {
 
+/// With or without the prefix of the catalog's targets.
+bool glob_matches(const std::string& glob, const std::string& target);
+
 bool is_program_file(const std::filesystem::path& path);
 
 /// The subjects that the words name, each once. A word is an op, a target, a glob over targets, a

@@ -37,7 +37,8 @@ Report replay_command(const Context& context) {
   for (const std::string& file : files) cases.push_back(load_case(file, context.known));
   Subjects subjects;
   for (const Trial& trial : cases) subjects.push_back(trial.subject);
-  const BackendSet backends(context.options.backends, subjects);
+  // In workers, as a saved case may well crash.
+  const BackendSet backends(context.options.backends, subjects, true);
   Report report = backends.start_report("replay");
 
   for (size_t i = 0; i < cases.size(); ++i) {

@@ -1,5 +1,6 @@
 #include "app/commands.h"
 #include "app/gate/gate.h"
+#include "app/recorder.h"
 #include "app/workload.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -34,6 +35,7 @@ Report validate_command(const Context& context) {
     const GateSetup setup{options, workload.given.pins(), shapes[i], backends, progress};
     Gate(subjects[i], setup, report).run();
   }
+  if (context.recorder) identify_checks(report, subjects);
   return report;
 }
 

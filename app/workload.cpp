@@ -64,6 +64,18 @@ Workload Workload::from(const Options& options, const Subjects& known) {
   return {std::move(subjects), std::move(given), is_op, has_random_programs};
 }
 
+Workload Workload::for_campaign(Options options, const Subjects& known) {
+  if (options.what.empty() && options.settings.empty() && options.inputs.empty())
+    options.what = {"*", std::string(kRandomPrograms)};
+  return from(options, known);
+}
+
+CaseSources Workload::sources() const {
+  CaseSources all = sources_of(subjects);
+  if (has_random_programs) all.push_back(std::make_shared<RandomPrograms>(given.dtypes()));
+  return all;
+}
+
 void Workload::refuse_random_programs() const {
   if (has_random_programs)
     throw InputError("random programs can only be checked: name a .tensor file");

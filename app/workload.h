@@ -2,6 +2,7 @@
 
 #include "app/given.h"
 #include "core/catalog/family.h"
+#include "properties/case_source.h"
 
 namespace assay {
 
@@ -15,6 +16,11 @@ struct Workload {
 
   /// Throws InputError, or Unavailable if nothing is left.
   static Workload from(const Options& options, const Subjects& known);
+  /// The same, but no words mean random programs too, unless the user has fixed something.
+  static Workload for_campaign(Options options, const Subjects& known);
+
+  /// One for each subject, and then one for the random programs.
+  CaseSources sources() const;
 
   /// Throws InputError, for a command that they mean nothing to.
   void refuse_random_programs() const;

@@ -20,6 +20,8 @@ class Collector final : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
       Timing& timing = timings.at(run.family_index);
+      if (run.run_type == Run::RT_Iteration)
+        timing.repetitions_ns.push_back(run.GetAdjustedRealTime());
       if (run.aggregate_name == "median") timing.nanoseconds = run.GetAdjustedRealTime();
       if (run.aggregate_name == "cv") timing.variation = run.real_accumulated_time;
     }
@@ -33,8 +35,12 @@ void initialize_library() {
   static std::once_flag once;
   std::call_once(once, [] {
     // Flags override the library's BENCHMARK_* environment variables.
-    std::array<std::string, 4> words{"assay", "--benchmark_enable_random_interleaving=true",
-                                     "--benchmark_list_tests=false", "--benchmark_out="};
+    std::array<std::string, 6> words{"assay",
+                                     "--benchmark_enable_random_interleaving=true",
+                                     "--benchmark_list_tests=false",
+                                     "--benchmark_out=",
+                                     "--benchmark_report_aggregates_only=false",
+                                     "--benchmark_display_aggregates_only=false"};
     std::array<char*, words.size()> arguments{};
     std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
     int count = arguments.size();
@@ -95,8 +101,11 @@ std::vector<Timing> time_each(Device& device, const std::vector<std::function<vo
   Collector collector(works.size());
   benchmark::RunSpecifiedBenchmarks(&collector, ".");
   if (failure) std::rethrow_exception(failure);
-  for (size_t i = 0; i < works.size(); ++i)
-    collector.timings[i].nanoseconds /= static_cast<double>(batch_runs[i]);
+  for (size_t i = 0; i < works.size(); ++i) {
+    const auto runs = static_cast<double>(batch_runs[i]);
+    collector.timings[i].nanoseconds /= runs;
+    for (double& time : collector.timings[i].repetitions_ns) time /= runs;
+  }
   return collector.timings;
 }
 

@@ -9,6 +9,8 @@ struct Effort {
   int repetitions = 5;
   /// The least that each repetition lasts.
   double seconds = 0.01;
+  /// Whether a Timer measures the copy ceiling.
+  bool has_ceiling = true;
 };
 
 /// Times each piece of work on the device's own clock, with Google Benchmark. Their repetitions are

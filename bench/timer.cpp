@@ -6,6 +6,7 @@
 #include "bench/peer.h"
 #include "bench/rotation.h"
 #include "core/base/error.h"
+#include "core/base/hash.h"
 #include "core/base/target_prefix.h"
 
 namespace assay {
@@ -38,7 +39,21 @@ std::vector<std::string> sizes_to_cut(const Subject& subject, const Case& test,
   return names;
 }
 
+std::string code_digest(const LoadedPlan& loaded) {
+  std::string all;
+  for (size_t i = 0; i < loaded.kernels.size(); ++i)
+    all += loaded.kernels[i]->code_digest() + to_string(loaded.plan.steps[i].launch);
+  return digest(all).substr(0, 16);
+}
+
 }  // namespace
+
+std::vector<std::pair<std::string, int64_t>> sizes_in_order(const OpSignature& op,
+                                                            const Case& test) {
+  std::vector<std::pair<std::string, int64_t>> sizes;
+  for (const SizeSpec& spec : op.sizes) sizes.emplace_back(spec.name, test.sizes.at(spec.name));
+  return sizes;
+}
 
 std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, const Pins& pins) {
   const OpSignature& op = subject.op();
@@ -84,7 +99,7 @@ Timer::Timer(DeviceBackend& backend, const Effort& effort, bool with_peers)
     : backend_(backend),
       effort_(effort),
       with_peers_(with_peers),
-      ceiling_gbps_(measure_copy_ceiling(backend, effort)) {}
+      ceiling_gbps_(effort.has_ceiling ? measure_copy_ceiling(backend, effort) : 0) {}
 
 Timer::Result Timer::measure(const Subject& subject, const Case& test, const Subject* rival) const {
   try {
@@ -132,8 +147,8 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test, cons
                           own.traffic(),
                           ceiling_gbps_,
                           own.is_cold()};
-  for (const SizeSpec& spec : subject.op().sizes)
-    measurement.sizes.emplace_back(spec.name, test.sizes.at(spec.name));
+  measurement.sizes = sizes_in_order(subject.op(), test);
+  measurement.code = code_digest(loaded);
   for (const Knob& knob : subject.knobs())
     measurement.knobs.emplace(knob.name, test.knobs.at(knob.name));
   if (peer) {

@@ -11,6 +11,10 @@ namespace assay {
 /// the subject does not take the pins.
 std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, const Pins& pins);
 
+/// As a Measurement has them.
+std::vector<std::pair<std::string, int64_t>> sizes_in_order(const OpSignature& op,
+                                                            const Case& test);
+
 /// Times subjects on one device, beside a copy ceiling that it measures when it is made.
 class Timer {
  public:

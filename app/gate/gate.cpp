@@ -155,7 +155,8 @@ void Gate::take_in(const CheckResult& result, const Backends& backends) {
 
 bool Gate::fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of) {
   setup_.progress.show(record_.target + ": finding what the failing cases share");
-  record_failure(report_, failure, setup_.options.out);
+  add_finding(report_, describe_failure(failure, record_.target, setup_.options.out),
+              setup_.options.out);
   const Diagnosis diagnosis = diagnose(*subject_, sampling_, failure.original, failure.shrunk,
                                        verdict_of, diagnosis_limit(failure));
   report_.findings.back().details.push_back(to_string(diagnosis));

@@ -1,0 +1,241 @@
+// Sets a campaign up, starts its jobs, and records what they find as it goes.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <future>
+
+#include "app/campaign/crew.h"
+#include "app/campaign/stop_signals.h"
+#include "app/commands.h"
+#include "app/findings.h"
+#include "app/progress.h"
+#include "app/recheck.h"
+#include "app/recorder.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "reports/phrases.h"
+
+namespace assay {
+namespace campaign {
+namespace {
+
+/// For a case or a shrink that is under way when the time is up.
+constexpr double kGraceSeconds = 60;
+
+class Campaign {
+ public:
+  explicit Campaign(const Context& context)
+      : context_(context),
+        options_(context.options),
+        recorder_(*context.recorder),
+        workload_(Workload::for_campaign(options_, context.known)),
+        progress_(context.terminal) {
+    BackendSet::check_names(options_.backends);
+    if (options_.time || !options_.cases)
+      budget_ = options_.time.value_or(std::chrono::minutes(10)).count();
+  }
+
+  Report run() {
+    recorder_.history();
+    Report report = start_report(hire_jobs());
+    std::vector<std::string> targets;
+    for (const CheckRecord& check : report.checks) targets.push_back(check.target);
+    Agenda agenda = make_agenda(report);
+    start_ = std::chrono::steady_clock::now();
+    Crew crew(std::move(targets), saved_cases(), std::move(agenda), Scoreboard(std::move(report)),
+              [this] { return is_stopped() || elapsed() >= budget_; });
+    std::vector<std::future<void>> threads;
+    for (const std::unique_ptr<Job>& job : jobs_)
+      threads.push_back(std::async(std::launch::async, [&] { drive(*job, crew); }));
+    try {
+      for (std::future<void>& thread : threads) {
+        while (thread.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
+          record_if_due(crew);
+        thread.get();
+      }
+    } catch (...) {
+      has_failed_ = true;
+      throw;
+    }
+    return conclude(crew);
+  }
+
+ private:
+  double elapsed() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+  bool is_stopped() const { return StopSignals::is_asked || has_failed_; }
+
+  /// Keeps those that can open all the back ends that any can. Gives their joint greeting.
+  Greeting hire_jobs() {
+    const bool wants_gpu =
+        options_.backends.empty() || std::ranges::count(options_.backends, "cuda") > 0;
+    const int gpus = wants_gpu ? count_gpus() : 0;
+    const int count = options_.jobs > 0 ? options_.jobs : std::max(thread_count(), gpus);
+    std::vector<std::future<Greeting>> starts;
+    for (auto& settings : share_gpus(count, gpus, std::getenv("CUDA_VISIBLE_DEVICES"))) {
+      jobs_.push_back(std::make_unique<Job>(options_, std::move(settings), [this] {
+        return is_stopped() || elapsed() > budget_ + kGraceSeconds;
+      }));
+      starts.push_back(std::async(std::launch::async, greet, std::ref(*jobs_.back())));
+    }
+    std::vector<Greeting> greetings;
+    for (std::future<Greeting>& start : starts) greetings.push_back(start.get());
+    Greeting joint = std::ranges::max(greetings, {}, [](auto& one) { return one.backends.size(); });
+    if (joint.backends.empty())
+      throw Unavailable("{}",
+                        joint.error.empty() ? "no back end can run what was chosen" : joint.error);
+    for (size_t i = 0; i < greetings.size(); ++i) {
+      if (!join(greetings[i], joint)) jobs_[i].reset();
+    }
+    if (const size_t refused = std::erase(jobs_, nullptr); refused > 0)
+      joint.notes.push_back(
+          fmt::format("{} of {} jobs could not open every back end", refused, count));
+    return joint;
+  }
+
+  static Greeting greet(Job& job) {
+    try {
+      return job.greeting();
+    } catch (const Unavailable& error) {
+      return {.error = error.what()};
+    } catch (const Job::Abandoned&) {
+      return {.error = "the campaign was stopped before its first case"};
+    }
+  }
+
+  /// The GPUs of one machine may differ.
+  static bool join(const Greeting& one, Greeting& joint) {
+    if (one.backends != joint.backends) return false;
+    for (size_t i = 0; i < one.descriptions.size(); ++i) {
+      if (joint.descriptions[i].find(one.descriptions[i]) == std::string::npos)
+        joint.descriptions[i] += "; " + one.descriptions[i];
+    }
+    return true;
+  }
+
+  Report start_report(const Greeting& greeting) const {
+    Report report{
+        .command = "fuzz", .seed = options_.seed, .is_open_ended = true, .notes = greeting.notes};
+    std::ranges::copy(workload_.given.notes(), std::back_inserter(report.notes));
+    for (size_t i = 0; i < greeting.backends.size(); ++i)
+      report.backends.push_back({greeting.backends[i], greeting.descriptions[i]});
+    for (const auto& source : workload_.sources())
+      report.checks.push_back({source->target(), std::vector<Tally>(report.backends.size())});
+    identify_checks(report, workload_.subjects);
+    return report;
+  }
+
+  Agenda make_agenda(const Report& report) {
+    auto experience = recorder_.history().experience();
+    std::vector<Agenda::Source> sources;
+    double total = 0;
+    for (size_t i = 0; const auto& subject : workload_.subjects) {
+      const CheckRecord& check = report.checks[i++];
+      // One with knobs stands for many kernels, and a user's own matter most.
+      const double size = subject->knobs().empty() ? 1 : 4;
+      sources.push_back({subject->name(), subject->is_outside() ? 16 : size,
+                         experience[{check.target, check.fingerprint}]});
+      total += sources.back().size;
+    }
+    if (workload_.has_random_programs)
+      sources.push_back({report.checks.back().target, 1 + total / 4, {}});
+    return {sources, options_.shard, options_.cases.value_or(std::numeric_limits<int64_t>::max())};
+  }
+
+  /// This shard's part of them: open findings, then fixed ones, then other files in the folder.
+  std::deque<FindingRecord> saved_cases() {
+    std::vector<FindingRecord> all = recorder_.earlier_findings();
+    std::ranges::stable_sort(all, {}, [](auto& one) { return one.standing == Standing::fixed; });
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(options_.out / "cases", ignored)) {
+      if (entry.path().extension() != ".json" || !entry.is_regular_file(ignored)) continue;
+      const SavedCase saved{read_file(entry.path())};
+      if (std::ranges::none_of(all, [&](auto& one) { return one.saved.json == saved.json; }))
+        all.push_back({.saved = saved});
+    }
+    std::erase_if(all, [&](const FindingRecord& old) {
+      return static_cast<int64_t>(hash64(old.saved.json) % options_.shard.count) !=
+                 options_.shard.index ||
+             (!old.target.empty() && !answers_for(workload_, options_, old.target));
+    });
+    return {all.begin(), all.end()};
+  }
+
+  void drive(Job& job, Crew& crew) {
+    try {
+      crew.keep_busy(job);
+    } catch (const Unavailable& error) {
+      crew.with_scoreboard([&](Scoreboard& board) {
+        board.add_obstacle(fmt::format("a job could not be replaced: {}", error.what()));
+      });
+    } catch (const Job::Abandoned&) {
+      if (is_stopped()) return;
+      crew.with_scoreboard([](Scoreboard& board) {
+        board.add_note("a case was given up, as it went on long after the time had run out");
+      });
+    }
+  }
+
+  /// A finding is recorded at once. Counts are every second at first, and every half minute later.
+  void record_if_due(Crew& crew) {
+    const int64_t discoveries =
+        crew.with_scoreboard([](auto& board) { return board.discoveries(); });
+    if (discoveries == recorded_discoveries_ && elapsed() < next_record_) return;
+    recorded_discoveries_ = discoveries;
+    next_record_ = elapsed() + std::clamp(elapsed() / 20, 1.0, 30.0);
+    Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
+    report.seconds = elapsed();
+    try {
+      recorder_.save(report, false);
+      tell(fmt::format("recorded {} and {} in {:.0f} s", count_of(report.tally().total(), "case"),
+                       count_findings(report), report.seconds));
+    } catch (const InputError& error) {
+      // The disk may have room again later, and the findings are printed in any case.
+      tell(fmt::format("cannot record: {}", error.what()));
+    }
+  }
+
+  void tell(const std::string& line) {
+    progress_.show(line);
+    if (!context_.terminal) *context_.log << line + "\n" << std::flush;
+  }
+
+  Report conclude(Crew& crew) const {
+    Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
+    for (FindingRecord& record : report.findings) write_case(report, record, options_.out);
+    if (is_stopped())
+      report.notes.push_back(fmt::format("stopped by a signal after {:.0f} s", elapsed()));
+    if (const size_t left = crew.replays_left(); left > 0)
+      report.add_obstacle(fmt::format("{} of the saved cases were not replayed", left));
+    const auto idle = std::ranges::count(report.checks, false, &CheckRecord::has_run);
+    if (idle > 0)
+      report.notes.push_back(fmt::format("{} of {} entries had no case{}", idle,
+                                         report.checks.size(),
+                                         options_.shard.count > 1 ? " in this shard" : ""));
+    return report;
+  }
+
+  const Context& context_;
+  const Options& options_;
+  Recorder& recorder_;
+  Workload workload_;
+  Progress progress_;
+  std::vector<std::unique_ptr<Job>> jobs_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double budget_ = HUGE_VAL;
+  std::atomic<bool> has_failed_ = false;
+  int64_t recorded_discoveries_ = 0;
+  double next_record_ = 0;
+};
+
+}  // namespace
+}  // namespace campaign
+
+Report fuzz_command(const Context& context) { return campaign::Campaign(context).run(); }
+
+}  // namespace assay

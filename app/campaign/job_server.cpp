@@ -1,0 +1,179 @@
+// A job's own side.
+
+#include <unistd.h>
+
+#include "app/campaign/job.h"
+#include "app/commands.h"
+#include "app/findings.h"
+#include "app/recheck.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/base/target_prefix.h"
+
+namespace assay {
+namespace campaign {
+namespace {
+
+/// One batch in 32 may be eight times as large, unless the user has set the size.
+int64_t most_elements(const CaseSource& source, int64_t index, const Options& options) {
+  const int64_t usual = Sampling().max_elements;
+  const uint64_t lot =
+      hash64(fmt::format("{} {} {}", std::filesystem::path(source.target()).filename().string(),
+                         options.seed, index / kCasesPerBatch));
+  return options.max_elements.value_or(lot % 32 == 0 ? 8 * usual : usual);
+}
+
+class JobServer {
+ public:
+  explicit JobServer(const Context& context)
+      : options_(context.options),
+        workload_(Workload::for_campaign(options_, context.known)),
+        sources_(workload_.sources()),
+        backends_(options_.backends,
+                  workload_.has_random_programs ? Subjects{} : workload_.subjects, true) {}
+
+  Greeting greeting() const {
+    const Report report = backends_.start_report("");
+    Greeting result{.notes = report.notes};
+    for (const auto& [name, description] : report.backends) {
+      result.backends.push_back(name);
+      result.descriptions.push_back(description);
+    }
+    return result;
+  }
+
+  Answer answer(const Task& task) {
+    try {
+      switch (task.kind) {
+        case Task::check: return check(task);
+        case Task::shrink: return shrink(task);
+        case Task::replay: return replay(task);
+        default: return explain_loss(task);
+      }
+    } catch (const Unavailable& error) {
+      return {.obstacle = error.what()};
+    } catch (const std::exception& error) {
+      return {.fault = error.what()};
+    }
+  }
+
+ private:
+  const Subject* subject_of(const Task& task) const {
+    return task.source < workload_.subjects.size() ? workload_.subjects[task.source].get()
+                                                   : nullptr;
+  }
+
+  Backends able(const Task& task) const {
+    const Subject* subject = subject_of(task);
+    Backends some = subject ? backends_.for_subject(*subject) : backends_.all();
+    if (some.empty()) throw Unavailable("{}", backends_.why_none_runs(*subject));
+    return some;
+  }
+
+  CheckOptions settings(const Task& task) const {
+    const bool is_outside = subject_of(task) != nullptr && subject_of(task)->is_outside();
+    return {
+        .sampling = {options_.seed, most_elements(*sources_.at(task.source), task.index, options_),
+                     workload_.given.pins()},
+        .shrink_limit = is_outside ? kShrinkLimitInWorker : kShrinkLimit,
+        .counts_traits = true};
+  }
+
+  std::string pack(const Task& task, const Failure& failure, bool is_shrunk) const {
+    FindingRecord record = describe_failure(failure, sources_[task.source]->target(), options_.out);
+    if (!is_shrunk) record.details.back() = fmt::format("case {}, not shrunk", task.index);
+    return pack_finding(record);
+  }
+
+  Answer check(const Task& task) {
+    const Backends backends = able(task);
+    CheckResult result =
+        check_case(*sources_.at(task.source), task.index, backends, settings(task));
+    if (result.tallies.front().total() == 0) return {};
+    Answer answer{.tallies = std::vector<Tally>(backends_.all().size()),
+                  .obstacle = result.obstacle};
+    for (size_t i = 0; i < backends.size(); ++i)
+      answer.tallies[backends_.column_of(*backends[i])] = result.tallies[i];
+    for (const auto& [trait, cases] : result.traits) answer.traits.push_back({trait, cases});
+    if (!result.shortfall.empty()) {
+      answer.note = fmt::format("in {}, sim left some cases undecided: {}",
+                                short_target(sources_[task.source]->target()), result.shortfall);
+    }
+    failure_ = std::move(result.failure);
+    if (failure_) answer.findings = {pack(task, *failure_, false)};
+    return answer;
+  }
+
+  Answer shrink(const Task& task) {
+    shrink_failure(*sources_.at(task.source), failure_.value(), able(task), settings(task));
+    return {.findings = {pack(task, *failure_, true)}};
+  }
+
+  Answer replay(const Task& task) const {
+    Recheck result = recheck(unpack_finding(task.finding), workload_, backends_, options_.out);
+    Answer answer{.tallies = std::move(result.tallies), .note = std::move(result.note)};
+    for (const FindingRecord& record : result.findings)
+      answer.findings.push_back(pack_finding(record));
+    return answer;
+  }
+
+  /// A crash is shrunk by trying smaller cases in yet another job. A hang would take too long.
+  Answer explain_loss(const Task& task) const {
+    const Finding loss = unpack_finding(task.finding).finding;
+    const CaseSource& source = *sources_.at(task.source);
+    const auto deadline = std::chrono::steady_clock::now() + kShrinkLimit;
+    Job victim(options_, {}, [&] { return std::chrono::steady_clock::now() > deadline; });
+    const auto is_fatal = [&](const Trial& trial) {
+      try {
+        const FindingRecord record =
+            describe_finding(*trial.subject, trial.test, loss, kHarness, options_.out);
+        if (loss.kind == FindingKind::crash)
+          victim.ask({.kind = Task::replay, .finding = pack_finding(record)});
+        return false;
+      } catch (const Job::Lost& lost) {
+        return lost.finding.kind == loss.kind;
+      } catch (const Job::Abandoned&) {
+        return false;
+      }
+    };
+    const Sampling sampling = settings(task).sampling;
+    const std::vector<Trial> trials = source.draw(sampling, task.index);
+    const auto fatal = std::ranges::find_if(trials, is_fatal);
+    const bool shrinks = fatal != trials.end();
+    const Trial& found = shrinks ? *fatal : trials.at(0);
+    const Trial least = shrinks ? source.shrink(found, sampling.pins, is_fatal) : found;
+    const Failure failure{
+        std::string(kHarness), loss, least.subject, least.test, task.index, found.test};
+    return {.findings = {pack(task, failure, shrinks)}};
+  }
+
+  const Options& options_;
+  Workload workload_;
+  CaseSources sources_;
+  BackendSet backends_;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace
+}  // namespace campaign
+
+void serve_campaign(const Context& context) {
+  worker::become_worker();
+  worker::Channel channel(worker::kSocket);
+  try {
+    std::optional<campaign::JobServer> server;
+    try {
+      channel.send(server.emplace(context).greeting());
+    } catch (const Error& error) {
+      channel.send(campaign::Greeting{.error = error.what()});
+    }
+    while (true) {
+      const auto task = channel.receive<campaign::Task>();
+      channel.send(server.value().answer(task));
+    }
+  } catch (const worker::Channel::Closed&) {
+    _exit(0);
+  }
+}
+
+}  // namespace assay

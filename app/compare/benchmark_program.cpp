@@ -1,0 +1,104 @@
+#include "app/compare/benchmark_program.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/spawn.h"
+#include "core/base/text.h"
+#include "reports/google_benchmark.h"
+
+namespace assay {
+namespace {
+
+/// An extended regular expression for just these names. Empty if it would be too long.
+std::string filter_for(const std::vector<std::string>& names) {
+  constexpr size_t kLongest = 16384;
+  std::string filter;
+  for (const std::string& name : names) {
+    filter += filter.empty() ? "^(" : "|";
+    for (const char c : name) {
+      if (std::string_view(R"(.[\()*+?{|^$)").find(c) != std::string_view::npos) filter += '\\';
+      filter += c;
+    }
+  }
+  return filter.empty() || filter.size() > kLongest ? "" : filter + ")$";
+}
+
+std::string last_words(const Completed& process) {
+  const std::string_view said = trimmed(trimmed(process.err).empty() ? process.out : process.err);
+  return said.empty() ? "" : ": " + printable(split(said, '\n').back().substr(0, 300));
+}
+
+}  // namespace
+
+bool BenchmarkProgram::is_one(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (!is_regular_file(file, ignored) || access(file.c_str(), X_OK) != 0) return false;
+  std::string start(4, '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  return start == "\177ELF" || start.starts_with("#!");
+}
+
+BenchmarkProgram::BenchmarkProgram(std::string file, const Options& options)
+    : file_(std::move(file)),
+      options_(options),
+      scratch_(std::filesystem::temp_directory_path() / "assay-XXXXXX") {
+  if (mkdtemp(scratch_.data()) == nullptr)
+    throw Unavailable("cannot create {}: {}", scratch_, std::strerror(errno));
+}
+
+BenchmarkProgram::~BenchmarkProgram() {
+  std::error_code ignored;
+  std::filesystem::remove_all(scratch_, ignored);
+}
+
+Process BenchmarkProgram::run(const std::vector<std::string>& names) {
+  if (const std::string filter = filter_for(names); can_filter_ && !filter.empty()) {
+    try {
+      Process process = run_with(filter);
+      can_filter_ = std::ranges::all_of(
+          names, [&](auto& name) { return find_named(process, name) != nullptr; });
+      if (can_filter_) return process;
+    } catch (const Error&) {
+      // It may report under other names than it filters by. A real failure shows again below.
+      can_filter_ = false;
+    }
+  }
+  return run_with("");
+}
+
+Process BenchmarkProgram::run_with(const std::string& filter) {
+  const std::filesystem::path results = std::filesystem::path(scratch_) / "results.json";
+  std::error_code ignored;
+  remove(results, ignored);
+  // Many short processes tell more than a few long ones, as processes differ more than repetitions.
+  std::vector<std::string> line{
+      std::filesystem::absolute(file_), "--benchmark_out=" + results.string(),
+      "--benchmark_out_format=json",    "--benchmark_format=json",
+      "--benchmark_min_time=0.001",     "--benchmark_repetitions=5"};
+  line.insert(line.end(), options_.program_arguments.begin(), options_.program_arguments.end());
+  if (!filter.empty()) line.push_back("--benchmark_filter=" + filter);
+  // Old versions of the library refuse this as a flag.
+  const Completed process = run_to_completion(line, {"BENCHMARK_ENABLE_RANDOM_INTERLEAVING=true"},
+                                              options_.process_limit);
+  const std::string ending =
+      fmt::format("{} {}{}", file_, describe_ending(process.status), last_words(process));
+  try {
+    Process timings =
+        parse_google_benchmark(exists(results, ignored) ? read_file(results) : process.out)
+            .benchmarks;
+    if (process.status != 0) complaint_ = ending;
+    return timings;
+  } catch (const InputError& error) {
+    if (process.status != 0) throw Unavailable("{}", ending);
+    throw InputError("{} gave no results as a Google Benchmark program does: {}", file_,
+                     error.what());
+  }
+}
+
+}  // namespace assay

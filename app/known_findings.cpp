@@ -1,0 +1,79 @@
+#include "app/known_findings.h"
+
+#include <algorithm>
+
+#include "app/matching.h"
+#include "core/base/text.h"
+
+namespace assay {
+
+KnownFindings::KnownFindings(std::filesystem::path file) {
+  constexpr int64_t kVersion = 1;
+  if (file.empty()) {
+    file = "known-findings.toml";
+    if (std::error_code ignored; !exists(file, ignored)) return;
+  }
+  has_file_ = true;
+  const Setting root = Setting::read(file, "the list of known findings");
+  if (const Setting* version = root.find("version");
+      version != nullptr && version->integer() != kVersion)
+    version->fail("it has version {}, and this assay reads {}", version->integer(), kVersion);
+  root.allow_only({"version", "finding"});
+  if (const Setting* findings = root.find("finding"))
+    std::ranges::transform(findings->items(), std::back_inserter(entries_), read_entry);
+}
+
+KnownFindings::Entry KnownFindings::read_entry(const Setting& table) {
+  table.allow_only({"id", "target", "kind", "backend", "reason"});
+  const auto text = [&](std::string_view key) {
+    return table.find(key) ? std::string(trimmed(table.at(key).text())) : "";
+  };
+  const auto choice = [&](std::string_view key, const std::vector<std::string>& words) {
+    return table.find(key) ? words[table.at(key).one_of(words)] : "";
+  };
+  Entry entry{lower_case(text("id")),
+              text("target"),
+              choice("kind", {kFindingKindNames.names.begin(), kFindingKindNames.names.end()}),
+              choice("backend", {"sim", "cpu", "cuda", std::string(kHarness)}),
+              text("reason"),
+              table.origin};
+  if (entry.id.empty() && entry.target.empty()) table.fail("a finding needs an id or a target");
+  if (entry.reason.empty()) table.fail("a finding needs a reason");
+  if (!entry.id.empty() &&
+      (entry.id.size() != 8 || entry.id.find_first_not_of("0123456789abcdef") != std::string::npos))
+    table.at("id").fail("an id has 8 hexadecimal digits, as a report gives it");
+  return entry;
+}
+
+bool KnownFindings::Entry::matches(const FindingRecord& record) const {
+  return (id.empty() || id == record.id) &&
+         (target.empty() || glob_matches(target, record.target)) &&
+         (kind.empty() || kind == name_of(record.finding.kind)) &&
+         (backend.empty() || backend == record.backend);
+}
+
+void KnownFindings::mark(std::vector<FindingRecord>& findings) const {
+  for (FindingRecord& record : findings) {
+    if (!has_file_ || record.standing == Standing::fixed) continue;
+    const auto entry = std::ranges::find_if(entries_, [&](auto& e) { return e.matches(record); });
+    record.standing = entry == entries_.end() ? Standing::fresh : Standing::known;
+    record.reason = entry == entries_.end() ? "" : entry->reason;
+  }
+}
+
+std::vector<std::string> KnownFindings::remarks_on(
+    const std::vector<FindingRecord>& findings) const {
+  std::vector<std::string> remarks;
+  for (const Entry& entry : entries_) {
+    const auto has = [&](bool is_fixed) {
+      return std::ranges::any_of(findings, [&](const FindingRecord& record) {
+        return entry.matches(record) && (record.standing == Standing::fixed) == is_fixed;
+      });
+    };
+    if (has(true) && !has(false))
+      remarks.push_back(entry.origin.says("this finding is fixed, and can leave the list"));
+  }
+  return remarks;
+}
+
+}  // namespace assay

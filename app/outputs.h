@@ -1,0 +1,30 @@
+#pragma once
+
+// The files that a command leaves. Everything throws InputError.
+
+#include <ostream>
+
+#include "app/parse.h"
+#include "app/recorder.h"
+
+namespace assay {
+
+/// One that a flag asks for, and that the command also reads.
+std::optional<std::filesystem::path> find_input_among_outputs(const Options& options);
+
+/// For a command that has yet to run, so that no script reads an earlier verdict if it is killed.
+void write_unfinished(Invocation invocation);
+/// For one that could not run.
+void write_no_result(const Invocation& invocation, std::string_view verdict, std::string_view why);
+
+void write_listing(const Invocation& invocation, const Listing& listing);
+
+/// Those that flags ask for, and those that the command always writes. The page is of the whole
+/// history, if there is a recorder. One that cannot be written does not stop the others.
+void write_outputs(const Invocation& invocation, const Report& report, Recorder* recorder,
+                   std::ostream& out);
+
+/// With the cases of its findings saved under `--out`.
+Report overview_with_cases(History& history, const Options& options);
+
+}  // namespace assay

@@ -1,0 +1,57 @@
+#include "app/recorder.h"
+
+#include <algorithm>
+
+#include "app/provenance.h"
+#include "core/base/parallel.h"
+#include "properties/identity.h"
+
+namespace assay {
+
+Recorder::Recorder(const Options& options, const std::string& command)
+    : file_(options.history_file()), about_(start_run(options, command)) {
+  // The gate excuses nothing.
+  if (command != "validate") known_ = KnownFindings(options.known);
+  if (std::error_code ignored; exists(file_, ignored)) history();
+}
+
+History& Recorder::history() {
+  if (!history_) history_.emplace(file_, History::or_new);
+  return *history_;
+}
+
+std::vector<FindingRecord> Recorder::earlier_findings() {
+  return history_ ? history_->findings() : std::vector<FindingRecord>{};
+}
+
+void Recorder::save(Report& report, bool is_finished) {
+  ++about_.revision;
+  about_.is_finished = is_finished;
+  report.runs = {about_};
+  known_.mark(report.findings);
+  history().save({about_, report, report.timings()});
+}
+
+void Recorder::finish(Report& report) {
+  std::ranges::copy(known_.remarks_on(report.findings), std::back_inserter(report.notes));
+  save(report, true);
+  if (report.findings.empty()) return;
+  for (const FindingRecord& recorded : history().findings()) {
+    const auto own = std::ranges::find(report.findings, recorded.key(), &FindingRecord::key);
+    if (own == report.findings.end()) continue;
+    own->since = recorded.since;
+    own->last_passed = recorded.last_passed;
+  }
+}
+
+void identify_checks(Report& report, const Subjects& subjects) {
+  parallel_ranges(std::ssize(report.checks), 1, [&](int64_t first, int64_t end) {
+    for (CheckRecord& check : std::span(report.checks).subspan(first, end - first)) {
+      const auto subject = std::ranges::find(subjects, check.target, &Subject::target);
+      check.family = subject == subjects.end() ? check.target : family_name(**subject);
+      if (subject != subjects.end()) check.fingerprint = fingerprint_of(**subject);
+    }
+  });
+}
+
+}  // namespace assay
