@@ -18,6 +18,8 @@ if(ASSAY_TESTS)
   target_link_libraries(assay_program_scaling PRIVATE assay_lower assay_options benchmark::benchmark)
   add_executable(assay_sim_speed sim_speed.cpp)
   target_link_libraries(assay_sim_speed PRIVATE assay_options assay_runtime assay_sim benchmark::benchmark)
+  add_executable(assay_calibration_workloads calibration/workloads.cpp)
+  target_link_libraries(assay_calibration_workloads PRIVATE assay_options benchmark::benchmark)
 endif()
 
 assay_tests(bench SOURCES timer_test.cpp USES assay_bench)
