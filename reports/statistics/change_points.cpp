@@ -95,8 +95,15 @@ class Levels {
   }
   double level(size_t i) const { return mean(cuts_[i], cuts_[i + 1]); }
 
+  /// Spikes that meet can pass for a level, along with the ordinary runs between them.
   bool is_burst(size_t i) const {
-    return i + 2 < cuts_.size() && cuts_[i + 1] - cuts_[i] < kShortestPassingLevel;
+    if (i + 2 >= cuts_.size()) return false;
+    const double own = level(i);
+    const double earlier = level(i - 1);
+    size_t moved = 0;
+    for (size_t at = cuts_[i]; at < cuts_[i + 1] && moved < kShortestPassingLevel; ++at)
+      moved += std::abs(y_[at] - own) < std::abs(y_[at] - earlier) ? 1 : 0;
+    return moved < kShortestPassingLevel;
   }
 
   /// How much two levels lower the sum of squared residuals.

@@ -95,7 +95,7 @@ TEST(ChangePoints, PlaceAStepOfFivePerCentWithinTwoRuns) {
 TEST(ChangePoints, FlagUnderOneFlatSeriesInAHundred) {
   constexpr int kTrials = 2000;
   Noise noise;
-  for (const size_t length : {10, 60, 365}) {
+  for (const size_t length : {10, 60, 365, 1460}) {
     int flagged = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
       const auto found = find_change_points(history_with_step(noise, length, 0, 1), 0.03);
