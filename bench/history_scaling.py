@@ -49,7 +49,8 @@ def main() -> None:
         out = Path(scratch)
         for day in range(max(options.runs)):
             write_run(out / "run.json", day)
-            measure([options.assay, "import", out / "run.json", f"--commit=c{day}", f"--out={out}"])
+            label = f"--commit=day-{day}"
+            measure([options.assay, "import", out / "run.json", label, f"--out={out}"])
             if day + 1 not in options.runs:
                 continue
             seconds, peak = measure([options.assay, "report", f"--out={out}"])

@@ -55,7 +55,7 @@ Html chart(const Trend& trend) {
   }
   return html(
       R"(<figure><svg class="chart" role="img" aria-label="Time in each run" viewBox="0 -4 {} 108" preserveAspectRatio="none"><path class="line" d="{}"/>{}</svg>
-<figcaption><span>{}</span><span>{}, {} to {}</span><span>{}</span></figcaption></figure>)",
+<figcaption><span>{}</span><span>{}; the scale is {} to {}</span><span>{}</span></figcaption></figure>)",
       2 * std::max<size_t>(last, 1), line, marks, format_day(trend.first.time),
       count_of(std::ssize(trend.times_ns), "run"), format_time(scale.low), format_time(scale.high),
       format_day(trend.last.time));
