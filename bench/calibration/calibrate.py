@@ -51,8 +51,9 @@ def write_program(path: Path, workloads: Path, planted: dict[str, int]) -> Path:
 
 def ask_assay(assay: Path, old: Path, new: Path, seed: int, budget: str) -> Verdicts:
     result = old.with_name("result.json")
-    command = [assay, "compare", old, new, f"--seed={seed}", f"--time={budget}", f"--json={result}"]
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    result.unlink(missing_ok=True)  # A comparison that fails must not pass for the one before.
+    flags = [f"--seed={seed}", f"--time={budget}", f"--json={result}"]
+    subprocess.run([assay, "compare", old, new, *flags], stdout=subprocess.DEVNULL, check=False)
     return {row["name"]: row["verdict"] for row in json.loads(result.read_text())["comparisons"]}
 
 
