@@ -35,7 +35,8 @@ std::optional<Commit> look_up_commit(const std::string& name) {
   // A rebase gives many commits one second. A microsecond for each ancestor keeps their order.
   const std::string id(words[0]);
   const double ancestors = std::strtod(ask_git({"rev-list", "--count", id, "--"}).c_str(), nullptr);
-  return Commit{id, std::strtod(words[1].data(), nullptr) + 1e-6 * ancestors};
+  const double seconds = std::strtod(std::string(words[1]).c_str(), nullptr);
+  return Commit{id, seconds + 1e-6 * ancestors};
 }
 
 Commit commit_for(const Options& options) {

@@ -23,7 +23,7 @@ ErrorMap ErrorGrid::draw(std::string_view name, const Cells& wrong, const Cells&
   for (size_t cell = 0; cell <= cell_of(element_count(shape_) - 1); ++cell) {
     if (cell % line == 0) map.rows.emplace_back();
     const ErrorMap::Cell written = wrong[cell] ? ErrorMap::wrong : ErrorMap::right;
-    map.rows.back() += unwritten[cell] ? ErrorMap::unwritten : written;
+    map.rows.back().push_back(unwritten[cell] ? ErrorMap::unwritten : written);
   }
   return map;
 }

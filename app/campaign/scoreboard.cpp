@@ -24,7 +24,7 @@ void Scoreboard::add_note(const std::string& note) {
 
 std::optional<Scoreboard::Lead> Scoreboard::add_failure(FindingRecord unshrunk) {
   constexpr int64_t kAlwaysShrunk = 8;
-  const Lead lead{unshrunk.target, unshrunk.backend, symptom_of(unshrunk.finding)};
+  Lead lead{unshrunk.target, unshrunk.backend, symptom_of(unshrunk.finding)};
   Trail& trail = trails_[lead];
   if (++trail.failures == 1) {
     trail.first = std::move(unshrunk);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -25,7 +26,8 @@ constexpr double kDeviationsPerMedian = 1.4826;
 /// From differences of neighbours, which a step hardly affects. Spikes are cut off.
 double noise_of(Values y) {
   std::vector<double> gaps;
-  for (size_t i = 1; i < y.size(); ++i) gaps.push_back(std::abs(y[i] - y[i - 1]) / std::sqrt(2));
+  for (size_t i = 1; i < y.size(); ++i)
+    gaps.push_back(std::abs(y[i] - y[i - 1]) / std::numbers::sqrt2);
   return std::max(kLeastNoise, kDeviationsPerMedian * median(gaps));
 }
 
