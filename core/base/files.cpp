@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 namespace assay {
 namespace {
@@ -44,12 +45,23 @@ std::error_code replace(const fs::path& path, std::string_view contents) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, std::optional<int> limit_mib) {
+  const auto require_within_limit = [&](uintmax_t bytes) {
+    if (limit_mib && bytes > (static_cast<uintmax_t>(*limit_mib) << 20)) {
+      throw InputError("cannot read {}: it is over the limit of {} MiB for such a file",
+                       path.string(), *limit_mib);
+    }
+  };
+  // A pipe or a device has no size, so the bytes are counted as they come too.
+  std::error_code no_size;
+  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) require_within_limit(size);
+
   const File file(std::fopen(path.c_str(), "rb"));
   std::string contents;
   if (file) {
     std::array<char, 65536> chunk{};
     while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+      require_within_limit(contents.size() + count);
       contents.append(chunk.data(), count);
     }
   }
@@ -57,6 +69,21 @@ std::string read_file(const fs::path& path) {
     throw InputError("cannot read {}: {}", path.string(), last_error().message());
   }
   return contents;
+}
+
+std::string read_text(const fs::path& path, int limit_mib) {
+  const std::string contents = read_file(path, limit_mib);
+  if (is_utf16(contents)) {
+    throw InputError("cannot read {}: it is UTF-16; save it as UTF-8", path.string());
+  }
+  std::string text;
+  text.reserve(contents.size());
+  char previous = 0;
+  for (const char c : without_byte_order_mark(contents)) {
+    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+    previous = c;
+  }
+  return text;
 }
 
 void write_file(const fs::path& path, std::string_view contents) {

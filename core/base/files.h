@@ -1,13 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace assay {
 
-/// Throws InputError naming the file and the cause.
-std::string read_file(const std::filesystem::path& path);
+/// Throws InputError naming the file and the cause. A file of over `limit_mib` MiB is refused
+/// before more than that is read.
+std::string read_file(const std::filesystem::path& path, std::optional<int> limit_mib = {});
+
+/// As that, for a file that a person may have saved: with no byte-order mark, and with each line
+/// ended by a line feed alone. UTF-16 is refused by name.
+std::string read_text(const std::filesystem::path& path, int limit_mib);
 
 /// Creates missing folders. A file that exists is replaced whole, or left as it was.
 void write_file(const std::filesystem::path& path, std::string_view contents);
