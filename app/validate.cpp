@@ -4,7 +4,6 @@
 #include "app/workload.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
-#include "core/base/text.h"
 #include "properties/outside/starter.h"
 
 namespace assay {
@@ -41,20 +40,16 @@ Report validate_command(const Context& context) {
 }
 
 std::string init_command(const Options& options) {
-  std::vector<std::string> names;
-  for (const OpSignature& op : all_ops()) names.push_back(op.name);
-  const OpSignature* op = find_op(options.init);
-  if (!op)
-    throw InputError("there is no op named {:?}{}", options.init, suggestion(options.init, names));
+  const OpSignature& op = op_named(options.init);
   const std::optional<DType> dtype =
       options.dtypes.empty() ? DType::f32 : parse_dtype(options.dtypes.front());
   if (!dtype || options.dtypes.size() > 1)
     throw InputError("--init takes one --dtype: f32, f16 or bf16");
-  const Starter starter = starter_for(*op, *dtype);
+  const Starter starter = starter_for(op, *dtype);
 
   const std::filesystem::path folder = options.has_out ? options.out : "";
-  const std::filesystem::path source = folder / (op->name + ".cu");
-  const std::filesystem::path manifest = folder / (op->name + ".toml");
+  const std::filesystem::path source = folder / (op.name + ".cu");
+  const std::filesystem::path manifest = folder / (op.name + ".toml");
   for (const std::filesystem::path& path : {source, manifest}) {
     if (std::error_code ignored; exists(symlink_status(path, ignored)))
       throw InputError("{} exists, and is left as it is: name another folder with --out",

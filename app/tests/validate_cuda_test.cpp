@@ -1,4 +1,5 @@
 #include "app/tests/cuda_fixture.h"
+#include "properties/outside/starter.h"
 
 namespace assay {
 namespace {
@@ -17,13 +18,14 @@ class CudaKernels : public CudaSources {
 
 TEST_F(CudaSources, EveryStarterIsSound) {
   const std::array dtypes{"f32", "f16", "bf16"};
-  for (size_t turn = 0; const OpSignature& op : all_ops()) {
-    ASSERT_EQ(run(fmt::format("validate --init {} --dtype {} --out @", op.name,
+  ASSERT_GE(ops_with_starters().size(), 20);
+  for (size_t turn = 0; const std::string& op : ops_with_starters()) {
+    ASSERT_EQ(run(fmt::format("validate --init {} --dtype {} --out @", op,
                               dtypes.at(turn++ % dtypes.size()))),
               ExitCode::held)
         << err;
     expect_sound(run(fmt::format(
-        "validate @{}.toml --cases 200 --max-elements 16384 --out @out --json @r.json", op.name)));
+        "validate @{}.toml --cases 200 --max-elements 16384 --out @out --json @r.json", op)));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 namespace assay {
 namespace {
@@ -63,11 +64,17 @@ void OpSignature::check(const Sizes& values) const {
 
 void OpSignature::check(const Scalars& values) const { check_all(name, scalars, values); }
 
+std::vector<std::string> op_names() {
+  std::vector<std::string> names;
+  for (const OpSignature& op : all_ops()) names.push_back(op.name);
+  return names;
+}
+
 const OpSignature* find_op(std::string_view name) { return find_named(all_ops(), name); }
 
 const OpSignature& op_named(std::string_view name) {
   if (const OpSignature* op = find_op(name)) return *op;
-  throw InputError("there is no op named '{}'", name);
+  throw InputError("there is no op named {:?}{}", name, suggestion(name, op_names()));
 }
 
 const HostTensor& OpCall::buffer(std::string_view name) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <limits>
 #include <map>
 #include <optional>
@@ -103,7 +104,10 @@ struct OpSignature {
   void check(const Scalars& values) const;
 };
 
-const std::vector<OpSignature>& all_ops();
+const std::deque<OpSignature>& all_ops();
+std::vector<std::string> op_names();
+/// Not while another thread uses an op. Throws InputError if its name is taken.
+void add_signature(OpSignature op);
 const OpSignature* find_op(std::string_view name);
 /// Throws InputError for an unknown name.
 const OpSignature& op_named(std::string_view name);

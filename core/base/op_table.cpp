@@ -1,3 +1,4 @@
+#include "core/base/error.h"
 #include "core/base/op.h"
 
 namespace assay {
@@ -87,12 +88,10 @@ OpSignature cross_entropy() {
           {"rows"}};
 }
 
-}  // namespace
-
-const std::vector<OpSignature>& all_ops() {
+std::deque<OpSignature>& op_table() {
   static const ScalarSpec alpha{"alpha", ScalarRole::factor};
   static const ScalarSpec eps{"eps", ScalarRole::epsilon, 1e-5F};
-  static const std::vector<OpSignature> ops{
+  static std::deque<OpSignature> ops{
       elementwise("add", {"lhs", "rhs"}),
       elementwise("axpy", {"x", "y"}, {alpha}),
       elementwise("scale", {"src"}, {alpha}),
@@ -115,6 +114,15 @@ const std::vector<OpSignature>& all_ops() {
       cross_entropy(),
   };
   return ops;
+}
+
+}  // namespace
+
+const std::deque<OpSignature>& all_ops() { return op_table(); }
+
+void add_signature(OpSignature op) {
+  if (find_op(op.name)) throw InputError("there is already an op named '{}'", op.name);
+  op_table().push_back(std::move(op));
 }
 
 }  // namespace assay

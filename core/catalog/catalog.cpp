@@ -90,26 +90,6 @@ void list_family(const Family& family, std::vector<Instance>& instances) {
 
 }  // namespace
 
-const std::vector<Family>& all_families() {
-  static const std::vector<Family> families = [] {
-    std::vector<Family> all = elementwise_families();
-    std::ranges::move(normalization_families(), std::back_inserter(all));
-    all.push_back(histogram_family());
-    std::ranges::move(row_reduction_families(), std::back_inserter(all));
-    all.push_back(transpose_family());
-    all.push_back(matmul_family());
-    std::ranges::move(indexing_families(), std::back_inserter(all));
-    return all;
-  }();
-  return families;
-}
-
-const Family& family_of(std::string_view op) {
-  const auto family = std::ranges::find(all_families(), op, &Family::op);
-  if (family == all_families().end()) throw InputError("the catalog has no op named '{}'", op);
-  return *family;
-}
-
 const Variant& Instance::variant() const {
   if (schedule.variant.empty()) return family->variants.front();
   if (const Variant* found = find_named(family->variants, schedule.variant)) return *found;
@@ -149,13 +129,10 @@ const std::vector<Instance>& fixed_instances() {
   return instances;
 }
 
-const std::vector<Instance>& listed_instances() {
-  static const std::vector<Instance> instances = [] {
-    std::vector<Instance> all = fixed_instances();
-    for (const Family& family : all_families()) list_family(family, all);
-    return all;
-  }();
-  return instances;
+std::vector<Instance> listed_instances() {
+  std::vector<Instance> all = fixed_instances();
+  for (const Family& family : all_families()) list_family(family, all);
+  return all;
 }
 
 }  // namespace assay

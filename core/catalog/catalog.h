@@ -5,9 +5,12 @@
 
 namespace assay {
 
-const std::vector<Family>& all_families();
+/// In the order of their ops.
+const std::deque<Family>& all_families();
 /// Throws InputError for an op that the catalog lacks.
 const Family& family_of(std::string_view op);
+/// Replaces its op's family, if there is one. Not while another thread uses the catalog.
+void put_family(Family family);
 
 /// All that is needed to build an entry. Cheap, where an entry is not.
 struct Instance {
@@ -33,6 +36,6 @@ Entry make_entry(Instance instance, const ir::Limits& limits = {});
 const std::vector<Instance>& fixed_instances();
 
 /// The fixed entries, then each family under its listed and tuned schedules in each dtype.
-const std::vector<Instance>& listed_instances();
+std::vector<Instance> listed_instances();
 
 }  // namespace assay

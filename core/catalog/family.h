@@ -90,13 +90,4 @@ inline bool outgrows_cache(DType dtype, int64_t elements) {
 /// For a kernel that visits each element of a rows × cols result on its own.
 Schedule tune_rows_of_runs(Processor processor, DType dtype, int64_t rows, int64_t cols);
 
-// One source file each.
-std::vector<Family> elementwise_families();
-std::vector<Family> normalization_families();
-Family histogram_family();
-std::vector<Family> row_reduction_families();
-Family transpose_family();
-Family matmul_family();
-std::vector<Family> indexing_families();
-
 }  // namespace assay

@@ -94,12 +94,10 @@ Indexed by_rows(const BoundsCall& call) {
   return {1, call.sizes.at("rows"), call.sizes.at("cols")};
 }
 
-}  // namespace
-
-Definition find_definition(std::string_view op) {
+Named<Definition>& definition_table() {
   using Call = const BoundsCall&;
   using F = Formula;
-  static const Named<Definition> definitions{
+  static Named<Definition> definitions{
       {"add", [](Call c) { return (F(c) + F(c, 1)).x; }},
       {"axpy", [](Call c) { return (scaled(F(c)) + F(c, 1)).x; }},
       {"scale", [](Call c) { return scaled(F(c)).x; }},
@@ -134,8 +132,18 @@ Definition find_definition(std::string_view op) {
       {"cross_entropy", [](Call c) {
          return cross_entropy(c.arithmetic, c.inputs[0], c.inputs[1], c.sizes.at("cols"), true);
        }}};
-  const auto found = definitions.find(op);
-  return found == definitions.end() ? nullptr : found->second;
+  return definitions;
+}
+
+}  // namespace
+
+Definition find_definition(std::string_view op) {
+  const auto found = definition_table().find(op);
+  return found == definition_table().end() ? Definition() : found->second;
+}
+
+void add_definition(const std::string& op, Definition definition) {
+  definition_table().emplace(op, std::move(definition));
 }
 
 }  // namespace assay::oracle

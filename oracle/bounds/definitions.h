@@ -17,9 +17,11 @@ struct BoundsCall {
 
 /// An op's formula, on bounds. It is the op's oracle unless it has a Reference too, which is
 /// sharper but needs exact inputs.
-using Definition = BoundsTensor (*)(const BoundsCall&);
+using Definition = std::function<BoundsTensor(const BoundsCall&)>;
 
-/// Null if the op has none.
+/// Empty if the op has none.
 Definition find_definition(std::string_view op);
+/// For a new op. Not while another thread uses the oracle.
+void add_definition(const std::string& op, Definition definition);
 
 }  // namespace assay::oracle

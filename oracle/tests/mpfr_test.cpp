@@ -128,9 +128,9 @@ void expect_oracle_agrees(const OpSignature& op, int64_t length, double centre, 
 }
 
 TEST(Oracle, AgreesWithMpfr) {
-  for (const OpSignature& op : all_ops()) {
-    // The rest have a result of another shape, and are compared with NumPy.
-    if (op.result().axes != op.main_input().axes || op.name == "scatter_add") continue;
+  // The ops whose result has another shape are compared with NumPy.
+  for (const auto& formula : formulas()) {
+    const OpSignature& op = op_named(formula.first);
     for (const int64_t length : {1, 7, 1000}) {
       for (const auto& [centre, spread] : {std::pair{0.0, 1.0},
                                            {0, 12},

@@ -124,6 +124,12 @@ const Named<std::pair<Spread, std::string>>& starter_bodies() {
 
 }  // namespace
 
+std::vector<std::string> ops_with_starters() {
+  std::vector<std::string> ops = op_names();
+  std::erase_if(ops, [](const std::string& op) { return !starter_bodies().contains(op); });
+  return ops;
+}
+
 Starter starter_for(const OpSignature& op, DType dtype) {
   const std::map<DType, const char*> preambles{
       {DType::f32, "using T = float;"},
@@ -132,7 +138,8 @@ Starter starter_for(const OpSignature& op, DType dtype) {
   if (!preambles.contains(dtype))
     throw InputError("a kernel's dtype is f32, f16 or bf16, not {}", name_of(dtype));
   if (!starter_bodies().contains(op.name))
-    throw InputError("there is no starter for {}: edit that of another op", op.name);
+    throw InputError("there is no starter for {}: edit that of {}", op.name,
+                     fmt::join(ops_with_starters(), ", "));
   const auto& [spread, body] = starter_bodies().at(op.name);
 
   std::vector<std::string> parameters;

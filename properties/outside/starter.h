@@ -10,6 +10,8 @@ struct Starter {
   std::string manifest;
 };
 
+std::vector<std::string> ops_with_starters();
+
 /// Throws InputError for an op that has none, or a dtype that is not f32, f16 or bf16.
 Starter starter_for(const OpSignature& op, DType dtype);
 

@@ -26,6 +26,8 @@ class Palette {
 
   Dice& dice;
   int64_t most_elements;
+  /// The ops that custom calls may have.
+  std::vector<std::string> callees;
   Registry registry;
 
  private:

@@ -219,7 +219,7 @@ Named<tensor::Axis> axes_for_sizes(Draft& d, const OpSignature& op, Axes lent) {
 }
 
 Proposal a_custom_call(Draft& d) {
-  const Family& family = all_families()[d.dice.below(all_families().size())];
+  const Family& family = family_of(d.palette.callees[d.dice.below(d.palette.callees.size())]);
   const OpSignature& op = family.signature();
   const std::optional<DType> dtype = op.is_binning() ? DType::f32 : d.palette.dtype_for("exp");
   if (!dtype || std::ranges::count(family.variants.front().dtypes, *dtype) == 0)

@@ -19,10 +19,12 @@ tensor::ValueIds draw_outputs(Draft& draft) {
 
 }  // namespace
 
-Specimen RandomPrograms::generate(const Sampling& sampling, int64_t index) const {
+Specimen RandomPrograms::generate(const Sampling& sampling, int64_t index,
+                                  std::vector<std::string> callees) const {
   constexpr int kMostProposals = 80;
   Dice dice(target(), sampling.seed, Dice::data, index);
   Palette palette(dice, dtypes_, sampling.max_elements);
+  palette.callees = std::move(callees);
   Draft draft(palette);
   const int64_t wanted = dice.between(1, kMostOperations);
   const tensor::ValueId first = *draft.operand_for("constant");

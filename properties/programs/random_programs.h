@@ -22,7 +22,9 @@ class RandomPrograms : public CaseSource {
                           ProgramSubject::Lowering lowering = lower::to_plan)
       : dtypes_(std::move(dtypes)), lowering_(std::move(lowering)) {}
 
-  Specimen generate(const Sampling& sampling, int64_t index) const;
+  /// Its custom calls are to these ops.
+  Specimen generate(const Sampling& sampling, int64_t index,
+                    std::vector<std::string> callees = op_names()) const;
 
   std::string target() const override { return std::string(kRandomPrograms); }
   std::vector<Trial> draw(const Sampling& sampling, int64_t index) const override;

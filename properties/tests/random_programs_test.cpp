@@ -53,10 +53,31 @@ TEST(RandomPrograms, SpanTheirRangesAndAreRarelyNan) {
 }
 
 TEST(RandomPrograms, DependOnlyOnTheSeedAndTheIndex) {
-  const auto digest_of = [](uint64_t seed) {
+  // Named here, so that a new op leaves the digest as it is.
+  const std::vector<std::string> callees{"add",
+                                         "axpy",
+                                         "scale",
+                                         "relu",
+                                         "gelu",
+                                         "silu",
+                                         "softmax",
+                                         "log_softmax",
+                                         "rmsnorm",
+                                         "layernorm",
+                                         "layernorm_affine",
+                                         "histogram",
+                                         "row_sum",
+                                         "row_max",
+                                         "row_min",
+                                         "cross_entropy",
+                                         "transpose",
+                                         "matmul",
+                                         "gather",
+                                         "scatter_add"};
+  const auto digest_of = [&](uint64_t seed) {
     std::string all;
     for (int index = 0; index < 50; ++index)
-      all += fingerprint(RandomPrograms().generate({.seed = seed}, index).program);
+      all += fingerprint(RandomPrograms().generate({.seed = seed}, index, callees).program);
     return digest(all);
   };
   EXPECT_EQ(digest_of(7), "2f0b44828176ad87ffd3138dbfaf5a94");

@@ -22,10 +22,11 @@ TEST(Ptx, EveryEntryAssembles) {
   const std::string ptxas = ASSAY_PTXAS;
   if (!std::filesystem::exists(ptxas)) GTEST_SKIP() << "there is no ptxas";
   const ScratchFolder folder;
-  parallel_ranges(std::ssize(listed_instances()), 1, [&](int64_t first, int64_t end) {
+  const std::vector<Instance> listed = listed_instances();
+  parallel_ranges(std::ssize(listed), 1, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) {
-      const std::string path = folder / (target_of(listed_instances()[i]) + ".ptx");
-      write_file(path, ptx_of(listed_instances()[i]));
+      const std::string path = folder / (target_of(listed[i]) + ".ptx");
+      write_file(path, ptx_of(listed[i]));
       const std::string command =
           fmt::format("'{0}' -arch sm_90 -Werror '{1}' -o '{1}.cubin'", ptxas, path);
       EXPECT_EQ(std::system(command.c_str()), 0) << path;

@@ -1,6 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/integer.h"
-#include "core/catalog/family.h"
+#include "core/catalog/families.h"
 
 namespace assay {
 namespace {
@@ -61,17 +61,17 @@ double transpose_work(const Schedule& schedule, const Sizes& sizes) {
 
 }  // namespace
 
-Family transpose_family() {
+std::vector<Family> transpose_families() {
   const std::vector<Knob> knobs{
       {"threads_x", {1, 2, 3, 7, 16, 32, 33}}, block_heights(), {"vector", {1, 2, 4}}};
-  return {.op = "transpose",
-          .category = "layout",
-          .operation = "transpose",
-          .variants = {{"tiled", knobs}},
-          .body = transpose,
-          .tune = tune_transpose,
-          .work = transpose_work,
-          .typical_sizes = {{"rows", 16384}, {"cols", 4096}}};
+  return {Family{.op = "transpose",
+                 .category = "layout",
+                 .operation = "transpose",
+                 .variants = {{"tiled", knobs}},
+                 .body = transpose,
+                 .tune = tune_transpose,
+                 .work = transpose_work,
+                 .typical_sizes = {{"rows", 16384}, {"cols", 4096}}}};
 }
 
 }  // namespace assay

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/catalog/families.h"
 #include "core/catalog/row.h"
 
 namespace assay {

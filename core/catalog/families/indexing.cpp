@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/integer.h"
-#include "core/catalog/family.h"
+#include "core/catalog/families.h"
 #include "core/catalog/reduce.h"
 
 namespace assay {

@@ -1,6 +1,7 @@
 #include <numbers>
 
-#include "core/catalog/family.h"
+#include "core/catalog/families.h"
+#include "core/catalog/pointwise.h"
 #include "core/catalog/prefetch.h"
 
 namespace assay {
@@ -55,37 +56,15 @@ void silu(Builder& k, const Operands& a) {
   map_source(k, a, [](const Float& x) { return x / (1 + exp(-x)); });
 }
 
-Schedule tune(Processor processor, DType dtype, const Sizes& sizes) {
-  if (processor == Processor::cpu) {
-    return {.vector = 2 * kCpuLanes,
-            .items = 512,
-            .streaming = outgrows_cache(dtype, sizes.at("n")) ? 1 : 0};
-  }
-  return {.threads = {256}, .vector = gpu_lanes(dtype)};
-}
-
-Family family(std::string op, std::string operation, KernelBody body, KernelBody authored = {}) {
-  return {.op = std::move(op),
-          .category = "elementwise",
-          .operation = std::move(operation),
-          .variants =
-              {{"tiled",
-                {block_widths(), vector_widths(), {"items", {1, 2, 3, 4, 8}}, streaming_or_not()}}},
-          .body = std::move(body),
-          .authored_body = std::move(authored),
-          .tune = tune,
-          .typical_sizes = {{"n", int64_t{1} << 26}}};
-}
-
 }  // namespace
 
 std::vector<Family> elementwise_families() {
-  return {family("add", "add", add),
-          family("axpy", "axpy", axpy),
-          family("scale", "scale", scale, authored_scale),
-          family("relu", "activation", relu),
-          family("gelu", "activation", gelu),
-          family("silu", "activation", silu)};
+  return {pointwise_family("add", "add", add),
+          pointwise_family("axpy", "axpy", axpy),
+          pointwise_family("scale", "scale", scale, authored_scale),
+          pointwise_family("relu", "activation", relu),
+          pointwise_family("gelu", "activation", gelu),
+          pointwise_family("silu", "activation", silu)};
 }
 
 }  // namespace assay

@@ -1,4 +1,4 @@
-#include "core/catalog/family.h"
+#include "core/catalog/families.h"
 
 #include "core/base/error.h"
 #include "core/base/integer.h"
@@ -151,17 +151,17 @@ std::vector<Variant> matmul_variants() {
 
 }  // namespace
 
-Family matmul_family() {
-  return {.op = "matmul",
-          .category = "contraction",
-          .operation = "matmul",
-          .variants = matmul_variants(),
-          .body = multiply_tiles,
-          .tune = tune_matmul,
-          .tune_without_tensor_cores = tune_without_tensor_cores,
-          .sum_depth = [](const Schedule&, const Sizes& sizes) { return sizes.at("k"); },
-          .work = matmul_work,
-          .typical_sizes = {{"m", 4096}, {"n", 4096}, {"k", 4096}, {"batch", 1}}};
+std::vector<Family> matmul_families() {
+  return {Family{.op = "matmul",
+                 .category = "contraction",
+                 .operation = "matmul",
+                 .variants = matmul_variants(),
+                 .body = multiply_tiles,
+                 .tune = tune_matmul,
+                 .tune_without_tensor_cores = tune_without_tensor_cores,
+                 .sum_depth = [](const Schedule&, const Sizes& sizes) { return sizes.at("k"); },
+                 .work = matmul_work,
+                 .typical_sizes = {{"m", 4096}, {"n", 4096}, {"k", 4096}, {"batch", 1}}}};
 }
 
 }  // namespace assay

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/base/integer.h"
+#include "core/catalog/families.h"
 #include "core/catalog/row.h"
 
 namespace assay {

@@ -1,5 +1,5 @@
 #include "core/base/integer.h"
-#include "core/catalog/family.h"
+#include "core/catalog/families.h"
 
 namespace assay {
 namespace {
@@ -80,23 +80,22 @@ Schedule tune_histogram(Processor processor, DType /*dtype*/, const Sizes& sizes
 
 }  // namespace
 
-Family histogram_family() {
+std::vector<Family> histogram_families() {
   const std::vector<Knob> tiles{block_widths(), vector_widths(), {"items", {1, 2, 3, 8}}};
   std::vector<Knob> tables = tiles;
   // The last is over the 48 KB of shared memory that a kernel gets without asking.
   tables.push_back({"capacity", {1, 2, 8, 33, 256, 1000, 4096, 16384}});
-  return {.op = "histogram",
-          .category = "binning",
-          .operation = "histogram",
-          .variants = {{kDirect, tiles, {direct_on_gpu()}, {DType::f32}},
-                       {.name = kSharedBins,
-                        .knobs = tables,
-                        .dtypes = {DType::f32},
-                        .capacity_axis = "bins"}},
-          .body = histogram,
-          .tune = tune_histogram,
-          .typical_sizes = {{"bins", 256}, {"count", int64_t{1} << 26}},
-          .always_takes_sizes = true};
+  return {Family{
+      .op = "histogram",
+      .category = "binning",
+      .operation = "histogram",
+      .variants =
+          {{kDirect, tiles, {direct_on_gpu()}, {DType::f32}},
+           {.name = kSharedBins, .knobs = tables, .dtypes = {DType::f32}, .capacity_axis = "bins"}},
+      .body = histogram,
+      .tune = tune_histogram,
+      .typical_sizes = {{"bins", 256}, {"count", int64_t{1} << 26}},
+      .always_takes_sizes = true}};
 }
 
 }  // namespace assay
