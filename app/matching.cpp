@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/target_prefix.h"
+#include "core/base/text.h"
 #include "properties/catalog_subject.h"
 #include "properties/maths_subject.h"
 #include "properties/outside/outside_subject.h"
@@ -17,6 +18,13 @@ namespace {
 
 bool matches(const std::string& word, const Subject& subject) {
   return word == subject.op().name || glob_matches(word, subject.target());
+}
+
+std::string hint_for(const std::string& word, const Subjects& known) {
+  std::vector<std::string> names = op_names();
+  for (const auto& subject : known) names.emplace_back(short_target(subject->target()));
+  const std::string hint = suggestion(short_target(word), names);
+  return hint.ends_with('?') ? hint : "; `assay list` shows them";
 }
 
 bool is_source_file(const std::filesystem::path& path) {
@@ -70,7 +78,7 @@ Subjects match_subjects(const std::vector<std::string>& words, const Subjects& k
                          [&](const auto& subject) { return matches(word, *subject); });
     if (found.empty()) found.push_back(find_subject(word, known));
     if (!found.front())
-      throw Unavailable("{:?} matches no op or target; `assay list` shows them", word);
+      throw Unavailable("{:?} matches no op or target{}", word, hint_for(word, known));
     for (const auto& subject : found) {
       if (std::ranges::count(matched, subject->target(), &Subject::target) == 0)
         matched.push_back(subject);

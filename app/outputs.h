@@ -4,7 +4,7 @@
 
 #include <ostream>
 
-#include "app/parse.h"
+#include "app/cli/parse.h"
 #include "app/recorder.h"
 
 namespace assay {

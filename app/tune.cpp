@@ -9,6 +9,7 @@
 #include "bench/tuning_file.h"
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
+#include "core/base/text.h"
 #include "properties/catalog_subject.h"
 
 namespace assay {
@@ -19,8 +20,8 @@ constexpr Effort kBesideThePick{11, 0.04};
 
 Workload workload_to_tune(const Options& options, const Subjects& known) {
   if (!find_op(options.what.front()))
-    throw InputError("tune takes an op, such as softmax, and its sizes by --set; not {:?}",
-                     options.what.front());
+    throw InputError("tune takes an op, and its sizes by --set; not {:?}{}", options.what.front(),
+                     suggestion(options.what.front(), op_names()));
   return Workload::from(options, known, true);
 }
 

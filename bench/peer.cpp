@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 
 #include <bit>
-#include <filesystem>
-
 #include <cstdlib>
+#include <mutex>
+
 #include "bench/peers/module.h"
 #include "core/base/error.h"
 #include "core/base/integer.h"
@@ -24,12 +24,10 @@ void name_processor_for_openblas() {
 
 template <class Function>
 Function* peer_function(const PeerLibrary& library, const char* name) {
-  // Without /proc this leaves the bare name, for the loader to search for.
-  std::error_code ignored;
-  const auto path = std::filesystem::read_symlink("/proc/self/exe", ignored)
-                        .replace_filename(fmt::format("assay_peer_{}.so", library.name));
-  name_processor_for_openblas();
-  void* module = dlopen(path.c_str(), RTLD_NOW);
+  static std::once_flag is_named;
+  std::call_once(is_named, name_processor_for_openblas);
+  // The program's run path leads to them, in the build folder or installed.
+  void* module = dlopen(fmt::format("assay_peer_{}.so", library.name).c_str(), RTLD_NOW);
   void* symbol = module ? dlsym(module, name) : nullptr;
   if (!symbol) throw Unavailable("cannot load the peer {}: {}", library.name, dlerror());
   return reinterpret_cast<Function*>(symbol);

@@ -1,3 +1,5 @@
+# The libraries that assay links. This file is installed too, for find_package(assay).
+
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(SQLite3 3.35 REQUIRED)
@@ -8,51 +10,19 @@ find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-find_path(ASSAY_BOOST_MATH boost/math/distributions/students_t.hpp REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
-pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
-# Static, so that the binary runs on a machine without LLVM.
-llvm_map_components_to_libnames(llvm_libraries
-  bitreader linker native nvptxcodegen nvptxdesc nvptxinfo orcjit passes)
-add_library(assay_llvm INTERFACE)
-target_include_directories(assay_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(assay_llvm INTERFACE ${llvm_libraries})
-
-# Only files are taken from the toolkit. The driver is opened at run time.
-if(ASSAY_CUDA)
-  find_program(ASSAY_PTXAS ptxas HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
-               PATHS /usr/local/cuda PATH_SUFFIXES bin)
-  set(cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH})
-  if(ASSAY_PTXAS)
-    file(REAL_PATH ${ASSAY_PTXAS} ptxas_path)
-    list(APPEND cuda_roots ${ptxas_path}/../..)
+# assay_find_library(NAME): the target assay::NAME, for NAME.h and libNAME.
+function(assay_find_library name)
+  if(TARGET assay::${name})
+    return()
   endif()
-  find_path(ASSAY_CUDA_INCLUDE cuda.h HINTS ${cuda_roots} PATH_SUFFIXES include)
-  find_file(ASSAY_LIBDEVICE libdevice.10.bc HINTS ${cuda_roots}
-            PATHS /usr/lib/nvidia-cuda-toolkit PATH_SUFFIXES nvvm/libdevice libdevice)
-endif()
-if(ASSAY_CUDA AND ASSAY_CUDA_INCLUDE)
-  file(STRINGS ${ASSAY_CUDA_INCLUDE}/cuda.h cuda_has_libraries REGEX cuLibraryLoadData LIMIT_COUNT 1)
-endif()
-if(cuda_has_libraries AND ASSAY_LIBDEVICE)
-  set(ASSAY_HAS_CUDA ON)
-else()
-  set(ASSAY_HAS_CUDA OFF)
-  message(STATUS "No CUDA toolkit of version 12 or later: the cuda back end is off")
-endif()
+  find_path(ASSAY_${name}_INCLUDE ${name}.h REQUIRED)
+  find_library(ASSAY_${name}_LIBRARY ${name} REQUIRED)
+  add_library(assay::${name} UNKNOWN IMPORTED)
+  set_target_properties(assay::${name} PROPERTIES
+    IMPORTED_LOCATION "${ASSAY_${name}_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${ASSAY_${name}_INCLUDE}")
+endfunction()
 
-if(ASSAY_TESTS)
-  find_package(GTest REQUIRED)
-  pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
-  # The first python3 on the path may be one that lacks the distribution's NumPy.
-  function(assay_has_numpy result python)
-    execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
-    if(failed)
-      set(${result} FALSE PARENT_SCOPE)
-    endif()
-  endfunction()
-  find_program(ASSAY_PYTHON python3 VALIDATOR assay_has_numpy REQUIRED)
-endif()
+assay_find_library(ffi)
+assay_find_library(sleef)
+assay_find_library(xxhash)

@@ -12,8 +12,10 @@ target_compile_options(assay_options INTERFACE
 function(assay_part name)
   cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;USES;PRIVATE")
   add_library(assay_${name} STATIC ${part_SOURCES})
-  target_include_directories(assay_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(assay_${name} PUBLIC ${part_USES} PRIVATE assay_options ${part_PRIVATE})
+  target_include_directories(assay_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_link_libraries(assay_${name} PUBLIC ${part_USES}
+                        PRIVATE $<BUILD_INTERFACE:assay_options> ${part_PRIVATE})
+  set_property(GLOBAL APPEND PROPERTY ASSAY_PARTS assay_${name})
 endfunction()
 
 # assay_tests(NAME SOURCES ... USES ...): a part's tests, which join the one test program.
@@ -31,6 +33,17 @@ function(assay_tests name)
 endfunction()
 
 if(ASSAY_TESTS)
+  find_package(GTest REQUIRED)
+  assay_find_library(mpfr)
+  # The first python3 on the path may be one that lacks the distribution's NumPy.
+  function(assay_has_numpy result python)
+    execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(failed)
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  find_program(ASSAY_PYTHON python3 VALIDATOR assay_has_numpy REQUIRED)
+
   enable_testing()
   include(GoogleTest)
   add_executable(assay_tests)

@@ -10,7 +10,7 @@ assay_part(properties
           outside/arguments.cpp outside/constraints.cpp outside/expression.cpp
           outside/manifest.cpp outside/manifest_domain.cpp outside/outside_subject.cpp
           outside/setting.cpp outside/source.cpp outside/specification.cpp outside/starter.cpp
-          programs/axis_edits.cpp programs/draft.cpp programs/program_subject.cpp
+          programs/axis_edits.cpp programs/draft.cpp programs/program_op.cpp programs/program_subject.cpp
           programs/proposals.cpp programs/random_programs.cpp programs/shrink_program.cpp
           programs/specimen.cpp programs/survey.cpp
   USES assay_catalog assay_lower assay_oracle assay_runtime

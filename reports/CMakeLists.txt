@@ -14,6 +14,7 @@ file(READ page/page.css page_style)
 file(READ page/page.js page_script)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.css page/page.js)
 configure_file(page/page_assets.h.in page_assets.h @ONLY)
+find_path(ASSAY_BOOST_MATH boost/math/distributions/students_t.hpp REQUIRED)
 target_include_directories(assay_reports SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ASSAY_BOOST_MATH})
 
 assay_tests(reports

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "app/command_line.h"
+#include "app/cli/dispatch.h"
 #include "core/base/files.h"
 #include "core/base/npy.h"
 #include "core/base/tests/support.h"

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "app/command_line.h"
+#include "app/cli/dispatch.h"
 #include "app/tests/treacherous.h"
 #include "core/runtime/worker/worker.h"
 

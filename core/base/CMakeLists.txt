@@ -2,5 +2,5 @@ assay_part(base
   SOURCES dtype.cpp files.cpp finding.cpp hash.cpp host_tensor.cpp npy.cpp npy_header.cpp op.cpp
           op_table.cpp parallel.cpp scalar.cpp spawn.cpp text.cpp
   USES fmt::fmt
-  PRIVATE PkgConfig::XXHASH TBB::tbb)
+  PRIVATE assay::xxhash TBB::tbb)
 assay_tests(base SOURCES base_test.cpp npy_test.cpp USES assay_base)

@@ -1,9 +1,13 @@
+# Static, so that the binary runs on a machine without LLVM.
+llvm_map_components_to_libnames(llvm_libraries
+  bitreader linker native nvptxcodegen nvptxdesc nvptxinfo orcjit passes)
+
 assay_part(codegen
   SOURCES arithmetic.cpp butterflies.cpp compile.cpp cpu_lowering.cpp cuda_lowering.cpp inline_maths.cpp
           libdevice.cpp loaded_object.cpp lowering.cpp ptxas_faults.cpp warp_matrices.cpp
   USES assay_kernel
-  # Only generated code calls SLEEF, so the linker must be told to keep it.
-  PRIVATE assay_llvm "-Wl,--push-state,--no-as-needed,${SLEEF_LINK_LIBRARIES},--pop-state")
+  PRIVATE ${llvm_libraries} assay::sleef)
+target_include_directories(assay_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # These files spend their time inside LLVM, and optimising its headers is slow.
 target_compile_options(assay_codegen PRIVATE -O1)
 if(ASSAY_HAS_CUDA)

@@ -3,9 +3,9 @@ assay_part(runtime
           host_memory.cpp kernel_signature.cpp library_function.cpp make_artifact.cpp
           module_kernels.cpp nvrtc.cpp recording_device.cpp
           worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
-          worker/worker_device.cpp
+          worker/worker_device.cpp function_device.cpp
   USES assay_kernel
-  PRIVATE assay_codegen assay_ptx PkgConfig::FFI ${CMAKE_DL_LIBS})
+  PRIVATE assay_codegen assay_ptx assay::ffi ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_runtime PRIVATE cuda_device.cpp cuda_driver.cpp)
   target_include_directories(assay_runtime SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})

@@ -23,7 +23,16 @@ const tensor::Axis* indexed_axis(const tensor::Program& program, ValueId value) 
       program.operation_of(value).attributes);
 }
 
-/// The size that an axis seems to follow, or else its extent's digits.
+bool is_served_by_catalog(DType dtype) {
+  return std::ranges::any_of(all_families(), [&](const Family& family) {
+    return std::ranges::count(family.variants.front().dtypes, dtype, [&](DType own) {
+             return family.signature().result().dtype(own);
+           }) > 0;
+  });
+}
+
+}  // namespace
+
 std::string size_behind(const ParsedProgram& parsed, const tensor::Axis& axis) {
   const tensor::Program& program = parsed.program;
   for (size_t i = 0; i < program.parameters().size(); ++i) {
@@ -34,16 +43,6 @@ std::string size_behind(const ParsedProgram& parsed, const tensor::Axis& axis) {
   const DeclaredSize* size = find_named(parsed.sizes, axis.name);
   return size && size->value == axis.extent ? size->name : std::to_string(axis.extent);
 }
-
-bool is_served_by_catalog(DType dtype) {
-  return std::ranges::any_of(all_families(), [&](const Family& family) {
-    return std::ranges::count(family.variants.front().dtypes, dtype, [&](DType own) {
-             return family.signature().result().dtype(own);
-           }) > 0;
-  });
-}
-
-}  // namespace
 
 OpSignature signature_of(const ParsedProgram& parsed) {
   const tensor::Program& program = parsed.program;

@@ -9,6 +9,9 @@
 
 namespace assay {
 
+/// The size that an axis seems to follow, or else its extent's digits.
+std::string size_behind(const tensor::ParsedProgram& parsed, const tensor::Axis& axis);
+
 /// Its parameters as input buffers, and its declared sizes.
 OpSignature signature_of(const tensor::ParsedProgram& parsed);
 

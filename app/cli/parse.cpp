@@ -1,6 +1,7 @@
-#include "app/parse.h"
+#include "app/cli/parse.h"
 
-#include "app/flags.h"
+#include "app/cli/flags.h"
+#include "app/cli/mistakes.h"
 #include "reports/dates.h"
 
 namespace assay {
@@ -119,8 +120,10 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   app.set_version_flag("--version", "assay " ASSAY_VERSION);
   app.require_subcommand(0, 1);
   declare_commands(app, options);
+  app.failure_message(explain_mistake);
   app.footer(
-      "Exit codes: 0 everything held, 1 a finding, 2 bad usage or input, 3 could not decide.");
+      examples_of("") +
+      "\n\nExit codes: 0 everything held, 1 a finding, 2 bad usage or input, 3 could not decide.");
 
   try {
     std::ranges::reverse(arguments);

@@ -2,7 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "app/flag_values.h"
+#include "app/cli/examples.h"
+#include "app/cli/flag_values.h"
 #include "app/options.h"
 
 namespace assay {
@@ -11,7 +12,9 @@ namespace assay {
 class Flags {
  public:
   Flags(CLI::App& app, Options& options, const std::string& name, const std::string& summary)
-      : command_(*app.add_subcommand(name, summary)), options_(options) {}
+      : command_(*app.add_subcommand(name, summary)), options_(options) {
+    command_.footer(examples_of(name));
+  }
 
   Flags& subjects(bool exactly_one = false) {
     if (exactly_one) {

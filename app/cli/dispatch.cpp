@@ -1,6 +1,7 @@
-#include "app/command_line.h"
+#include "app/cli/dispatch.h"
 
 #include "app/campaign/stop_signals.h"
+#include "app/cli/colour.h"
 #include "app/commands.h"
 #include "app/outputs.h"
 #include "core/base/error.h"
@@ -53,7 +54,8 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
     report.add_obstacle(fmt::format("the run's end was not recorded: {}", error.what()));
     context.recorder = nullptr;
   }
-  console.out << format_text(report) << std::flush;
+  const std::string text = format_text(report);
+  console.out << (console.has_colour ? with_colour(text) : text) << std::flush;
   try {
     write_outputs(invocation, report, context.recorder, console.out);
   } catch (const InputError& error) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/parse.h"
+#include "app/cli/parse.h"
 #include "properties/subject.h"
 
 namespace assay {
@@ -10,6 +10,8 @@ struct Console {
   std::ostream& err;
   /// Whether `err` is a terminal, and so shows progress.
   bool is_interactive = false;
+  /// For `out`.
+  bool has_colour = false;
 };
 
 /// All of the program but main. `arguments` excludes the program's name.

@@ -1,0 +1,25 @@
+#include <malloc.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "app/cli/colour.h"
+#include "app/cli/dispatch.h"
+#include "assay/command_line.h"
+#include "core/runtime/worker/worker.h"
+#include "properties/catalog_subject.h"
+
+namespace assay {
+
+int command_line(int argc, char** argv) {
+  serve_if_worker(argc, argv);
+  // Each case frees about as much as the next one allocates. Handing it back to the kernel in
+  // between costs a quarter of a check's time in page faults.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  const Console console{std::cout, std::cerr, takes_escapes(STDERR_FILENO),
+                        wants_colour(STDOUT_FILENO)};
+  return static_cast<int>(run_command_line({argv + 1, argv + argc}, console, catalog_subjects()));
+}
+
+}  // namespace assay

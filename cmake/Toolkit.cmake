@@ -1,0 +1,22 @@
+# Only files are taken from the toolkit. The driver is opened at run time.
+if(ASSAY_CUDA)
+  find_program(ASSAY_PTXAS ptxas HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
+               PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  set(cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH})
+  if(ASSAY_PTXAS)
+    file(REAL_PATH ${ASSAY_PTXAS} ptxas_path)
+    list(APPEND cuda_roots ${ptxas_path}/../..)
+  endif()
+  find_path(ASSAY_CUDA_INCLUDE cuda.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+  find_file(ASSAY_LIBDEVICE libdevice.10.bc HINTS ${cuda_roots}
+            PATHS /usr/lib/nvidia-cuda-toolkit PATH_SUFFIXES nvvm/libdevice libdevice)
+endif()
+if(ASSAY_CUDA AND ASSAY_CUDA_INCLUDE)
+  file(STRINGS ${ASSAY_CUDA_INCLUDE}/cuda.h cuda_has_libraries REGEX cuLibraryLoadData LIMIT_COUNT 1)
+endif()
+if(cuda_has_libraries AND ASSAY_LIBDEVICE)
+  set(ASSAY_HAS_CUDA ON)
+else()
+  set(ASSAY_HAS_CUDA OFF)
+  message(STATUS "No CUDA toolkit of version 12 or later: the cuda back end is off")
+endif()
