@@ -7,7 +7,7 @@ assay_part(runtime
   USES assay_kernel
   PRIVATE assay_codegen assay_ptx assay::ffi ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
-  target_sources(assay_runtime PRIVATE cuda_device.cpp cuda_driver.cpp)
+  target_sources(assay_runtime PRIVATE cuda_context.cpp cuda_device.cpp cuda_driver.cpp cuda_kernel.cpp)
   target_include_directories(assay_runtime SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})
 else()
   target_sources(assay_runtime PRIVATE cuda_absent.cpp)
@@ -17,3 +17,7 @@ assay_tests(runtime
   SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp matrices_test.cpp
           threads_test.cpp
   USES assay_catalog assay_runtime assay_sim)
+if(ASSAY_TESTS AND ASSAY_HAS_CUDA)
+  target_sources(assay_runtime_tests PRIVATE tests/cuda_device_test.cpp)
+  target_include_directories(assay_runtime_tests SYSTEM PRIVATE ${ASSAY_CUDA_INCLUDE})
+endif()

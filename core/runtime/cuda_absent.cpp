@@ -1,16 +1,19 @@
 #include "core/base/error.h"
 #include "core/runtime/device.h"
+#include "core/runtime/gpu.h"
 
 namespace assay {
+namespace {
 
-std::unique_ptr<Device> open_cuda_device() {
-  throw Unavailable("assay was built without the CUDA toolkit (cuda.h and libdevice)");
-}
+constexpr std::string_view kAbsence =
+    "assay was built without the CUDA toolkit (cuda.h and libdevice)";
 
-std::string gpu_model() { return open_cuda_device()->description(); }
+}  // namespace
+
+std::unique_ptr<Device> open_cuda_device() { throw Unavailable("{}", kAbsence); }
+
+Gpu first_gpu() { throw Unavailable("{}", kAbsence); }
 
 int count_gpus() { return 0; }
-
-int cuda_capability() { throw Unavailable("assay was built without the CUDA toolkit"); }
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/hash.h"
+#include "core/runtime/gpu.h"
 
 namespace assay {
 
@@ -43,5 +44,9 @@ void Device::check_format(const Artifact& artifact) const {
                      name_of(artifact.format));
   }
 }
+
+std::string gpu_model() { return first_gpu().model; }
+
+int cuda_capability() { return first_gpu().capability; }
 
 }  // namespace assay
