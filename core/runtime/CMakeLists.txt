@@ -1,7 +1,7 @@
 assay_part(runtime
   SOURCES cpu_device.cpp device.cpp device_backend.cpp device_sampling.cpp fenced_layout.cpp
           host_memory.cpp kernel_signature.cpp library_function.cpp make_artifact.cpp
-          module_kernels.cpp nvrtc.cpp recording_device.cpp
+          module_kernels.cpp nvrtc.cpp nvrtc_library.cpp recording_device.cpp
           worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
           worker/worker_device.cpp function_device.cpp
   USES assay_kernel
@@ -15,7 +15,7 @@ endif()
 
 assay_tests(runtime
   SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp matrices_test.cpp
-          threads_test.cpp
+          nvrtc_library_test.cpp threads_test.cpp
   USES assay_catalog assay_runtime assay_sim)
 if(ASSAY_TESTS AND ASSAY_HAS_CUDA)
   target_sources(assay_runtime_tests PRIVATE tests/cuda_device_test.cpp)

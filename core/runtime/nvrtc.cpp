@@ -1,72 +1,15 @@
 #include "core/runtime/nvrtc.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/runtime/device.h"
 #include "core/runtime/nvrtc_headers.h"
+#include "core/runtime/nvrtc_library.h"
 
 namespace assay {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// The library's C interface, declared here so that assay builds without the toolkit. Each
-/// function gives 0 for success.
-class Nvrtc {
- public:
-  static const Nvrtc& get() {
-    static const Nvrtc library;
-    return library;
-  }
-
-  template <class... Args>
-  auto find(const char* name) const {
-    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name));
-    if (!function) throw Unavailable("NVRTC is too old: it lacks {}", name);
-    return function;
-  }
-  template <class... Args>
-  int call(const char* name, Args... args) const {
-    return find<Args...>(name)(args...);
-  }
-
-  /// The toolkit's headers, which lie beside the library.
-  std::vector<fs::path> include_folders() const {
-    Dl_info place{};
-    dladdr(dlsym(handle_, "nvrtcVersion"), &place);
-    std::error_code ignored;
-    const fs::path folder = fs::canonical(place.dli_fname, ignored).parent_path();
-    for (const fs::path& headers :
-         {folder / "../include", folder / "../../include", folder / "../../cuda_runtime/include"}) {
-      if (exists(headers / "cuda_fp16.h", ignored)) return {headers, headers / "cccl"};
-    }
-    return {};
-  }
-
- private:
-  Nvrtc() {
-    std::vector<fs::path> folders;
-    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-      if (const char* root = std::getenv(variable))
-        folders.insert(folders.end(), {fs::path(root) / "lib64", fs::path(root) / "lib"});
-    }
-    folders.insert(folders.end(), {"", "/usr/local/cuda/lib64"});
-    for (const fs::path& folder : folders) {
-      for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}) {
-        handle_ = dlopen((folder / name).c_str(), RTLD_NOW);
-        if (handle_) return;
-      }
-    }
-    throw Unavailable(
-        "a .cu file needs the CUDA toolkit's libnvrtc.so, which was not found: set CUDA_HOME");
-  }
-
-  void* handle_ = nullptr;
-};
 
 class NvrtcProgram {
  public:
@@ -90,8 +33,13 @@ class NvrtcProgram {
   bool compile(const std::vector<std::string>& options) {
     std::vector<const char*> words;
     for (const std::string& option : options) words.push_back(option.c_str());
-    return library_.call("nvrtcCompileProgram", program_, static_cast<int>(words.size()),
-                         words.data()) == 0;
+    const int result = library_.call("nvrtcCompileProgram", program_,
+                                     static_cast<int>(words.size()), words.data());
+    if (result != 0 && result != kInvalidOption && result != kWrongSource) {
+      throw Unavailable("NVRTC could not compile: {} {}", library_.describe(result),
+                        trimmed(fetch_text("ProgramLog")));
+    }
+    return result == 0;
   }
   std::string symbol_of(const std::string& name) const {
     const char* symbol = nullptr;
@@ -106,10 +54,21 @@ class NvrtcProgram {
     if (size > 0) check(library_.call(("nvrtcGet" + what).c_str(), program_, bytes.data()));
     return bytes;
   }
+  /// Without the zero that ends it.
+  std::string fetch_text(const std::string& what) const {
+    std::string text = fetch(what);
+    if (text.ends_with('\0')) text.pop_back();
+    return text;
+  }
 
  private:
-  static void check(int result) {
-    if (result != 0) throw BuildError("NVRTC failed with code {}", result);
+  static constexpr int kOutOfMemory = 1;
+  static constexpr int kInvalidOption = 5;
+  static constexpr int kWrongSource = 6;
+
+  void check(int result) const {
+    if (result == kOutOfMemory) throw Unavailable("NVRTC ran out of memory");
+    if (result != 0) throw BuildError("NVRTC failed: {}", library_.describe(result));
   }
 
   const Nvrtc& library_ = Nvrtc::get();
@@ -117,14 +76,11 @@ class NvrtcProgram {
   void* program_ = nullptr;
 };
 
+/// An NVRTC that does not know the GPU can still make PTX for the simulator.
 std::string default_architecture() {
   constexpr int kHopper = 90;
-  int capability = kHopper;
-  try {
-    capability = cuda_capability();
-  } catch (const Unavailable&) {
-    capability = kHopper;
-  }
+  const int own = count_gpus() > 0 ? cuda_capability() : kHopper;
+  const int capability = Nvrtc::get().supports(own) ? own : kHopper;
   // The suffix adds the instructions that only this one architecture has.
   return fmt::format("-arch=sm_{}{}", capability, capability >= kHopper ? "a" : "");
 }
@@ -134,7 +90,7 @@ std::string first_errors(std::string_view log) {
   constexpr int kMostErrors = 3;
   std::string text;
   int errors = 0;
-  for (const std::string_view whole : split(log.substr(0, log.find('\0')), '\n')) {
+  for (const std::string_view whole : split(log, '\n')) {
     std::string line(whole);
     // NVRTC's own table of the names asked for only repeats what is wrong with the entry.
     if (line.starts_with("__nv_name_map") && errors > 0) break;
@@ -149,6 +105,20 @@ std::string first_errors(std::string_view log) {
     text += (text.empty() ? "" : "\n  ") + line;
   }
   return text;
+}
+
+[[noreturn]] void fail_to_compile(const CudaSource& source, const std::string& log) {
+  const std::string errors = first_errors(log);
+  if (log.find(" open source file ") != std::string::npos &&
+      !has_every_header(Nvrtc::get().include_folders())) {
+    throw Unavailable("{}\n  this NVRTC lacks some of the toolkit's headers: {}", errors,
+                      how_to_get_nvrtc());
+  }
+  const bool has_host_code = source.text.find("<<<") != std::string::npos;
+  throw BuildError(
+      "{}{}", errors,
+      has_host_code ? "\n  NVRTC takes device code only: put host code under #ifndef __CUDACC_RTC__"
+                    : "");
 }
 
 }  // namespace
@@ -172,18 +142,11 @@ CompiledCuda compile_cuda(const CudaSource& source) {
   options.insert(options.end(), {"-default-device", "-w", "-lineinfo",
                                  fmt::format("--pre-include={}", kPreludeName),
                                  "-I" + (source.file.parent_path() / ".").string()});
-  for (const fs::path& folder : Nvrtc::get().include_folders())
+  for (const std::filesystem::path& folder : Nvrtc::get().include_folders())
     options.push_back("-I" + folder.string());
-  if (!program.compile(options)) {
-    const bool has_host_code = source.text.find("<<<") != std::string::npos;
-    throw BuildError(
-        "{}{}", first_errors(program.fetch("ProgramLog")),
-        has_host_code
-            ? "\n  NVRTC takes device code only: put host code under #ifndef __CUDACC_RTC__"
-            : "");
-  }
+  if (!program.compile(options)) fail_to_compile(source, program.fetch_text("ProgramLog"));
   CompiledCuda compiled{program.fetch("CUBIN"),
-                        program.fetch("PTX"),
+                        program.fetch_text("PTX"),
                         {program.symbol_of(source.entry), source.entry}};
   if (compiled.cubin.empty())
     throw BuildError("the options must name a real architecture, such as -arch=sm_90");
@@ -199,10 +162,10 @@ CompiledCuda compile_cuda(const CudaSource& source) {
 }
 
 std::string describe_nvrtc() {
-  int major = 0;
-  int minor = 0;
-  Nvrtc::get().call("nvrtcVersion", &major, &minor);
-  return fmt::format("NVRTC {}.{}", major, minor);
+  const Nvrtc& library = Nvrtc::get();
+  if (has_every_header(library.include_folders())) return "NVRTC " + library.version();
+  return fmt::format("NVRTC {}, without some of the toolkit's headers: {}", library.version(),
+                     how_to_get_nvrtc());
 }
 
 }  // namespace assay
