@@ -22,6 +22,7 @@ Program copy_program(Processor processor, int64_t elements) {
 
 double measure_copy_ceiling(DeviceBackend& backend, const Effort& effort) {
   Device& device = backend.device();
+  const auto reservation = device.reserve(Plan().time_limit);
   const int64_t bytes = std::max(int64_t{256} << 20, 2 * device.cache_bytes());
   const std::unique_ptr<DeviceMemory> memory = device.allocate(2 * bytes);
   // Some memory systems move zeros faster than real data.

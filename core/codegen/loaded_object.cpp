@@ -2,7 +2,7 @@
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 
-#include <atomic>
+#include <mutex>
 
 #include "core/base/error.h"
 #include "core/codegen/llvm_setup.h"
@@ -30,8 +30,12 @@ std::shared_ptr<llvm::orc::LLJIT> shared_jit() {
   return jit;
 }
 
+/// Held for each use of it. ORC runs one thread's pending links on whichever thread next looks a
+/// symbol up, and that thread may still be at work on an object when its owner removes it.
+std::mutex jit_mutex;
+
 std::string unique_name() {
-  static std::atomic<uint64_t> count = 0;
+  static uint64_t count = 0;
   return std::to_string(count++);
 }
 
@@ -40,24 +44,32 @@ std::string unique_name() {
 /// Each object has its own, since many kernels share a name.
 class LoadedObject::Library {
  public:
-  Library() = default;
+  Library() : jit(shared_jit()) {
+    const std::scoped_lock lock(jit_mutex);
+    dylib = &take(jit->createJITDylib(unique_name()));
+  }
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
-  ~Library() { consumeError(jit->getExecutionSession().removeJITDylib(dylib)); }
+  ~Library() {
+    const std::scoped_lock lock(jit_mutex);
+    consumeError(jit->getExecutionSession().removeJITDylib(*dylib));
+  }
 
-  std::shared_ptr<llvm::orc::LLJIT> jit = shared_jit();
-  llvm::orc::JITDylib& dylib = take(jit->createJITDylib(unique_name()));
+  std::shared_ptr<llvm::orc::LLJIT> jit;
+  llvm::orc::JITDylib* dylib = nullptr;
 };
 
 LoadedObject::LoadedObject(std::string_view object) : library_(std::make_unique<Library>()) {
+  const std::scoped_lock lock(jit_mutex);
   check(
-      library_->jit->addObjectFile(library_->dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
+      library_->jit->addObjectFile(*library_->dylib, llvm::MemoryBuffer::getMemBufferCopy(object)));
 }
 
 LoadedObject::~LoadedObject() = default;
 
 void* LoadedObject::symbol(const std::string& name) const {
-  return take(library_->jit->lookup(library_->dylib, name)).toPtr<void*>();
+  const std::scoped_lock lock(jit_mutex);
+  return take(library_->jit->lookup(*library_->dylib, name)).toPtr<void*>();
 }
 
 }  // namespace assay::codegen

@@ -15,7 +15,7 @@ endif()
 
 assay_tests(runtime
   SOURCES device_test.cpp every_backend.cpp lanewise_test.cpp matrices_test.cpp
-          nvrtc_library_test.cpp threads_test.cpp
+          nvrtc_library_test.cpp threads_test.cpp worker_test.cpp
   USES assay_catalog assay_runtime assay_sim)
 if(ASSAY_TESTS AND ASSAY_HAS_CUDA)
   target_sources(assay_runtime_tests PRIVATE tests/cuda_device_test.cpp)

@@ -39,6 +39,15 @@ struct Scratch {
 /// What each block is to find in shared memory, for launches that this thread makes.
 thread_local std::optional<std::byte> pending_soil;
 
+/// They are not ordered before the release that ends a task.
+void finish_streaming_stores() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
 class CpuKernel final : public LoadedKernel {
  public:
   explicit CpuKernel(const Artifact& artifact)
@@ -79,8 +88,7 @@ class CpuKernel final : public LoadedKernel {
       for (size_t dim = 0; dim < kDims.size() && ++context.block[dim] == context.grid[dim]; ++dim)
         context.block[dim] = 0;
     }
-    // Streaming stores are not ordered before the release that ends this task.
-    std::atomic_thread_fence(std::memory_order_seq_cst);
+    finish_streaming_stores();
   }
 
   /// Takes each warp through its shuffles to the next barrier, and repeats until all have finished.

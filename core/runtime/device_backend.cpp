@@ -1,6 +1,7 @@
 #include "core/runtime/device_backend.h"
 
 #include <atomic>
+
 #include "core/base/error.h"
 
 namespace assay {

@@ -116,6 +116,15 @@ void Link::exchange(const std::function<void(Channel&)>& send,
   converse(kChoreLimit, release_and_send, receive);
 }
 
+void Link::exchange_at_once(const std::function<void(Channel&)>& send) {
+  converse(kChoreLimit, send, {});
+}
+
+void Link::begin_run(Seconds limit) {
+  limit_ = limit;
+  queue_.clear();
+}
+
 double Link::time(const std::function<void()>& work) {
   std::vector<Command> untimed = std::exchange(queue_, {});
   work();

@@ -31,12 +31,15 @@ class Link {
   /// DeviceError if it died.
   void exchange(const std::function<void(Channel&)>& send,
                 const std::function<void(Channel&)>& receive = {});
+  /// The same for a request that has no place in the queue's order, which therefore stays queued.
+  void exchange_at_once(const std::function<void(Channel&)>& send);
 
   void enqueue(Command command) { queue_.push_back(std::move(command)); }
   /// Runs what is queued, and then what `work` queues. Gives the time of the latter.
   double time(const std::function<void()>& work);
-  /// For running what is queued, from now on and for the next time only.
-  void set_limit(Seconds limit) { limit_ = limit; }
+  /// Sets the limit on running what is queued, and drops what a failed run has left there.
+  void begin_run(Seconds limit);
+  /// For the next time only.
   void extend_limit(Seconds extra) { extra_ = extra; }
 
  private:

@@ -99,7 +99,8 @@ class RemoteKernel final : public LoadedKernel {
     // On its first call a library such as cuBLAS loads hundreds of megabytes.
     constexpr Seconds kLibraryStart{8};
     const uint64_t id = held_.id([&](uint64_t fresh) {
-      held_.link.exchange([&](Channel& channel) { channel.send(Request::load, fresh, artifact_); });
+      held_.link.exchange_at_once(
+          [&](Channel& channel) { channel.send(Request::load, fresh, artifact_); });
       if (artifact_.format == ArtifactFormat::cuda_library) held_.link.extend_limit(kLibraryStart);
     });
     held_.link.enqueue({Command::launch_kernel, id, launch, {arguments.begin(), arguments.end()}});
@@ -133,7 +134,7 @@ class RemoteDevice final : public Device {
 
   std::unique_lock<std::mutex> reserve(double time_limit) override {
     std::unique_lock lock(mutex_);
-    link_.set_limit(Seconds(time_limit));
+    link_.begin_run(Seconds(time_limit));
     return lock;
   }
 
