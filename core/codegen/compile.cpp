@@ -25,7 +25,7 @@ struct Target {
   std::string triple;
   std::string processor;
   std::string features;
-  void (*lower)(const ir::Kernel&, llvm::Module&);
+  std::function<void(const ir::Kernel&, llvm::Module&)> lower;
   /// Whether the kernel may keep vectors only for its loads and stores.
   bool needs_scalar_arithmetic = false;
 };
@@ -46,16 +46,21 @@ Target cuda_target(const ir::Kernel& kernel) {
   // LLVM 19 merges a float load of over 16 bytes with its widening, and drops the conversion. Other
   // kernels keep their vectors, since unpacking a load at once stalls the loads after it.
   bool has_wide_load = false;
-
+  bool needs_ampere = false;
   ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+    needs_ampere = needs_ampere || instruction.is<ir::Mma>() ||
+                   instruction.is<ir::LoadMatrices>() || instruction.is<ir::StartCopy>() ||
+                   instruction.is<ir::AwaitCopies>();
     if (!instruction.is<ir::Load>()) return;
     const ir::Type type = kernel.type_of(instruction.results[0]);
     has_wide_load = has_wide_load || type.lanes * size_of(type.dtype) > 16;
   });
-  if (needs_ampere(kernel))
-    return {"nvptx64-nvidia-cuda", "sm_80", "+ptx75", lower_for_cuda, has_wide_load};
-  // The oldest architecture that CUDA 13 supports.
-  return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower_for_cuda, has_wide_load};
+  const auto lower = [=](const ir::Kernel& source, llvm::Module& module) {
+    lower_for_cuda(source, module, needs_ampere);
+  };
+  // Every driver for CUDA 12 takes these versions of PTX, and sm_75 is the oldest GPU in CUDA 13.
+  if (needs_ampere) return {"nvptx64-nvidia-cuda", "sm_80", "+ptx75", lower, has_wide_load};
+  return {"nvptx64-nvidia-cuda", "sm_75", "+ptx70", lower, has_wide_load};
 }
 
 /// A kernel, lowered and optimised.

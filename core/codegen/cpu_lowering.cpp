@@ -19,7 +19,8 @@ constexpr int32_t kFinished = -1;
 class CpuLowering final : public Lowering {
  public:
   CpuLowering(const ir::Kernel& source, llvm::Module& target)
-      : Lowering(source, target, find_butterflies(source)) {}
+      : Lowering(source, target,
+                 {find_butterflies(source), std::bind_front(&CpuLowering::butterfly, this)}) {}
 
   void lower() {
     auto* frame_bytes = llvm::cast<llvm::GlobalVariable>(
@@ -224,7 +225,7 @@ class CpuLowering final : public Lowering {
   }
 
   // One stop in place of one for each step. The first lane goes on first, and works for them all.
-  Value* butterfly(const Butterfly& steps, Value* value) override {
+  Value* butterfly(const Butterfly& steps, Value* value) {
     Value* inbox = exchange({value}, 1);
     const llvm::Align alignment(sizeof(uint32_t));
     const auto reduce = [&] {

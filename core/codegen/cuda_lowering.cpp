@@ -32,7 +32,8 @@ bool holds_much(const ir::Kernel& kernel, const ir::Region& region) {
 
 class CudaLowering final : public Lowering {
  public:
-  CudaLowering(const ir::Kernel& source, llvm::Module& target) : Lowering(source, target) {}
+  CudaLowering(const ir::Kernel& source, llvm::Module& target, bool has_ampere)
+      : Lowering(source, target), has_ampere_(has_ampere) {}
 
   void lower() {
     std::vector<llvm::Type*> types;
@@ -218,22 +219,13 @@ class CudaLowering final : public Lowering {
 
   llvm::Function* function_ = nullptr;
   bool uses_libdevice_ = false;
-  bool has_ampere_ = needs_ampere(kernel);
+  bool has_ampere_;
 };
 
 }  // namespace
 
-bool needs_ampere(const ir::Kernel& kernel) {
-  bool needs = false;
-  ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
-    needs = needs || instruction.is<ir::Mma>() || instruction.is<ir::LoadMatrices>() ||
-            instruction.is<ir::StartCopy>() || instruction.is<ir::AwaitCopies>();
-  });
-  return needs;
-}
-
-void lower_for_cuda(const ir::Kernel& kernel, llvm::Module& module) {
-  CudaLowering(kernel, module).lower();
+void lower_for_cuda(const ir::Kernel& kernel, llvm::Module& module, bool has_ampere) {
+  CudaLowering(kernel, module, has_ampere).lower();
 }
 
 }  // namespace assay::codegen

@@ -166,12 +166,12 @@ class Lowering::InstructionEmitter {
   Values in_;
 };
 
-Lowering::Lowering(const ir::Kernel& source, llvm::Module& target, Butterflies at_once)
+Lowering::Lowering(const ir::Kernel& source, llvm::Module& target, WholeButterflies butterflies)
     : kernel(source),
       module(target),
       b(target.getContext()),
       values_(source.value_types.size()),
-      butterflies_(std::move(at_once)) {}
+      butterflies_(std::move(butterflies)) {}
 
 llvm::BasicBlock* Lowering::new_block(const char* name) {
   return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
@@ -200,10 +200,10 @@ Value* Lowering::by_pieces(const Values& operands, int width,
 Lowering::Values Lowering::emit_region(const ir::Region& region) {
   for (size_t i = 0; i < region.instructions.size(); ++i) {
     const ir::Instruction& instruction = region.instructions[i];
-    if (const auto run = butterflies_.find(&instruction); run != butterflies_.end()) {
+    if (const auto run = butterflies_.runs.find(&instruction); run != butterflies_.runs.end()) {
       i += 2 * run->second.distances.size() - 1;
       define(region.instructions[i].results,
-             {butterfly(run->second, values_[instruction.operands[0]])});
+             {butterflies_.emit(run->second, values_[instruction.operands[0]])});
       continue;
     }
     define(instruction.results,

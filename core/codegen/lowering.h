@@ -9,10 +9,7 @@ namespace assay::codegen {
 
 /// Adds the kernel's code to an empty module that already has its target's data layout.
 void lower_for_cpu(const ir::Kernel& kernel, llvm::Module& module);
-void lower_for_cuda(const ir::Kernel& kernel, llvm::Module& module);
-
-/// Whether it uses tensor cores or asynchronous copies.
-bool needs_ampere(const ir::Kernel& kernel);
+void lower_for_cuda(const ir::Kernel& kernel, llvm::Module& module, bool has_ampere);
 
 /// Turns one thread's view of a kernel into LLVM IR. A target supplies the calling convention and
 /// the few operations on which targets differ.
@@ -23,8 +20,13 @@ class Lowering {
  protected:
   using Values = std::vector<llvm::Value*>;
 
-  /// Those in `at_once` go to butterfly(), and not step by step.
-  Lowering(const ir::Kernel& source, llvm::Module& target, Butterflies at_once = {});
+  /// Runs of shuffles that a target emits whole, and not step by step.
+  struct WholeButterflies {
+    Butterflies runs;
+    std::function<llvm::Value*(const Butterfly&, llvm::Value*)> emit;
+  };
+
+  Lowering(const ir::Kernel& source, llvm::Module& target, WholeButterflies butterflies = {});
 
   /// Emits at the builder's position.
   void emit_body() { emit_region(kernel.body); }
@@ -42,10 +44,6 @@ class Lowering {
   virtual void barrier() = 0;
   /// Of an i32, with n already below 32.
   virtual llvm::Value* shuffle(ir::Shuffle::Mode mode, llvm::Value* value, llvm::Value* n) = 0;
-  /// The whole of a Butterfly, on 32-bit values.
-  virtual llvm::Value* butterfly(const Butterfly& /*steps*/, llvm::Value* /*value*/) {
-    return nullptr;
-  }
   /// As ir::Mma, ir::LoadMatrices, ir::StartCopy and ir::AwaitCopies.
   virtual llvm::Value* multiply_matrices(DType dtype, const Values& operands) = 0;
   virtual llvm::Value* load_matrices(llvm::Value* address, bool transposed) = 0;
@@ -74,7 +72,6 @@ class Lowering {
   struct Place;
 
   Values emit_region(const ir::Region& region);
-
   Values emit_fold(const ir::Region& body, const Values& operands);
   llvm::Value* address_of(ir::BufferRef buffer, llvm::Value* index);
   llvm::Value* emit_load(const Place& place, llvm::Value* mask);
@@ -83,7 +80,7 @@ class Lowering {
   void define(const std::vector<ir::ValueId>& ids, const Values& values);
 
   Values values_;
-  Butterflies butterflies_;
+  WholeButterflies butterflies_;
 };
 
 }  // namespace assay::codegen

@@ -50,8 +50,7 @@ Footprint::Footprint(const Fusion& fusion, ValueId root, const ValueIds& wanted)
     needs_coordinates =
         needs_coordinates || !(operation.is_elementwise() || operation.is<tensor::Constant>() ||
                                is_scalar_spread || keeps_order(program, value));
-    has_loops =
-        has_loops || operation.is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>();
+    has_loops = has_loops || needs_loop(operation);
     waiting.insert(waiting.end(), operation.operands.rbegin(), operation.operands.rend());
   }
 }

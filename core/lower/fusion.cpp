@@ -140,9 +140,7 @@ class Planner {
         return false;
       }
       join_rows(value, use.root);
-    } else if (use.is_in_loop &&
-               operation(value)
-                   .is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>()) {
+    } else if (use.is_in_loop && needs_loop(operation(value))) {
       return false;
     }
     if (use.needs) split = use.needs;
@@ -186,8 +184,7 @@ class Planner {
       reads *= product_of(program_.operand_type(value, 0).axes_named(dot->contract.left));
     return {.root = use.root,
             .pattern = static_cast<int64_t>(value * tensor::kMaxCarries + index),
-            .is_in_loop = use.is_in_loop ||
-                          op.is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>(),
+            .is_in_loop = use.is_in_loop || needs_loop(op),
             .is_repeated = use.is_repeated || use.needs.has_value() || reads > own};
   }
 

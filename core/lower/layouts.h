@@ -42,6 +42,11 @@ inline bool keeps_order(const tensor::Program& program, ValueId value) {
          program.type_of(value).elements() == program.operand_type(value, 0).elements();
 }
 
+/// Whether each element of its result takes a loop.
+inline bool needs_loop(const tensor::Operation& operation) {
+  return operation.is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>();
+}
+
 /// The axes of its first operand that a reduction or a cross entropy folds away.
 inline tensor::Axes folded_axes(const tensor::Program& program, ValueId value) {
   return program.operand_type(value, 0).axes_without(program.type_of(value).names());
