@@ -98,6 +98,7 @@ std::deque<OpSignature>& op_table() {
       elementwise("relu", {"src"}),
       elementwise("gelu", {"src"}),
       elementwise("silu", {"src"}),
+      elementwise("swiglu", {"gate", "up"}),
       rowwise("softmax"),
       rowwise("log_softmax"),
       rowwise("rmsnorm", {"scale"}, {eps}),

@@ -104,6 +104,7 @@ Named<Definition>& definition_table() {
       {"relu", [](Call c) { return F(c).apply(Binary::max, F(c).number(0)).x; }},
       {"gelu", [](Call c) { return gelu(F(c)).x; }},
       {"silu", [](Call c) { return gated(F(c), F(c)).x; }},
+      {"swiglu", [](Call c) { return (gated(F(c), F(c)) * F(c, 1)).x; }},
       {"softmax", [](Call c) { return softmax(F(c)).x; }},
       {"log_softmax", [](Call c) { return log_softmax(F(c)).x; }},
       {"rmsnorm", [](Call c) { return (over_rms(F(c)) * F(c).per_column(1)).x; }},
