@@ -1,6 +1,7 @@
 #include "core/codegen/loaded_object.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <sleef.h>
 
 #include <mutex>
 
@@ -19,6 +20,9 @@ T take(llvm::Expected<T> expected) {
   check(expected.takeError());
   return std::forward<T>(*expected);
 }
+
+/// Only generated code calls SLEEF, so without this the linker would drop it.
+[[gnu::used, gnu::retain]] constexpr auto kKeepsSleef = &Sleef_sin_u10;
 
 /// Finds SLEEF and the C runtime among this process's own symbols.
 std::shared_ptr<llvm::orc::LLJIT> shared_jit() {
