@@ -5,13 +5,37 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
+#include <future>
 #include <utility>
+#include <vector>
 
 namespace assay {
 
 namespace {
 
 thread_local bool stays_on_thread = false;
+
+#ifdef ASSAY_PLAIN_THREADS
+/// For ThreadSanitizer, which cannot see how a oneTBB that was built without it orders its tasks.
+void spread(int64_t count, int64_t /*grain*/, const std::function<void(int64_t, int64_t)>& body,
+            const auto& /*partitioner*/) {
+  const int64_t shares = std::min<int64_t>(count, thread_count());
+  std::vector<std::future<void>> running;
+  for (int64_t i = 0; i < shares; ++i)
+    running.push_back(std::async(std::launch::async, std::cref(body), count * i / shares,
+                                 count * (i + 1) / shares));
+  for (std::future<void>& share : running) share.get();
+}
+#else
+void spread(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body,
+            const auto& partitioner) {
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(
+        tbb::blocked_range<int64_t>(0, count, grain),
+        [&](const auto& range) { body(range.begin(), range.end()); }, partitioner);
+  });
+}
+#endif
 
 }  // namespace
 
@@ -21,10 +45,7 @@ void parallel_ranges(int64_t count, int64_t grain,
     if (count > 0) body(0, count);
     return;
   }
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, grain),
-                      [&](const auto& range) { body(range.begin(), range.end()); });
-  });
+  spread(count, grain, body, tbb::auto_partitioner());
 }
 
 void parallel_shares(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
@@ -32,11 +53,7 @@ void parallel_shares(int64_t count, const std::function<void(int64_t, int64_t)>&
     if (count > 0) body(0, count);
     return;
   }
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(
-        tbb::blocked_range<int64_t>(0, count),
-        [&](const auto& range) { body(range.begin(), range.end()); }, tbb::static_partitioner());
-  });
+  spread(count, 1, body, tbb::static_partitioner());
 }
 
 void with_threads(int threads, const std::function<void()>& work) {
