@@ -1,6 +1,7 @@
 assay_part(sim
-  SOURCES arithmetic.cpp async_copies.cpp block_order.cpp interpreter.cpp machine.cpp memory.cpp races.cpp
-          registers.cpp simulator.cpp sync_graph.cpp tensor_cores.cpp timeline.cpp zeroed_array.cpp
+  SOURCES ir/accesses.cpp ir/arithmetic.cpp ir/interpreter.cpp ir/meetings.cpp ir/registers.cpp ir/values.cpp
+          async_copies.cpp block_order.cpp machine.cpp memory.cpp races.cpp
+          simulator.cpp sync_graph.cpp tensor_cores.cpp timeline.cpp zeroed_array.cpp
           ptx/block.cpp ptx/block_memory.cpp ptx/block_sample.cpp ptx/collectives.cpp
           ptx/control_flow.cpp ptx/decode.cpp ptx/flags.cpp ptx/formula.cpp ptx/fusion.cpp
           ptx/grid.cpp ptx/launch.cpp ptx/plan_runner.cpp ptx/reader.cpp ptx/symbols.cpp ptx/warp.cpp

@@ -1,7 +1,7 @@
 #include "core/sim/simulator.h"
 
 #include "core/sim/fault.h"
-#include "core/sim/interpreter.h"
+#include "core/sim/ir/interpreter.h"
 #include "core/sim/ptx/plan_runner.h"
 
 namespace assay {
@@ -11,7 +11,7 @@ Execution interpret_plan(const Plan& plan, Contents contents) {
   sim::Machine machine(plan);
   machine.load(contents);
   try {
-    for (const Step& step : plan.steps) sim::interpret(step, machine);
+    for (const Step& step : plan.steps) sim::Interpreter(step, machine).run_launch();
     machine.check_results();
     return {machine.results()};
   } catch (const LaunchError& error) {

@@ -1,4 +1,4 @@
-#include "core/sim/registers.h"
+#include "core/sim/ir/registers.h"
 
 #include <algorithm>
 #include <map>

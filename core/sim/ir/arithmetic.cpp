@@ -1,4 +1,4 @@
-#include "core/sim/arithmetic.h"
+#include "core/sim/ir/arithmetic.h"
 
 #include <bit>
 #include <cmath>

@@ -1,0 +1,130 @@
+#include "core/sim/ir/interpreter.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/sim/fault.h"
+
+namespace assay::sim {
+namespace {
+
+constexpr int64_t kTripsForAnyLoop = int64_t{1} << 24;
+constexpr int64_t kTripsPerElement = 16;
+
+/// Before any room is made for its threads.
+int begin_launch(const Launch& launch, Machine& machine) {
+  machine.begin_launch(launch);
+  return static_cast<int>(launch.block.count());
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Step& step, Machine& machine)
+    : step_(step),
+      kernel_(step.program().kernel()),
+      machine_(machine),
+      order_(machine.timeline, machine.graph),
+      threads_(begin_launch(step.launch, machine)),
+      registers_(kernel_, threads_),
+      most_trips_(kTripsForAnyLoop + kTripsPerElement * machine.elements()) {
+  for (const ir::SharedBuffer& buffer : kernel_.shared) {
+    shared_.push_back(&machine.variable(
+        {{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::workspace}, Space::shared}));
+  }
+}
+
+void Interpreter::run_launch() {
+  std::vector<int> everyone(threads_);
+  std::iota(everyone.begin(), everyone.end(), 0);
+  for (int64_t block = 0; block < step_.launch.grid.count(); ++block) {
+    block_ = step_.launch.grid.position(block);
+    order_.begin(block);
+    copies_.clear();
+    for (ShadowBuffer* buffer : shared_) buffer->forget();
+    run(kernel_.body, everyone);
+  }
+}
+
+void Interpreter::run(const ir::Region& region, Active active) {
+  for (const Instruction& instruction : region.instructions) {
+    for (const ValueId result : instruction.results) registers_.clear_taints(result);
+    std::visit([&](const auto& op) { run(op, instruction, active); }, instruction.operation);
+  }
+}
+
+void Interpreter::copy_all(std::span<const ValueId> from, std::span<const ValueId> to,
+                           Active active) {
+  for (size_t i = 0; i < from.size(); ++i) registers_.copy(from[i], to[i], active);
+}
+
+void Interpreter::run(const ir::Guard& /*op*/, const Instruction& in, Active active) {
+  require_defined(in.operands[0], active, "a branch");
+  const auto run_side = [&](size_t side, Active takers) {
+    if (takers.empty()) return;
+    run(in.regions[side], takers);
+    copy_all(in.regions[side].yields, in.results, takers);
+  };
+  const uint64_t* conditions = registers_.cells(in.operands[0]);
+  const auto holds = [&](int thread) { return conditions[thread] != 0; };
+  // Most guards cut the threads in two at one place, which needs no new lists.
+  if (std::ranges::is_partitioned(active, holds)) {
+    const size_t count = std::ranges::partition_point(active, holds) - active.begin();
+    run_side(0, active.first(count));
+    run_side(1, active.subspan(count));
+    return;
+  }
+  std::array<std::vector<int>, 2> sides;
+  for (const int thread : active) sides[holds(thread) ? 0 : 1].push_back(thread);
+  run_side(0, sides[0]);
+  run_side(1, sides[1]);
+}
+
+// Bounds are fixed on entry, so a loop that would not end is known before its first trip.
+void Interpreter::require_finite(const Instruction& in, int thread) {
+  const int64_t begin = integer(in.operands[0], thread);
+  const int64_t end = integer(in.operands[1], thread);
+  const int64_t step = integer(in.operands[2], thread);
+  if (begin >= end) return;
+  const auto fail = [&](std::string_view why) {
+    throw Fault(FindingKind::timeout, "{} loops from {} to {} in steps of {}, {}",
+                order_.describe(thread), begin, end, step, why);
+  };
+  if (step <= 0) fail("and never arrives");
+  const uint64_t later_trips = (static_cast<uint64_t>(end) - begin - 1) / step;
+  if (std::cmp_greater_equal(later_trips, most_trips_)) {
+    fail(fmt::format("over the budget of {} trips", most_trips_));
+  }
+  const auto last = static_cast<int64_t>(begin + later_trips * step);
+  if (last > SizeSpec{.dtype = dtype_of(in.operands[0])}.max() - step)
+    fail("and its counter overflows");
+}
+
+void Interpreter::run(const ir::Fold& /*op*/, const Instruction& in, Active active) {
+  for (const ValueId bound : std::span(in.operands).first(3)) {
+    require_defined(bound, active, "a loop's range");
+  }
+  for (const int thread : active) require_finite(in, thread);
+
+  const ir::Region& body = in.regions[0];
+  const ValueId counter = body.parameters[0];
+  for (const ValueId parameter : body.parameters) registers_.clear_taints(parameter);
+  registers_.copy(in.operands[0], counter, active);
+  // The results hold the carries between trips, as a body may yield its parameters reordered.
+  copy_all(std::span(in.operands).subspan(3), in.results, active);
+  std::vector<int> looping(active.begin(), active.end());
+  while (true) {
+    std::erase_if(looping,
+                  [&](int t) { return integer(counter, t) >= integer(in.operands[1], t); });
+    if (looping.empty()) return;
+    copy_all(in.results, std::span(body.parameters).subspan(1), looping);
+    run(body, looping);
+    copy_all(body.yields, in.results, looping);
+    const uint64_t width_mask = dtype_of(counter) == DType::i32 ? UINT32_MAX : UINT64_MAX;
+    for (const int thread : looping) {
+      uint64_t& i = *registers_.cells(counter, thread);
+      i = (i + *registers_.cells(in.operands[2], thread)) & width_mask;
+    }
+  }
+}
+
+}  // namespace assay::sim
