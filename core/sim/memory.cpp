@@ -10,8 +10,9 @@
 namespace assay::sim {
 namespace {
 
-constexpr auto kVerbs = enum_names<Access>("writes", "reads", "atomically reads",
-                                           "atomically updates", "updates, with block scope,");
+constexpr auto kVerbs =
+    enum_names<Access>("writes", "reads", "atomically reads", "reads, with block scope,",
+                       "atomically updates", "updates, with block scope,");
 constexpr auto kSpaces = enum_names<Space>("", "constant ", "shared ", "local ");
 
 /// With its shadow, more than a machine can be expected to hold.

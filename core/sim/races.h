@@ -8,10 +8,10 @@
 namespace assay::sim {
 
 /// The atomic kinds do not race with each other, unless one is atomic only within its block.
-enum class Access : uint8_t { write, read, atomic_read, atomic, block_atomic };
+enum class Access : uint8_t { write, read, atomic_read, block_atomic_read, atomic, block_atomic };
 
 constexpr bool is_write(Access access) {
-  return access != Access::read && access != Access::atomic_read;
+  return access == Access::write || access >= Access::atomic;
 }
 
 /// An earlier access that nothing orders before the present one.
@@ -146,7 +146,8 @@ class RaceDetector {
   static constexpr uint32_t rivals_of(Access access) {
     using enum Access;
     switch (access) {
-      case read: return bit_of(write) | bit_of(atomic) | bit_of(block_atomic);
+      case read:
+      case block_atomic_read: return bit_of(write) | bit_of(atomic) | bit_of(block_atomic);
       case atomic_read: return bit_of(write) | bit_of(block_atomic);
       case atomic: return bit_of(write) | bit_of(read) | bit_of(block_atomic);
       default: return ~0U;
@@ -173,7 +174,7 @@ class RaceDetector {
   bool is_block_private_;
   /// The kinds of access that have a history.
   uint32_t seen_ = 0;
-  std::array<History, 5> histories_;
+  std::array<History, 6> histories_;
 };
 
 }  // namespace assay::sim

@@ -85,7 +85,7 @@ class Classifier {
     const auto is_twin = [&](const Op* poll) { return has_same_address(op, *poll); };
     if (load->is_volatile && may_wait && std::ranges::any_of(polls_, is_twin))
       load->access = Access::atomic_read;
-    load->acquires = load->access == Access::atomic_read;
+    load->acquires = load->access != Access::read;
     load->is_poll = load->acquires && may_wait;
     if (is_peek(op)) load->access = Access::atomic_read;
   }

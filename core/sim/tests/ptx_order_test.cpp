@@ -127,6 +127,19 @@ TEST_F(PtxOrder, AtomicsRaceOnlyWithPlainAccessesAndBeyondTheirScope) {
   EXPECT_THAT(simulate(1, 64, "atomicMax(&top, t); dst[t] = top;"), StartsWith("race"));
 }
 
+TEST_F(PtxOrder, AnAtomicLoadRacesBeyondItsScope) {
+  prelude = "__device__ int flag;";
+  const auto watch = [&](int64_t blocks, const std::string& scope) {
+    return simulate(
+        blocks, 2,
+        "int seen; if (b + t == 0) atomicExch(&flag, 1); else do asm volatile(\"ld.acquire." +
+            scope + R"(.b32 %0, [%1];" : "=r"(seen) : "l"(&flag)); while (seen == 0);)");
+  };
+  EXPECT_EQ(watch(2, "gpu"), "clean");
+  EXPECT_EQ(watch(1, "cta"), "clean");
+  EXPECT_THAT(watch(2, "cta"), StartsWith("race: thread 0 of block 1 reads, with block scope,"));
+}
+
 TEST_F(PtxOrder, ALookBeforeAnAtomicMayBeStale) {
   prelude = "__device__ int top;";
   EXPECT_EQ(simulate(2, 64, "if (t > top) atomicMax(&top, t);"), "clean");

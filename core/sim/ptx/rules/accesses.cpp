@@ -17,14 +17,15 @@ std::optional<Scope> take_scope(Reader& r) {
 /// Takes all that the three kinds of access share, and emits the fence that a release implies.
 Reach take_reach(Reader& r, Access plain, Access strong) {
   Reach reach{.space = take_space(r)};
-  const bool releases = r.take_one_of({"release", "acq_rel"}).has_value();
-  reach.acquires = r.take("acquire");
+  const bool does_both = r.take("acq_rel");
+  const bool releases = does_both || r.take("release");
+  reach.acquires = does_both || r.take("acquire");
   const bool is_strong = r.take("relaxed") || releases || reach.acquires;
   reach.scope = take_scope(r).value_or(Scope::device);
   reach.access = is_strong ? strong : plain;
-  if (reach.access == Access::atomic && reach.scope == Scope::block)
-    reach.access = Access::block_atomic;
-  // `.cv` fetches again each time, as a volatile load does.
+  if (reach.access >= Access::atomic_read && reach.scope == Scope::block)
+    reach.access = is_write(reach.access) ? Access::block_atomic : Access::block_atomic_read;
+  // To the manual `.cv` is only a hint, but it fetches again each time, as a volatile load does.
   reach.is_volatile = r.take("volatile") || r.take("cv");
   r.take_one_of({"weak", "ca", "cg", "cs", "lu", "wb", "wt"});
   r.take("nc");
