@@ -211,16 +211,29 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
   throw Fault(FindingKind::race, "{}", describe({access, at, actor, *conflict}));
 }
 
+void ShadowBuffer::require_unchanged(int64_t offset, int bytes, const Actor& actor) const {
+  for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+    if (const std::optional<Conflict> write = races_.find_write(cell, actor.order->timeline())) {
+      throw Fault(
+          FindingKind::race, "{}",
+          describe(
+              {Access::read, cell << shift_, actor, *write},
+              "which a load through the read-only cache (__ldg, const __restrict__) need not see"));
+    }
+  }
+}
+
 std::optional<std::string> ShadowBuffer::take_harmless_race() {
   const std::optional<Race> race = std::exchange(harmless_race_, {});
   return race ? std::optional(describe(*race)) : std::nullopt;
 }
 
-std::string ShadowBuffer::describe(const Race& race) const {
+std::string ShadowBuffer::describe(const Race& race, const char* why) const {
   const auto& [access, offset, actor, conflict] = race;
   const Timeline& timeline = actor.order->timeline();
-  const char* why = "and nothing orders two blocks";
-  if (conflict.block == actor.order->block()) why = "with no barrier between them";
+  if (!why)
+    why = conflict.block == actor.order->block() ? "with no barrier between them"
+                                                 : "and nothing orders two blocks";
   return fmt::format("{} and {} {} it{}, {}", describe(access, offset, actor),
                      timeline.describe(conflict.thread, conflict.block), kVerbs[conflict.access],
                      timeline.at(conflict.site), why);

@@ -68,6 +68,9 @@ class ShadowBuffer {
     }
   }
 
+  /// After touch(), for a read through a cache that need not see what the launch has written.
+  void require_unchanged(int64_t offset, int bytes, const Actor& actor) const;
+
   /// As touch() and get() for a plain read by each of a warp's lanes, at an offset `skip` past its
   /// own. If it gives false, something needs a closer look, and they must be done one by one.
   bool try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes, const Actor& actor,
@@ -143,7 +146,8 @@ class ShadowBuffer {
               const uint64_t* value);
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
   std::string describe(Access access, int64_t offset, const Actor& actor) const;
-  std::string describe(const Race& race) const;
+  /// The two accesses, and then `why`, or else that nothing orders them.
+  std::string describe(const Race& race, const char* why = nullptr) const;
   [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
 
   size_t id_;

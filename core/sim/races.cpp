@@ -1,6 +1,19 @@
 #include "core/sim/races.h"
 
 namespace assay::sim {
+namespace {
+
+/// Names one of `lanes`, and if it can, one whose site is known.
+Conflict conflict_with(Access earlier, const Visit& visit, Lanes lanes, int64_t block) {
+  uint32_t mark = first_lane(lanes);
+  for (const uint32_t known : {visit.second, visit.first}) {
+    if (has_lane(lanes, static_cast<int>(known % kWarpSize))) mark = known;
+  }
+  return {earlier, warp_of(visit.epoch) * kWarpSize + static_cast<int>(mark % kWarpSize), block,
+          mark / kWarpSize};
+}
+
+}  // namespace
 
 std::optional<Conflict> RaceDetector::record(Access access, int64_t cell, const Actor& actor) {
   for (const int kind : EachBit{seen_ & rivals_of(access)}) {
@@ -28,6 +41,17 @@ void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
   writers = own;
 }
 
+std::optional<Conflict> RaceDetector::find_write(int64_t cell, const Timeline& timeline) const {
+  for (const Access kind : {Access::write, Access::atomic, Access::block_atomic}) {
+    if (!has_seen(kind)) continue;
+    // The newer slot is used only once the older has a visit of this launch.
+    const Visit& visit = history_of(kind).older[cell];
+    if (visit.epoch >= timeline.launch_start())
+      return conflict_with(kind, visit, visit.lanes, timeline.block_of(visit.epoch));
+  }
+  return std::nullopt;
+}
+
 void RaceDetector::start_history(Access access) {
   if (has_seen(access)) return;
   History& history = histories_[static_cast<size_t>(access)];
@@ -51,13 +75,7 @@ std::optional<Conflict> RaceDetector::find_conflict(Access earlier, Visit& visit
   }
   // Several writers have all stored the one value, so a reader need follow only one.
   if (earlier == Access::write && !is_write(access) && lanes != visit.lanes) return std::nullopt;
-
-  uint32_t mark = first_lane(lanes);
-  for (const uint32_t known : {visit.second, visit.first}) {
-    if (has_lane(lanes, static_cast<int>(known % kWarpSize))) mark = known;
-  }
-  return Conflict{earlier, warp_of(visit.epoch) * kWarpSize + static_cast<int>(mark % kWarpSize),
-                  block, mark / kWarpSize};
+  return conflict_with(earlier, visit, lanes, block);
 }
 
 }  // namespace assay::sim

@@ -134,6 +134,8 @@ class RaceDetector {
   /// For a write that conflicts with another, but stores the same value. Either writer may then
   /// read it.
   void record_repeat(int64_t cell, const Actor& actor);
+  /// One of this launch, whether or not it is ordered before the present.
+  std::optional<Conflict> find_write(int64_t cell, const Timeline& timeline) const;
 
  private:
   struct History {

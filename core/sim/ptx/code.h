@@ -63,6 +63,8 @@ struct Reach {
   Access access = Access::read;
   Scope scope = Scope::device;
   bool is_volatile = false;
+  /// Through a cache that need not see what the launch has written.
+  bool is_noncoherent = false;
   /// For a read: whether it takes what others have released, and whether a loop may be waiting on
   /// it.
   bool acquires = false;

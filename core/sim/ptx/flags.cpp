@@ -87,7 +87,9 @@ class Classifier {
       load->access = Access::atomic_read;
     load->acquires = load->access != Access::read;
     load->is_poll = load->acquires && may_wait;
-    if (is_peek(op)) load->access = Access::atomic_read;
+    if (!is_peek(op)) return;
+    load->access = Access::atomic_read;
+    load->is_noncoherent = false;
   }
 
  private:

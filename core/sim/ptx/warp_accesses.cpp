@@ -88,6 +88,7 @@ bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
   const int lane = sim::first_lane(lanes);
   const Region region =
       find_region(load, group, ((addresses[lane] + load.offset) & kept) + window, lane);
+  if (load.is_noncoherent && region.buffer->last_written() >= 0) return false;
 
   Row offsets;
   const uint64_t displacement = load.offset;
@@ -117,6 +118,7 @@ bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
   if (!try_load_at_once(load, group, lanes, values)) {
     for_each_element(load, group, lanes, [&, bytes = type.bytes()](const Element& at) {
       at.buffer.touch(load.access, at.offset, bytes, at.actor);
+      if (load.is_noncoherent) at.buffer.require_unchanged(at.offset, bytes, at.actor);
       values[at.index][at.actor.lane()] = at.buffer.get(at.kept_at, bytes);
       if (!at.buffer.is_defined(at.kept_at, bytes))
         doubts.emplace_back(at.index, at.actor.lane(),

@@ -140,6 +140,21 @@ TEST_F(PtxOrder, AnAtomicLoadRacesBeyondItsScope) {
   EXPECT_THAT(watch(2, "cta"), StartsWith("race: thread 0 of block 1 reads, with block scope,"));
 }
 
+TEST_F(PtxOrder, NothingOrdersAWriteBeforeALoadThroughTheReadOnlyCache) {
+  prelude = "__device__ float table[64];";
+  EXPECT_EQ(
+      simulate(1, 64, "table[t] = src[t]; __syncthreads();\n dst[t] = __ldg(table + 63 - t);"),
+      "race: thread 0 of block 0 reads byte 252 of table at k.cu:2 and thread 63 of block 0 "
+      "writes it at k.cu:1, which a load through the read-only cache (__ldg, const __restrict__) "
+      "need not see");
+  EXPECT_THAT(simulate(1, 64, "atomicAdd(table, 1); __syncthreads(); dst[t] = __ldg(table);"),
+              HasSubstr("read-only cache"));
+  // As a kernel that works in place does. The second launch may read what the first wrote.
+  EXPECT_EQ(simulate(2, 32, "dst[32 * b + t] = table[32 * b + t] = __ldg(table + 32 * b + t) + 1;"),
+            "clean");
+  EXPECT_EQ(execution.deviations.at(0).results[0].value(63), 2);
+}
+
 TEST_F(PtxOrder, ALookBeforeAnAtomicMayBeStale) {
   prelude = "__device__ int top;";
   EXPECT_EQ(simulate(2, 64, "if (t > top) atomicMax(&top, t);"), "clean");

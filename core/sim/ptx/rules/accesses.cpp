@@ -28,7 +28,7 @@ Reach take_reach(Reader& r, Access plain, Access strong) {
   // To the manual `.cv` is only a hint, but it fetches again each time, as a volatile load does.
   reach.is_volatile = r.take("volatile") || r.take("cv");
   r.take_one_of({"weak", "ca", "cg", "cs", "lu", "wb", "wt"});
-  r.take("nc");
+  reach.is_noncoherent = r.take("nc") || r.opcode() == "ldu";
   r.discard("L1::");
   r.discard("L2::");
   if (const auto width = r.take_one_of({"v2", "v4", "v8"})) reach.elements = 2 << *width;
