@@ -12,18 +12,23 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
 
   const int piece = std::min(read_bytes & -read_bytes, kWordBytes);
   Queue& queue = threads_[actor.thread];
+  std::vector<Target>& targets = targets_[to.buffer];
+  targets.resize(to.buffer->size() / kWordBytes);
   for (int first = 0; first < bytes; first += kWordBytes) {
-    Word word{{to.buffer, to.offset + first}, queue.groups, actor.site};
-    for (int at = 0; at < kWordBytes && first + at < read_bytes; at += piece) {
-      const int64_t offset = from.offset + first + at;
-      from.buffer->touch(Access::read, offset, piece, actor);
-      word.bits |= from.buffer->get(offset, piece) << (8 * at);
-      if (from.buffer->is_defined(offset, piece)) continue;
-      const Undefined part = from.buffer->undefined_at(offset, piece, actor);
-      word.undefined = {word.undefined.bits | part.bits << (8 * at), part.taint};
-    }
+    Word word{{to.buffer, to.offset + first},
+              {from.buffer, from.offset + first},
+              std::min(read_bytes - first, kWordBytes),
+              piece,
+              nullptr,
+              queue.groups,
+              actor.site};
+    word.read(actor);
     to.buffer->touch(Access::write, word.to.offset, kWordBytes, actor);
     to.buffer->forget(word.to.offset, kWordBytes);
+    word.target = &targets[word.to.offset / kWordBytes];
+    const Target before = *word.target;
+    *word.target = {before.copies + 1, word.bits,
+                    before.copies > 0 && (before.is_contested || before.bits != word.bits)};
     queue.words.push_back(word);
   }
 }
@@ -31,12 +36,46 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
 void AsyncCopies::await(Actor actor, int64_t pending) {
   auto& [words, groups] = threads_[actor.thread];
   const auto end = std::ranges::lower_bound(words, groups - pending, {}, &Word::group);
-  for (const Word& word : std::span(words.begin(), end)) {
+  for (Word& word : std::span(words.begin(), end)) {
     actor.site = word.site;
-    word.to.buffer->touch(Access::write, word.to.offset, kWordBytes, actor);
-    word.to.buffer->put(word.to.offset, kWordBytes, word.bits, word.undefined);
+    const auto [buffer, offset] = word.to;
+    buffer->touch(Access::write, offset, kWordBytes, actor);
+    --word.target->copies;
+    if (word.target->is_contested || word.is_overtaken(actor))
+      word.undefined = Undefined::wholly(
+          Taint::of(Taint::disturbed_copy, actor.thread, word.site, offset, buffer->id()));
+    buffer->put(offset, kWordBytes, word.bits, word.undefined);
   }
   words.erase(words.begin(), end);
+}
+
+void AsyncCopies::clear() {
+  for (const auto& [thread, queue] : threads_) {
+    for (const Word& word : queue.words) *word.target = {};
+  }
+  threads_.clear();
+}
+
+void AsyncCopies::Word::read(const Actor& actor) {
+  bits = 0;
+  for (int at = 0; at < read_bytes; at += piece) {
+    const int64_t offset = from.offset + at;
+    from.buffer->touch(Access::read, offset, piece, actor);
+    bits |= static_cast<uint32_t>(from.buffer->get(offset, piece) << (8 * at));
+    if (from.buffer->is_defined(offset, piece)) continue;
+    const Undefined part = from.buffer->undefined_at(offset, piece, actor);
+    undefined = {undefined.bits | part.bits << (8 * at), part.taint};
+  }
+}
+
+bool AsyncCopies::Word::is_overtaken(const Actor& actor) const {
+  if (!to.buffer->is_unwritten(to.offset, kWordBytes) &&
+      to.buffer->get(to.offset, kWordBytes) != bits)
+    return true;
+  if (read_bytes <= 0 || from.buffer->spec().role == BufferRole::input) return false;
+  Word again = *this;
+  again.read(actor);
+  return again.bits != bits;
 }
 
 }  // namespace assay::sim

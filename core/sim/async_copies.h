@@ -7,9 +7,10 @@
 
 namespace assay::sim {
 
-/// The copies into shared memory that some threads have started. One may land at any moment until
-/// it is awaited, so it counts as a write both then and at its start, and is undefined in between.
-/// Everything throws Fault.
+/// The copies into shared memory that a block's threads have started. One may happen at any moment
+/// until it is awaited, so it counts as a read and a write both then and at its start, and is
+/// undefined in between. It stays so if, in between, either end is given another value. Everything
+/// throws Fault.
 class AsyncCopies {
  public:
   struct End {
@@ -23,17 +24,34 @@ class AsyncCopies {
   void commit(int thread) { ++threads_[thread].groups; }
   /// Lands all the thread's groups but the latest `pending`.
   void await(Actor actor, int64_t pending);
-  void clear() { threads_.clear(); }
+  void clear();
 
  private:
   static constexpr int kWordBytes = 4;
 
+  /// A word of shared memory, and the copies that are on their way to it.
+  struct Target {
+    int copies = 0;
+    uint32_t bits = 0;
+    /// Whether they bring different values, which may land in either order.
+    bool is_contested = false;
+  };
+
   struct Word {
     End to;
+    End from;
+    /// Of this word's, and how many at a time.
+    int read_bytes;
+    int piece;
+    Target* target;
     int64_t group;
     Site site;
-    uint64_t bits = 0;
+    uint32_t bits = 0;
     Undefined undefined;
+
+    void read(const Actor& actor);
+    /// Whether a store has changed either end since the copy started.
+    bool is_overtaken(const Actor& actor) const;
   };
 
   struct Queue {
@@ -42,6 +60,7 @@ class AsyncCopies {
   };
 
   std::map<int, Queue> threads_;
+  std::map<const ShadowBuffer*, std::vector<Target>> targets_;
 };
 
 }  // namespace assay::sim

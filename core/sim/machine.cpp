@@ -82,9 +82,14 @@ void Machine::fail_undefined(std::string_view use, Taint taint) const {
   } else if (taint.cause == Taint::unwritten_memory) {
     origin = fmt::format("read {}{} before anything wrote it",
                          buffers_[taint.buffer].describe(taint.place), at);
+  } else if (taint.cause == Taint::disturbed_copy) {
+    origin = fmt::format(
+        "started a copy to {}{}, and another write reached that or its source before the wait",
+        buffers_[taint.buffer].describe(taint.place), at);
   }
-  throw Fault(FindingKind::uninitialized_read, "{} depends on an undefined value: thread {} {}",
-              use, uint32_t{taint.thread}, origin);
+  throw Fault(
+      taint.cause == Taint::disturbed_copy ? FindingKind::race : FindingKind::uninitialized_read,
+      "{} depends on an undefined value: thread {} {}", use, uint32_t{taint.thread}, origin);
 }
 
 }  // namespace assay::sim

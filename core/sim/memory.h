@@ -34,6 +34,7 @@ class ShadowBuffer {
   /// It starts unwritten.
   ShadowBuffer(size_t id, BufferLayout layout);
 
+  size_t id() const { return id_; }
   const PlanBuffer& spec() const { return layout_.spec; }
   Space space() const { return layout_.space; }
   /// With the padding after each row.
@@ -81,11 +82,10 @@ class ShadowBuffer {
     return read_element(data, dtype_of_width(bytes), 0).bits;
   }
   bool is_defined(int64_t offset, int bytes) const {
-    if (!states_) return true;
-    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
-      if (states_[cell] != State::defined) return false;
-    }
-    return true;
+    return !states_ || is_all(State::defined, offset, bytes);
+  }
+  bool is_unwritten(int64_t offset, int bytes) const {
+    return states_ && is_all(State::unwritten, offset, bytes);
   }
   Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const;
   void put(int64_t offset, int bytes, uint64_t bits, const Undefined& undefined = {}) {
@@ -133,6 +133,13 @@ class ShadowBuffer {
     if (bytes == 4) return DType::i32;
     if (bytes == 8) return DType::i64;
     return bytes == 2 ? DType::f16 : DType::i1;
+  }
+
+  bool is_all(State state, int64_t offset, int bytes) const {
+    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+      if (states_[cell] != state) return false;
+    }
+    return true;
   }
 
   void allocate();

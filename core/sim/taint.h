@@ -6,10 +6,10 @@ namespace assay::sim {
 
 /// Marks a value as undefined, and says where that began.
 struct Taint {
-  enum Cause : uint8_t { none, unwritten_memory, unwritten_register, absent_lane };
+  enum Cause : uint8_t { none, unwritten_memory, unwritten_register, absent_lane, disturbed_copy };
 
   Cause cause : 6 = none;
-  /// Who read it, and where.
+  /// Who read or copied it, and where.
   uint32_t thread : 10 = 0;
   uint16_t site = 0;
   /// The ShadowBuffer, and the byte in it. For an absent lane, `place` is the lane.

@@ -14,6 +14,7 @@ Block::Block(Grid& grid, size_t resident)
 void Block::start(int64_t index) {
   shared_.order.begin(index);
   shared_.memory.forget_shared();
+  shared_.copies.clear();
   shared_.position = grid_.launch.grid.position(index);
   for (Warp& warp : warps_) warp.start();
   live_ = sim::kAllLanes >> (sim::kMostWarps - warps_.size());

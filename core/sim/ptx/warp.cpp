@@ -29,7 +29,6 @@ void Warp::start() {
   const int64_t threads = std::min<int64_t>(grid_.launch.block.count() - thread_of(0), kWarpSize);
   live_ = sim::kAllLanes >> (kWarpSize - threads);
   groups_ = {{live_, grid_.kernel_frame()}};
-  copies_.clear();
   polled_ = 0;
 }
 

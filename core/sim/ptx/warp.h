@@ -38,6 +38,7 @@ struct Neighbourhood {
   BlockMemory memory;
   Dim3 position;
   std::optional<Awaited> awaited;
+  sim::AsyncCopies copies;
 };
 
 /// A warp whose threads have all come to a barrier, or ended.
@@ -168,7 +169,6 @@ class Warp {
   Neighbourhood& block_;
   int index_;
   std::unique_ptr<WarpRegisters> registers_;
-  sim::AsyncCopies copies_;
   /// All but the one that is running.
   std::vector<Group> groups_;
   Lanes live_ = 0;

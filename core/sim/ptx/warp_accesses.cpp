@@ -220,8 +220,8 @@ bool Warp::step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes) 
     const sim::AsyncCopies::End to =
         end_at({.space = Space::shared, .access = Access::write},
                to_generic(source(group, 0)[lane] + copy.offsets[0]), lane);
-    copies_.start(block_.order.actor(thread_of(lane), op.site), to, from, copy.bytes,
-                  static_cast<int>(read_bytes));
+    block_.copies.start(block_.order.actor(thread_of(lane), op.site), to, from, copy.bytes,
+                        static_cast<int>(read_bytes));
   }
   return true;
 }
@@ -229,9 +229,9 @@ bool Warp::step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes) 
 bool Warp::step(const AwaitCopies& wait, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
   for (const int lane : EachBit{lanes}) {
     if (wait.pending) {
-      copies_.await(block_.order.actor(thread_of(lane)), *wait.pending);
+      block_.copies.await(block_.order.actor(thread_of(lane)), *wait.pending);
     } else {
-      copies_.commit(thread_of(lane));
+      block_.copies.commit(thread_of(lane));
     }
   }
   return true;

@@ -152,5 +152,38 @@ TEST(PtxCopies, MustBeAwaitedAndThenPassedOnByABarrier) {
   EXPECT_THAT(after("cp.async.wait_all; bar.sync 0; @%odd ret;"), StartsWith("divergence"));
 }
 
+TEST(PtxCopies, AreUndefinedIfEitherEndIsWrittenOnTheWay) {
+  HostTensor src(DType::i32, {kWarpSize, kWordsIn});
+  for (int64_t i = 0; i < src.size(); ++i) src.set(i, static_cast<double>(i + 1));
+  const auto outcome = [&](const std::string& body, const char* read = "[%at]") {
+    return summary_of(run_warps(test_backend("sim"), body + " ld.shared.b32 %d0, " + read, src));
+  };
+  const auto copy = [](const std::string& to, const std::string& from) {
+    return fmt::format("cp.async.ca.shared.global [{}], [{}], 4; cp.async.commit_group;", to, from);
+  };
+  const std::string first = copy("%at", "%src");
+  const std::string second = copy("%at", "%src+4");
+  const std::string wait = "cp.async.wait_all;";
+  const auto is_disturbed = testing::AllOf(
+      StartsWith("race"), testing::HasSubstr("started a copy to byte 0 of shared tile"));
+  // A pipeline that has too few stages.
+  EXPECT_THAT(outcome(first + second + "cp.async.wait_group 1;"), is_disturbed);
+  EXPECT_THAT(outcome(first + "bar.sync 0;" + copy("%other", "%src") +
+                      "bar.sync 0; cp.async.wait_group 1;"),
+              is_disturbed);
+  EXPECT_THAT(outcome(first + second + wait), is_disturbed);
+  EXPECT_THAT(outcome(first + "st.shared.b16 [%at+2], 7;" + wait), is_disturbed);
+  EXPECT_THAT(
+      outcome("st.global.b32 [%dst], 1;" + copy("%at", "%dst") + "st.global.b32 [%dst], 2;" + wait),
+      is_disturbed);
+
+  EXPECT_EQ(
+      outcome("st.global.b32 [%dst], 1;" + copy("%at", "%dst") + wait + "st.global.b32 [%dst], 2;"),
+      "clean");
+  EXPECT_EQ(outcome(first + first + wait), "clean");
+  EXPECT_EQ(outcome(first + second + wait + second + wait), "clean");
+  EXPECT_EQ(outcome(first + second + copy("%at+4", "%src") + wait, "[%at+4]"), "clean");
+}
+
 }  // namespace
 }  // namespace assay

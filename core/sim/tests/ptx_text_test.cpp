@@ -37,6 +37,8 @@ TEST(PtxText, MalformedGetsItsLineAndCause) {
            {"ld.global.v2.b32 %r1, [%src];", "in ld.global.v2.b32, expected a vector of 2, not 1"},
            {"ld.global.b32 %r1, %src;", "in ld.global.b32, expected an address in brackets"},
            {"ld.param.b32 %r1, [src+8];", "in ld.param.b32, the access does not fit src"},
+           {"cp.async.cg.shared.global [%r1], [%src], 4;",
+            "in cp.async.cg.shared.global, it copies 16 bytes"},
            {"mov.b32 %r1, 1", "a ';' is missing"},
            {"mov.b32 %r1, 0f3F80;", "\"0f3F80\" needs 8 hexadecimal digits"},
            {"mov.b32 %r1, [%r2;", "expected ']', but found \";\""},

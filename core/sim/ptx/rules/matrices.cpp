@@ -52,7 +52,7 @@ int64_t literal_operand(const Reader& r, size_t index) {
 }
 
 void start_copy(Reader& r) {
-  r.require_one_of({"ca", "cg"});
+  const bool skips_l1 = r.require_one_of({"ca", "cg"}) == 1;
   r.require_one_of({"shared", "shared::cta"});
   r.support(r.take("global"));
   r.discard("L2::");
@@ -60,6 +60,7 @@ void start_copy(Reader& r) {
   const bool is_partial = r.operand_count() > 3 + policies;
   r.expect_operands((is_partial ? 4 : 3) + policies);
   const int64_t bytes = literal_operand(r, 2);
+  if (skips_l1 && bytes != 16) r.fail("it copies 16 bytes");
   if (bytes != 4 && bytes != 8 && bytes != 16) r.fail("it copies 4, 8 or 16 bytes");
 
   Ref read_bytes = r.constant(bytes);
