@@ -60,11 +60,26 @@ void Block::run_round() {
 
 void Block::arrive(int warp, const Arrival& arrival) {
   Gathering& barrier = barriers_[arrival.barrier];
+  const int64_t threads = arrival.threads != 0 ? arrival.threads : std::ssize(warps_) * kWarpSize;
+  const bool reduces = arrival.kind >= Barrier::count;
+  const auto fail = [&](std::string_view how) {
+    const int lane = sim::first_lane(warps_[warp].live());
+    throw sim::Fault(FindingKind::divergence, "{} reaches barrier {}{} {}",
+                     warps_[warp].describe(lane), arrival.barrier, warps_[warp].place_of(lane),
+                     how);
+  };
+  if (barrier.arrived != 0) {
+    if (sim::has_lane(barrier.arrived, warp)) fail("again, before it has opened");
+    if (threads != barrier.threads)
+      fail(fmt::format("for {} threads, while others are there for {}", threads, barrier.threads));
+    if (reduces != barrier.reduces) fail("while others are there, and only some of them reduce");
+  }
   barrier.arrived |= sim::lane_bit(warp);
-  barrier.threads = arrival.threads != 0 ? arrival.threads : std::ssize(warps_) * kWarpSize;
+  barrier.threads = threads;
+  barrier.reduces = reduces;
   barrier.votes += arrival.votes;
   barrier.voters += std::popcount(warps_[warp].live());
-  if (arrival.waits) {
+  if (arrival.kind != Barrier::arrive) {
     barrier.waiting |= sim::lane_bit(warp);
   } else {
     shared_.order.arrive(warp, sim::kAllLanes, barrier.view);

@@ -31,6 +31,7 @@ class Block {
     uint32_t arrived = 0;
     uint32_t waiting = 0;
     int64_t threads = 0;
+    bool reduces = false;
     int votes = 0;
     int voters = 0;
     sim::BlockOrder::View view;
@@ -46,7 +47,7 @@ class Block {
   std::deque<Warp> warps_;
   /// The warps with threads that have not ended.
   uint32_t live_ = 0;
-  std::array<Gathering, 16> barriers_;
+  std::array<Gathering, kBarriers> barriers_;
   int64_t steps_ = 0;
 };
 

@@ -9,6 +9,8 @@
 
 namespace assay::ptx {
 
+inline constexpr size_t kBarriers = 16;
+
 /// Lanes of one warp that are at the same op, and so run as one. That orders nothing between them.
 struct Group {
   enum State : uint8_t { ready, yielded, at_collective, at_barrier };
@@ -46,7 +48,7 @@ struct Arrival {
   int barrier;
   /// 0 for the whole block.
   int64_t threads;
-  bool waits;
+  Barrier::Kind kind;
   /// The threads whose predicate holds.
   int votes;
 };

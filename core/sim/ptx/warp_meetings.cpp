@@ -12,8 +12,6 @@ using sim::first_lane;
 using sim::has_lane;
 using sim::lane_bit;
 
-constexpr Cell kBarriers = 16;
-
 const Barrier& barrier_at(const Group& group) { return std::get<Barrier>(group.op().operation); }
 const Collective& collective_at(const Group& group) {
   return std::get<Collective>(group.op().operation);
@@ -76,8 +74,7 @@ std::optional<Arrival> Warp::take_arrival() {
     return static_cast<int>(source(group, index)[first_lane(group.lanes)] & INT32_MAX);
   };
   const Group& first = groups_.front();
-  Arrival arrival{operand(first, 0), operand(first, 1), barrier_at(first).kind != Barrier::arrive,
-                  0};
+  Arrival arrival{operand(first, 0), operand(first, 1), barrier_at(first).kind, 0};
   for (const Group& group : groups_) {
     if (operand(group, 0) != arrival.barrier ||
         (barrier_at(group).is_aligned && &group.op() != &first.op())) {

@@ -175,6 +175,25 @@ TEST_F(PtxOrder, NamedBarriersOrderThoseWhoTakePart) {
   EXPECT_THAT(simulate(1, 32, wait), HasSubstr("too few threads come"));
 }
 
+TEST_F(PtxOrder, WarpsMustAgreeOnWhatABarrierIs) {
+  const auto meet = [&](const std::string& first_warp, const std::string& others) {
+    return simulate(1, 96,
+                    fmt::format("if (t < 32) asm volatile(\"{}\");\n else asm volatile(\"{}\");",
+                                first_warp, others));
+  };
+  EXPECT_EQ(meet("barrier.sync 1;", "barrier.sync 1, 96;"), "clean");
+  EXPECT_EQ(meet("bar.sync 1, 64;", "bar.sync 1, 96;"),
+            "divergence: thread 32 of block 0 reaches barrier 1 at k.cu:2 for 96 threads, while "
+            "others are there for 64");
+  // The others are held back by barrier 2.
+  EXPECT_THAT(meet("bar.arrive 1, 96; bar.arrive 1, 96; bar.arrive 2, 96;",
+                   "bar.sync 2, 96; bar.sync 1, 96;"),
+              HasSubstr("again, before it has opened"));
+  EXPECT_THAT(
+      meet("bar.sync 1, 96;", "{ .reg .pred p; mov.pred p, 1; bar.red.and.pred p, 1, 96, p; }"),
+      HasSubstr("only some of them reduce"));
+}
+
 TEST_F(PtxOrder, AThreadMayEndInsteadOfComingToABarrier) {
   EXPECT_EQ(simulate(1, 128,
                      "__shared__ float s[64]; if (t >= 40) { dst[t] = 0; return; } s[t] = src[t]; "
