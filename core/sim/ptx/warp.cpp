@@ -1,5 +1,6 @@
 #include "core/sim/ptx/warp.h"
 
+#include "core/base/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::ptx {
@@ -11,6 +12,8 @@ using sim::lane_bit;
 
 constexpr int64_t kStepsInTurn = int64_t{1} << 16;
 constexpr int kDeepestCall = 256;
+/// A block is given shared memory in multiples of this.
+constexpr int64_t kSharedUnitBytes = 128;
 
 /// Without the instruction for it, popcount is slow.
 constexpr int count_lanes(Lanes lanes) {
@@ -201,7 +204,7 @@ Cell Warp::special_value(const ReadSpecial& special, const Group& group, int lan
     case ReadSpecial::processor: return block_.order.block() % device_limits::kProcessors;
     case ReadSpecial::clock: return grid_.steps;
     case ReadSpecial::dynamic_bytes: return grid_.launch.shared_bytes;
-    case ReadSpecial::shared_bytes: return grid_.shared_bytes();
+    case ReadSpecial::shared_bytes: return round_up(grid_.shared_bytes(), kSharedUnitBytes);
     case ReadSpecial::active_lanes: return group.lanes;
     default: return near_address(Space::local, group.frame->first_local + special.index);
   }

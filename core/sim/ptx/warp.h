@@ -128,11 +128,19 @@ class Warp {
 
   // Memory, in warp_accesses.cpp.
 
+  /// What an op has read. It is kept apart until the end, since a result may be an operand too.
+  struct Fetched {
+    std::array<Row, 8> values;
+    /// The element, the lane, and what that lacks.
+    std::vector<std::tuple<int, int, Undefined>> doubts;
+  };
+
   template <class Each>
   void for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each);
   Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
   /// The usual case: one buffer, and nothing amiss.
   bool try_load_at_once(const Load& load, const Group& group, Lanes lanes, std::span<Row> values);
+  void deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes);
   bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
   bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);

@@ -25,6 +25,17 @@ struct Element {
   }
 };
 
+/// A generic address may lead where the instruction cannot go.
+void require_atomic_space(const Atomic& atomic, const Element& at) {
+  const Space space = at.buffer.space();
+  if (space != Space::local && (space != Space::shared || atomic.elements == 1)) return;
+  throw sim::Fault(FindingKind::crash, "{} atomically updates {}{}, but {}",
+                   at.actor.order->describe(at.actor.thread), at.buffer.describe(at.offset),
+                   at.actor.order->timeline().at(at.actor.site),
+                   space == Space::local ? "local memory has no atomics"
+                                         : "only global memory has atomics on vectors");
+}
+
 }  // namespace
 
 template <class Each>
@@ -110,32 +121,37 @@ bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
   return true;
 }
 
-bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
-  const Type type = load.type;
-  // Kept apart until the end, since a result may be the address's own register.
-  std::array<Row, 8> values;
-  std::vector<std::tuple<int, int, Undefined>> doubts;
+bool Warp::step(const Load& load, const Op& /*op*/, Group& group, Lanes lanes) {
+  Fetched fetched;
+  auto& values = fetched.values;
   if (!try_load_at_once(load, group, lanes, values)) {
-    for_each_element(load, group, lanes, [&, bytes = type.bytes()](const Element& at) {
+    for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
       at.buffer.touch(load.access, at.offset, bytes, at.actor);
       if (load.is_noncoherent) at.buffer.require_unchanged(at.offset, bytes, at.actor);
       values[at.index][at.actor.lane()] = at.buffer.get(at.kept_at, bytes);
       if (!at.buffer.is_defined(at.kept_at, bytes))
-        doubts.emplace_back(at.index, at.actor.lane(),
-                            at.buffer.undefined_at(at.kept_at, bytes, at.actor));
+        fetched.doubts.emplace_back(at.index, at.actor.lane(),
+                                    at.buffer.undefined_at(at.kept_at, bytes, at.actor));
       if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
     });
   }
-  for (size_t i = 0; const Ref result : op.results) {
-    for (const int lane : EachBit{type.is_signed() ? lanes : 0})
-      values[i][lane] = type.extend(values[i][lane]);
-    assign(group.place(result), values[i++], lanes);
-  }
-  for (auto& [index, lane, doubt] : doubts)
-    registers_->set_undefined(group.place(op.results[index]), lane,
-                              {type.extend(doubt.bits), doubt.taint});
-  if (load.is_poll) polled_ |= lanes;
+  deliver(load, fetched, group, lanes);
   return true;
+}
+
+void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes) {
+  const Type type = reach.type;
+  const std::vector<Ref>& results = group.op().results;
+  for (size_t i = 0; i < results.size(); ++i) {
+    Row& values = fetched.values[i];
+    for (const int lane : EachBit{type.is_signed() ? lanes : 0})
+      values[lane] = type.extend(values[lane]);
+    assign(group.place(results[i]), values, lanes);
+  }
+  for (const auto& [index, lane, doubt] : fetched.doubts)
+    registers_->set_undefined(group.place(results[index]), lane,
+                              {type.extend(doubt.bits), doubt.taint});
+  if (reach.is_poll) polled_ |= lanes;
 }
 
 bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
@@ -164,8 +180,10 @@ bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
 
 bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
   const int bytes = atomic.type.bytes();
+  Fetched fetched;
   for_each_element(atomic, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
+    require_atomic_space(atomic, at);
     at.buffer.touch(atomic.access, at.offset, bytes, at.actor);
     const Cell old = at.buffer.get(at.kept_at, bytes);
     const Undefined old_doubt = at.buffer.is_defined(at.kept_at, bytes)
@@ -191,12 +209,10 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
     block_.order.release(at.actor.thread, at.address, at.narrowed(atomic.scope), true);
     if (atomic.acquires)
       block_.order.acquire(at.actor.thread, at.address, at.narrowed(atomic.scope));
-    if (op.results.empty()) return;
-    const Ref result = group.place(op.results[at.index]);
-    registers_->define(result, sim::lane_bit(lane))[lane] = old;
-    registers_->set_undefined(result, lane, old_doubt);
+    fetched.values[at.index][lane] = old;
+    if (old_doubt && !op.results.empty()) fetched.doubts.emplace_back(at.index, lane, old_doubt);
   });
-  if (atomic.is_poll) polled_ |= lanes;
+  deliver(atomic, fetched, group, lanes);
   return true;
 }
 

@@ -106,6 +106,47 @@ TEST(InstructionForms, LeaveOutNoOpcodeThatGivesAnExactValue) {
                            "createpolicy", "griddepcontrol", "nanosleep", "prefetch", "prefetchu"));
 }
 
+/// A result that the manual states, or that a radius relies on.
+struct StatedResult {
+  std::string form;
+  uint64_t a;
+  uint64_t b;
+  /// In the one register that the form writes.
+  uint64_t result;
+};
+
+class StatedResults : public EveryBackend {};
+ASSAY_TEST_ON(StatedResults, "sim", "cuda");
+
+TEST_P(StatedResults, AreGiven) {
+  const std::vector<StatedResult> all{
+      {"rcp.approx.ftz.f64 d64, a64", 0xfff0000500000007, 0, 0x7fffffff00000000},
+      {"rsqrt.approx.ftz.f64 d64, a64", 0xfff8000500000007, 0, 0x7fffffff00000000},
+      {"rcp.approx.ftz.f64 d64, a64", 0x8008000000000000, 0, 0xfff0000000000000},
+      {"div.approx.f32 d32, a32, b32", 0xff000000, 0x7f000000, 0x80000000},
+      {"div.approx.f32 t32, a32, b32; set.nan.u32.f32 d32, t32, t32", 0x7f800000, 0x7f000000,
+       0xffffffff},
+      {"cvt.f32.f32 d64, a64", 0x123456783f800000, 0, 0x3f800000},
+      {"sub.cc.u32 t32, a32, b32; addc.u32 d32, 4, 0", 1, 2, 5},
+      {"add.cc.u32 t32, a32, b32; subc.u32 d32, 4, 0", 0xffffffff, 2, 3},
+      {("st.global.v2.b32 [global], {0, 0}; mov.b32 t32, a32; mov.b32 u32, b32; "
+        "atom.global.v2.f32.add {t32, u32}, [global], {u32, t32}; ld.global.b64 d64, [global]"),
+       0x3f800000, 0x40000000, 0x3f80000040000000},
+      // 2,048 static bytes and 48 dynamic ones, in units of 128.
+      {"st.volatile.shared.b32 [shared], a32; mov.u32 d32, %total_smem_size", 0, 0, 2176},
+      // The radius of softmax takes exp(0) to be 1, and that of gelu takes tanh(-20) to be -1.
+      {"ex2.approx.ftz.f32 d32, a32", 0, 0, 0x3f800000},
+      {"tanh.approx.f32 d32, a32", 0xc1a00000, 0, 0xbf800000}};
+  for (const auto& [form, a, b, result] : all) {
+    HostTensor operands(DType::i64, {kOperandSets, 4});
+    operands.put(0, {DType::i64, a});
+    operands.put(1, {DType::i64, b});
+    const HostTensor given = results_of({form}, operands, backend());
+    EXPECT_EQ(fmt::format("{:x}", given.at(0).bits | given.at(1).bits), fmt::format("{:x}", result))
+        << form;
+  }
+}
+
 /// The manual's bound for an approximate instruction, over a range of its last operand.
 struct Approximation {
   std::string form;
@@ -124,6 +165,8 @@ std::vector<Approximation> approximations() {
   const auto inverse_root = [](double a, double) { return 1 / std::sqrt(a); };
   const auto power = [](double a, double) { return std::exp2(a); };
   const auto logarithm = [](double a, double) { return std::log2(a); };
+  const auto sine = [](double a, double) { return std::sin(a); };
+  const auto cosine = [](double a, double) { return std::cos(a); };
   const auto tangent = [](double a, double) { return std::tanh(a); };
   return {{"div.full.f32 d32, a32, b32", f32, quotient, 0x1p-22},
           {"div.approx.f32 d32, a32, b32", f32, quotient, 0x1p-22, 0, 0x1p-126, 0x1p126},
@@ -133,10 +176,12 @@ std::vector<Approximation> approximations() {
           {"ex2.approx.f32 d32, a32", f32, power, 0x1p-22},
           {"ex2.approx.ftz.f32 d32, a32", f32, power, 0x1p-22, 0x1p-126},
           {"lg2.approx.f32 d32, a32", f32, logarithm, 0x1p-22, 0x1p-22},
-          {"sin.approx.f32 d32, a32", f32, [](double a, double) { return std::sin(a); }, 0,
-           std::exp2(-20.5), -6.28, 6.28},
-          {"cos.approx.f32 d32, a32", f32, [](double a, double) { return std::cos(a); }, 0,
-           std::exp2(-20.5), -6.28, 6.28},
+          {"sin.approx.f32 d32, a32", f32, sine, 0, std::exp2(-21.41), -3.14, 3.14},
+          {"cos.approx.f32 d32, a32", f32, cosine, 0, std::exp2(-21.19), -3.14, 3.14},
+          {"sin.approx.f32 d32, a32", f32, sine, 0, std::exp2(-20.5), -6.28, 6.28},
+          {"cos.approx.f32 d32, a32", f32, cosine, 0, std::exp2(-20.4), -6.28, 6.28},
+          {"sin.approx.f32 d32, a32", f32, sine, 0, std::exp2(-14.7), -314, 314},
+          {"cos.approx.f32 d32, a32", f32, cosine, 0, std::exp2(-14.7), -314, 314},
           {"tanh.approx.f32 d32, a32", f32, tangent, 0x1p-11},
           {"rsqrt.approx.f64 d64, a64", f64, inverse_root, 0x1p-51},
           {"rcp.approx.ftz.f64 d64, a64", f64, inverse, 0x1p-19, 0, 0x1p-1000, 0x1p1000},

@@ -52,7 +52,8 @@ TEST(PtxText, MalformedGetsItsLineAndCause) {
 TEST(PtxText, WhatIsNotSupportedIsNamedEvenIfItNeverRuns) {
   for (const std::string instruction :
        {"wgmma.fence.sync.aligned", "add.wrap.s32", "cvt.rn.satfinite.e4m3x2.f32",
-        "ld.shared::cluster.b32", "shfl.down.b32", "frobnicate.f32"}) {
+        "ld.shared::cluster.b32", "shfl.down.b32", "min.xorsign.f32", "atom.add.noftz.f32",
+        "frobnicate.f32"}) {
     EXPECT_EQ(outcome_of("ret; " + instruction + " %r1, %r2, %r3;"),
               "unavailable: k.ptx:3: sim does not support the instruction " + instruction);
   }
@@ -60,6 +61,22 @@ TEST(PtxText, WhatIsNotSupportedIsNamedEvenIfItNeverRuns) {
               HasSubstr("the instruction tex.1d"));
   EXPECT_THAT(outcome_of("mov.u32 %r1, %clusterid.x;"),
               HasSubstr("does not support the register %clusterid.x"));
+}
+
+TEST(PtxText, AGenericAddressMustLeadWhereItsInstructionCanGo) {
+  const auto in = [](const std::string& space, const std::string& access) {
+    return summary_of(run_text(
+        ptx_kernel(fmt::format(".reg .b64 %at; .reg .b32 %r; .{0} .align 16 .b8 own[16]; "
+                               "cvta.{0}.u64 %at, own; st.v4.b32 [%at], {{0, 0, 0, 0}}; {1};",
+                               space, access)),
+        kWarpSize));
+  };
+  EXPECT_THAT(in("local", "red.add.u32 [%at], 1"), HasSubstr("local memory has no atomics"));
+  EXPECT_THAT(in("shared", "bar.sync 0; red.add.v2.f32 [%at], {1.0, 1.0}"),
+              HasSubstr("only global memory has atomics on vectors"));
+  EXPECT_EQ(in("shared", "bar.sync 0; ldmatrix.sync.aligned.m8n8.x1.b16 {%r}, [%at]"), "clean");
+  EXPECT_THAT(in("local", "ldmatrix.sync.aligned.m8n8.x1.b16 {%r}, [%at]"),
+              testing::StartsWith("out_of_bounds"));
 }
 
 TEST(PtxText, AParametersAddressMayBeTakenButNotUsed) {

@@ -128,7 +128,7 @@ Cell add_atomically(Cell a, Cell b, Type type, Space space) {
 void take_update(Reader& r, Atomic& atomic) {
   const Type type = atomic.type;
   if (type.is_float()) {
-    r.take("noftz");
+    if (type.is_half()) r.take("noftz");
     r.support(r.take("add"));
     atomic.update = [=](Cell old, Cell b, Cell, Space space) {
       return add_atomically(old, b, type, space);

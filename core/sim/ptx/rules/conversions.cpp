@@ -92,9 +92,11 @@ Formula tensor_formula(Reader& r) {
 Formula float_formula(Reader& r, Type to, Type from, bool flushes) {
   const std::optional<Rounding> whole = take_whole_rounding(r);
   const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
+  // Either register may be wider than its type.
   if (from.kind == Type::brain && to == kF32 && !flushes)
-    return dense<1>([](Cell a) { return a << 16; });
-  if (to == from && !to.is_half() && !whole && !flushes) return identity();
+    return dense<1>([](Cell a) { return (a & 0xffff) << 16; });
+  if (to == from && !to.is_half() && !whole && !flushes)
+    return dense<1>([=](Cell a) { return a & to.mask(); });
   return sparse<1>([=](Cell a) {
     const double value = widen(a, from);
     if (std::isnan(value) && (to == kF64 || from == kF64))

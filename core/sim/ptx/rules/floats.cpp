@@ -141,11 +141,13 @@ void divide_floats(Reader& r) {
   r.compute(finished(quotient, 2, kF32, exact.finish), {kF32, kF32, kF32});
 }
 
-/// The `.approx.ftz` forms for f64 read and write only the upper word.
+/// The `.approx.ftz` forms for f64 read and write only the upper word, and have one NaN.
 void emit_unary(Reader& r, Formula formula, Type type, bool flushes) {
   if (type == kF64 && flushes) {
     const Formula upper = dense<1>([](Cell a) { return a >> 32 << 32; });
-    formula = then(prepared(formula, 1, upper), upper);
+    const Formula one_nan =
+        dense<1>([](Cell a) { return std::isnan(to_f64(a)) ? Cell{INT32_MAX} << 32 : a; });
+    formula = then(prepared(formula, 1, then(upper, one_nan)), upper);
   }
   r.compute(formula, {type, type});
 }
@@ -246,7 +248,8 @@ Formula any_extremum(Type one, bool is_max, bool keeps_nan, bool is_of_magnitude
 void float_extremum(Reader& r) {
   const Finish finish{.flushes = r.take("ftz")};
   const bool keeps_nan = r.take("NaN");
-  const bool is_of_magnitudes = r.take("xorsign") && r.take("abs");
+  const bool is_of_magnitudes = r.take("xorsign");
+  r.support(is_of_magnitudes == r.take("abs"));
   const Type type = take_float(r);
   r.support(r.operand_count() != 4);
   const bool is_max = r.opcode() == "max";

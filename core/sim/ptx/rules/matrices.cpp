@@ -31,7 +31,9 @@ void load_matrices(Reader& r) {
   r.support(r.take("sync") && r.take("aligned") && r.take("m8n8") && r.take("b16"));
   const size_t count = size_t{1} << r.require_one_of({"x1", "x2", "x4"});
   const bool transposed = r.take("trans");
-  Load load{{.space = take_space(r), .type = kB32, .elements = 4}};
+  // A generic address must lead there too.
+  r.support(take_space(r).value_or(Space::shared) == Space::shared);
+  Load load{{.space = Space::shared, .type = kB32, .elements = 4}};
   r.expect_operands(2);
   const Ref address = read_address(r, 1, load);
 
