@@ -231,6 +231,29 @@ Forms thread_forms() {
             {"match.any.sync.b# d32, a#, <-1|half>", "match.all.sync.b# d32|p, a#, <-1|half>"});
 }
 
+Forms rare_integer_forms() {
+  return of(
+      {32},
+      {"cvt.sat.<s16.s|u16.u|u64.s>32 d64, a64", "cvt.sat.<s16.s|u16.u>64 d64, a64",
+       "cvt.<s8|u8|s16|u16>.<s|u>32 d64, a64", "set.<lt|ge>.<f16|bf16>.<s|u>32 d16, a32, b32",
+       "cvt.<rz|rm|rp>.sat.f16.s32 d16, a32",
+       "st.relaxed.cta.global.b32 [global], a32; ld.<relaxed|acquire>.cta.global.s32 d64, [global]",
+       ("st.global.b32 [global], a32; atom.acq_rel.<cta|sys>.<min|add>.s32 d32, [global], b32")});
+}
+
+Forms rare_half_forms() {
+  return of({32}, {"set.<lt|neu><|.ftz>.<u16|s16|f16>.f16 d16, a16, b16",
+                   "set.gt.<and|xor>.<f16x2|s32>.f16x2 d32, a32, b32, !pc",
+                   "setp.gt.or.f16x2 p|q, a32, b32, pc", "cvt.ftz.f32.f16 d32, a16",
+                   "cvt.rni.sat.f16.f16 d16, a16",
+                   ("st.global.b32 [global], a32; atom.global.v2.f16.add.noftz {t16, d16}, "
+                    "[global], {b16, c16}; "
+                    "ld.global.b32 d32, [global]"),
+                   ("st.global.v2.b32 [global], {a32, e32}; red.global.v2.f16x2.add.noftz "
+                    "[global], {b32, c32}; "
+                    "ld.global.b64 d64, [global]")});
+}
+
 /// Zero, the ends of each range, and what lies just beside a tie or a power of two.
 std::vector<uint64_t> edge_cases(DType dtype) {
   if (dtype == DType::i64) {
@@ -355,7 +378,9 @@ const std::vector<FormFamily>& exact_forms() {
        atomic_forms({16}, "add.noftz.f16") + atomic_forms({32}, "add.noftz.f16x2")},
       {"bf16_atomics", bf16,
        atomic_forms({16}, "add.noftz.bf16") + atomic_forms({32}, "add.noftz.bf16x2")},
-      {"threads", i64, thread_forms()}};
+      {"threads", i64, thread_forms()},
+      {"rare_integers", i64, rare_integer_forms()},
+      {"rare_halves", f16, rare_half_forms()}};
   return families;
 }
 

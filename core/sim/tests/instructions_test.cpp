@@ -26,7 +26,7 @@ HostTensor results_of(const std::vector<std::string>& forms, const HostTensor& o
 }
 
 /// Of each family's results on an H100 with CUDA 13.0. After a change to the forms, take the new
-/// one from AgreeWithTheGpuBitForBit, and never from the simulator.
+/// one from AgreeWithTheGpuBitForBit, and never from the simulator. Empty if there is none yet.
 std::string recorded_digest(const std::string& family) {
   const std::map<std::string, std::string> digests{
       {"bf16", "08677db3cfc601b2"},
@@ -49,7 +49,7 @@ std::string recorded_digest(const std::string& family) {
       {"memory", "50b8403343158a88"},
       {"threads", "0a5a8dcfc345beab"},
   };
-  return digests.at(family);
+  return digests.contains(family) ? digests.at(family) : "";
 }
 
 class ExactInstructions : public testing::TestWithParam<size_t> {
@@ -62,6 +62,7 @@ INSTANTIATE_TEST_SUITE_P(, ExactInstructions, testing::Range<size_t>(0, exact_fo
                          [](const auto& test) { return exact_forms()[test.param].name; });
 
 TEST_P(ExactInstructions, GiveWhatAnH100Gave) {
+  if (recorded_digest(family.name).empty()) GTEST_SKIP() << "no digest has been recorded";
   EXPECT_THAT(digest(results_of(family.forms, operands, test_backend("sim")).bytes()),
               testing::StartsWith(recorded_digest(family.name)));
 }
@@ -81,7 +82,7 @@ TEST_P(ExactInstructions, AgreeWithTheGpuBitForBit) {
                                  real.at(i).bits, simulated.at(i).bits);
     i = (form + 1) * 2 * kOperandSets - 1;
   }
-  EXPECT_THAT(digest(real.bytes()), testing::StartsWith(recorded_digest(family.name)));
+  EXPECT_EQ(digest(real.bytes()).substr(0, 16), recorded_digest(family.name));
 }
 
 TEST(InstructionForms, LeaveOutNoOpcodeThatGivesAnExactValue) {
