@@ -23,7 +23,7 @@ void scale(const RowProblem& row) {
     Allowed allowed{product[i], 0, Allowed::kSignedZero};
     if (row.model.may_flush(alpha) || row.model.may_flush(x[i]) ||
         row.model.may_flush(product[i])) {
-      allowed.flags |= std::isinf(x[i]) ? Allowed::kNan : Allowed::kZero;
+      allowed.flags |= std::isfinite(product[i]) ? Allowed::kZero : Allowed::kNan;
     }
     return allowed;
   });

@@ -27,11 +27,12 @@ class Evaluator {
 
   Results operator()(const Constant& op) const {
     if (const std::optional<Scalar> element = op.uniform()) {
-      const Bounds bounds = Bounds::exactly(to_real(*element));
+      // Rounding changes nothing, unless the contract lets a subnormal be flushed.
+      const Bounds bounds = arithmetic_.rounded(Bounds::exactly(to_real(*element)));
       return each({}, [=](int64_t) { return bounds; });
     }
-    return each({}, [payload = op.payload()](int64_t i) {
-      return Bounds::exactly(to_real(payload.at(i)));
+    return each({}, [payload = op.payload(), math = arithmetic_](int64_t i) {
+      return math.rounded(Bounds::exactly(to_real(payload.at(i))));
     });
   }
 

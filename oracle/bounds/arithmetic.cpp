@@ -1,6 +1,7 @@
 #include "oracle/bounds/arithmetic.h"
 
 #include <algorithm>
+#include <numbers>
 
 namespace assay::oracle {
 namespace {
@@ -15,8 +16,6 @@ constexpr Real kOwnError = 2 * std::numeric_limits<Real>::epsilon();
 constexpr Real kCoarseFunction = 9;
 /// Past this, exp gives 0 or infinity in every dtype.
 constexpr Real kWidestExpRange = 800;
-/// The absolute error of __sinf and __cosf within half a turn of 0: 2^-21.19.
-constexpr Real kWaveError = 4.18e-7L;
 constexpr int kTf32FractionBits = 10;
 
 /// Visits the points between which every operation here is monotonic: the ends, and the zeros.
@@ -85,6 +84,16 @@ Bounds wave(const Bounds& x, Function function, Slope slope) {
   return result;
 }
 
+/// The absolute error that NVIDIA states for __cosf, and that __sinf keeps too, up to this angle.
+Real wave_error(Real angle) {
+  const Real turns = angle / (2 * std::numbers::pi_v<Real>);
+  if (turns <= 0.5) return std::exp2(-21.19);
+  if (turns <= 1) return std::exp2(-20.4);
+  // Past 50 turns it states none. The angle is cut to f32 as it is scaled to turns, by a rounded
+  // constant.
+  return turns <= 50 ? std::exp2(-14.7) : std::exp2(-21.19) + gamma(3) * angle;
+}
+
 Bounds tangent(const Bounds& x) {
   Bounds result = image(x, [](Real v) { return std::tan(v); });
   const bool is_between_poles = x.high - x.low < 3 && std::cos(x.low) * std::cos(x.high) > 0;
@@ -115,7 +124,9 @@ int64_t wrapping(Binary::Op op, int64_t a, int64_t b) {
 }  // namespace
 
 Arithmetic::Arithmetic(DType dtype, const Contract& contract)
-    : dtype_(dtype), contract_(contract), model_(ErrorModel::of(contract.accuracy)) {}
+    : dtype_(dtype),
+      contract_(contract),
+      model_(ErrorModel::of(has_intrinsics() ? contract.accuracy : Accuracy::standard)) {}
 
 Real Arithmetic::gamma(Real count) const {
   const Real error = count * (unit() + kOwnError);
@@ -159,7 +170,9 @@ Bounds Arithmetic::unary(Unary::Op op, const Bounds& x) const {
 Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
   const auto sine = [](Real v) { return std::sin(v); };
   const auto cosine = [](Real v) { return std::cos(v); };
-  const Real wave_error = has_intrinsics() ? kWaveError + gamma(3) * x.magnitude() : 0;
+  const auto rough_wave = [&](const Bounds& exact) {
+    return approximated(spread(exact, has_intrinsics() ? wave_error(x.magnitude()) : 0), kFunction);
+  };
   switch (op) {
     case Unary::neg: return negated(x);
     case Unary::abs: return image(x, [](Real v) { return std::abs(v); });
@@ -168,15 +181,13 @@ Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
                           kFunction + model_.exp_slope * std::min(x.magnitude(), kWidestExpRange));
     case Unary::log:
       return approximated(spread(image(x, [](Real v) { return std::log(v); }),
-                                 has_intrinsics() ? model_.log_absolute : 0),
+                                 x.low <= 2 && x.high >= 0.5 ? model_.log_absolute : 0),
                           model_.log_units);
     case Unary::sqrt: return approximated(image(x, [](Real v) { return std::sqrt(v); }), kFunction);
     case Unary::tanh:
       return approximated(image(x, [](Real v) { return std::tanh(v); }), model_.tanh_units);
-    case Unary::sin: return approximated(spread(wave(x, sine, cosine), wave_error), kFunction);
-    case Unary::cos:
-      return approximated(spread(wave(x, cosine, [](Real v) { return -std::sin(v); }), wave_error),
-                          kFunction);
+    case Unary::sin: return rough_wave(wave(x, sine, cosine));
+    case Unary::cos: return rough_wave(wave(x, cosine, [](Real v) { return -std::sin(v); }));
     default: {
       Bounds result = approximated(tangent(x), kCoarseFunction);
       if (has_intrinsics()) result.include(quotient(unary(Unary::sin, x), unary(Unary::cos, x)));

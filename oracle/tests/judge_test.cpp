@@ -144,6 +144,11 @@ TEST(Judge, OnlyTheFastContractAllowsFlushing) {
   EXPECT_FALSE(admits(call, 0));
   EXPECT_TRUE(admits(call, 0, {Accuracy::fast}));
   EXPECT_FALSE(admits(call, 0x1p-41, {Accuracy::fast}));
+  for (const double x : {kNaN, kInf}) {
+    const OpCall undefined = call_of("scale", {{x}}, {{"alpha", 0x1p-140F}});
+    EXPECT_TRUE(admits(undefined, kNaN, {Accuracy::fast})) << x;
+    EXPECT_FALSE(admits(undefined, 0, {Accuracy::fast})) << x;
+  }
 }
 
 TEST(Judge, RadiiGrowWithSumDepthUnlessTheSumIsExact) {

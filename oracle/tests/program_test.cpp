@@ -43,6 +43,22 @@ TEST(ProgramOracle, FastAllowsTheDocumentedErrorsOfIntrinsics) {
   expect_only_fast("tan(x)", 0x1p-12, 0x1p-12 + 3e-7, 0x1p-12 + 6e-7);
   expect_only_fast("log(x)", 1 + 0x1p-12, std::log1p(0x1p-12) + 3e-7, std::log1p(0x1p-12) + 6e-7);
   expect_only_fast("pow(x, 2)", -3, kNaN, 8);
+  expect_only_fast("x * 1e-40 + 1", 1e38, 1, 0.99);
+  // NVIDIA's bounds for each range of angles, with room for the relative error that all allow.
+  for (const auto& [x, error] :
+       {std::pair{3.0, 4.18e-7}, {4.75, 7.22e-7}, {7.75, 3.75e-5}, {300.0, 3.75e-5}})
+    expect_only_fast("cos(x)", x, std::cos(x) + error, std::cos(x) + error + 5e-7);
+}
+
+TEST(ProgramOracle, FastAllowsNoMoreThanThat) {
+  const Contract fast{Accuracy::fast};
+  // The absolute error of __logf is only for 0.5 to 2.
+  const std::string logarithm = "input x: f32; output log(x)";
+  EXPECT_EQ(verdict(logarithm, {{2}}, {std::numbers::ln2 + 6e-7}, fast), kPass);
+  EXPECT_EQ(verdict(logarithm, {{2.125}}, {std::log(2.125) + 6e-7}, fast), kFail);
+  // f64 has neither intrinsics nor flushing.
+  EXPECT_EQ(verdict("input x: f64; output x + x", {{1e-40}}, {0}, fast), kFail);
+  EXPECT_EQ(verdict("input x: f64; output tanh(x)", {{1}}, {std::tanh(1.0) + 1e-14}, fast), kFail);
 }
 
 TEST(ProgramOracle, OneCorrectlyRoundedOperationHasOneAnswer) {
