@@ -71,7 +71,9 @@ BatchResult run_batch(const CaseSource& source, int64_t batch, const Backends& b
   const Clock::time_point start = Clock::now();
   BatchResult done{empty_result(backends.size())};
   const int64_t first = batch * kCasesPerBatch;
-  const int64_t end = first + std::min(kCasesPerBatch, options.cases - first);
+  const auto fewer = options.fewer_cases.find(source.target());
+  const int64_t cases = fewer == options.fewer_cases.end() ? options.cases : fewer->second;
+  const int64_t end = first + std::min(kCasesPerBatch, cases - first);
   for (int64_t index = first; index < end && !done.result.failure && !is_needless(); ++index) {
     const std::vector<Trial> trials = source.draw(options.sampling, index);
     if (trials.empty()) break;

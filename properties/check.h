@@ -12,6 +12,8 @@ struct CheckOptions {
   Sampling sampling;
   /// For each subject and back end.
   int64_t cases = 100;
+  /// By target, for those that get fewer.
+  Named<int64_t> fewer_cases;
   /// No case starts after this long.
   std::optional<std::chrono::duration<double>> time_limit;
   /// Nor does a step in shrinking, after this long. Without it, shrinking is repeatable.

@@ -59,7 +59,7 @@ CheckOptions Pipeline::check_options(int64_t default_cases, size_t sources) {
   // Given data is the same in every case, and may be large.
   if (!settings.sampling.pins.inputs.empty()) default_cases = 1;
   if (!options_.cases && !options_.time)
-    default_cases = affordable(default_cases, settings.sampling);
+    settings.fewer_cases = affordable(default_cases, settings.sampling);
   settings.cases =
       options_.cases.value_or(options_.time ? std::numeric_limits<int64_t>::max() : default_cases);
   settings.on_progress = [this, sources, cases = settings.cases](int64_t done) {
@@ -71,20 +71,20 @@ CheckOptions Pipeline::check_options(int64_t default_cases, size_t sources) {
   return settings;
 }
 
-int64_t Pipeline::affordable(int64_t cases, const Sampling& sampling) {
+Named<int64_t> Pipeline::affordable(int64_t cases, const Sampling& sampling) {
   const double budget = 8 * static_cast<double>(cases) * static_cast<double>(sampling.max_elements);
-  auto fewest = static_cast<double>(cases);
+  Named<int64_t> fewer;
   for (const auto& subject : workload_.subjects) {
     if (!subject->op().is_program() || subject->is_outside()) continue;
     Sizes smallest = sampling.pins.sizes_for(subject->op());
     for (const SizeSpec& size : subject->op().sizes) smallest.emplace(size.name, 1);
-    if (subject->allows({}, smallest))
-      fewest = std::clamp(budget / subject->work({}, smallest), 1.0, fewest);
+    if (!subject->allows({}, smallest)) continue;
+    const double most = std::max(1.0, budget / subject->work({}, smallest));
+    if (most < static_cast<double>(cases)) fewer[subject->target()] = static_cast<int64_t>(most);
   }
-  if (static_cast<int64_t>(fewest) < cases)
-    report_.notes.emplace_back(
-        "a program is large, so fewer cases were run; --cases sets how many");
-  return static_cast<int64_t>(fewest);
+  if (!fewer.empty())
+    report_.notes.emplace_back("a program is large, so it got fewer cases; --cases sets how many");
+  return fewer;
 }
 
 void Pipeline::record_coverage(const CheckResult& result) {

@@ -36,7 +36,7 @@ class Pipeline {
   bool is_timed_on(const Subject& subject, Processor processor) const;
   CheckOptions check_options(int64_t default_cases, size_t sources);
   /// A program whose extents are written out cannot be made small, so it gets fewer cases instead.
-  int64_t affordable(int64_t cases, const Sampling& sampling);
+  Named<int64_t> affordable(int64_t cases, const Sampling& sampling);
   void record_coverage(const CheckResult& result);
   void record(const CheckRecord& check, const CheckResult& result);
   /// A few new cases that pass do not show that a finding of the history is fixed. Its own case

@@ -60,6 +60,10 @@ TEST_F(ProgramFiles, OneThatCannotBeMadeSmallGetsFewerCases) {
             ExitCode::held);
   EXPECT_EQ(json()["cases"], 3);
   EXPECT_THAT(out, HasSubstr("fewer cases"));
+  ASSERT_EQ(run("check @large.tensor elementwise.add8x4_f32 --backend sim --max-elements 10 --json "
+                "@r.json"),
+            ExitCode::held);
+  EXPECT_EQ(json()["cases"], 103);
 }
 
 TEST_F(ProgramFiles, EmptyCasesDoNotMakeAnUncheckableProgramPass) {
