@@ -45,6 +45,10 @@ void scale(Out& y, const In& x, const PeerCall& call) { y = call.scalar * x; }
 void relu(Out& y, const In& x, const PeerCall& /*call*/) { y = x.max(0.0F); }
 void silu(Out& y, const In& x, const PeerCall& /*call*/) { y = x / (1.0F + (-x).exp()); }
 
+void swiglu(Out& y, const In& x, const PeerCall& call) {
+  y = x / (1.0F + (-x).exp()) * share_of(call, 1);
+}
+
 void gelu(Out& y, const In& x, const PeerCall& /*call*/) {
   y = 0.5F * x * (1.0F + (0.7978845608028654F * (x + 0.044715F * x.cube())).tanh());
 }
@@ -154,6 +158,7 @@ void assay_prepare_peer(const assay::PeerProblem& problem, assay::PeerKernel& ke
       {"relu", elementwise<relu>},
       {"gelu", elementwise<gelu>},
       {"silu", elementwise<silu>},
+      {"swiglu", elementwise<swiglu>},
       {"softmax", each_row<softmax>},
       {"log_softmax", each_row<log_softmax>},
       {"rmsnorm", each_row<rmsnorm>},

@@ -142,7 +142,7 @@ INSTANTIATE_TEST_SUITE_P(, Peers, testing::ValuesIn(kPeerLibraries),
 
 TEST_P(Peers, AreTimedOnEveryOpThatTheyHave) {
   const Named<size_t> op_counts{
-      {"eigen", 19}, {"onednn", 8}, {"openblas", 1}, {"cub", 2}, {"cublas", 2}};
+      {"eigen", 20}, {"onednn", 8}, {"openblas", 1}, {"cub", 2}, {"cublas", 2}};
   const auto [name, processor] = GetParam();
   DeviceBackend* device = nullptr;
   try {

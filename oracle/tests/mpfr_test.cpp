@@ -86,6 +86,7 @@ const Named<Formula>& formulas() {
                 (1 + tanh(0.7978845608028654 * (x[0] + 0.044715 * x[0] * x[0] * x[0])));
        }},
       {"silu", [](const Row& x, const Real&, S) { return x[0] / (1 + exp(0 - x[0])); }},
+      {"swiglu", [](const Row& x, const Real&, S) { return x[0] * x[1] / (1 + exp(0 - x[0])); }},
       {"softmax", [](const Row& x, const Real&, S s) { return exp(x[0] - s.peak) / s.exp_sum; }},
       {"log_softmax",
        [](const Row& x, const Real&, S s) { return x[0] - s.peak - log(s.exp_sum); }},

@@ -264,6 +264,7 @@ class OracleTest(unittest.TestCase):
                 ("relu", {"src": x}, np.fmax(a, 0), []),
                 ("gelu", {"src": x}, gelu, []),
                 ("silu", {"src": x}, a / (1 + np.exp(-a)), []),
+                ("swiglu", {"gate": x, "up": y}, a * b / (1 + np.exp(-a)), []),
                 ("softmax", {"src": x}, np.exp(log_softmax(a, 1)), []),
                 ("log_softmax", {"src": x}, log_softmax(a, 1), []),
                 ("rmsnorm", {"src": x, "scale": w}, a * c / rms, eps),

@@ -69,55 +69,58 @@ const Named<std::pair<Spread, std::string>>& starter_bodies() {
     const std::string factor = "  const float factor = rsqrtf(squares / cols + eps);\n";
     const std::string moments = across_row("mean", "+", "v") + "  mean /= cols;\n" +
                                 across_row("squares", "+", "(v - mean) * (v - mean)") + factor;
-    return {{"add", {each, "  dst[i] = (float)lhs[i] + (float)rhs[i];\n"}},
-            {"axpy", {each, "  dst[i] = alpha * (float)x[i] + (float)y[i];\n"}},
-            {"scale", map("alpha * v")},
-            {"relu", map("fmaxf(v, 0.0f)")},
-            {"gelu", map("0.5f * v * (1.0f + tanhf(0.7978845608f * (v + 0.044715f * v * v * v)))")},
-            {"silu", map("v / (1.0f + expf(-v))")},
-            {"softmax", {rows, exponentials + store_row("expf(v - peak) / total")}},
-            {"log_softmax", {rows, exponentials + store_row("v - peak - logf(total)")}},
-            {"rmsnorm",
-             {rows, across_row("squares", "+", "v * v") + factor +
-                        store_row("v * factor * (float)scale[c]")}},
-            {"layernorm", {rows, moments + store_row("(v - mean) * factor")}},
-            {"layernorm_affine",
-             {rows, moments + store_row("(v - mean) * factor * (float)scale[c] + (float)bias[c]")}},
-            {"histogram",
-             {thread_for_each("count"),
-              "  const float v = data[i];\n"
-              "  // Each step rounds to f32: a fused multiply-add would move the upper edge.\n"
-              "  if (!(v >= lo && v < __fadd_rn(lo, __fmul_rn(bins, width)))) return;\n"
-              "  const int bin = (v - lo) / width;\n"
-              "  if (bin < bins) atomicAdd(&dst[bin], 1);\n"}},
-            {"row_sum", reduce("+")},
-            {"row_max", reduce("fmaxf")},
-            {"row_min", reduce("fminf")},
-            {"transpose",
-             {thread_for_each("rows * cols"), "  dst[i] = src[i % rows * cols + i / rows];\n"}},
-            {"matmul",
-             {thread_for_each("m * n"),
-              "  float total = 0.0f;\n"
-              "  for (long long p = 0; p < k; ++p) total += (float)lhs[i / n * k + p] * "
-              "(float)rhs[p * n + i % n];\n"
-              "  dst[i] = total;\n"}},
-            {"gather",
-             {thread_for_each("count * cols"),
-              "  const long long row = min(max((long long)indices[i / cols], 0LL), rows - 1);\n"
-              "  dst[i] = src[row * cols + i % cols];\n"}},
-            {"scatter_add",
-             {thread_for_each("rows * cols"),
-              "  float total = src[i];\n"
-              "  for (long long u = 0; u < count; ++u) {\n"
-              "    if (indices[u] == i / cols) total += (float)updates[u * cols + i % cols];\n"
-              "  }\n"
-              "  dst[i] = total;\n"}},
-            {"cross_entropy",
-             {warp_for_each_row("logits"),
-              exponentials + "\n  const int target = targets[row];\n"
-                             "  const bool is_class = target >= 0 && target < cols;\n"
-                             "  if (lane == 0) dst[row] = is_class ? logf(total) - "
-                             "((float)x[target] - peak) : NAN;\n"}}};
+    return {
+        {"add", {each, "  dst[i] = (float)lhs[i] + (float)rhs[i];\n"}},
+        {"axpy", {each, "  dst[i] = alpha * (float)x[i] + (float)y[i];\n"}},
+        {"scale", map("alpha * v")},
+        {"relu", map("fmaxf(v, 0.0f)")},
+        {"gelu", map("0.5f * v * (1.0f + tanhf(0.7978845608f * (v + 0.044715f * v * v * v)))")},
+        {"silu", map("v / (1.0f + expf(-v))")},
+        {"swiglu",
+         {each, "  const float v = gate[i];\n  dst[i] = v / (1.0f + expf(-v)) * (float)up[i];\n"}},
+        {"softmax", {rows, exponentials + store_row("expf(v - peak) / total")}},
+        {"log_softmax", {rows, exponentials + store_row("v - peak - logf(total)")}},
+        {"rmsnorm",
+         {rows, across_row("squares", "+", "v * v") + factor +
+                    store_row("v * factor * (float)scale[c]")}},
+        {"layernorm", {rows, moments + store_row("(v - mean) * factor")}},
+        {"layernorm_affine",
+         {rows, moments + store_row("(v - mean) * factor * (float)scale[c] + (float)bias[c]")}},
+        {"histogram",
+         {thread_for_each("count"),
+          "  const float v = data[i];\n"
+          "  // Each step rounds to f32: a fused multiply-add would move the upper edge.\n"
+          "  if (!(v >= lo && v < __fadd_rn(lo, __fmul_rn(bins, width)))) return;\n"
+          "  const int bin = (v - lo) / width;\n"
+          "  if (bin < bins) atomicAdd(&dst[bin], 1);\n"}},
+        {"row_sum", reduce("+")},
+        {"row_max", reduce("fmaxf")},
+        {"row_min", reduce("fminf")},
+        {"transpose",
+         {thread_for_each("rows * cols"), "  dst[i] = src[i % rows * cols + i / rows];\n"}},
+        {"matmul",
+         {thread_for_each("m * n"),
+          "  float total = 0.0f;\n"
+          "  for (long long p = 0; p < k; ++p) total += (float)lhs[i / n * k + p] * "
+          "(float)rhs[p * n + i % n];\n"
+          "  dst[i] = total;\n"}},
+        {"gather",
+         {thread_for_each("count * cols"),
+          "  const long long row = min(max((long long)indices[i / cols], 0LL), rows - 1);\n"
+          "  dst[i] = src[row * cols + i % cols];\n"}},
+        {"scatter_add",
+         {thread_for_each("rows * cols"),
+          "  float total = src[i];\n"
+          "  for (long long u = 0; u < count; ++u) {\n"
+          "    if (indices[u] == i / cols) total += (float)updates[u * cols + i % cols];\n"
+          "  }\n"
+          "  dst[i] = total;\n"}},
+        {"cross_entropy",
+         {warp_for_each_row("logits"), exponentials +
+                                           "\n  const int target = targets[row];\n"
+                                           "  const bool is_class = target >= 0 && target < cols;\n"
+                                           "  if (lane == 0) dst[row] = is_class ? logf(total) - "
+                                           "((float)x[target] - peak) : NAN;\n"}}};
   }();
   return bodies;
 }
