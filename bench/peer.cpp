@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
+#include "core/catalog/catalog.h"
 
 namespace assay {
 namespace {
@@ -71,6 +72,7 @@ std::string describe_peer(const PeerLibrary& library) {
 }
 
 std::optional<Peer> find_peer(const PeerLibrary& library, const OpCall& call) {
+  if (family_of(call.op->name).variants.front().is_added) return std::nullopt;
   auto* prepare = peer_function<decltype(assay_prepare_peer)>(library, "assay_prepare_peer");
   PeerKernel kernel;
   call_peer(library, [&] { prepare(problem_of(call), kernel); });

@@ -106,6 +106,13 @@ class Search {
     return round;
   }
 
+  void offer_choices(const Schedule& centre, const Knobs& free, std::vector<Schedule>& round) {
+    for (const auto& [name, choices] : instance_of(centre).variant().knobs) {
+      if (!free.contains(name)) continue;
+      for (const int64_t choice : choices) offer(centre.with({{name, choice}}), round);
+    }
+  }
+
   /// One knob doubled or halved, or one of each. Small counts also move by one.
   void offer_neighbours(const Schedule& centre, std::vector<Schedule>& round) {
     Knobs free = centre.knobs();
@@ -115,6 +122,10 @@ class Search {
       return !find_named(variant.knobs, name) || problem_.pinned.contains(name) ||
              (processor_ == Processor::cpu ? name.starts_with("threads") : name == "streaming");
     });
+    if (variant.is_added) {
+      offer_choices(centre, free, round);
+      return;
+    }
     for (const auto& [name, value] : free) {
       for (const int64_t other : {2 * value, value / 2}) offer(centre.with({{name, other}}), round);
       if (value <= 8 && !name.starts_with("threads")) {

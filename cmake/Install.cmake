@@ -34,7 +34,7 @@ include(CMakePackageConfigHelpers)
 cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST dependency_prefixes)
 list(PREPEND dependency_prefixes ${CMAKE_PREFIX_PATH})
 configure_file(cmake/assayConfig.cmake.in package/assayConfig.cmake @ONLY)
-write_basic_package_version_file(package/assayConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(package/assayConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/assay)
 install(EXPORT assayTargets NAMESPACE assay:: DESTINATION ${package_dir} COMPONENT library)
 install(FILES cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/package/assayConfig.cmake

@@ -23,7 +23,7 @@ struct ScalarRange {
 /// What a subject's callers promise it, and the liberties that they may take. The default is how
 /// the catalog is used.
 struct Usage {
-  /// Set for outside code, which runs on that hardware, in a worker process. Its accumulators start
+  /// Set for outside code, which runs on that hardware. Its accumulators start
   /// from zero, and its eps is above 0.
   std::optional<Processor> outside_on;
   /// Whether that code comes with PTX, so that the simulator can run it too.

@@ -4,7 +4,9 @@
 #include "assay/catalog.h"
 #include "core/base/error.h"
 #include "core/catalog/catalog.h"
+#include "properties/maths_subject.h"
 #include "properties/programs/program_op.h"
+#include "properties/programs/random_programs.h"
 
 namespace assay {
 namespace {
@@ -31,7 +33,8 @@ Variant variant_for(const CatalogKernel& kernel) {
                   .knobs = kernel.knobs,
                   .listed = {kernel.on_gpu, kernel.on_cpu},
                   .dtypes = kernel.dtypes,
-                  .merges_parts = true};
+                  .merges_parts = true,
+                  .is_added = true};
   for (Schedule& schedule : variant.listed) {
     schedule.variant = kernel.variant;
     schedule.check();
@@ -39,6 +42,11 @@ Variant variant_for(const CatalogKernel& kernel) {
       throw InputError("{} has the knob capacity, so both its schedules need one", kernel.variant);
   }
   return variant;
+}
+
+/// For a kernel of which no more is known than its op's formula.
+auto plain_work(const OpSignature& op) {
+  return [&op](const Schedule&, const Sizes& sizes) { return formula_steps(op, sizes); };
 }
 
 /// `own` for the schedules of one variant, and `others` for the rest.
@@ -77,23 +85,21 @@ void add_kernel(std::string_view op, const CatalogKernel& kernel) {
   if (family.sum_depth || kernel.sum_depth)
     family.sum_depth = by_variant(variant.name, family.sum_depth ? family.sum_depth : any_order,
                                   kernel.sum_depth ? kernel.sum_depth : any_order);
-  if (family.work) {
-    family.work =
-        by_variant(variant.name, family.work, [&signature](const Schedule&, const Sizes& sizes) {
-          return formula_steps(signature, sizes);
-        });
-  }
+  if (family.work) family.work = by_variant(variant.name, family.work, plain_work(signature));
   put_family(std::move(family));
 }
 
 void add_op(std::string_view definition, const CatalogKernel& kernel) {
   const Variant variant = variant_for(kernel);
   const ProgramOp op{std::string(definition)};
-  require_plain_name("op", op.signature().name);
+  const std::string& name = op.signature().name;
+  require_plain_name("op", name);
+  if (name == kRandomPrograms || std::ranges::count(maths_functions(), name) > 0)
+    throw InputError("the name {} is taken: call the op my_{}", name, name);
   op.add();
-  put_family({.op = op.signature().name,
+  put_family({.op = name,
               .category = "custom",
-              .operation = op.signature().name,
+              .operation = "custom",
               .variants = {variant},
               .body = kernel.body,
               .tune =
@@ -101,6 +107,7 @@ void add_op(std::string_view definition, const CatalogKernel& kernel) {
                     return processor == Processor::gpu ? listed.front() : listed.back();
                   },
               .sum_depth = kernel.sum_depth,
+              .work = plain_work(op_named(name)),
               .typical_sizes = op.typical_sizes()});
 }
 

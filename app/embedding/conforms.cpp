@@ -1,6 +1,7 @@
 #include "assay/conforms.h"
 
 #include <bit>
+#include <cfenv>
 
 #include "app/embedding/function_subject.h"
 #include "core/base/error.h"
@@ -12,6 +13,23 @@
 
 namespace assay::detail {
 namespace {
+
+/// Sets the thread's floating-point mode for as long as it lasts.
+class FloatMode {
+ public:
+  explicit FloatMode(const std::fenv_t* mode) {
+    std::fegetenv(&before_);
+    std::fesetenv(mode);
+  }
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode() { std::fesetenv(&before_); }
+
+  const std::fenv_t* before() const { return &before_; }
+
+ private:
+  std::fenv_t before_{};
+};
 
 std::shared_ptr<const Specification> specification_for(std::string_view text, DType dtype) {
   const bool is_program = text.find('\n') != std::string_view::npos;
@@ -40,14 +58,19 @@ std::string explain_failure(const Failure& failure, uint64_t seed) {
 
 Conformance check_function(std::string_view specification, const AnyFunction& function,
                            const ConformsOptions& options) {
+  // The caller may flush subnormals, as -ffast-math has it do. Its function then does, and not the
+  // oracle.
+  const FloatMode standard(FE_DFL_ENV);
   if (options.cases < 1 || options.max_elements < 1)
     throw InputError("cases and max_elements must be at least 1");
   choice_among("dtype", options.dtype, {"f32", "f16", "bf16"});
   const DType dtype = *parse_dtype(options.dtype);
   const Subjects subjects{std::make_shared<FunctionSubject>(specification_for(specification, dtype),
                                                             dtype, function.parameters, options)};
-  DeviceBackend backend(
-      open_function_device([&](Arguments words) { call_with_words(function, words); }));
+  DeviceBackend backend(open_function_device([&](Arguments words) {
+    const FloatMode callers(standard.before());
+    call_with_words(function, words);
+  }));
 
   CheckResult result;
   // The function need not be safe to call from several threads.
@@ -57,13 +80,15 @@ Conformance check_function(std::string_view specification, const AnyFunction& fu
                     .cases = options.cases})
                  .front();
   });
-  if (result.failure) return {false, explain_failure(*result.failure, options.seed)};
-  if (!result.obstacle.empty()) return {false, "could not decide: " + result.obstacle};
+  if (result.failure) return {false, true, explain_failure(*result.failure, options.seed)};
+  if (!result.obstacle.empty()) return {false, false, "could not decide: " + result.obstacle};
   const Tally& tally = result.tallies.front();
   if (!tally.has_passed())
-    return {false, fmt::format("could not decide any of {}", count_of(tally.total(), "case"))};
-  return {true, fmt::format("{} passed, and {} were undecided", count_of(tally.passed, "case"),
-                            tally.undecided)};
+    return {false, false,
+            fmt::format("could not decide any of {}", count_of(tally.total(), "case"))};
+  return {true, false,
+          fmt::format("{} passed, and {} were undecided", count_of(tally.passed, "case"),
+                      tally.undecided)};
 }
 
 }  // namespace assay::detail

@@ -1,6 +1,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <iostream>
 
 #include "app/cli/colour.h"
@@ -12,6 +13,8 @@
 namespace assay {
 
 int command_line(int argc, char** argv) {
+  // Linking with -ffast-math has the processor flush subnormals, and the oracle needs them.
+  std::fesetenv(FE_DFL_ENV);
   serve_if_worker(argc, argv);
   // Each case frees about as much as the next one allocates. Handing it back to the kernel in
   // between costs a quarter of a check's time in page faults.

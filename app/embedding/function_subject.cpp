@@ -15,27 +15,44 @@ namespace {
 using detail::FunctionParameter;
 using ParameterNames = std::vector<std::string>;
 
-Usage usage_for(const ConformsOptions& options) {
+Named<ScalarRange> ranges_for(const OpSignature& op, const ConformsOptions& options) {
+  ParameterNames names;
+  for (const ScalarSpec& scalar : op.scalars) names.push_back(scalar.name);
+  Named<ScalarRange> ranges;
+  for (const auto& [name, limits] : options.scalars) {
+    const ScalarSpec& spec = op.scalars[choice_among("a scalar", name, names)];
+    spec.check(limits.min);
+    spec.check(limits.max);
+    if (limits.min > limits.max) throw InputError("no value of {} is within its limits", name);
+    ranges[name] = {limits.min, limits.max};
+  }
+  return ranges;
+}
+
+Usage usage_for(const OpSignature& op, const ConformsOptions& options) {
   if (!is_power_of_two(options.alignment) || options.alignment > kDeviceAlignment)
     throw InputError("alignment must be a power of two, up to {}", kDeviceAlignment);
   return {
       .outside_on = Processor::cpu,
       .has_tame_values = choice_among("values", options.values, {"any", "finite"}) == 1,
       .has_indices_in_range = choice_among("indices", options.indices, {"any", "in_range"}) == 1,
-      .alignment = options.alignment};
+      .alignment = options.alignment,
+      .scalars = ranges_for(op, options)};
 }
 
 Contract contract_for(const ConformsOptions& options) {
-  if (options.sum_depth.value_or(0) < 0) throw InputError("sum_depth cannot be negative");
   const auto& accuracies = kAccuracyNames.names;
-  return {.accuracy = static_cast<Accuracy>(
-              choice_among("accuracy", options.accuracy, {accuracies.begin(), accuracies.end()})),
-          .sum_depth = options.sum_depth,
-          .propagates_nan = choice_among("nan", options.nan, {"ignore", "propagate"}) == 1};
+  return {
+      .accuracy = static_cast<Accuracy>(
+          choice_among("accuracy", options.accuracy, {accuracies.begin(), accuracies.end()})),
+      .has_two_pass_variance = choice_among("variance", options.variance, {"any", "two_pass"}) == 1,
+      .propagates_nan = choice_among("nan", options.nan, {"ignore", "propagate"}) == 1};
 }
 
-/// For each parameter, the name of what it takes. Sizes with a default may all be left out.
-ParameterNames match_parameters(const OpSignature& op, const std::vector<PlanBuffer>& buffers,
+/// For each parameter, the name of what it takes. Sizes with a default may all be left out, and so
+/// may scalars with one value.
+ParameterNames match_parameters(const OpSignature& op, const Usage& usage,
+                                const std::vector<PlanBuffer>& buffers,
                                 const std::vector<FunctionParameter>& parameters) {
   constexpr std::array kNouns{"non-const pointer", "const pointer", "integer", "float"};
   const auto count_of_kind = [&](size_t kind) {
@@ -50,8 +67,12 @@ ParameterNames match_parameters(const OpSignature& op, const std::vector<PlanBuf
     if (takes_all_sizes || op.is_program() || !size.default_value)
       wanted[FunctionParameter::size].push_back(size.name);
   }
-  for (const ScalarSpec& scalar : op.scalars)
-    wanted[FunctionParameter::scalar].push_back(scalar.name);
+  const bool takes_all_scalars = count_of_kind(FunctionParameter::scalar) >= std::ssize(op.scalars);
+  for (const ScalarSpec& scalar : op.scalars) {
+    const auto range = usage.scalars.find(scalar.name);
+    if (takes_all_scalars || range == usage.scalars.end() || range->second.min < range->second.max)
+      wanted[FunctionParameter::scalar].push_back(scalar.name);
+  }
 
   for (size_t kind = 0; kind < wanted.size(); ++kind) {
     if (count_of_kind(kind) != std::ssize(wanted[kind]))
@@ -89,16 +110,17 @@ FunctionSubject::FunctionSubject(std::shared_ptr<const Specification> specificat
                                  const std::vector<FunctionParameter>& parameters,
                                  const ConformsOptions& options)
     : Subject(specification->signature().name, specification->signature(), dtype, {},
-              usage_for(options)),
+              usage_for(specification->signature(), options)),
       specification_(std::move(specification)),
-      contract_(contract_for(options)) {
+      contract_(contract_for(options)),
+      sum_depth_(options.sum_depth) {
   Sizes usual;
   for (const SizeSpec& size : op().sizes) {
     usual[size.name] = size.default_value.value_or(1);
     domain_[size.name] = {usual[size.name], usual[size.name]};
   }
   const std::vector<PlanBuffer> all = specification_->buffers(usual);
-  const ParameterNames names = match_parameters(op(), all, parameters);
+  const ParameterNames names = match_parameters(op(), usage(), all, parameters);
 
   Artifact code{.target = target(), .format = ArtifactFormat::host_library};
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -152,6 +174,14 @@ std::optional<Sizes> FunctionSubject::nearest_allowed(const Knobs& knobs, const 
     if (!within.at(name).contains(size)) return std::nullopt;
   }
   return allows(knobs, rounded) ? std::optional(rounded) : std::nullopt;
+}
+
+Contract FunctionSubject::contract(const Case& test) const {
+  Contract promised = contract_;
+  if (sum_depth_) promised.sum_depth = sum_depth_(test.sizes);
+  if (promised.sum_depth.value_or(0) < 0)
+    throw InputError("sum_depth is negative at {}", format_sizes(op().sizes, test.sizes));
+  return promised;
 }
 
 Plan FunctionSubject::plan(const Case& test) const {

@@ -21,7 +21,7 @@ class FunctionSubject final : public Subject {
     return specification_->buffers(sizes);
   }
   Plan plan(const Case& test) const override;
-  Contract contract(const Case& /*test*/) const override { return contract_; }
+  Contract contract(const Case& test) const override;
   double work(const Knobs& /*knobs*/, const Sizes& sizes) const override {
     return specification_->work(sizes);
   }
@@ -29,9 +29,9 @@ class FunctionSubject final : public Subject {
   std::vector<HostTensor> true_results(const OpCall& call) const override {
     return specification_->true_results(call, contract_);
   }
-  std::vector<Outcome> judge(const Case& /*test*/, const OpCall& call,
+  std::vector<Outcome> judge(const Case& test, const OpCall& call,
                              std::span<const std::vector<HostTensor>> candidates) const override {
-    return specification_->judge(call, contract_, candidates);
+    return specification_->judge(call, contract(test), candidates);
   }
 
  private:
@@ -39,6 +39,7 @@ class FunctionSubject final : public Subject {
 
   std::shared_ptr<const Specification> specification_;
   Contract contract_;
+  std::function<int64_t(const Sizes&)> sum_depth_;
   Domain domain_;
   Sizes multiples_;
   /// Its parameters have the names of what they take.

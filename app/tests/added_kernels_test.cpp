@@ -2,6 +2,7 @@
 
 #include "app/tests/fixture.h"
 #include "assay/catalog.h"
+#include "properties/programs/random_programs.h"
 
 namespace assay {
 namespace {
@@ -62,7 +63,8 @@ TEST_F(AddedKernels, AVariantIsCheckedBesideTheCatalogsOwn) {
 
   add_kernel("row_sum", serial_sum("hasty", 1));
   ASSERT_EQ(check("row_sum --dtype f32"), ExitCode::finding) << err;
-  for (const Json& finding : json()["findings"])
+  const Json report = json();
+  for (const Json& finding : report["findings"])
     EXPECT_THAT(finding["target"].get<std::string>(), HasSubstr("_hasty_"));
 }
 
@@ -79,6 +81,51 @@ TEST_F(AddedKernels, ANewOpIsJudgedByItsDefinition) {
   EXPECT_EQ(json()["findings"][0]["kind"], "mismatch");
 }
 
+TEST_F(AddedKernels, AMistypedOperandIsACompileError) {
+  add_kernel("relu", {"typo", [](Builder&, const Operands& a) { a.floats("srd"); }});
+  ASSERT_EQ(check("*_typo_any_f32"), ExitCode::finding) << err;
+  EXPECT_EQ(json()["findings"][0]["kind"], "compile_error");
+  EXPECT_THAT(out, HasSubstr("did you mean 'src'?"));
+}
+
+TEST_F(AddedKernels, AnOpMayBeginWithIndicesAndLeavesRandomProgramsAlone) {
+  const std::vector<std::string> callees = own_ops();
+  const auto body = [](Builder& k, const Operands& a) {
+    const Int last = a.axis("entries").extent - 1;
+    k.for_each(a.axis("n"), [&](const Index& i) {
+      const Int place = max(min(to_i64(a.integers("ids").load(i)), last), 0);
+      a.floats("dst").store(i, a.floats("table").load({place, 1, false, last >= 0}));
+    });
+  };
+  add_op(
+      "program lookup\nsize n = 8, entries = 8\ninput ids: i32[n], table: f32[entries]\noutput "
+      "gather(table, ids, axis=entries)",
+      {"plain", body});
+  EXPECT_EQ(check("lookup --dtype f16"), ExitCode::held) << out << err;
+  write_file(folder / "p.tensor",
+             "program caller\ninput ids: i32[n=5], table: f32[m=3]\n"
+             "output custom_call(ids, table, target=\"custom.lookup_family_plain_32_f32\", "
+             "type=f32[n=5])\n");
+  EXPECT_EQ(check("@p.tensor"), ExitCode::held) << out << err;
+  EXPECT_EQ(own_ops(), callees);
+}
+
+TEST_F(AddedKernels, AreTunedOnlyUnderTheirOwnChoices) {
+  CatalogKernel kernel = shifting(1);
+  kernel.knobs = {{"items", {1, 6}}};
+  add_op(shift_named("tuned_shift"), kernel);
+  known = catalog_subjects();
+  ASSERT_EQ(run("tune tuned_shift --set rows=8 --set cols=96 --dtype f32 --backend cpu --out @o "
+                "--json @r.json"),
+            ExitCode::held)
+      << err;
+  std::set<std::string> tried;
+  const Json report = json();
+  for (const Json& candidate : report["candidates"]) tried.insert(candidate["target"]);
+  EXPECT_THAT(tried,
+              testing::ElementsAre(testing::EndsWith("_1_f32"), testing::EndsWith("_1i6_f32")));
+}
+
 TEST_F(AddedKernels, AreRefusedWithTheCauseAndLeaveNothingBehind) {
   const size_t entries = catalog_subjects().size();
   const auto adding = [](const char* op, const CatalogKernel& kernel) {
@@ -93,6 +140,7 @@ TEST_F(AddedKernels, AreRefusedWithTheCauseAndLeaveNothingBehind) {
 
   const auto defining = [](const std::string& text) { return [=] { add_op(text, shifting(1)); }; };
   const std::string head = "program p\nsize n = 4\n";
+  EXPECT_THAT(defining(shift_named("tanh")), throws<InputError>("is taken"));
   EXPECT_THAT(defining(shift_named("gelu")), throws<InputError>("already an op"));
   EXPECT_THAT(defining(head + "input x: f32[n]\noutput x, x"), throws<InputError>("one output"));
   EXPECT_THAT(defining(head + "input dst: f32[n]\noutput dst"), throws<InputError>("named dst"));

@@ -2,7 +2,12 @@
 
 #include <gtest/gtest-spi.h>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -60,10 +65,10 @@ TEST(Conforms, MatchesParametersByKindInAnyInterleaving) {
     for (size_t i = 0; i < n; ++i) dst[i] = static_cast<float>(alpha) * x[i] + y[i];
   };
   EXPECT_TRUE(conforms("axpy", axpy, kQuickly));
-  EXPECT_FALSE(conforms(
+  EXPECT_TRUE(conforms(
       "axpy",
       [&](float* dst, const float* x, const float* y, int n, float alpha) {
-        axpy(n, alpha, y, x, dst);
+        axpy(n, alpha, y, x, dst.has_fault);
       },
       kQuickly));
 }
@@ -101,7 +106,8 @@ TEST(Conforms, TakesHalvesAsAnyTypeOfTwoBytes) {
     for (int i = 0; i < n; ++i) dst[i] = Scalar{DType::bf16, src[i]}.to_double() > 0 ? src[i] : 0;
   };
   EXPECT_TRUE(conforms("relu", relu, {.cases = 200, .max_elements = 2048, .dtype = "bf16"}));
-  EXPECT_FALSE(conforms("relu", relu, {.cases = 200, .max_elements = 2048, .dtype = "f16"}));
+  EXPECT_TRUE(
+      conforms("relu", relu, {.cases = 200, .max_elements = 2048, .dtype = "f16"}).has_fault);
 }
 
 TEST(Conforms, TakesAProgramAsItsSpecification) {
@@ -112,17 +118,60 @@ TEST(Conforms, TakesAProgramAsItsSpecification) {
     for (int i = 0; i < n; ++i) magnitude[i] = std::abs(x[i]);
   };
   EXPECT_TRUE(conforms(text, both, kQuickly));
-  EXPECT_FALSE(conforms(
-      text, [&](const float* x, float gain, int n, float* a, float* b) { both(x, gain, n, b, a); },
-      kQuickly));
+  EXPECT_TRUE(
+      conforms(
+          text,
+          [&](const float* x, float gain, int n, float* a, float* b) { both(x, gain, n, b, a); },
+          kQuickly)
+          .has_fault);
 }
 
 TEST(Conforms, DoesNotHoldIfNothingWasDecided) {
-  const char* vacuous = "program lost\nsize n = 8\ninput x: f32[n]\noutput sin(exp(abs(x) + 40))";
+  const char* vacuous =
+      "program lost\nsize n = 8\ninput x: f32[n]\noutput sin(exp(max(min(x, 2), 1)) * 1e30)";
   const Conformance result =
-      conforms(vacuous, plain_relu, {.cases = 20, .max_elements = 64, .values = "finite"});
+      conforms(vacuous, [](float* dst, const float*, int n) { std::fill_n(dst, n, 0); },
+               {.cases = 20, .max_elements = 64, .values = "finite"});
   EXPECT_FALSE(result);
+  EXPECT_FALSE(result.has_fault) << result;
 }
+
+TEST(Conforms, LeavesOutAScalarThatHasOneValue) {
+  const auto twice = [](float* dst, const float* src, int n) {
+    for (int i = 0; i < n; ++i) dst[i] = 2 * src[i];
+  };
+  EXPECT_TRUE(conforms("scale", twice, {.cases = 50, .scalars = {{"alpha", {2, 2}}}}));
+  EXPECT_TRUE(conforms("scale", twice, {.cases = 50, .scalars = {{"alpha", {3, 3}}}}).has_fault);
+}
+
+TEST(Conforms, HoldsASumToTheDepthThatItClaims) {
+  const auto serial = [](float* dst, const float* src, int rows, int cols) {
+    for (int row = 0; row < rows; ++row, src += cols)
+      dst[row] = std::accumulate(src, src + cols, 0.0F);
+  };
+  const auto claiming = [&](const std::function<int64_t(const Sizes&)>& depth) {
+    return conforms("row_sum", serial, {.cases = 200, .max_elements = 8192, .sum_depth = depth});
+  };
+  EXPECT_TRUE(claiming([](const Sizes& sizes) { return sizes.at("cols"); }));
+  EXPECT_TRUE(claiming([](const Sizes& sizes) {
+                return std::bit_width<uint64_t>(sizes.at("cols"));
+              }).has_fault);
+}
+
+#ifdef __x86_64__
+TEST(Conforms, KeepsItsSubnormalsWhenTheCallerFlushesThem) {
+  constexpr unsigned kFlushingBits = 0x8040;
+  const auto add = [](float* dst, const float* lhs, const float* rhs, int n) {
+    for (int i = 0; i < n; ++i) dst[i] = lhs[i] + rhs[i];
+  };
+  const unsigned before = _mm_getcsr();
+  _mm_setcsr(before | kFlushingBits);
+  EXPECT_TRUE(conforms("add", add, kQuickly).has_fault);
+  EXPECT_TRUE(conforms("add", add, {.cases = 200, .max_elements = 2048, .accuracy = "fast"}));
+  EXPECT_EQ(_mm_getcsr() & kFlushingBits, kFlushingBits);
+  _mm_setcsr(before);
+}
+#endif
 
 // A misuse must not read as a caught fault under EXPECT_FALSE.
 TEST(Conforms, ThrowsForAFunctionOrAnOptionThatDoesNotFit) {

@@ -25,6 +25,9 @@ struct Variant {
   bool merges_parts = false;
   /// Then it keeps the `tf32` contract rather than the standard one.
   bool uses_tensor_cores = false;
+  /// Whether an embedding program added it. It lists a GPU's schedule and then a CPU's, and
+  /// promises nothing under values of its knobs other than theirs and the choices.
+  bool is_added = false;
 
   bool suits(Processor processor) const { return made_for.value_or(processor) == processor; }
 };

@@ -1,6 +1,21 @@
 #include "core/catalog/operands.h"
 
+#include "core/base/error.h"
+#include "core/base/text.h"
+
 namespace assay {
+namespace {
+
+template <class Item>
+const Item& operand_in(const Named<Item>& items, const std::string& name, const OpSignature& op,
+                       const char* kind) {
+  if (const auto found = items.find(name); found != items.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& item : items) names.push_back(item.first);
+  throw BuildError("{} has no {} named {:?}{}", op.name, kind, name, suggestion(name, names));
+}
+
+}  // namespace
 
 Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes)
     : op_(&op) {
@@ -22,6 +37,22 @@ Operands::Operands(Builder& builder, const OpSignature& op, DType dtype, const S
   for (const ScalarSpec& spec : op.scalars) {
     scalars_.emplace(spec.name, builder.scalar(spec.name, DType::f32));
   }
+}
+
+const Buffer<Float>& Operands::floats(const std::string& name) const {
+  return operand_in(floats_, name, *op_, "buffer of floats");
+}
+
+const Buffer<Int>& Operands::integers(const std::string& name) const {
+  return operand_in(integers_, name, *op_, "buffer of integers");
+}
+
+const Axis& Operands::axis(const std::string& name) const {
+  return operand_in(axes_, name, *op_, "size");
+}
+
+const Float& Operands::scalar(const std::string& name) const {
+  return operand_in(scalars_, name, *op_, "scalar");
 }
 
 Bool Operands::runs_are_aligned(const std::string& last_axis) const {

@@ -11,10 +11,11 @@ class Operands {
   Operands(Builder& builder, const OpSignature& op, DType dtype, const Sizes& fixed_sizes);
 
   const OpSignature& op() const { return *op_; }
-  const Buffer<Float>& floats(const std::string& name) const { return floats_.at(name); }
-  const Buffer<Int>& integers(const std::string& name) const { return integers_.at(name); }
-  const Axis& axis(const std::string& name) const { return axes_.at(name); }
-  const Float& scalar(const std::string& name) const { return scalars_.at(name); }
+  /// These throw BuildError for a name that the op lacks.
+  const Buffer<Float>& floats(const std::string& name) const;
+  const Buffer<Int>& integers(const std::string& name) const;
+  const Axis& axis(const std::string& name) const;
+  const Float& scalar(const std::string& name) const;
 
   /// Whether the schedule's vectors are aligned in every row of each buffer whose last axis this
   /// is.

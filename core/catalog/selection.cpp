@@ -77,8 +77,11 @@ std::optional<Selection> select(const Request& request) {
 Schedule adapt_schedule(const Request& request, Processor processor, const std::string& variant,
                         const Knobs& knobs) {
   const Family& family = serving_family(request);
-  if (const Variant* named = find_named(family.variants, variant))
-    processor = named->made_for.value_or(processor);
+  const Variant* named =
+      variant.empty() ? family.variants.data() : find_named(family.variants, variant);
+  if (named && named->is_added)
+    return (processor == Processor::gpu ? named->listed.front() : named->listed.back()).with(knobs);
+  if (named && !variant.empty()) processor = named->made_for.value_or(processor);
   Schedule schedule = usual_schedule(request, processor);
   if (!variant.empty() && variant != schedule.variant) {
     schedule.variant = variant;

@@ -28,7 +28,12 @@ CallBinding bind(const Program& program, const Operation& call, const OpSignatur
     throw InputError("{} takes ({}), not {} operands", op.name, fmt::join(wanted, ", "),
                      call.operands.size());
   }
-  CallBinding binding{&op, program.type_of(call.operands.at(0)).dtype()};
+  // Indices say nothing of the kernel's dtype.
+  const auto is_data = [](const BufferSpec& spec) { return !spec.fixed_dtype; };
+  const size_t first_data =
+      std::find_if(op.buffers.begin() + 1, op.buffers.end(), is_data) - op.buffers.begin() - 1;
+  CallBinding binding{&op, first_data < buffers ? program.type_of(call.operands[first_data]).dtype()
+                                                : call.as<CustomCall>()->type.dtype()};
   for (size_t i = 0; i < buffers; ++i) {
     binding.inputs.push_back(call.operands[i]);
     bind_buffer(binding, op.buffers[i + 1], program.type_of(call.operands[i]));

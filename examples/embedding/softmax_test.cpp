@@ -18,9 +18,9 @@ void softmax(float* dst, const float* src, int rows, int cols) {
 
 TEST(Softmax, Conforms) { EXPECT_TRUE(assay::conforms("softmax", softmax<true>)); }
 
-// Make this EXPECT_TRUE to see the shrunk case.
+// Take away has_fault to see the shrunk case.
 TEST(Softmax, NeedsItsShift) {
-  EXPECT_FALSE(assay::conforms("softmax", softmax<false>, {.values = "finite"}));
+  EXPECT_TRUE(assay::conforms("softmax", softmax<false>, {.values = "finite"}).has_fault);
 }
 
 }  // namespace

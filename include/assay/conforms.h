@@ -11,7 +11,6 @@
 #include <functional>
 #include <limits>
 #include <map>
-#include <optional>
 #include <ostream>
 #include <span>
 #include <string>
@@ -22,11 +21,19 @@
 
 namespace assay {
 
+using Sizes = std::map<std::string, int64_t, std::less<>>;
+
 /// The values of one size that a function takes.
 struct SizeLimits {
   int64_t min = 1;
   int64_t max = std::numeric_limits<int64_t>::max();
   int64_t multiple_of = 1;
+};
+
+/// A function may leave out a scalar that has only one value.
+struct ScalarLimits {
+  float min;
+  float max;
 };
 
 /// Those from `dtype` on mean what they do in a manifest.
@@ -36,6 +43,7 @@ struct ConformsOptions {
   /// In any one buffer.
   int64_t max_elements = int64_t{1} << 17;
   std::map<std::string, SizeLimits> sizes = {};
+  std::map<std::string, ScalarLimits> scalars = {};
   /// "f32", "f16" or "bf16". A half may be of any 2-byte type.
   std::string dtype = "f32";
   /// "any" or "finite"
@@ -48,13 +56,16 @@ struct ConformsOptions {
   std::string accuracy = "standard";
   /// "ignore" or "propagate"
   std::string nan = "ignore";
+  /// "any" or "two_pass"
+  std::string variance = "any";
   /// The longest chain of additions. Unset allows any order of summation.
-  std::optional<int64_t> sum_depth = {};
+  std::function<int64_t(const Sizes&)> sum_depth = {};
 };
 
-/// True only if some case passed and none failed.
+/// Neither holds nor has a fault if no case could be decided.
 struct Conformance {
   bool holds = false;
+  bool has_fault = false;
   /// The cases that ran, or the fault with its shrunk case.
   std::string message;
 

@@ -38,7 +38,8 @@ bool all_close(const HostTensor& result, const HostTensor& expected) {
   const double tolerance =
       is_half(result.dtype()) ? std::ldexp(1.0, -format_of(result.dtype()).fraction_bits) : 1e-4;
   return std::ranges::equal(result.values(), expected.values(), [&](double got, double wanted) {
-    return got == wanted || std::abs(got - wanted) <= tolerance * (1 + std::abs(wanted));
+    return got == wanted || (std::isnan(got) && std::isnan(wanted)) ||
+           std::abs(got - wanted) <= tolerance * (1 + std::abs(wanted));
   });
 }
 

@@ -33,10 +33,10 @@ ProgramOp::ProgramOp(std::string text) : text_(std::move(text)) {
   op_.buffers.insert(op_.buffers.begin(), result);
   for (SizeSpec& size : op_.sizes)
     typical_sizes_[size.name] = *std::exchange(size.default_value, std::nullopt);
-  check_names();
+  check_signature();
 }
 
-void ProgramOp::check_names() const {
+void ProgramOp::check_signature() const {
   if (std::ranges::count(op_.buffers, "dst", &BufferSpec::name) > 1)
     throw InputError("in the op {}, no input may be named dst", op_.name);
   for (const SizeSpec& size : op_.sizes) {

@@ -18,7 +18,7 @@ class ProgramOp {
   void add() const;
 
  private:
-  void check_names() const;
+  void check_signature() const;
 
   std::string text_;
   OpSignature op_;

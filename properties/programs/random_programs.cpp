@@ -1,5 +1,6 @@
 #include "properties/programs/random_programs.h"
 
+#include "core/catalog/catalog.h"
 #include "properties/programs/proposals.h"
 #include "properties/programs/shrink_program.h"
 #include "properties/shrink.h"
@@ -18,6 +19,14 @@ tensor::ValueIds draw_outputs(Draft& draft) {
 }
 
 }  // namespace
+
+std::vector<std::string> own_ops() {
+  std::vector<std::string> ops;
+  for (const Family& family : all_families()) {
+    if (!family.variants.front().is_added) ops.push_back(family.op);
+  }
+  return ops;
+}
 
 Specimen RandomPrograms::generate(const Sampling& sampling, int64_t index,
                                   std::vector<std::string> callees) const {

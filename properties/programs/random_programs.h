@@ -9,6 +9,9 @@ namespace assay {
 /// The word that asks for them.
 inline constexpr std::string_view kRandomPrograms = "tensor";
 
+/// Those that no embedding program added, whose calls a program is sure to be able to write.
+std::vector<std::string> own_ops();
+
 /// A case is one random program, lowered twice: with random options, and with every switch the
 /// other way. So each program runs fused and unfused, with and without each layer, under two
 /// schedules.
@@ -24,7 +27,7 @@ class RandomPrograms : public CaseSource {
 
   /// Its custom calls are to these ops.
   Specimen generate(const Sampling& sampling, int64_t index,
-                    std::vector<std::string> callees = op_names()) const;
+                    std::vector<std::string> callees = own_ops()) const;
 
   std::string target() const override { return std::string(kRandomPrograms); }
   std::vector<Trial> draw(const Sampling& sampling, int64_t index) const override;
