@@ -17,4 +17,4 @@ if(ASSAY_TESTS)
   target_link_libraries(assay_calibration_workloads PRIVATE assay_options benchmark::benchmark)
 endif()
 
-assay_tests(bench SOURCES timer_test.cpp USES assay_bench)
+assay_tests(bench SOURCES timer_test.cpp tuning_file_test.cpp USES assay_bench)

@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "bench/ceiling.h"
-
 #include "bench/rivals.h"
 #include "bench/rotation.h"
 #include "core/base/error.h"
 #include "core/base/hash.h"
-#include "core/base/target_prefix.h"
 
 namespace assay {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/files.h"
+#include "core/base/parse_json.h"
 #include "core/base/text.h"
 #include "core/catalog/selection.h"
 #include "core/catalog/target.h"
@@ -18,6 +19,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kFormatName = "assay.tuning";
+constexpr int kTuningVersion = 1;
+constexpr size_t kMostEntries = 4096;
 
 const Json& member(const Json& object, const char* key, bool (Json::*is_right)() const noexcept,
                    std::string_view kind) {
@@ -28,9 +31,10 @@ const Json& member(const Json& object, const char* key, bool (Json::*is_right)()
 
 TunedSchedule decode_entry(const Json& entry) {
   const auto text = [&](const char* key) {
-    return member(entry, key, &Json::is_string, "a string").get<std::string>();
+    return std::string(
+        trimmed(member(entry, key, &Json::is_string, "a string").get<std::string>()));
   };
-  const std::string backend = text("backend");
+  const std::string backend = lower_case(text("backend"));
   if (backend != "cpu" && backend != "cuda")
     throw InputError("the back end must be cpu or cuda, not {:?}", backend);
   const std::optional<Instance> instance = parse_target(text("target"));
@@ -66,13 +70,12 @@ struct Document {
   Document() = default;
 
   explicit Document(const std::filesystem::path& path) {
-    const std::string text = read_file(path);
+    constexpr int kLimitMib = 4;
+    constexpr int64_t kMostValues = 100'000;
+    const std::string text = read_text(path, kLimitMib);
     try {
-      if (is_utf16(text)) throw InputError("it is UTF-16: save it as UTF-8");
-      json = Json::parse(text);
+      json = parse_json<Json>(text, kMostValues);
       decode();
-    } catch (const Json::exception& error) {
-      throw InputError("{} is not valid JSON: {}", path.string(), printable(error.what()));
     } catch (const InputError& error) {
       throw InputError("{}: {}", path.string(), error.what());
     }
@@ -83,9 +86,12 @@ struct Document {
       throw InputError("it is not a tuning table, whose \"format\" is {:?}", kFormatName);
     const int64_t version = member(json, "version", &Json::is_number_integer, "an integer");
     if (version != kTuningVersion)
-      throw InputError("it has version {}, and this assay reads version {}", version,
+      throw InputError("it has version {}, and this assay reads up to version {}", version,
                        kTuningVersion);
-    for (const Json& entry : member(json, "entries", &Json::is_array, "a list")) {
+    const Json& entries = member(json, "entries", &Json::is_array, "a list");
+    if (entries.size() > kMostEntries)
+      throw InputError("it is over the limit of {} entries", kMostEntries);
+    for (const Json& entry : entries) {
       try {
         table.push_back(decode_entry(entry));
       } catch (const InputError& error) {
@@ -135,6 +141,8 @@ void save_tuned_schedule(const std::filesystem::path& path, const TunedSchedule&
     return other.device == tuned.device &&
            other.is_for(tuned.processor, *tuned.instance.family, tuned.instance.dtype, tuned.sizes);
   });
+  if (old == document.table.end() && document.table.size() == kMostEntries)
+    throw InputError("{} is full: a table has at most {} entries", path.string(), kMostEntries);
   document.json["entries"][old - document.table.begin()].update(encode_entry(tuned));
   write_file(path, document.json.dump(2) + "\n");
 }

@@ -8,8 +8,6 @@
 
 namespace assay {
 
-inline constexpr int kTuningVersion = 1;
-
 /// Throws InputError, naming the file and the cause.
 TuningTable read_tuning_table(const std::filesystem::path& path);
 
