@@ -14,10 +14,7 @@ KnownFindings::KnownFindings(std::filesystem::path file) {
     if (std::error_code ignored; !exists(file, ignored)) return;
   }
   has_file_ = true;
-  const Setting root = Setting::read(file, "the list of known findings");
-  if (const Setting* version = root.find("version");
-      version != nullptr && version->integer() != kVersion)
-    version->fail("it has version {}, and this assay reads {}", version->integer(), kVersion);
+  const Setting root = Setting::read(file, "the list of known findings", kVersion);
   root.allow_only({"version", "finding"});
   if (const Setting* findings = root.find("finding"))
     std::ranges::transform(findings->items(), std::back_inserter(entries_), read_entry);

@@ -3,7 +3,7 @@ assay_part(properties
           generators.cpp maths_subject.cpp pace.cpp
           identity.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
           trial.cpp usage.cpp
-          gate/catalog_metadata.cpp gate/corner_cases.cpp gate/diagnosis.cpp gate/features.cpp
+          gate/catalog_metadata.cpp gate/corner_cases.cpp gate/csv.cpp gate/diagnosis.cpp gate/features.cpp
           gate/large_cases.cpp gate/other_contract.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
           mutation/dataflow.cpp mutation/excuses.cpp mutation/mutants.cpp mutation/mutations.cpp
           mutation/usual_practice.cpp

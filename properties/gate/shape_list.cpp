@@ -7,41 +7,10 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "properties/gate/csv.h"
 
 namespace assay {
 namespace {
-
-struct CsvRow {
-  int64_t line;
-  std::vector<std::string> cells;
-};
-
-/// Quoted cells may hold the separator, doubled quotes and line ends.
-std::vector<CsvRow> parse_csv(std::string_view text, char separator) {
-  std::vector<CsvRow> rows{{1, {""}}};
-  int64_t line = 1;
-  bool is_quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    std::string& cell = rows.back().cells.back();
-    const bool ends_line =
-        letter == '\n' || (letter == '\r' && !text.substr(i).starts_with("\r\n"));
-    if (ends_line) ++line;
-    if (letter == '"' && is_quoted && text.substr(i).starts_with("\"\"")) {
-      cell += text[++i];
-    } else if (letter == '"' && (is_quoted || trimmed(cell).empty())) {
-      is_quoted = !is_quoted;
-    } else if (is_quoted || (letter != separator && !ends_line)) {
-      cell += letter;
-    } else if (ends_line) {
-      rows.push_back({line, {""}});
-    } else {
-      rows.back().cells.emplace_back();
-    }
-  }
-  if (is_quoted) rows.back().cells = {"a quote that is never closed"};
-  return rows;
-}
 
 class ShapeTable {
  public:
@@ -50,44 +19,39 @@ class ShapeTable {
     for (const SizeSpec& spec : subject.op().sizes) {
       if (spec.default_value) defaults_.emplace(spec.name, *spec.default_value);
       if (!defaults_.contains(spec.name)) needed_.push_back(spec.name);
+      names_.push_back(spec.name);
     }
+    for (const Knob& knob : subject.knobs()) names_.push_back(knob.name);
   }
 
   std::vector<ListedShape> read() {
-    const std::string contents = read_file(file_);
-    if (is_utf16(contents)) throw InputError("{}: it is UTF-16: save it as UTF-8", file_);
+    constexpr int kLimitMib = 4;
+    const std::string text = read_text(file_, kLimitMib);
     for (const char separator : {',', ';', '\t'}) {
-      const std::vector<CsvRow> rows = parse_csv(without_byte_order_mark(contents), separator);
+      const std::vector<CsvRow> rows = parse_csv(text, separator);
       const auto header =
           std::ranges::find_if(rows, [&](const CsvRow& row) { return take_as_header(row); });
-      if (header == rows.end()) continue;
-      std::vector<ListedShape> shapes;
-      for (const CsvRow& row : std::span(header + 1, rows.end())) {
-        const bool is_blank = std::ranges::all_of(
-            row.cells, [](const std::string& cell) { return trimmed(cell).empty(); });
-        if (!is_blank && !trimmed(row.cells.front()).starts_with('#'))
-          shapes.push_back(shape_in(row, header->cells.size()));
-      }
-      if (shapes.empty())
-        throw InputError("{}:{}: there is no shape below the header", file_, header->line);
-      return shapes;
+      if (header != rows.end()) return shapes_below(*header, {header + 1, rows.end()});
     }
-    throw InputError("{}: no row is a header with the columns {}", file_, fmt::join(needed_, ", "));
+    throw InputError("{}: no row is a header with the columns {}", file_,
+                     fmt::join(needed_.empty() ? names_ : needed_, ", "));
   }
 
  private:
+  /// In any letter case, unless that is all that tells two apart, as with a size n and a knob N.
+  const std::string* name_in(std::string_view cell) const {
+    auto found = std::ranges::find(names_, cell);
+    if (found == names_.end()) found = std::ranges::find(names_, lower_case(cell), lower_case);
+    return found == names_.end() ? nullptr : &*found;
+  }
+
   bool take_as_header(const CsvRow& row) {
     columns_.clear();
     std::string repeated;
-    const auto look_for = [&](const std::string& name) {
-      for (size_t i = 0; i < row.cells.size(); ++i) {
-        if (lower_case(trimmed(row.cells[i])) == lower_case(name) &&
-            !columns_.emplace(name, i).second)
-          repeated = name;
-      }
-    };
-    for (const SizeSpec& spec : subject_.op().sizes) look_for(spec.name);
-    for (const Knob& knob : subject_.knobs()) look_for(knob.name);
+    for (size_t i = 0; i < row.cells.size(); ++i) {
+      const std::string* name = name_in(trimmed(row.cells[i]));
+      if (name && !columns_.emplace(*name, i).second) repeated = *name;
+    }
     const bool is_header =
         !columns_.empty() && std::ranges::all_of(needed_, [&](const std::string& name) {
           return columns_.contains(name);
@@ -95,6 +59,23 @@ class ShapeTable {
     if (is_header && !repeated.empty())
       throw InputError("{}:{}: two columns are named {}", file_, row.line, repeated);
     return is_header;
+  }
+
+  std::vector<ListedShape> shapes_below(const CsvRow& header, std::span<const CsvRow> rows) const {
+    constexpr size_t kMostShapes = 10000;
+    std::vector<ListedShape> shapes;
+    for (const CsvRow& row : rows) {
+      if (row.has_open_quote) throw InputError("{}:{}: a quote is never closed", file_, row.line);
+      const bool is_blank = std::ranges::all_of(
+          row.cells, [](const std::string& cell) { return trimmed(cell).empty(); });
+      if (is_blank || trimmed(row.cells.front()).starts_with('#')) continue;
+      if (shapes.size() == kMostShapes)
+        throw InputError("{}:{}: a list has at most {} shapes", file_, row.line, kMostShapes);
+      shapes.push_back(shape_in(row, header.cells.size()));
+    }
+    if (shapes.empty())
+      throw InputError("{}:{}: there is no shape below the header", file_, header.line);
+    return shapes;
   }
 
   ListedShape shape_in(const CsvRow& row, size_t width) const {
@@ -120,6 +101,8 @@ class ShapeTable {
   std::string file_;
   const Subject& subject_;
   Sizes defaults_;
+  /// Of the sizes, and then the knobs.
+  std::vector<std::string> names_;
   std::vector<std::string> needed_;
   Named<size_t> columns_;
 };

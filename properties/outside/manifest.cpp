@@ -10,6 +10,7 @@ namespace assay {
 namespace {
 
 constexpr int64_t kManifestVersion = 1;
+constexpr int kLongestTimeout = 86400;
 
 /// Reads what follows from the domain, in the order of its members' calls.
 class ManifestReader {
@@ -77,7 +78,8 @@ class ManifestReader {
     }
     if (const Setting* timeout = root_.find("timeout")) {
       usage_.time_limit = timeout->number();
-      if (!(*usage_.time_limit > 0)) timeout->fail("timeout must be a number of seconds above 0");
+      if (!(*usage_.time_limit > 0) || *usage_.time_limit > kLongestTimeout)
+        timeout->fail("timeout must be a number of seconds above 0, up to {}", kLongestTimeout);
     }
     if (const Setting* pair = root_.find("in_place")) read_in_place(*pair);
   }
@@ -156,11 +158,7 @@ bool is_manifest_file(const std::filesystem::path& path) {
 }
 
 Manifest read_manifest(const std::filesystem::path& file) {
-  const Setting root = Setting::read(file);
-  if (const Setting* version = root.find("version");
-      version && version->integer() != kManifestVersion)
-    version->fail("it has version {}, and this assay reads version {}", version->integer(),
-                  kManifestVersion);
+  const Setting root = Setting::read(file, "the manifest", kManifestVersion);
   root.allow_only(manifest_keys());
   Manifest manifest{.file = file};
   constexpr std::array kStorage{DType::f32, DType::f16, DType::bf16};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "core/base/files.h"
 #include "core/base/text.h"
@@ -52,7 +53,6 @@ ScalarRange read_scalar(const Setting& entry, const ScalarSpec& spec) {
 }
 
 Knob read_knob(const Setting& entry) {
-  constexpr double kMostChoices = 4096;
   if (std::ranges::count(manifest_keys(), entry.name) > 0 &&
       (entry.items().empty() || !entry.items().front().is<int64_t>() || entry.name == "alignment"))
     entry.fail("{} belongs above [domain]", entry.name);
@@ -63,10 +63,11 @@ Knob read_knob(const Setting& entry) {
     if (knob.choices.back() < 0) item.fail("{} cannot be negative", entry.name);
   }
   if (!entry.is<Setting::Table>()) return knob;
-  if (values[1].number() - values[0].number() >= kMostChoices)
-    entry.fail("a knob has at most {} values", kMostChoices);
+  const int64_t last = knob.choices.back();
   knob.choices.pop_back();
-  while (knob.choices.back() < values[1].integer()) knob.choices.push_back(knob.choices.back() + 1);
+  if (std::cmp_greater_equal(last - knob.choices.front(), Setting::kMostItems))
+    entry.fail("a knob has at most {} values", Setting::kMostItems);
+  while (knob.choices.back() < last) knob.choices.push_back(knob.choices.back() + 1);
   return knob;
 }
 
@@ -74,6 +75,7 @@ Knob read_knob(const Setting& entry) {
 std::shared_ptr<const Specification> read_program(const Setting& program, const Setting& domain,
                                                   DType dtype) {
   const std::filesystem::path file = path_in(program);
+  const std::string text = read_text(file, tensor::kMaxTextBytes >> 20);
   std::optional<std::string> problem;
   for (const bool is_least : {true, false}) {
     Sizes ambient;
@@ -83,7 +85,7 @@ std::shared_ptr<const Specification> read_program(const Setting& program, const 
       if (value.is<int64_t>()) ambient[entry.name] = value.integer();
     }
     try {
-      return Specification::of_program(read_file(file), dtype, ambient);
+      return Specification::of_program(text, dtype, ambient);
     } catch (const tensor::ParseError& error) {
       if (!problem) problem = fmt::format("{}:{}", file.string(), error.what());
     }
@@ -99,6 +101,24 @@ std::shared_ptr<const Specification> read_specification(const Setting& root, con
   std::vector<std::string> names;
   for (const OpSignature& op : all_ops()) names.push_back(op.name);
   return Specification::of_op(all_ops()[root.at("op").one_of(names)], dtype);
+}
+
+/// Such an entry would pass for a knob, and leave its size or scalar untried.
+void refuse_other_case(const Setting& domain, const std::string& name) {
+  if (domain.find(name)) return;
+  for (const Setting& entry : domain.members()) {
+    if (lower_case(entry.name) == lower_case(name))
+      entry.fail("{} must be spelled {}", entry.name, name);
+  }
+}
+
+void read_requirements(const Setting& required, Constraints& constraints) {
+  constexpr size_t kMostRequirements = 32;
+  const std::vector<Setting> items = required.items();
+  if (items.size() > kMostRequirements)
+    required.fail("require has at most {} expressions", kMostRequirements);
+  for (const Setting& item : items)
+    constraints.required.emplace_back(item.spelling(), item.origin, constraints.names());
 }
 
 /// Under the first knobs that have any, and then under random ones.
@@ -143,12 +163,15 @@ Case require_witness(const Manifest& manifest, const Setting& domain) {
 }  // namespace
 
 void read_domain(const Setting& root, Manifest& manifest) {
+  constexpr size_t kMostKnobs = 32;
   const Setting* given = root.find("domain");
   const Setting domain = given ? *given : Setting{"[domain]", root.origin, Setting::Table{}};
   manifest.specification = read_specification(root, domain, manifest.dtype);
   const OpSignature& op = manifest.specification->signature();
   Constraints& constraints = manifest.constraints;
+  for (const ScalarSpec& spec : op.scalars) refuse_other_case(domain, spec.name);
   for (const SizeSpec& spec : op.sizes) {
+    refuse_other_case(domain, spec.name);
     if (const Setting* entry = domain.find(spec.name)) {
       read_size(*entry, spec, constraints);
     } else if (spec.default_value) {
@@ -165,14 +188,12 @@ void read_domain(const Setting& root, Manifest& manifest) {
     } else if (!find_named(op.sizes, entry.name)) {
       constraints.knobs.push_back(read_knob(entry));
     }
+    if (constraints.knobs.size() > kMostKnobs) entry.fail("there are at most {} knobs", kMostKnobs);
   }
   for (const BufferSpec& spec : op.buffers) {
     if (spec.axes.size() > 1) constraints.row_axes[stride_name(spec.name)] = spec.axes.back();
   }
-  if (const Setting* required = root.find("require")) {
-    for (const Setting& item : required->items())
-      constraints.required.emplace_back(item.spelling(), item.origin, constraints.names());
-  }
+  if (const Setting* required = root.find("require")) read_requirements(*required, constraints);
   manifest.witness = require_witness(manifest, domain);
 }
 

@@ -8,7 +8,7 @@
 
 namespace assay {
 
-/// A line of a manifest.
+/// A line of a TOML file.
 struct Origin {
   std::filesystem::path file;
   int64_t line = 1;
@@ -21,6 +21,9 @@ struct Origin {
 
 /// A value in a TOML file. Whatever is asked of it wrongly throws InputError, naming its line.
 struct Setting {
+  /// In a list or a table.
+  static constexpr size_t kMostItems = 4096;
+
   struct List {};
   struct Table {};
 
@@ -31,8 +34,10 @@ struct Setting {
   /// In the file's order.
   std::vector<Setting> children;
 
-  /// Errors call the whole by `name`.
-  static Setting read(const std::filesystem::path& file, const std::string& name = "the manifest");
+  /// Errors call the whole by `name`. A file with no key `version` has version 1, and one above
+  /// `newest_version` is refused.
+  static Setting read(const std::filesystem::path& file, const std::string& name,
+                      int64_t newest_version);
 
   template <class Type>
   bool is() const {

@@ -22,12 +22,37 @@ OutsideSource::Kind kind_named_by(const Setting& source) {
   source.fail("source must end in .cu, .ptx, .cubin or .so, and {:?} does not", source.text());
 }
 
+std::string read_contents(const OutsideSource& source) {
+  constexpr int kTextLimitMib = 64;
+  constexpr int kCubinLimitMib = 256;
+  constexpr int kLibraryLimitMib = 2048;
+  switch (source.kind) {
+    case OutsideSource::cubin: return read_file(source.file, kCubinLimitMib);
+    case OutsideSource::library: return digest(read_file(source.file, kLibraryLimitMib));
+    default: return read_text(source.file, kTextLimitMib);
+  }
+}
+
 /// An integer expression if it reads as one, and otherwise C++, such as a type.
 TextPattern read_define(const Setting& define, const std::vector<std::string>& names) {
   try {
     return {"{" + define.spelling() + "}", define.origin, names};
   } catch (const InputError&) {
     return {define.spelling(), define.origin, names};
+  }
+}
+
+/// NVRTC reads the headers itself, and its errors quote a byte-order mark, which nobody can see.
+CompiledCuda compile_or_explain(const CudaSource& source) {
+  try {
+    return compile_cuda(source);
+  } catch (const BuildError& error) {
+    const std::string_view log = error.what();
+    if (log.find("\xef\xbb\xbf") == std::string_view::npos &&
+        log.find("\xff\xfe") == std::string_view::npos)
+      throw;
+    throw BuildError("{}\n  NVRTC takes no byte-order mark in a header: save it as plain UTF-8",
+                     log);
   }
 }
 
@@ -88,7 +113,8 @@ OutsideSource OutsideSource::read(const Setting& manifest, const std::vector<std
                        .entry = {entry.text(), entry.origin, names},
                        .entry_origin = entry.origin};
   try {
-    if (source.kind != library) source.contents = without_byte_order_mark(read_file(source.file));
+    if (!is_regular_file(source.file)) throw InputError("it is not a regular file");
+    source.contents = read_contents(source);
     if (source.kind == ptx || source.kind == cubin) kernels_in(source);
   } catch (const InputError& error) {
     named.fail("{}: {}", named.text(), error.what());
@@ -132,7 +158,7 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
                       options};
     for (const auto& [name, value] : defines)
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
-    CompiledCuda compiled = compile_cuda(source);
+    CompiledCuda compiled = compile_or_explain(source);
     artifact.payload = std::move(compiled.cubin);
     artifact.ptx = std::move(compiled.ptx);
     result.kernel = std::move(compiled.kernel);
@@ -142,7 +168,7 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
   }
   if (result.kernel) artifact.entry_name = result.kernel->symbol;
   artifact.fingerprint =
-      digest(kind == library ? read_file(file) : artifact.payload) + artifact.entry_name;
+      (kind == library ? contents : digest(artifact.payload)) + artifact.entry_name;
   return result;
 }
 

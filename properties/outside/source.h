@@ -35,7 +35,7 @@ struct OutsideSource {
 
   Kind kind = cuda;
   std::filesystem::path file;
-  /// Empty for a library.
+  /// For a library, which is loaded by its path, only their digest.
   std::string contents;
   TextPattern entry;
   Origin entry_origin;

@@ -1,6 +1,10 @@
+#include <fmt/ranges.h>
+
 #include "core/base/files.h"
 #include "core/base/tests/support.h"
+#include "core/base/text.h"
 #include "properties/case_source.h"
+#include "properties/gate/shape_list.h"
 #include "properties/outside/outside_subject.h"
 
 namespace assay {
@@ -79,7 +83,8 @@ class Manifests : public testing::Test {
       auto line = std::ranges::find_if(
           lines, [&](const std::string& own) { return own.starts_with(key + " "); });
       if (line == lines.end())
-        line = lines.emplace(key == "eps" ? lines.end() : std::ranges::find(lines, "[domain]"));
+        line = lines.emplace(lower_case(key) == "eps" ? lines.end()
+                                                      : std::ranges::find(lines, "[domain]"));
       *line = edit == key ? "" : edit;
     }
     std::string text;
@@ -119,14 +124,183 @@ TEST_F(Manifests, ErrorsNameTheFileTheLineAndTheCause) {
            {"rows = { min = 9, max = 1 }", ":9: rows has its min above its max"},
            {"rows = { min = -1, max = 1 }", ":9: rows must be at least 0"},
            {"rows", ":8: [domain] lacks the size rows"},
+           {"EPS = 1", ":12: EPS must be spelled eps"},
            {"threads = []", ":11: threads lists no value"},
            {"alignment = 12", ":8: alignment must be a power of two"},
            {"in_place = ['dst', 'scale']", ":8: dst and scale differ in dtype or rank"},
            {"defines = { N = 1 }", ":8: defines is for a .cu source"},
+           {"timeout = inf", ":8: timeout must be a number of seconds above 0, up to 86400"},
            {"version = 2", ":8: it has version 2"}}) {
     EXPECT_THAT(([&, &line = edit] { load({line}); }), throws<InputError>("k.toml" + message))
         << edit;
   }
+}
+
+TEST_F(Manifests, PastALimitAreRefusedByItsName) {
+  const auto repeated = [](int count, fmt::format_string<int&> piece) {
+    std::string text;
+    for (int i = 0; i < count; ++i) text += fmt::format(piece, i);
+    return text;
+  };
+  for (const auto& [edit, message] : std::vector<std::pair<std::string, std::string>>{
+           {"# " + std::string(1 << 20, 'x'), "limit of 1 MiB"},
+           {"a" + repeated(100'000, ".{}") + " = 1", ":8: a line has at most 128 dots"},
+           {"a" + repeated(17, ".{}") + " = 1", "nested over 16 deep"},
+           {"a = " + std::string(100'000, '['), "nested value depth"},
+           {"threads = [" + repeated(4097, "{},") + "]", "threads is over the limit of 4096 items"},
+           {"threads = { min = 0, max = 4611686018427387904 }", "at most 4096 values"},
+           {"threads = { min = 4611686018427387904, max = 4611686018427392000 }", "at most 4096"},
+           {"threads = 1" + repeated(32, "\nk{} = 1"), "at most 32 knobs"},
+           {"require = [" + repeated(33, "'cols > {}',") + "]", "at most 32 expressions"}}) {
+    EXPECT_THAT(([&, &line = edit] { load({line}); }), throws<InputError>(message));
+  }
+  EXPECT_EQ(load({"threads = { min = 1, max = 4096 }"})->knobs().at(0).choices.size(), 4096);
+  std::filesystem::resize_file(folder / "k.ptx", (64 << 20) + 1);
+  EXPECT_THAT([&] { load({}); }, throws<InputError>("limit of 64 MiB"));
+}
+
+TEST_F(Manifests, AndTheirSourcesMayEndLinesInAnyWay) {
+  const auto with_line_ends = [](const std::string& text, std::string_view end) {
+    return "\xef\xbb\xbf" + fmt::to_string(fmt::join(split(text, '\n'), end));
+  };
+  const std::string ptx = read_file(folder / "k.ptx");
+  load({"dtype = 'F16'"});
+  std::string manifest = read_text(folder / "k.toml", 1);
+  manifest.replace(manifest.find("k.ptx"), 5, "déjà vu/K.PTX");
+  for (const char* end : {"\r", "\r\n"}) {
+    write_file(folder / "déjà vu/K.PTX", with_line_ends(ptx, end));
+    write_file(folder / "K.TOML", with_line_ends(manifest, end));
+    const OutsideSubject subject(read_manifest(folder / "K.TOML"));
+    EXPECT_EQ(subject.dtype(), DType::f16);
+    EXPECT_EQ(subject.manifest().source.contents, ptx);
+    EXPECT_EQ(subject.manifest().block.at(0).origin().line, 7);
+  }
+}
+
+TEST_F(Manifests, NameTheByteOrderMarkInAHeader) {
+  write_file(folder / "k.cu", "#include \"k.h\"\n__global__ void k() {}\n");
+  write_file(folder / "k.h", "\xef\xbb\xbf#pragma once\n");
+  try {
+    load({"source = 'k.cu'"})->manifest().source.build({}, Processor::gpu);
+    GTEST_SKIP() << "this NVRTC takes the mark";
+  } catch (const BuildError& error) {
+    EXPECT_THAT(error.what(), testing::AllOf(HasSubstr("k.h:1"), HasSubstr("byte-order mark")));
+  } catch (const Unavailable& error) {
+    GTEST_SKIP() << error.what();
+  }
+}
+
+class ShapeLists : public Manifests {
+ protected:
+  /// Each shape's line, and then its sizes and knobs.
+  std::string read(const std::string& text, const std::string& knobs = "threads = [32, 96]") const {
+    write_file(folder / "shapes.csv", text);
+    std::string all;
+    for (const ListedShape& shape : read_shape_list(folder / "shapes.csv", *load({knobs}), {}))
+      all += fmt::format("{} {}{};", shape.line, shape.sizes, shape.knobs);
+    std::erase_if(all, [](char c) { return c == '"'; });
+    return all;
+  }
+};
+
+TEST_F(ShapeLists, AreReadAsPeopleSaveThem) {
+  for (const char* text :
+       {"\n\nrows,cols\n3,40", "Title\r\rROWS;Cols;\r3; 40.0;\r;;\r",
+        "\xef\xbb\xbfsep=,\r\n\r\nname,cols,rows\r\n\"a,\r\n\"\"b\",\"40\",3\r\n",
+        "rows\tcols\n# none\n\t\n3\t40\n"})
+    EXPECT_EQ(read(text), "4 {cols: 40, rows: 3}{};") << text;
+  EXPECT_EQ(read("rows,cols,COLS\n3,40,2", "threads = 32\nCOLS = [1, 2]"),
+            "2 {cols: 40, rows: 3}{COLS: 2};");
+}
+
+TEST_F(ShapeLists, ErrorsNameTheLineAndTheCause) {
+  std::string many = "rows,cols\n";
+  for (int i = 0; i <= 10000; ++i) many += "1,1\n";
+  for (const auto& [text, message] :
+       Named<std::string>{{"rows,width\n1,2", ": no row is a header with the columns rows, cols"},
+                          {"name,rows,cols\n\"a,1,2\nb,3,4", ":2: a quote is never closed"},
+                          {"rows;cols\n1;1.024", ":2: cols must be a whole number, not \"1.024\""},
+                          {"rows,cols,Cols\n1,2,3", ":1: two columns are named cols"},
+                          {many, ":10002: a list has at most 10000 shapes"},
+                          {std::string((4 << 20) + 1, ','), ": it is over the limit of 4 MiB"}})
+    EXPECT_THAT(([&, &own = text] { read(own); }), throws<InputError>("shapes.csv" + message));
+}
+
+std::filesystem::path frozen_manifest(const char* name) {
+  return std::filesystem::path(__FILE__).parent_path() / "frozen/manifest.v1" / name;
+}
+
+TEST(FrozenManifests, UseEveryKey) {
+  std::set<std::string> used;
+  for (const char* name : {"op.toml", "program.toml"}) {
+    for (const Setting root = Setting::read(frozen_manifest(name), name, 1);
+         const Setting& member : root.members())
+      used.insert(member.name);
+  }
+  EXPECT_THAT(used, testing::UnorderedElementsAreArray(manifest_keys()));
+}
+
+TEST(FrozenManifests, Version1OfAnOpOpens) {
+  using testing::ElementsAre;
+  using testing::FieldsAre;
+  const Manifest manifest = read_manifest(frozen_manifest("op.toml"));
+  EXPECT_EQ(manifest.specification->signature().name, "layernorm");
+  EXPECT_EQ(manifest.dtype, DType::f16);
+
+  const Constraints& constraints = manifest.constraints;
+  EXPECT_EQ(constraints.sizes.at("rows").min, 1);
+  EXPECT_EQ(constraints.sizes.at("rows").max, 4096);
+  EXPECT_THAT(constraints.choices.at("cols"), ElementsAre(64, 768));
+  ASSERT_EQ(constraints.knobs.size(), 2);
+  EXPECT_THAT(constraints.knobs[0].choices, ElementsAre(32, 64));
+  EXPECT_THAT(constraints.knobs[1].choices, ElementsAre(2, 3, 4));
+  const Bindings bindings =
+      constraints.bind({{"threads", 32}, {"items", 3}}, {{"rows", 10}, {"cols", 64}});
+  const auto values = [&](const std::vector<Expression>& expressions) {
+    std::vector<int64_t> all;
+    for (const Expression& expression : expressions) all.push_back(expression.evaluate(bindings));
+    return all;
+  };
+  EXPECT_THAT(values(constraints.required), ElementsAre(1, 1));
+  EXPECT_THAT(values(manifest.grid), ElementsAre(4, 2, 3));
+  EXPECT_THAT(values(manifest.block), ElementsAre(32));
+  EXPECT_THAT(values({manifest.shared_bytes.value(), manifest.sum_depth.value()}),
+              ElementsAre(128, 7));
+
+  EXPECT_EQ(manifest.source.kind, OutsideSource::cuda);
+  EXPECT_EQ(manifest.source.build_key(bindings), "norm<32>\n6\nfloat");
+  EXPECT_THAT(manifest.source.options,
+              ElementsAre("-I" + frozen_manifest(".").string(), "--use_fast_math"));
+  std::vector<Argument::Kind> kinds;
+  for (const Argument& argument : manifest.arguments) kinds.push_back(argument.kind);
+  EXPECT_THAT(kinds, ElementsAre(Argument::buffer, Argument::buffer, Argument::scalar,
+                                 Argument::integer, Argument::integer, Argument::integer,
+                                 Argument::integer, Argument::constant, Argument::null));
+  EXPECT_EQ(manifest.arguments.at(4).stated, DType::i64);
+  EXPECT_EQ(manifest.arguments.at(7).number, 0.5);
+
+  const Usage& usage = manifest.usage;
+  EXPECT_TRUE(usage.has_tame_values && usage.has_indices_in_range);
+  EXPECT_EQ(usage.alignment, 16);
+  EXPECT_THAT(usage.scalars.at("eps"), FieldsAre(0.25, 0.5, testing::IsEmpty()));
+  EXPECT_THAT(usage.strided, ElementsAre("src"));
+  EXPECT_THAT(usage.in_place.value(), FieldsAre("dst", "src"));
+  EXPECT_EQ(usage.time_limit, 2.5);
+  EXPECT_EQ(manifest.contract.accuracy, Accuracy::fast);
+  EXPECT_TRUE(manifest.contract.propagates_nan && manifest.contract.has_two_pass_variance);
+}
+
+TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {
+  const Manifest manifest = read_manifest(frozen_manifest("program.toml"));
+  EXPECT_EQ(manifest.witness.sizes, (Sizes{{"n", 100}}));
+  EXPECT_EQ(manifest.specification->buffers(manifest.witness.sizes).back().dtype, DType::bf16);
+  const Usage& usage = manifest.usage;
+  EXPECT_THAT(usage.scalars.at("factor").choices, testing::ElementsAre(2, 0.5));
+  EXPECT_EQ(usage.alignment, 1);
+  EXPECT_FALSE(usage.has_tame_values || usage.has_indices_in_range || usage.in_place ||
+               usage.time_limit || manifest.shared_bytes || manifest.sum_depth);
+  EXPECT_EQ(manifest.contract.accuracy, Accuracy::standard);
+  EXPECT_FALSE(manifest.contract.propagates_nan || manifest.contract.has_two_pass_variance);
 }
 
 TEST_F(Manifests, PtxGivesTheSignature) {

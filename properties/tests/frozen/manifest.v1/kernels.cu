@@ -1,0 +1,1 @@
+// The manifests beside this are read, and never run.
