@@ -4,24 +4,22 @@
 #include <cmath>
 
 #include "app/commands.h"
-#include "app/compare/operands.h"
 #include "app/outputs.h"
 #include "app/provenance.h"
 #include "core/base/error.h"
-#include "core/base/files.h"
 #include "core/base/hash.h"
 #include "reports/dates.h"
+#include "reports/google_benchmark.h"
 
 namespace assay {
 namespace {
 
 Run run_in_file(const std::string& path, const Options& options, const Commit& commit) {
-  const std::string text = read_file(path);
-  BenchmarkFile file = parse_benchmark_file(text, path);
+  BenchmarkFile file = read_google_benchmark(path);
   std::string machine = options.machine.empty() ? file.host : options.machine;
   if (machine.empty()) machine = "unknown";
   // So a file that is imported twice counts once.
-  const std::string id = digest(fmt::format("{:?} {:?} {}", commit.id, machine, text));
+  const std::string id = digest(fmt::format("{:?} {:?} {}", commit.id, machine, file.digest));
   return {.about = {.id = id,
                     .command = "import",
                     .machine = machine,

@@ -1,7 +1,7 @@
 assay_part(reports
   SOURCES comparison.cpp coverage.cpp dates.cpp escape.cpp finding_record.cpp gate.cpp
-          google_benchmark_reader.cpp google_benchmark_writer.cpp json.cpp junit.cpp markdown.cpp
-          mutants.cpp phrases.cpp report.cpp table.cpp text.cpp
+          google_benchmark_reader.cpp google_benchmark_syntax.cpp google_benchmark_writer.cpp
+          json.cpp junit.cpp markdown.cpp mutants.cpp phrases.cpp report.cpp table.cpp text.cpp
           history/across_runs.cpp history/database.cpp history/history.cpp history/overview.cpp
           history/schema.cpp
           page/coverage.cpp page/findings.cpp page/matrix.cpp page/page.cpp page/summary.cpp

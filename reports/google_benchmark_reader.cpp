@@ -1,47 +1,21 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/parse_json.h"
 #include "reports/dates.h"
 #include "reports/google_benchmark.h"
+#include "reports/google_benchmark_syntax.h"
 #include "reports/statistics/shift.h"
 
 namespace assay {
 namespace {
 
 using Row = nlohmann::json;
-
-/// The library writes numbers that JSON lacks. They become null, and places keep their line.
-std::string with_nulls(std::string_view text) {
-  constexpr std::array<std::string_view, 8> kWords{"NaN", "-NaN", "Infinity", "-Infinity",
-                                                   "nan", "-nan", "inf",      "-inf"};
-  std::string result;
-  result.reserve(text.size());
-  for (bool is_quoted = false; !text.empty();) {
-    const auto* word = is_quoted ? kWords.end() : std::ranges::find_if(kWords, [&](auto candidate) {
-      return text.starts_with(candidate);
-    });
-    size_t length = is_quoted && text.front() == '\\' ? std::min<size_t>(2, text.size()) : 1;
-    if (text.front() == '"') is_quoted = !is_quoted;
-    if (word != kWords.end()) length = word->size();
-    result += word == kWords.end() ? text.substr(0, length) : "null";
-    text.remove_prefix(length);
-  }
-  return result;
-}
-
-Row parse_leniently(std::string_view text) {
-  if (is_utf16(text)) throw InputError("it is UTF-16: save it as UTF-8");
-  try {
-    return Row::parse(with_nulls(as_utf8(without_byte_order_mark(text))));
-  } catch (const Row::exception& error) {
-    const std::string_view message = error.what();
-    throw InputError("it is not JSON, or was cut short: {}",
-                     message.substr(message.find("] ") + 2));
-  }
-}
 
 std::string text_at(const Row& row, const char* key) {
   const auto found = row.find(key);
@@ -86,10 +60,52 @@ std::optional<double> nanoseconds_in(const Row& row) {
   return std::nullopt;
 }
 
+/// A counter may have the name of a fit's key.
+bool is_complexity_fit(const Row& row) {
+  return !row.contains("real_time") && (row.contains("big_o") || row.contains("rms"));
+}
+
+/// Of an aggregate. `iterations` leaves out the repetitions that failed, but a counter of that name
+/// replaces it; and some versions write 0 for `repetitions`.
+double repetitions_behind(const Row& row) {
+  const double counted = number_at(row, "iterations").value_or(0);
+  const double asked = number_at(row, "repetitions").value_or(0);
+  return asked > 0 ? std::min(counted, asked) : counted;
+}
+
+/// The library lets benchmarks share a name. Their order of registration tells them apart.
+class Namesakes {
+ public:
+  explicit Namesakes(const Row& rows) {
+    for (const Row& row : rows) {
+      if (!is_complexity_fit(row)) places_[text_at(row, "run_name")].emplace(place_of(row), 0);
+    }
+    for (auto& [name, ranks] : places_) {
+      for (size_t rank = 0; auto& place : ranks) place.second = ++rank;
+    }
+  }
+
+  /// Nothing for the first, and then " #2" and so on.
+  std::string suffix_for(const Row& row) const {
+    if (!row.contains("run_name")) return "";
+    const size_t rank = places_.at(text_at(row, "run_name")).at(place_of(row));
+    return rank == 1 ? "" : fmt::format(" #{}", rank);
+  }
+
+ private:
+  using Place = std::pair<std::optional<double>, std::optional<double>>;
+
+  static Place place_of(const Row& row) {
+    return {number_at(row, "family_index"), number_at(row, "per_family_instance_index")};
+  }
+
+  Named<std::map<Place, size_t>> places_;
+};
+
 /// Puts the rows of each benchmark together.
 class Gatherer {
  public:
-  Gatherer(const Row& rows, std::string device) : device_(std::move(device)) {
+  Gatherer(const Row& rows, std::string device) : device_(std::move(device)), namesakes_(rows) {
     for (const Row& row : rows) {
       if (text_at(row, "name").empty())
         throw InputError("row {} of its benchmarks has no name", &row - &rows.front() + 1);
@@ -138,9 +154,9 @@ class Gatherer {
   }
 
   void add(const Row& row) {
-    const auto [name, aggregate] = identify(row);
-    if (aggregate == "BigO" || aggregate == "RMS" || row.contains("big_o") || row.contains("rms"))
-      return;
+    const auto [stem, aggregate] = identify(row);
+    if (aggregate == "BigO" || aggregate == "RMS" || is_complexity_fit(row)) return;
+    const std::string name = stem + namesakes_.suffix_for(row);
     const auto [place, is_new] = places_.emplace(name, all_.size());
     if (is_new) {
       const std::string device = text_at(row, "assay_device");
@@ -158,8 +174,7 @@ class Gatherer {
       add_own_repetitions(row["repetitions_ns"], timed);
     } else if (const std::optional<double> time = nanoseconds_in(row); time && !aggregate.empty()) {
       aggregates_[name][aggregate] = *time;
-      if (row.contains("run_type"))
-        aggregates_[name]["count"] = number_at(row, "iterations").value_or(0);
+      if (row.contains("run_type")) aggregates_[name]["count"] = repetitions_behind(row);
     } else if (time > 0) {
       timed.repetitions_ns.push_back(*time);
     }
@@ -183,6 +198,7 @@ class Gatherer {
   }
 
   std::string device_;
+  Namesakes namesakes_;
   Named<int> rows_named_;
   Named<size_t> places_;
   Named<Named<double>> aggregates_;
@@ -192,13 +208,26 @@ class Gatherer {
 }  // namespace
 
 BenchmarkFile parse_google_benchmark(std::string_view text) {
-  const Row root = parse_leniently(text);
-  if (!root.contains("benchmarks") || !root["benchmarks"].is_array())
-    throw InputError("it has no list of \"benchmarks\", as Google Benchmark's JSON does");
+  constexpr int64_t kMostValues = 5'000'000;
+  const auto root = parse_json<Row>(as_strict_json(text), kMostValues);
   static const Row none = Row::object();
   const Row& context = root.contains("context") ? root["context"] : none;
+  if (const double version = number_at(context, "json_schema_version").value_or(1); version != 1)
+    throw InputError("it has json_schema_version {}, and this assay reads version 1", version);
+  if (!root.contains("benchmarks") || !root["benchmarks"].is_array())
+    throw InputError("it has no list of \"benchmarks\", as Google Benchmark's JSON does");
   return {text_at(context, "host_name"), parse_date(text_at(context, "date")),
-          Gatherer(root["benchmarks"], describe_processor(context)).finish()};
+          Gatherer(root["benchmarks"], describe_processor(context)).finish(), digest(text)};
+}
+
+BenchmarkFile read_google_benchmark(const std::filesystem::path& file) {
+  constexpr int kLimitMib = 128;
+  const std::string text = read_text(file, kLimitMib);
+  try {
+    return parse_google_benchmark(text);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", file.string(), error.what());
+  }
 }
 
 }  // namespace assay

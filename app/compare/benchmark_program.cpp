@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "core/base/error.h"
-#include "core/base/files.h"
 #include "core/base/spawn.h"
 #include "core/base/text.h"
 #include "reports/google_benchmark.h"
@@ -29,8 +28,17 @@ std::string filter_for(const std::vector<std::string>& names) {
   return filter.empty() || filter.size() > kLongest ? "" : filter + ")$";
 }
 
+/// Without the warning, once for each benchmark, that --benchmark_min_time lacks a suffix which
+/// older versions of the library would refuse.
+std::string_view after_warnings(std::string_view err) {
+  constexpr std::string_view kEnd = "`30s` for 30-seconds.";
+  const size_t last = err.rfind(kEnd);
+  return last == std::string_view::npos ? err : err.substr(last + kEnd.size());
+}
+
 std::string last_words(const Completed& process) {
-  const std::string_view said = trimmed(trimmed(process.err).empty() ? process.out : process.err);
+  std::string_view said = trimmed(after_warnings(process.err));
+  if (said.empty() && !process.out.starts_with('{')) said = trimmed(process.out);
   return said.empty() ? "" : ": " + printable(split(said, '\n').back().substr(0, 300));
 }
 
@@ -83,17 +91,23 @@ Process BenchmarkProgram::run_with(const std::string& filter) {
       "--benchmark_min_time=0.001",     "--benchmark_repetitions=5"};
   line.insert(line.end(), options_.program_arguments.begin(), options_.program_arguments.end());
   if (!filter.empty()) line.push_back("--benchmark_filter=" + filter);
-  // Old versions of the library refuse this as a flag.
-  const Completed process = run_to_completion(line, {"BENCHMARK_ENABLE_RANDOM_INTERLEAVING=true"},
-                                              options_.process_limit);
+  // Old versions of the library refuse flags that they lack, but not variables.
+  const Completed process =
+      run_to_completion(line,
+                        {"BENCHMARK_ENABLE_RANDOM_INTERLEAVING=true", "BENCHMARK_DRY_RUN=false",
+                         "BENCHMARK_REPORT_AGGREGATES_ONLY=false", "BENCHMARK_LIST_TESTS=false"},
+                        options_.process_limit);
   const std::string ending =
       fmt::format("{} {}{}", file_, describe_ending(process.status), last_words(process));
+  const bool has_file = exists(results, ignored);
+  // The library leaves the file so when its filter matches nothing.
+  if (process.status == 0 && has_file && is_empty(results, ignored))
+    throw Unavailable("{} ran no benchmark{}", file_, last_words(process));
   try {
-    Process timings =
-        parse_google_benchmark(exists(results, ignored) ? read_file(results) : process.out)
-            .benchmarks;
+    BenchmarkFile file =
+        has_file ? read_google_benchmark(results) : parse_google_benchmark(process.out);
     if (process.status != 0) complaint_ = ending;
-    return timings;
+    return std::move(file.benchmarks);
   } catch (const InputError& error) {
     if (process.status != 0) throw Unavailable("{}", ending);
     throw InputError("{} gave no results as a Google Benchmark program does: {}", file_,

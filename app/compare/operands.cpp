@@ -6,8 +6,8 @@
 
 #include "app/provenance.h"
 #include "core/base/error.h"
-#include "core/base/files.h"
 #include "core/base/text.h"
+#include "reports/google_benchmark.h"
 #include "reports/history/history.h"
 
 namespace assay {
@@ -16,7 +16,7 @@ namespace {
 Measurements load_files(const std::set<std::string>& paths) {
   Measurements operand;
   for (const std::string& path : paths) {
-    BenchmarkFile file = parse_benchmark_file(read_file(path), path);
+    BenchmarkFile file = read_google_benchmark(path);
     operand.parts.push_back({file.host, std::move(file.benchmarks)});
   }
   return operand;
@@ -92,14 +92,6 @@ Measurements load_runs(const std::string& word, const Options& options) {
 }
 
 }  // namespace
-
-BenchmarkFile parse_benchmark_file(std::string_view text, const std::string& path) {
-  try {
-    return parse_google_benchmark(text);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path, error.what());
-  }
-}
 
 Measurements Measurements::load(const std::string& word, const Options& options) {
   std::error_code ignored;

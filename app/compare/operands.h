@@ -4,12 +4,8 @@
 
 #include "app/options.h"
 #include "reports/comparison.h"
-#include "reports/google_benchmark.h"
 
 namespace assay {
-
-/// As parse_google_benchmark, with the file's name in errors.
-BenchmarkFile parse_benchmark_file(std::string_view text, const std::string& path);
 
 /// Measurements that are over.
 struct Measurements {

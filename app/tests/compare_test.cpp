@@ -69,6 +69,9 @@ TEST_F(Comparing, RunsProgramsInRandomTurnsAndRerunsOnlyWhatChanged) {
 TEST_F(Comparing, SaysWhyItCannot) {
   write_program("good", {{"a", 100}});
   write_program("fails", "echo 'no licence' >&2; exit 4");
+  write_program("warns",
+                "printf 'Eg., `30s` for 30-seconds.%.0s' $(seq 99) >&2; echo oh >&2; exit 4");
+  write_program("idles", "echo 'Failed to match' >&2; : > \"${1#*=}\"");
   write_program("chats", "echo hello");
   write_program("hangs", "exec sleep 600");
   write_file(folder / "a.json", results({{"a", 1}}));
@@ -76,6 +79,8 @@ TEST_F(Comparing, SaysWhyItCannot) {
   for (const auto& [operands, code, why] :
        std::vector<std::tuple<std::string, ExitCode, std::string>>{
            {"@good @fails", ExitCode::undecided, "status 4: no licence"},
+           {"@good @warns", ExitCode::undecided, "status 4: oh"},
+           {"@good @idles", ExitCode::undecided, "ran no benchmark: Failed to match"},
            {"@hangs @hangs --process-limit 50ms", ExitCode::undecided,
             "still running after 0.05 s"},
            {"@good @chats", ExitCode::bad_input, "gave no results"},
@@ -85,6 +90,12 @@ TEST_F(Comparing, SaysWhyItCannot) {
     EXPECT_EQ(run("compare " + operands), code) << operands;
     EXPECT_THAT(out + err, HasSubstr(why));
   }
+}
+
+TEST_F(Comparing, LetsNoVariableTurnItsProgramsIntoDryRuns) {
+  write_program("timed", fmt::format("test \"$BENCHMARK_DRY_RUN\" = false && echo '{}'",
+                                     results({{"a", 100}})));
+  EXPECT_EQ(run("compare @timed @timed"), ExitCode::held) << err;
 }
 
 TEST_F(Comparing, TakesTwoBuildsOfAssayAndSeesThatTheirCodeIsTheSame) {

@@ -72,6 +72,42 @@ TEST(GoogleBenchmark, GivesNoTimeToRowsThatFailedOrWereSkipped) {
             "failed: wrong");
 }
 
+TEST(GoogleBenchmark, TakesTheControlCharactersThatTheLibraryLeavesInStrings) {
+  EXPECT_EQ(parse_rows("{\"name\": \"a\", \"error_occurred\": true, "
+                       "\"error_message\": \"\x1b[31mno\\\\\", \"label\": \"\xff\"}")
+                .at(0)
+                .problem,
+            "failed: \x1b[31mno\\");
+}
+
+TEST(GoogleBenchmark, IsNotMisledByTheNameOfACounter) {
+  const std::vector<Timed> all = parse_rows(R"(
+    {"name": "a", "real_time": 3, "rms": 0.5, "skipped": 1.0},
+    {"name": "b_mean", "run_type": "aggregate", "repetitions": 3, "real_time": 2},
+    {"name": "b_stddev", "run_type": "aggregate", "repetitions": 3, "iterations": 3,
+     "real_time": 1, "iterations": 500.0})");
+  ASSERT_THAT(all, ElementsAre(is_timed("a", 3), is_timed("b", 2)));
+  EXPECT_EQ(all[1].aggregates.value().count, 3);
+}
+
+TEST(GoogleBenchmark, KeepsApartBenchmarksThatShareANameInWhateverOrderTheyRan) {
+  EXPECT_THAT(parse_rows(R"(
+    {"name": "a", "run_name": "a", "family_index": 7, "real_time": 90},
+    {"name": "a", "run_name": "a", "family_index": 2, "real_time": 10},
+    {"name": "a", "run_name": "a", "family_index": 2, "real_time": 12})"),
+              ElementsAre(is_timed("a #2", 90), is_timed("a", 11)));
+}
+
+TEST(GoogleBenchmark, RefusesANewerSchemaAndWhatIsPastALimit) {
+  EXPECT_THAT([] { parse_google_benchmark(R"({"context": {"json_schema_version": 2}})"); },
+              throws<InputError>("json_schema_version 2"));
+  EXPECT_THAT([] { parse_rows(std::string(100'000, '[')); }, throws<InputError>("64 deep"));
+  EXPECT_THAT([] { read_google_benchmark("/dev/zero"); }, throws<InputError>("limit of 128 MiB"));
+  const std::string brackets(100, '[');
+  EXPECT_THAT(parse_rows(R"({"real_time": 1, "name": "\")" + brackets + "\"}"),
+              ElementsAre(is_timed("\"" + brackets, 1)));
+}
+
 TEST(GoogleBenchmark, ReadsAByteOrderMarkAndEachFormOfDate) {
   for (const char* date :
        {"2024-03-01T12:00:00+02:00", "2024-03-01 10:00:00", "2024/03/01-10:00:00"}) {
