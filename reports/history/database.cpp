@@ -46,6 +46,8 @@ void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_final
 Database::Database(const std::filesystem::path& file, bool may_create) : file_(file) {
   constexpr int kPatienceMilliseconds = 120'000;
   std::error_code ignored;
+  if (is_other(status(file, ignored)))
+    throw InputError("{}: a history must be a regular file", file.string());
   if (may_create && file.has_parent_path()) create_directories(file.parent_path(), ignored);
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI, or for ":memory:".

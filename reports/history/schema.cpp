@@ -60,8 +60,8 @@ void prepare_schema(Database& database) {
   if (database.integer("PRAGMA application_id") != kApplicationId)
     throw InputError("{}: it is a database, but not a history of assay's",
                      database.file().string());
-  if (const int64_t version = *database.integer("PRAGMA user_version"); version > kSchemaVersion) {
-    throw InputError("{}: it has schema version {}, and this assay reads up to {}",
+  if (const int64_t version = *database.integer("PRAGMA user_version"); version != kSchemaVersion) {
+    throw InputError("{}: it has schema version {}, and this assay reads up to version {}",
                      database.file().string(), version, kSchemaVersion);
   }
 }

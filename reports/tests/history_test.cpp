@@ -88,6 +88,51 @@ TEST_F(Histories, GiveARunBackWholeWhateverItsNames) {
   EXPECT_THAT(back.timings.at(0).repetitions_ns, ElementsAre(99, 101));
 }
 
+TEST_F(Histories, OfVersion1Open) {
+  using testing::FieldsAre;
+  Database(file, true)
+      .run_script(
+          read_file(std::filesystem::path(__FILE__).parent_path() / "frozen/history.v1.sql"));
+  History history = open();
+  std::vector<assay::Run> runs;
+  for (const RunRecord& about : history.runs()) runs.push_back(history.load(about));
+  ASSERT_EQ(runs.size(), 3);
+
+  const std::vector<Timed>& imported = runs[0].timings;
+  ASSERT_EQ(imported.size(), 3);
+  EXPECT_THAT(imported[0].repetitions_ns, ElementsAre(10, 12));
+  EXPECT_THAT(imported[1].aggregates.value(), FieldsAre(2000, 500, 9));
+  EXPECT_EQ(imported[2].problem, "failed: no input");
+
+  EXPECT_THAT(runs[1].about, FieldsAre("ed6555380f0aa03898387f82da19357b", 3, "run", "m", "c1",
+                                       1772300000, 1772400000, "7", FieldsAre(1, 2), true));
+  EXPECT_THAT(runs[1].timings,
+              ElementsAre(FieldsAre("relu.toml/n:8/cpu", "znver5, 2 threads", 126,
+                                    ElementsAre(142, 126, 107), testing::Eq(std::nullopt),
+                                    "78af4c8bde1df3d9", 0.5, "")));
+  const Report& passed = runs[1].report;
+  EXPECT_EQ(passed.seconds, 13.5);
+  EXPECT_THAT(passed.notes, ElementsAre("a note"));
+  EXPECT_THAT(passed.obstacles, ElementsAre("an obstacle"));
+  EXPECT_EQ(passed.traits.at("relu.toml").at({"shapes", "n", "2 to 32"}), 3);
+  EXPECT_EQ(passed.checks.at(0).fingerprint, "78af4c8bde1df3d9");
+  EXPECT_THAT(passed.checks.at(0).tallies, ElementsAre(FieldsAre(3, 0, 2, 1, 0, 0.25)));
+
+  EXPECT_FALSE(runs[2].about.is_finished);
+  EXPECT_EQ(runs[2].report.backends.at(0).driver(), "driver 550");
+  const FindingRecord found = history.findings().at(0);
+  EXPECT_THAT(found.key(), FieldsAre("9b9165c2", "relu.toml", "cpu"));
+  EXPECT_EQ(found.finding.kind, FindingKind::mismatch);
+  EXPECT_THAT(found.finding.map.rows, ElementsAre("..x"));
+  EXPECT_THAT(found.original_map.rows, ElementsAre("..x....."));
+  EXPECT_THAT(found.saved, FieldsAre(HasSubstr("assay.case"), "", 3));
+  EXPECT_EQ(found.last_passed.value().commit, "c1");
+
+  EXPECT_EQ(overview_of(history).trends.size(), 3);
+  EXPECT_TRUE(history.save(with_finding(nightly(1), Standing::fresh)));
+  expect_intact();
+}
+
 TEST_F(Histories, KeepTheLatestRevisionOfARunOnce) {
   History history = open();
   assay::Run later = nightly(1, 200);
@@ -173,6 +218,7 @@ TEST_F(Histories, RefuseANewerVersionOrAnotherFileUntouched) {
   expect_refusal("not a history");
   write_file(file, std::string(4096, 'x'));
   expect_refusal("not a database");
+  EXPECT_THAT([] { History("/dev/zero", History::existing); }, throws<InputError>("regular file"));
 }
 
 TEST_F(Histories, FollowAFindingFromTheLastPassToItsFixAndBack) {
