@@ -37,13 +37,21 @@ class Collector final : public benchmark::BenchmarkReporter {
 void initialize_library() {
   static std::once_flag once;
   std::call_once(once, [] {
-    // Flags override the library's BENCHMARK_* environment variables.
-    std::array<std::string, 6> words{"assay",
-                                     "--benchmark_enable_random_interleaving=true",
-                                     "--benchmark_list_tests=false",
-                                     "--benchmark_out=",
-                                     "--benchmark_report_aggregates_only=false",
-                                     "--benchmark_display_aggregates_only=false"};
+    // Flags override the library's environment variables, V and BENCHMARK_*. Over a bad one it
+    // would print its usage and exit with 0. It passes over a flag that its version lacks.
+    std::array<std::string, 13> words{"assay",
+                                      "--v=0",
+                                      "--benchmark_color=false",
+                                      "--benchmark_dry_run=false",
+                                      "--benchmark_format=console",
+                                      "--benchmark_out_format=json",
+                                      "--benchmark_perf_counters=",
+                                      "--benchmark_time_unit=ns",
+                                      "--benchmark_enable_random_interleaving=true",
+                                      "--benchmark_list_tests=false",
+                                      "--benchmark_out=",
+                                      "--benchmark_report_aggregates_only=false",
+                                      "--benchmark_display_aggregates_only=false"};
     std::array<char*, words.size()> arguments{};
     std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
     int count = arguments.size();
