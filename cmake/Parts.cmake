@@ -1,7 +1,8 @@
-# Contraction is off because generated inputs must have the same bits on every machine.
+# Contraction is off because generated inputs must have the same bits on every machine. The oracle
+# needs IEEE arithmetic, whatever flags an enclosing project has.
 add_library(assay_options INTERFACE)
 target_compile_options(assay_options INTERFACE
-  -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -fno-fast-math -ffp-contract=off
   $<$<BOOL:${ASSAY_WERROR}>:-Werror>
   # GCC reports these in correct code: inside std::string and std::optional, and for lookups by name.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-dangling-reference>

@@ -2,14 +2,14 @@ assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp exhaustive.cpp
           generators.cpp maths_subject.cpp pace.cpp
           identity.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
-          trial.cpp usage.cpp
+          specification.cpp trial.cpp usage.cpp
           gate/catalog_metadata.cpp gate/corner_cases.cpp gate/csv.cpp gate/diagnosis.cpp gate/features.cpp
           gate/large_cases.cpp gate/other_contract.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
           mutation/dataflow.cpp mutation/excuses.cpp mutation/mutants.cpp mutation/mutations.cpp
           mutation/usual_practice.cpp
           outside/arguments.cpp outside/constraints.cpp outside/expression.cpp
           outside/manifest.cpp outside/manifest_domain.cpp outside/outside_subject.cpp
-          outside/setting.cpp outside/source.cpp outside/specification.cpp outside/starter.cpp
+          outside/setting.cpp outside/source.cpp outside/starter.cpp
           programs/axis_edits.cpp programs/draft.cpp programs/program_op.cpp programs/program_subject.cpp
           programs/proposals.cpp programs/random_programs.cpp programs/shrink_program.cpp
           programs/specimen.cpp programs/survey.cpp

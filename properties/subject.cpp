@@ -9,6 +9,13 @@ Domain up_to(Domain domain, const Sizes& sizes) {
   return domain;
 }
 
+void rule_out_empty_tables(const OpSignature& op, Domain& domain) {
+  for (const BufferSpec& buffer : op.buffers) {
+    if (const auto table = domain.find(buffer.indexed_axis); table != domain.end())
+      table->second.min = std::clamp<int64_t>(1, table->second.min, table->second.max);
+  }
+}
+
 Sizes Subject::typical_sizes() const {
   Sizes sizes;
   for (const SizeSpec& spec : op_.sizes) sizes[spec.name] = spec.default_value.value_or(1);

@@ -26,6 +26,9 @@ using Domain = Named<SizeRange>;
 /// With each range ending at its size.
 Domain up_to(Domain domain, const Sizes& sizes);
 
+/// For indices that must be in range, as none is of an empty table.
+void rule_out_empty_tables(const OpSignature& op, Domain& domain);
+
 /// Anything that can run a case. Checking, shrinking, replay and timing know only this.
 /// Its members may be called from several threads.
 class Subject {

@@ -150,12 +150,7 @@ void FunctionSubject::limit_sizes(const std::map<std::string, SizeLimits>& limit
     range.strides = {4, 8, 16, 32, 64, 256};
     multiples_[name] = multiple;
   }
-  // No index is in range of an empty table.
-  for (const BufferSpec& buffer : op().buffers) {
-    if (const auto table = domain_.find(buffer.indexed_axis);
-        table != domain_.end() && usage().has_indices_in_range)
-      table->second.min = std::clamp<int64_t>(1, table->second.min, table->second.max);
-  }
+  if (usage().has_indices_in_range) rule_out_empty_tables(op(), domain_);
 }
 
 bool FunctionSubject::allows(const Knobs& /*knobs*/, const Sizes& sizes) const {

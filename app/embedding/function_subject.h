@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/conforms.h"
-#include "properties/outside/specification.h"
+#include "properties/specification.h"
 
 namespace assay {
 

@@ -49,8 +49,6 @@ struct Descriptor {
   /// The name of the signature that the program implements.
   std::string op;
   Specialization specialization;
-
-  bool is_family() const { return !specialization.launch; }
   bool operator==(const Descriptor&) const = default;
 };
 

@@ -21,6 +21,7 @@ enum class Processor : uint8_t { cpu, gpu };
 inline constexpr int kMaxLanes = 64;
 
 /// How a logical program is spread over threads. It never changes what is computed.
+/// Users initialise it by name, so its members keep their order.
 struct Schedule {
   Dim3 threads;
   /// Adjacent elements that a thread handles at once.

@@ -65,7 +65,8 @@ class ManifestReader {
   void read_promises() {
     usage_.has_tame_values = choice("values", {"any", "finite"}) == 1;
     usage_.has_indices_in_range = choice("indices", {"any", "in_range"}) == 1;
-    if (usage_.has_indices_in_range) rule_out_empty_tables();
+    if (usage_.has_indices_in_range)
+      rule_out_empty_tables(manifest_.specification->signature(), manifest_.constraints.sizes);
     manifest_.contract.accuracy = static_cast<Accuracy>(
         choice("accuracy", {kAccuracyNames.names.begin(), kAccuracyNames.names.end()}));
     manifest_.contract.propagates_nan = choice("nan", {"ignore", "propagate"}) == 1;
@@ -106,15 +107,6 @@ class ManifestReader {
       all.emplace_back(item.spelling(), item.origin, names_);
     if (all.empty() || all.size() > 3) root_.at(key).fail("{} has one to three extents", key);
     return all;
-  }
-
-  /// No index is in range of one.
-  void rule_out_empty_tables() {
-    for (const BufferSpec& spec : manifest_.specification->signature().buffers) {
-      const auto size = manifest_.constraints.sizes.find(spec.indexed_axis);
-      if (size != manifest_.constraints.sizes.end())
-        size->second.min = std::clamp<int64_t>(1, size->second.min, size->second.max);
-    }
   }
 
   void read_in_place(const Setting& pair) {

@@ -5,7 +5,7 @@
 #include "properties/outside/arguments.h"
 #include "properties/outside/constraints.h"
 #include "properties/outside/source.h"
-#include "properties/outside/specification.h"
+#include "properties/specification.h"
 
 namespace assay {
 

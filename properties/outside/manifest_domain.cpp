@@ -98,9 +98,7 @@ std::shared_ptr<const Specification> read_specification(const Setting& root, con
   const Setting* program = root.find("program");
   if (program && root.find("op")) program->fail("give either op or program, not both");
   if (program) return read_program(*program, domain, dtype);
-  std::vector<std::string> names;
-  for (const OpSignature& op : all_ops()) names.push_back(op.name);
-  return Specification::of_op(all_ops()[root.at("op").one_of(names)], dtype);
+  return Specification::of_op(all_ops()[root.at("op").one_of(op_names())], dtype);
 }
 
 /// Such an entry would pass for a knob, and leave its size or scalar untried.

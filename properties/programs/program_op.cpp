@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "oracle/program_definition.h"
-#include "properties/outside/specification.h"
 #include "properties/programs/survey.h"
+#include "properties/specification.h"
 
 namespace assay {
 namespace {

@@ -155,7 +155,7 @@ TEST(Selection, SpecializeServesAnyValidSize) {
            {Request{DType::bf16, {"softmax"}, matrix(70000, size)},
             Request{DType::f32, {"histogram"}, {{"bins", size + 1}, {"count", 9}}}}) {
         const Entry built = make_entry(specialize(request, processor));
-        EXPECT_TRUE(built.descriptor.is_family());
+        EXPECT_FALSE(built.descriptor.specialization.launch);
         const Launch launch = built.program.kernel().launch.resolve(request.sizes);
         EXPECT_NO_THROW(launch.is_empty() ? void() : check_launch(launch))
             << built.descriptor.target;

@@ -1,4 +1,4 @@
-#include "properties/outside/specification.h"
+#include "properties/specification.h"
 
 #include "core/catalog/catalog.h"
 #include "core/lower/callees.h"
