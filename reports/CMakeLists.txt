@@ -8,7 +8,9 @@ assay_part(reports
           page/trends.cpp
           statistics/change_points.cpp statistics/shift.cpp
   USES assay_base
-  PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
+  PRIVATE nlohmann_json::nlohmann_json
+          # CMake 4 renamed it.
+          $<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQLite::SQLite3>)
 
 file(READ page/page.css page_style)
 file(READ page/page.js page_script)

@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <unistd.h>
 
 #include <cfenv>
@@ -7,6 +6,7 @@
 #include "app/cli/colour.h"
 #include "app/cli/dispatch.h"
 #include "assay/command_line.h"
+#include "core/base/heap.h"
 #include "core/runtime/worker/worker.h"
 #include "properties/catalog_subject.h"
 
@@ -16,10 +16,7 @@ int command_line(int argc, char** argv) {
   // Linking with -ffast-math has the processor flush subnormals, and the oracle needs them.
   std::fesetenv(FE_DFL_ENV);
   serve_if_worker(argc, argv);
-  // Each case frees about as much as the next one allocates. Handing it back to the kernel in
-  // between costs a quarter of a check's time in page faults.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  keep_freed_memory();
   const Console console{std::cout, std::cerr, takes_escapes(STDERR_FILENO),
                         wants_colour(STDOUT_FILENO)};
   return static_cast<int>(run_command_line({argv + 1, argv + argc}, console, catalog_subjects()));
