@@ -41,13 +41,23 @@ class HeaderParser {
       header.fortran_order = accept("True");
       if (!header.fortran_order && !accept("False")) fail("True or False");
     } else if (key == "shape") {
-      header.shape.clear();
-      expect("(");
-      parse_list(")", [&] { header.shape.push_back(integer()); });
-      if (header.shape.size() > kMostAxes) throw InputError("it has over {} axes", kMostAxes);
+      header.shape = shape();
     } else {
-      throw InputError("the header has an unknown key {:?}", key);
+      throw InputError("the header has an unknown key {:?}", key.substr(0, 40));
     }
+  }
+
+  Shape shape() {
+    Shape extents;
+    expect("(");
+    parse_list(")", [&] { extents.push_back(integer()); });
+    if (extents.size() > kMostAxes)
+      throw InputError("its {} axes are over the limit of {}", extents.size(), kMostAxes);
+    // An empty array has strides too, which must not overflow.
+    Shape spanned = extents;
+    std::erase(spanned, 0);
+    element_count(spanned);
+    return extents;
   }
 
   template <class Item>

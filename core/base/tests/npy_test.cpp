@@ -1,5 +1,10 @@
 #include "core/base/npy.h"
 
+#include <fmt/ranges.h>
+
+#include <unistd.h>
+
+#include "core/base/files.h"
 #include "core/base/tests/support.h"
 
 namespace assay {
@@ -55,9 +60,14 @@ TEST(Npy, NamesWhatIsWrong) {
       {"1,2,3\n", "does not start like"},
       {npy(header("'<f4'", "(1,)"), "1234", 4), "version is 4.0"},
       {npy(header("'<f4'", "(2,)"), "1234"), "cut short"},
-      {npy(header("'<f4'", "(1,)"), "12345"), "1 bytes follow"},
+      {npy(header("'<f4'", "(1,)"), "12345"), "other bytes follow"},
       {npy(header("'<f4'", "(1000000000000,)"), ""), "cut short"},
       {npy(header("'<f4'", "(4611686018427387904, 4)"), ""), "too many elements"},
+      {npy(header("'<f4'", "(0, 4611686018427387904, 4)"), ""), "too many elements"},
+      {npy(header("'<f4'", fmt::format("({})", fmt::join(Shape(65, 1), ","))), "1234"),
+       "65 axes are over the limit of 64"},
+      {"\x93NUMPY\2\0\0\0\1\0"s, "65536 bytes is over the limit of 65535"},
+      {npy(header("'<>f4'", "(1,)"), "1234"), "<>f4"},
       {npy(header("'<f4'", "(-1,)"), ""), "negative"},
       {npy(header("'<c8'", "(1,)"), "12345678"), "<c8"},
       {npy(header("'|O'", "(1,)"), ""), "pickled"},
@@ -67,6 +77,30 @@ TEST(Npy, NamesWhatIsWrong) {
   for (const auto& file : files) {
     EXPECT_THAT([&] { decode_npy(file.first); }, throws<InputError>(file.second));
   }
+}
+
+TEST(Npy, ReadsNoMoreThanTheHeaderAsksFor) {
+  EXPECT_THAT([] { read_npy("/dev/zero"); }, throws<InputError>("does not start like"));
+  const ScratchFolder folder;
+  write_file(folder / "X.NPY", npy(header("'<f4'", "(1000000000000,)"), ""));
+  EXPECT_THAT([&] { read_npy(folder / "X.NPY"); },
+              throws<InputError>("needs 4000000000000 bytes and 0 remain"));
+  EXPECT_THAT([&] { read_npy(folder / "."); }, throws<InputError>("directory"));
+  EXPECT_THAT([&] { read_npy(folder / "absent"); }, throws<InputError>("No such file"));
+}
+
+TEST(Npy, ReadsAPipe) {
+  const auto through_pipe = [](const std::string& contents) {
+    std::array<int, 2> ends{};
+    EXPECT_EQ(pipe(ends.data()), 0);
+    EXPECT_EQ(write(ends[1], contents.data(), contents.size()), contents.size());
+    close(ends[1]);
+    const std::shared_ptr<void> closer(nullptr, [&](void*) { close(ends[0]); });
+    return read_npy(fmt::format("/proc/self/fd/{}", ends[0]));
+  };
+  EXPECT_THAT(through_pipe(encode_npy({DType::f32, {2}, {1, 2}})).values(), ElementsAre(1, 2));
+  EXPECT_THAT([&] { through_pipe(npy(header("'<f4'", "(1000000000000,)"), "12")); },
+              throws<InputError>("and 2 remain"));
 }
 
 }  // namespace
