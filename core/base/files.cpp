@@ -54,10 +54,13 @@ std::string read_file(const fs::path& path, std::optional<int> limit_mib) {
   };
   // A pipe or a device has no size, so the bytes are counted as they come too.
   std::error_code no_size;
-  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) require_within_limit(size);
+  std::string contents;
+  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) {
+    require_within_limit(size);
+    contents.reserve(size);
+  }
 
   const File file(std::fopen(path.c_str(), "rb"));
-  std::string contents;
   if (file) {
     std::array<char, 65536> chunk{};
     while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {

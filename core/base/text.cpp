@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <map>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -60,6 +61,21 @@ std::string mended(std::string_view text, bool keeps_controls) {
   return result;
 }
 
+/// A bound on the factor by which a mangled name's back-references, such as S1_ and T_, lengthen
+/// it. Each may name a part that holds the earlier ones.
+double growth_of(std::string_view symbol) {
+  std::map<std::string_view, int> uses;
+  for (size_t at = 0; at < symbol.size(); ++at) {
+    if (symbol[at] != 'S' && symbol[at] != 'T') continue;
+    const std::string_view ahead = symbol.substr(at, 4);
+    const size_t end = ahead.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (end != std::string_view::npos && ahead[end] == '_') ++uses[ahead.substr(0, end)];
+  }
+  double growth = 1;
+  for (const auto& [reference, count] : uses) growth *= count + 1;
+  return growth;
+}
+
 }  // namespace
 
 std::string as_utf8(std::string_view text) { return mended(text, true); }
@@ -109,7 +125,9 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
 }
 
 std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return "";
+  // Unchecked, a name of a few hundred characters can ask for terabytes.
+  constexpr double kMostGrowth = 0x1p18;
+  if (!symbol.starts_with("_Z") || growth_of(symbol) > kMostGrowth) return "";
   const auto release = [](char* memory) { std::free(memory); };
   const std::unique_ptr<char, decltype(release)> text(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));

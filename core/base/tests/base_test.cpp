@@ -5,6 +5,7 @@
 #include "core/base/op.h"
 #include "core/base/parallel.h"
 #include "core/base/tests/support.h"
+#include "core/base/text.h"
 
 namespace assay {
 namespace {
@@ -64,6 +65,39 @@ TEST(Files, WritingCreatesFoldersAndErrorsNameTheFile) {
   EXPECT_THAT([&] { read_file(folder / "a"); }, throws<InputError>("directory"));
   EXPECT_THAT([&] { write_file(folder / "a/b/c/d", ""); }, throws<InputError>("cannot write"));
   EXPECT_EQ(read_file(folder / "a/b/c"), "second");
+}
+
+TEST(Files, TextLosesItsMarkAndEndsEachLineInOneWay) {
+  const ScratchFolder folder;
+  const std::string file = folder / "é à.txt";
+  write_file(file, "\xef\xbb\xbfone\r\ntwo\rthree\n\r\r\n\xef\xbb\xbf\r");
+  EXPECT_EQ(read_text(file, 1), "one\ntwo\nthree\n\n\n\xef\xbb\xbf\n");
+  for (const char* mark : {"\xff\xfe", "\xfe\xff"}) {
+    write_file(file, mark);
+    EXPECT_THAT([&] { read_text(file, 1); }, throws<InputError>("é à.txt: it is UTF-16"));
+  }
+}
+
+TEST(Files, AreReadUpToTheirLimitEvenWithNoEnd) {
+  const ScratchFolder folder;
+  const std::string file = folder / "large";
+  write_file(file, std::string(1 << 20, 'x'));
+  EXPECT_EQ(read_text(file, 1).size(), 1 << 20);
+  std::filesystem::resize_file(file, (1 << 20) + 1);
+  EXPECT_THAT([&] { read_text(file, 1); }, throws<InputError>("over the limit of 1 MiB"));
+  EXPECT_THAT([] { read_file("/dev/zero", 2); }, throws<InputError>("over the limit of 2 MiB"));
+}
+
+TEST(Text, ANameIsDemangledUnlessItCouldGrowWithoutBound) {
+  EXPECT_EQ(demangled("_Z1kPKfS0_S0_"), "k(float const*, float const*, float const*)");
+  // Each parameter is a pair of the one before.
+  std::string doubling = "_Z1k1pIiiE";
+  for (const char last : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
+    doubling += fmt::format("S_IS{0}_S{0}_E", last);
+    if (last != '0') continue;
+    EXPECT_EQ(demangled(doubling), "k(p<int, int>, p<p<int, int>, p<int, int> >)");
+  }
+  EXPECT_EQ(demangled(doubling), "");
 }
 
 TEST(Memo, MakesEachValueOnceAndForgetsTheOldest) {
