@@ -29,17 +29,11 @@ std::string hint_for(const std::string& word, const Subjects& known) {
 
 bool is_source_file(const std::filesystem::path& path) {
   constexpr std::array kEndings{".cu", ".ptx", ".cubin", ".so"};
-  return std::ranges::count(kEndings, path.extension().string()) > 0;
+  return std::ranges::count(kEndings, lower_case(path.extension().string())) > 0;
 }
 
 Subjects load_program(const std::string& file, const Subjects& others) {
-  std::error_code ignored;
-  if (const auto bytes = std::filesystem::file_size(file, ignored);
-      !ignored && bytes > tensor::kMaxTextBytes) {
-    throw InputError("{}: {} bytes of text are over the limit of {}", file, bytes,
-                     tensor::kMaxTextBytes);
-  }
-  const std::string text = read_file(file);
+  const std::string text = read_text(file, tensor::kMaxTextBytes >> 20);
   Subjects subjects;
   try {
     for (const Tuning tuning : {Tuning::gpu, Tuning::cpu, Tuning::any})

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/base/text.h"
 #include "core/tensor/type.h"
 
 namespace assay::tensor {
@@ -12,6 +11,16 @@ namespace {
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_name(char c) { return is_identifier({&c, 1}); }
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
+
+/// Every value holds its own copy of its axes' names.
+Token of_bounded_length(Token token) {
+  constexpr size_t kLongestName = 128;
+  if (token.text.size() > kLongestName) {
+    throw ParseError(token.place, "a name of {} bytes is over the limit of {}", token.text.size(),
+                     kLongestName);
+  }
+  return token;
+}
 
 }  // namespace
 
@@ -23,8 +32,7 @@ std::string Token::describe() const {
                         : "'" + text.substr(0, kMostShown) + "'";
 }
 
-Lexer::Lexer(std::string_view text) : rest_(without_byte_order_mark(text)) {
-  if (is_utf16(rest_)) throw ParseError(place_, "the file is UTF-16; save it as UTF-8");
+Lexer::Lexer(std::string_view text) : rest_(text) {
   current_ = scan();
   following_ = scan();
 }
@@ -58,21 +66,21 @@ void Lexer::fail_expecting(std::string_view what) const {
 std::string Lexer::advance(size_t bytes) {
   const std::string_view passed = rest_.substr(0, bytes);
   for (const char c : passed) {
-    rest_.remove_prefix(1);
-    if (c == '\n' || (c == '\r' && !rest_.starts_with('\n'))) {
+    if (c == '\n') {
       place_ = {place_.line + 1, 1};
     } else if (!continues_character(c)) {
       ++place_.column;
     }
   }
+  rest_.remove_prefix(passed.size());
   return std::string(passed);
 }
 
 void Lexer::skip_blanks() {
   while (true) {
-    advance(rest_.find_first_not_of(open_brackets_ > 0 ? " \t\r\n" : " \t"));
+    advance(rest_.find_first_not_of(open_brackets_ > 0 ? " \t\r\n" : " \t\r"));
     if (!rest_.starts_with('#')) return;
-    advance(rest_.find_first_of("\r\n"));
+    advance(rest_.find('\n'));
   }
 }
 
@@ -81,9 +89,9 @@ Token Lexer::scan() {
   const Place start = place_;
   if (rest_.empty()) return {Token::file_end, "", start};
   const char first = rest_.front();
-  if (first == '\r' || first == '\n') return {Token::line_end, advance(1), start};
-  if (first == '"') return {Token::string, scan_string(), start};
-  if (starts_name(first)) return {Token::name, scan_word(false), start};
+  if (first == '\n') return {Token::line_end, advance(1), start};
+  if (first == '"') return of_bounded_length({Token::string, scan_string(), start});
+  if (starts_name(first)) return of_bounded_length({Token::name, scan_word(false), start});
   if (is_digit(first) || (first == '.' && rest_.size() > 1 && is_digit(rest_[1])))
     return {Token::number, scan_word(true), start};
   return {Token::symbol, scan_symbol(), start};

@@ -1,11 +1,10 @@
-#include <cmath>
-
 #include "core/tensor/parser.h"
 
 namespace assay::tensor {
 
 ParsedProgram Parser::parse_file() {
-  while (in_.peek().kind == Token::line_end) in_.take();
+  skip_empty_lines();
+  if (in_.accept("version")) parse_version();
   if (!in_.accept("program")) in_.fail_expecting("'program' and a name");
   scopes_.emplace_back(parse_name("the program's name"));
   end_statement();
@@ -14,14 +13,28 @@ ParsedProgram Parser::parse_file() {
   return {std::move(program), std::move(declared_), std::move(parameter_sizes_)};
 }
 
+// The number is judged before it is taken, as that scans the next line, which may be of a new kind.
+void Parser::parse_version() {
+  const Token& number = in_.peek();
+  if (number.kind != Token::number) in_.fail_expecting("a version");
+  if (!number.is("1")) {
+    throw ParseError(number.place, "it has format version {}, and this assay reads up to 1",
+                     number.text.substr(0, 40));
+  }
+  in_.take();
+  end_statement();
+}
+
+void Parser::skip_empty_lines() {
+  while (in_.peek().kind == Token::line_end) in_.take();
+}
+
 Program Parser::parse_statements() {
   while (!accept_keyword("output")) {
     const Token first = in_.peek();
     if (accept_keyword("size") || accept_keyword("input")) {
       if (scopes_.size() > 1) throw ParseError(first.place, "a scan has no '{}'", first.text);
-      do {
-        first.is("size") ? parse_size() : parse_input();
-      } while (in_.accept(","));
+      parse_series([&] { first.is("size") ? parse_size() : parse_input(); });
     } else if (first.kind == Token::name) {
       parse_assignment();
     } else {
@@ -31,9 +44,7 @@ Program Parser::parse_statements() {
   }
   const Place place = in_.peek().place;
   ValueIds outputs;
-  do {
-    outputs.push_back(value_of(parse_expression()));
-  } while (in_.accept(","));
+  parse_series([&] { outputs.push_back(value_of(parse_expression())); });
   end_statement();
   return located(place, [&] { return scopes_.back().recorder.finish(outputs); });
 }
@@ -47,10 +58,11 @@ bool Parser::accept_keyword(std::string_view word) {
 void Parser::end_statement() {
   if (in_.peek().kind == Token::file_end || in_.peek().is("}")) return;
   in_.expect(Token::line_end, "the end of the line");
-  while (in_.peek().kind == Token::line_end) in_.take();
+  skip_empty_lines();
 }
 
 void Parser::parse_size() {
+  require_room("sizes", declared_.size(), kLongestList);
   const Token name = in_.expect(Token::name, "a size's name");
   require_unused(name);
   in_.expect("=");
@@ -72,6 +84,7 @@ bool Parser::is_size(const std::string& name) {
 }
 
 void Parser::parse_input() {
+  require_room("inputs", parameter_sizes_.size(), kLongestList);
   const Token name = in_.expect(Token::name, "an input's name");
   in_.expect(":");
   const Type type = parse_type(&parameter_sizes_.emplace_back());
@@ -83,9 +96,7 @@ void Parser::parse_input() {
 
 void Parser::parse_assignment() {
   std::vector<Token> names;
-  do {
-    names.push_back(in_.expect(Token::name, "a name"));
-  } while (in_.accept(","));
+  parse_series([&] { names.push_back(in_.expect(Token::name, "a name")); });
   std::optional<Type> stated;
   if (names.size() == 1 && in_.accept(":")) stated = parse_type();
   in_.expect("=");
@@ -98,6 +109,7 @@ void Parser::parse_assignment() {
   const Term term = is_scan ? Term{.value = parse_scan()} : parse_expression();
   if (!term.value && !stated) {
     require_unused(names[0]);
+    require_room("named numbers", scopes_.back().numbers.size(), Limits().operations);
     scopes_.back().numbers.emplace(names[0].text, term.number);
     return;
   }
@@ -114,7 +126,8 @@ void Parser::parse_assignment() {
 }
 
 ValueId Parser::parse_scan() {
-  const Descent descent(*this);
+  // The recorder would say so only once every body was read.
+  require_room("levels of scans", scopes_.size() - 1, Limits().nesting);
   const Place place = in_.take().place;
   const std::string name = in_.peek().is("(") ? "body" : parse_name("the body's name");
   std::vector<Token> carries;
@@ -127,7 +140,7 @@ ValueId Parser::parse_scan() {
   in_.expect("for");
   const int64_t length = parse_count();
   in_.expect("{");
-  while (in_.peek().kind == Token::line_end) in_.take();
+  skip_empty_lines();
 
   const Program& outer = program();
   scopes_.emplace_back(name);
@@ -197,8 +210,23 @@ int64_t Parser::parse_count() {
   return scalar_of(term, DType::i64).to_integer();
 }
 
-void Parser::parse_list(std::string_view closer, const std::function<void()>& parse_item) {
-  while (!in_.accept(closer)) {
+void Parser::require_room(std::string_view what, size_t taken, int64_t most) const {
+  if (std::cmp_greater_equal(taken, most))
+    throw ParseError(in_.peek().place, "{} {} are over the limit of {}", taken + 1, what, most);
+}
+
+void Parser::parse_series(const std::function<void()>& parse_item) {
+  size_t count = 0;
+  do {
+    require_room("items in one list", count++, kLongestList);
+    parse_item();
+  } while (in_.accept(","));
+}
+
+void Parser::parse_list(std::string_view closer, const std::function<void()>& parse_item,
+                        int64_t most) {
+  for (size_t count = 0; !in_.accept(closer); ++count) {
+    require_room("items in one list", count, most);
     parse_item();
     if (!in_.peek().is(closer) && !in_.accept(","))
       in_.fail_expecting(fmt::format("',' or '{}'", closer));

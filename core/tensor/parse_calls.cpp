@@ -178,31 +178,44 @@ Operation Parser::build_custom_call(Call& call) {
 Term Parser::parse_constant(Place place) {
   const Type type = parse_type();
   in_.expect(",");
-  const bool is_list = in_.peek().is("[");
-  std::vector<std::byte> bytes;
-  parse_elements(type.dtype(), bytes);
-  in_.expect(")");
-  if (const int64_t count = std::ssize(bytes) / size_of(type.dtype());
-      is_list && count != type.elements()) {
-    throw ParseError(place, "{} has {} elements, and {} are listed", to_string(type),
-                     type.elements(), count);
+  if (!in_.peek().is("[")) {
+    const Scalar element = parse_element(type.dtype());
+    in_.expect(")");
+    return {place, emit(place, [&] { return Operation{Constant(type.axes(), element)}; })};
   }
-  return {place, emit(place, [&] {
-            return Operation{
-                is_list ? Constant(type, bytes)
-                        : Constant(type.axes(), read_element(bytes.data(), type.dtype(), 0))};
-          })};
+  std::vector<std::byte> bytes;
+  parse_elements(type, 0, bytes);
+  in_.expect(")");
+  return {place, emit(place, [&] { return Operation{Constant(type, bytes)}; })};
 }
 
-void Parser::parse_elements(DType dtype, std::vector<std::byte>& bytes) {
-  const Descent descent(*this);
-  if (in_.accept("[")) {
-    parse_list("]", [&] { parse_elements(dtype, bytes); });
-    return;
+// Inner brackets may be left out. Those that are there must agree with the type, or else a table
+// that was written transposed would be read as another.
+void Parser::parse_elements(const Type& type, size_t depth, std::vector<std::byte>& bytes) {
+  // So many can still be printed within the limit on a file.
+  constexpr int64_t kMostListed = 2'000'000;
+  const Place place = in_.take().place;
+  if (depth >= std::max<size_t>(type.rank(), 1))
+    throw ParseError(place, "{} has too few axes for these brackets", to_string(type));
+  const int64_t width = size_of(type.dtype());
+  const int64_t start = std::ssize(bytes);
+  const int64_t wanted =
+      product_of({type.axes().begin() + static_cast<int64_t>(depth), type.axes().end()});
+  const auto parse_item = [&] {
+    if (in_.peek().is("[")) {
+      parse_elements(type, depth + 1, bytes);
+      return;
+    }
+    require_room("elements listed in constants", listed_elements_++, kMostListed);
+    const Scalar element = parse_element(type.dtype());
+    bytes.resize(bytes.size() + width);
+    write_element(&bytes[bytes.size() - width], 0, element);
+  };
+  parse_list("]", parse_item, std::numeric_limits<int64_t>::max());
+  if (const int64_t count = (std::ssize(bytes) - start) / width; count != wanted) {
+    throw ParseError(place, "{} has {} elements{}, and {} are listed", to_string(type), wanted,
+                     depth == 0 ? "" : " in such brackets", count);
   }
-  const Scalar element = parse_element(dtype);
-  bytes.resize(bytes.size() + size_of(dtype));
-  write_element(&bytes[bytes.size() - size_of(dtype)], 0, element);
 }
 
 Scalar Parser::parse_element(DType dtype) {

@@ -41,6 +41,9 @@ class Parser {
   ParsedProgram parse_file();
 
  private:
+  /// Also the most sizes, and the most inputs.
+  static constexpr int64_t kLongestList = 1024;
+
   /// The program, or a scan's body.
   struct Scope {
     explicit Scope(std::string name) : recorder(std::move(name)) {}
@@ -52,6 +55,8 @@ class Parser {
   };
 
   // Statements.
+  void parse_version();
+  void skip_empty_lines();
   Program parse_statements();
   bool accept_keyword(std::string_view word);
   void end_statement();
@@ -71,8 +76,15 @@ class Parser {
   /// Appends to `sizes`, if given, what each extent follows.
   Axes parse_axes(Names* sizes = nullptr);
   int64_t parse_count();
-  /// Items separated by commas, up to `closer`.
-  void parse_list(std::string_view closer, const std::function<void()>& parse_item);
+
+  // Items separated by commas.
+  /// Up to `closer`.
+  void parse_list(std::string_view closer, const std::function<void()>& parse_item,
+                  int64_t most = kLongestList);
+  /// One or more, with no brackets.
+  void parse_series(const std::function<void()>& parse_item);
+  /// For the item at the present token.
+  void require_room(std::string_view what, size_t taken, int64_t most) const;
 
   // Expressions.
   Term parse_expression();
@@ -100,7 +112,8 @@ class Parser {
   ValueIds take_operands(const Call& call, size_t count);
   Term parse_constant(Place place);
   Scalar parse_element(DType dtype);
-  void parse_elements(DType dtype, std::vector<std::byte>& bytes);
+  /// A list at this depth of brackets.
+  void parse_elements(const Type& type, size_t depth, std::vector<std::byte>& bytes);
 
   /// Bounds the parser's own recursion.
   class Descent;
@@ -111,6 +124,7 @@ class Parser {
   Sizes sizes_;
   std::vector<DeclaredSize> declared_;
   std::vector<Names> parameter_sizes_;
+  size_t listed_elements_ = 0;
   int depth_ = 0;
 };
 

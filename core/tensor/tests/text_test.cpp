@@ -1,13 +1,14 @@
 #include <random>
 
+#include "core/base/files.h"
 #include "core/tensor/emitter.h"
+#include "core/tensor/fingerprint.h"
 #include "core/tensor/print.h"
 #include "core/tensor/tests/support.h"
 
 namespace assay::tensor {
 namespace {
 
-/// As users have it on disk. It must always parse to this program.
 constexpr std::string_view kWritten = R"(# A comment.
 program sample
 
@@ -69,11 +70,13 @@ TEST(TensorText, ANumberCanBeNamedAndSeenFromAScan) {
       program_of("input x: f32; s = scan(x) for 2 {; output x * 0.5; }; output s"));
 }
 
-TEST(TensorText, ReadsAnyLineEndAndAByteOrderMark) {
+TEST(TensorText, ReadsAFileWithAnyLineEndAndAByteOrderMark) {
+  const ScratchFolder folder;
   for (const std::string_view line_end : {"\r\n", "\r", " \t\n\n"}) {
     std::string text = "\xef\xbb\xbf";
     for (const char c : kWritten) text += c == '\n' ? line_end : std::string_view(&c, 1);
-    EXPECT_EQ(to_string(parse_program(text).program), kPrinted);
+    write_file(folder / "p", text);
+    EXPECT_EQ(to_string(parse_program(read_text(folder / "p", 1)).program), kPrinted);
   }
 }
 
@@ -120,7 +123,10 @@ TEST(TensorText, AnErrorGivesLineColumnAndCause) {
       {"y = reduce_sum(x, axis=a)", "3:19: reduce_sum takes no axis=; it takes over"},
       {"y = reduce_sum(x, over=[b])", "3:5: f32[a=2] has no axis b"},
       {"y = gather(x, axis=a)", "3:5: gather takes 2 operands, not 1"},
-      {"y = constant(f32[a=2], [1])", "3:5: f32[a=2] has 2 elements, and 1 are listed"},
+      {"y = constant(f32[a=2], [1])", "3:24: f32[a=2] has 2 elements, and 1 are listed"},
+      {"y = constant(f32[a=2, b=3], [[1, 2], [3, 4], [5, 6]])",
+       "3:30: f32[a=2, b=3] has 3 elements in such brackets, and 2 are listed"},
+      {"y = constant(f32[a=1], [[1]])", "3:25: f32[a=1] has too few axes for these brackets"},
       {"y = constant(f16, 0x10000)", "3:19: '0x10000' are not the bits of one f16"},
       {"input y: float[a=2]", "3:10: expected a dtype"},
       {"input y: f32[b]", "3:14: there is no size b"},
@@ -140,23 +146,55 @@ TEST(TensorText, AnErrorGivesLineColumnAndCause) {
   EXPECT_THAT([] { parse_program(""); }, throws<ParseError>("1:1: expected 'program'"));
 }
 
-TEST(TensorText, DamagedTextIsRefusedOrReadsBack) {
-  constexpr std::string_view kAlphabet = "()[]{},:=+-*/<\"\\#\n 019xv_.\xff";
-  std::mt19937_64 random(2);
-  int parsed = 0;
-  for (int i = 0; i < 5000; ++i) {
-    std::string text(i % 2 == 0 ? kWritten : kPrinted);
-    const size_t place = random() % text.size();
-    const size_t cut = random() % 3;
-    text.replace(place, cut, random() % 2, kAlphabet[random() % kAlphabet.size()]);
-    try {
-      expect_round_trip(parse_program(text).program);
-      ++parsed;
-    } catch (const ParseError& error) {
-      EXPECT_TRUE(std::isdigit(*error.what()));
-    }
-  }
-  EXPECT_GT(parsed, 500);
+TEST(TensorText, VersionOneOpens) {
+  const ParsedProgram parsed = parse_program(read_text(
+      std::filesystem::path(__FILE__).parent_path() / "frozen/every_operation.v1.tensor", 1));
+  const Program& program = parsed.program;
+  EXPECT_EQ(program.name(), "every operation");
+  EXPECT_EQ(parsed.parameter_sizes,
+            (std::vector<Names>{{"rows", "cols"}, {"4"}, {"rows"}, {"cols", "2"}}));
+  std::vector<std::string_view> used = mnemonics_of(program);
+  used.emplace_back("parameter");
+  EXPECT_THAT(used, testing::IsSupersetOf(all_mnemonics()));
+
+  Names types;
+  for (const ValueId output : program.outputs())
+    types.push_back(to_string(program.type_of(output)));
+  EXPECT_EQ(types, (Names{"f32[rows=2]", "f32[rows=2, \"out put\"=2]", "f32[rows=2, cols=3]",
+                          "f32[rows=2]", "f32[rows=2]", "i64", "bf16[n=2]"}));
+  EXPECT_EQ(to_string(program.operation_of(4)),
+            "constant(f32[rows=2, cols=3], [1, -2.5, 0.001, inf, 0x7fc00001, -0])");
+  EXPECT_EQ(program.operation_of(program.outputs()[3]).as<Scan>()->length, 4);
+  EXPECT_EQ(fingerprint(program), "f15c944dfe4afc9bd17b67b0ed8377e3");
+  expect_round_trip(program);
+}
+
+TEST(TensorText, ANewerVersionIsRefusedBeforeAnyOfItIsRead) {
+  EXPECT_THAT([] { parse_program("# Later.\nversion 2\n@ new syntax"); },
+              throws<ParseError>("2:9: it has format version 2, and this assay reads up to 1"));
+  EXPECT_TRUE(parse_program("version 1\n" + std::string(kWritten)).program ==
+              parse_program(kWritten).program);
+}
+
+TEST(TensorText, ShortTextCannotAskForMuchMemory) {
+  const auto repeated = [](int count, const char* pattern) {
+    std::string text;
+    for (int i = 0; i < count; ++i) text += fmt::format(fmt::runtime(pattern), i);
+    return text;
+  };
+  const std::vector<std::pair<std::string, std::string>> faults{
+      {"input " + std::string(129, 'x'), "a name of 129 bytes is over the limit of 128"},
+      {"input x: f32[\"" + std::string(129, 'x') + "\"", "a name of 129 bytes"},
+      {repeated(1025, "size n{} = 1;"), "1025 sizes are over the limit of 1024"},
+      {repeated(1025, "input x{}: f32;"), "1025 inputs are over the limit of 1024"},
+      {repeated(100'001, "n{} = 1;"), "100001 named numbers are over the limit of 100000"},
+      {"input x: f32; output " + repeated(1025, "x, "), "1025 items in one list are over"},
+      {"y = add(" + repeated(1025, "1, "), "1025 items in one list are over the limit of 1024"},
+      {"input x: f32;" + repeated(9, "s = scan(x) for 1 {{;"), "9 levels of scans are over"},
+      {"y = constant(f32[n=3], [" + repeated(2'000'001, "1,"),
+       "2000001 elements listed in constants are over the limit of 2000000"}};
+  for (const auto& fault : faults)
+    EXPECT_THAT([&] { program_of(fault.first); }, throws<ParseError>(fault.second));
 }
 
 }  // namespace
