@@ -23,8 +23,8 @@ size_t end_of_number(std::string_view text) {
   size_t end = end_of_word(text, 0);
   if (text.size() > 1 && std::string_view("xXfFdDbB").find(text[1]) != kNever) return end;
   if (text.substr(end).starts_with('.')) end = end_of_word(text, end + 1);
-  const bool has_signed_exponent =
-      (text[end - 1] == 'e' || text[end - 1] == 'E') && text.find_first_of("+-", end) == end;
+  const bool has_signed_exponent = (text[end - 1] == 'e' || text[end - 1] == 'E') &&
+                                   text.substr(end, 1).find_first_of("+-") == 0;
   return has_signed_exponent ? end_of_word(text, end + 1) : end;
 }
 
@@ -71,10 +71,13 @@ void fail_unsupported(std::string_view place, std::string_view what) {
 }
 
 std::vector<Token> tokenize(std::string_view text) {
+  constexpr size_t kMostTokens = 8'000'000;
   std::vector<Token> tokens;
   for (int line = 1; !text.empty();) {
     size_t length = gap_at(text);
     if (length == 0) {
+      if (tokens.size() == kMostTokens)
+        throw InputError("the PTX is over the limit of {} tokens", kMostTokens);
       tokens.push_back(token_at(text));
       tokens.back().line = line;
       if (tokens.back().kind == Token::unclosed) break;
@@ -120,13 +123,18 @@ void Cursor::fail_expecting(std::string_view what) const {
   fail(fmt::format("expected {}, but found {:?}", what, peek().text.substr(0, 40)));
 }
 
+void Cursor::require_within(int64_t limit, int64_t amount, std::string_view what) const {
+  if (amount > limit) fail_lacking(fmt::format("over {} {}", limit, what));
+}
+
 void Cursor::fail_lacking(std::string_view what) const {
   fail_unsupported(fmt::format("{}:{}", file_, peek().line), what);
 }
 
 Cursor::Nesting::Nesting(Cursor& cursor) : cursor_(cursor) {
   constexpr int kDeepest = 200;
-  if (++cursor.depth_ > kDeepest) cursor.fail("brackets are nested too deeply");
+  if (++cursor.depth_ > kDeepest)
+    cursor.fail(fmt::format("brackets are nested over {} deep", kDeepest));
 }
 
 }  // namespace assay::ptx

@@ -23,7 +23,7 @@ struct Token {
   int line;
 };
 
-/// Takes any text. The last token is `end`.
+/// Takes any text up to a limit, past which it throws InputError. The last token is `end`.
 std::vector<Token> tokenize(std::string_view text);
 
 /// A parser's place among the tokens.
@@ -36,6 +36,8 @@ class Cursor {
     return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
   }
   const Token& next();
+  /// How many tokens it has passed.
+  int64_t position() const { return static_cast<int64_t>(next_); }
   /// Takes the next token if it has this text.
   bool accept(std::string_view text);
   /// These throw BuildError for anything else.
@@ -45,6 +47,8 @@ class Cursor {
   [[noreturn]] void fail(std::string_view cause) const;
   [[noreturn]] void fail_expecting(std::string_view what) const;
   [[noreturn]] void fail_lacking(std::string_view what) const;
+  /// Throws Unavailable, naming the limit, as a GPU may well take more.
+  void require_within(int64_t limit, int64_t amount, std::string_view what) const;
 
   /// Held while a parser is inside brackets, so that no text can overflow the stack.
   class Nesting {

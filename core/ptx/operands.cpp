@@ -149,7 +149,10 @@ Operand parse_operand(Cursor& in) {
   const Cursor::Nesting nesting(in);
   Operand first = parse_single(in);
   if (!in.accept("|")) return first;
-  return {.kind = Operand::pair, .items = {std::move(first), parse_name(in)}};
+  Operand pair{Operand::pair};
+  pair.items.push_back(std::move(first));
+  pair.items.push_back(parse_name(in));
+  return pair;
 }
 
 int64_t parse_count(Cursor& in, int64_t most) {

@@ -12,24 +12,11 @@ namespace {
 constexpr auto kStateSpaces =
     enum_names<StateSpace>(".reg", ".param", ".global", ".const", ".shared", ".local");
 constexpr int64_t kMostElements = int64_t{1} << 36;
-
-/// Braces that hold too few values are filled up with zeros.
-void flatten(const Cursor& in, const Operand& value, std::span<const int64_t> extents,
-             std::vector<Operand>& flat) {
-  if (value.kind != Operand::list) {
-    flat.push_back(value);
-    return;
-  }
-  if (extents.empty()) in.fail("an initialiser has too many braces");
-  int64_t stride = 1;
-  for (const int64_t extent : extents.subspan(1)) stride *= extent;
-  if (stride > int64_t{1} << 20) in.fail_lacking("an initialiser with rows of this length");
-  for (const Operand& item : value.items) {
-    if (item.kind == Operand::list)
-      flat.resize(round_up(std::ssize(flat), std::max<int64_t>(stride, 1)));
-    flatten(in, item, extents.subspan(1), flat);
-  }
-}
+constexpr int64_t kMostDimensions = 16;
+constexpr int64_t kMostStatements = 1'000'000;
+constexpr int64_t kMostInitialValues = 4'000'000;
+constexpr int64_t kLongestInstruction = 4096;
+constexpr size_t kLongestFileName = 255;
 
 class Parser {
  public:
@@ -85,7 +72,9 @@ class Parser {
       do {
         name = in_.expect(Token::string, "a file's name");
       } while (in_.peek().kind == Token::string);
+      // Only the last part is shown.
       name = name.substr(1, name.size() - 2);
+      name = name.substr(name.rfind('/') + 1, kLongestFileName);
       while (in_.accept(",")) in_.expect(Token::number, "a number");
     } else if (in_.accept(".loc")) {
       parse_location();
@@ -142,7 +131,35 @@ class Parser {
     return variable;
   }
 
+  void count_statement() {
+    in_.require_within(kMostStatements, ++statements_, "instructions, labels and declarations");
+  }
+
+  void grow(std::vector<Operand>& values, int64_t size) {
+    initial_values_ += size - std::ssize(values);
+    in_.require_within(kMostInitialValues, initial_values_, "initial values");
+    values.resize(size);
+  }
+
+  /// Braces that hold too few values are filled up with zeros.
+  void flatten(Operand value, std::span<const int64_t> extents, std::vector<Operand>& flat) {
+    if (value.kind != Operand::list) {
+      if (value.kind >= Operand::address) in_.fail("an initial value must be a number or a name");
+      grow(flat, std::ssize(flat) + 1);
+      flat.back() = std::move(value);
+      return;
+    }
+    if (extents.empty()) in_.fail("an initialiser has too many braces");
+    int64_t stride = 1;
+    for (const int64_t extent : extents.subspan(1)) stride *= std::max<int64_t>(extent, 1);
+    for (Operand& item : value.items) {
+      if (item.kind == Operand::list) grow(flat, round_up(std::ssize(flat), stride));
+      flatten(std::move(item), extents.subspan(1), flat);
+    }
+  }
+
   Variable parse_declarator(Variable variable) {
+    count_statement();
     variable.name = in_.expect(Token::word, "a name");
     if (in_.accept("<")) {
       variable.numbered = parse_count(in_);
@@ -150,14 +167,15 @@ class Parser {
     }
     std::vector<int64_t> extents;
     if (variable.elements > 1) extents.push_back(variable.elements);
-    for (size_t axis = 0; in_.accept("["); ++axis) {
+    for (int64_t axis = 0; in_.accept("["); ++axis) {
+      in_.require_within(kMostDimensions, axis + 1, "dimensions of an array");
       const int64_t extent =
           in_.peek().text == "]" ? 0 : parse_count(in_, kMostElements / variable.elements);
       in_.expect("]");
-      extents.insert(extents.begin() + static_cast<int64_t>(axis), extent);
+      extents.insert(extents.begin() + axis, extent);
       variable.elements *= std::max<int64_t>(extent, 1);
     }
-    if (in_.accept("=")) flatten(in_, parse_operand(in_), extents, variable.initial);
+    if (in_.accept("=")) flatten(parse_operand(in_), extents, variable.initial);
     if (!extents.empty() && extents.front() == 0)
       variable.elements = round_up(std::ssize(variable.initial), variable.elements);
     if (std::ssize(variable.initial) > variable.elements)
@@ -180,13 +198,16 @@ class Parser {
     std::vector<Variable> parameters;
     if (!in_.accept("(") || in_.accept(")")) return parameters;
     do {
-      parameters.push_back(parse_declarator(parse_attributes()));
+      const Variable& parameter = parameters.emplace_back(parse_declarator(parse_attributes()));
+      if (parameter.space != StateSpace::param && parameter.space != StateSpace::reg)
+        in_.fail(fmt::format("the parameter {} must be .param or .reg", parameter.name));
     } while (in_.accept(","));
     in_.expect(")");
     return parameters;
   }
 
   void parse_function() {
+    count_statement();
     Function function{.line = in_.peek().line};
     function.is_entry = in_.next().text == ".entry";
     if (!function.is_entry) function.results = parse_parameters();
@@ -209,6 +230,7 @@ class Parser {
 
   Body parse_body() {
     const Cursor::Nesting nesting(in_);
+    count_statement();
     in_.expect("{");
     Body body;
     while (!in_.accept("}")) {
@@ -231,6 +253,7 @@ class Parser {
   }
 
   Label parse_label() {
+    count_statement();
     Label label{.line = in_.peek().line};
     label.name = in_.expect(Token::word, "a label");
     in_.expect(":");
@@ -246,6 +269,8 @@ class Parser {
   }
 
   Instruction parse_instruction() {
+    count_statement();
+    const int64_t start = in_.position();
     Instruction instruction{.line = in_.peek().line, .source = source_};
     if (in_.accept("@")) {
       instruction.guard = {.kind = Operand::name, .is_negated = in_.accept("!")};
@@ -254,16 +279,20 @@ class Parser {
     instruction.opcode = in_.expect(Token::word, "an instruction or '}'");
     while (in_.peek().kind == Token::directive)
       instruction.modifiers.emplace_back(in_.next().text.substr(1));
-    if (in_.accept(";")) return instruction;
-    do {
-      instruction.operands.push_back(parse_operand(in_));
-    } while (in_.accept(","));
+    if (in_.peek().text != ";") {
+      do {
+        instruction.operands.push_back(parse_operand(in_));
+      } while (in_.accept(","));
+    }
+    in_.require_within(kLongestInstruction, in_.position() - start, "tokens in an instruction");
     in_.expect(";");
     return instruction;
   }
 
   Cursor in_;
   Module module_;
+  int64_t statements_ = 0;
+  int64_t initial_values_ = 0;
   /// That of the present function's first location.
   int own_file_ = 0;
   SourceLine source_;

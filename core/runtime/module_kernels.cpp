@@ -14,6 +14,9 @@
 namespace assay {
 namespace {
 
+/// CUDA allows 32,764 bytes of them.
+constexpr size_t kMostKernelParameters = 32764;
+
 /// Of a parameter whose width is all that is known.
 uint8_t kinds_of_width(int64_t bytes) {
   using enum KernelParameter::Kind;
@@ -95,6 +98,8 @@ KernelSignature parameters_in_attributes(std::string_view attributes) {
     if (header.format != kSizedFormat) continue;
     if (header.attribute == kParameterAttribute) {
       const auto parameter = read_record<Parameter>(attributes, at);
+      if (parameter.ordinal >= attributes.size() / sizeof parameter)
+        throw InputError("the cubin is damaged: a kernel's parameters are misnumbered");
       const int64_t bytes = parameter.fields >> kSizeField;
       signature.resize(std::max<size_t>(signature.size(), parameter.ordinal + 1));
       signature[parameter.ordinal] = {count_of(bytes, "byte"), kinds_of_width(bytes), bytes};
@@ -118,13 +123,16 @@ std::vector<ModuleKernel> kernels_in_ptx(std::string_view text) {
   for (auto at = tokens.begin(); at + 2 < tokens.end(); ++at) {
     if (at->text != ".entry") continue;
     KernelSignature signature;
-    for (auto mark = at + 2;
-         mark->text == (signature.empty() ? "(" : ",") && mark[1].text != ")";) {
+    auto mark = at + 2;
+    while (mark->text == (signature.empty() ? "(" : ",") && mark[1].text != ")") {
+      if (signature.size() == kMostKernelParameters)
+        throw InputError("a kernel is over the limit of {} parameters", kMostKernelParameters);
       const auto end = std::find_if(mark + 1, tokens.end(), ends_parameter);
       signature.push_back(parse_ptx_parameter({mark + 1, end}));
       mark = end;
     }
     kernels.push_back(named(std::string(at[1].text), std::move(signature)));
+    at = mark - 1;
   }
   return kernels;
 }
@@ -139,13 +147,16 @@ std::vector<ModuleKernel> kernels_in_cubin(std::string_view bytes) {
   };
   const std::string_view names = contents_of(bytes, section(header.e_shstrndx));
   std::vector<ModuleKernel> kernels;
+  size_t bytes_read = 0;
   for (size_t i = 0; i < header.e_shnum; ++i) {
     std::string_view name = names.substr(std::min<size_t>(section(i).sh_name, names.size()));
+    if (!name.starts_with(kPrefix)) continue;
     name = name.substr(0, name.find('\0'));
-    if (name.starts_with(kPrefix)) {
-      kernels.push_back(named(std::string(name.substr(kPrefix.size())),
-                              parameters_in_attributes(contents_of(bytes, section(i)))));
-    }
+    const std::string_view attributes = contents_of(bytes, section(i));
+    bytes_read += name.size() + attributes.size();
+    if (bytes_read > bytes.size()) throw InputError("the cubin is damaged: its sections overlap");
+    kernels.push_back(
+        named(std::string(name.substr(kPrefix.size())), parameters_in_attributes(attributes)));
   }
   return kernels;
 }

@@ -1,5 +1,6 @@
 // Lanes that have parted meet again soonest if those at the lowest rank always run first.
 
+#include "core/base/error.h"
 #include "core/sim/ptx/passes.h"
 
 namespace assay::ptx {
@@ -64,6 +65,7 @@ std::vector<int> reached_from(const Routine& routine, int start) {
 
 /// For each op, the heads of the loops around it, outermost first. All are positions in the order.
 Edges loops_around(const Edges& predecessors) {
+  constexpr size_t kDeepestLoop = 64;
   Edges loops(predecessors.size());
   for (int head = 0; head < std::ssize(predecessors); ++head) {
     std::vector<int> pending = predecessors[head];
@@ -71,6 +73,8 @@ Edges loops_around(const Edges& predecessors) {
       const int member = pending.back();
       pending.pop_back();
       if (member < head || (!loops[member].empty() && loops[member].back() == head)) continue;
+      if (loops[member].size() == kDeepestLoop)
+        throw Unavailable("sim does not support over {} loops within one another", kDeepestLoop);
       loops[member].push_back(head);
       std::ranges::copy(predecessors[member], std::back_inserter(pending));
     }

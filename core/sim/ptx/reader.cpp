@@ -141,6 +141,7 @@ Ref Reader::address_of(const Symbol& variable, Cell offset) {
 
 void Reader::emit(Operation operation, std::vector<Ref> results, std::vector<Ref> sources) {
   ops_.push_back({std::move(operation), std::move(results), std::move(sources)});
+  linker_.count(ops_.back(), instruction_.line);
 }
 
 Ref Reader::compute(Ref result, Formula formula, std::vector<Ref> sources, Spread spread) {

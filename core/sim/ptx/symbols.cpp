@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <filesystem>
 #include <ranges>
 
 #include "core/base/integer.h"
@@ -31,18 +30,22 @@ Cell literal_bits(const Operand& number, Type type) {
   return value.dtype == wanted ? value.bits : value.cast(wanted).bits;
 }
 
+Linker::Linker(const Module& module) : module_(module) {
+  for (const Variable& variable : module.variables) variables_.emplace(variable.name, &variable);
+}
+
 std::optional<Symbol> Linker::find(const std::string& name) {
   if (const auto found = module_.functions.find(name); found != module_.functions.end()) {
     const Function& function = found->second;
     if (!function.body)
       fail_lacking(function.line, fmt::format("a call to {}, which is not in the PTX", name));
-    const size_t index = std::ranges::find(functions_, &function) - functions_.begin();
+    const size_t index = function_indices_.emplace(&function, functions_.size()).first->second;
     if (index == functions_.size()) functions_.push_back(&function);
     return Symbol{.kind = Symbol::function, .address = kFunctionAddresses + index};
   }
-  const auto variable = std::ranges::find(module_.variables, name, &Variable::name);
-  if (variable == module_.variables.end()) return std::nullopt;
-  return place(*variable);
+  const auto variable = variables_.find(name);
+  if (variable == variables_.end()) return std::nullopt;
+  return place(*variable->second);
 }
 
 Symbol Linker::place(const Variable& variable) {
@@ -58,7 +61,9 @@ Symbol Linker::place(const Variable& variable) {
   std::vector<Storage>& others = is_global ? code_.globals : code_.constant_memory;
   std::vector<Storage>& all = is_shared ? code_.shared : others;
   const size_t slot = variable.is_extern ? kDynamicSlot : all.size();
-  if (slot >= kNearSlots) fail_lacking(variable.line, "this many variables");
+  if (slot >= kNearSlots)
+    fail_lacking(variable.line, fmt::format("over {} variables in one space", kNearSlots));
+  spend(variable_bytes_, variable.bytes(), variable.line);
   if (!variable.is_extern) all.push_back({.bytes = variable.bytes()});
   all[slot].name = short_name(variable.name);
   symbol.address = is_global ? far_address(slot) : near_address(symbol.space, slot);
@@ -99,10 +104,9 @@ Ref Linker::argument() {
 
 std::string Linker::place_of(const Instruction& instruction) const {
   const auto file = module_.source_files.find(instruction.source.file);
-  const bool has_source = file != module_.source_files.end();
-  return fmt::format(
-      "{}:{}", std::filesystem::path(has_source ? file->second : module_.file).filename().string(),
-      has_source ? instruction.source.line : instruction.line);
+  if (file != module_.source_files.end())
+    return fmt::format("{}:{}", file->second, instruction.source.line);
+  return fmt::format("{}:{}", module_.file.substr(module_.file.rfind('/') + 1), instruction.line);
 }
 
 Site Linker::site_of(const Instruction& instruction) {
@@ -113,9 +117,27 @@ Site Linker::site_of(const Instruction& instruction) {
 
 void Linker::require_storable(const Variable& variable) const {
   if (!variable.type) fail_lacking(variable.line, fmt::format("the type of {}", variable.name));
-  const int64_t most = variable.space == StateSpace::global ? int64_t{1} << 28 : kLargestNear;
-  if (variable.bytes() > most)
-    fail_lacking(variable.line, fmt::format("a variable as large as {}", variable.name));
+  constexpr int64_t kLargestParameter = 32768;
+  int64_t most = variable.space == StateSpace::global ? variable_bytes_.limit : kLargestNear;
+  if (variable.space == StateSpace::param) most = kLargestParameter;
+  if (variable.bytes() > most) {
+    fail_lacking(variable.line,
+                 fmt::format("a variable as large as {}, over {} bytes", variable.name, most));
+  }
+}
+
+void Linker::count(const Op& op, int line) {
+  spend(ops_, 1, line);
+  // The passes follow every source to every result.
+  spend(links_, (std::ssize(op.results) + 1) * (std::ssize(op.sources) + 1), line);
+  if (const auto* branch = std::get_if<Branch>(&op.operation))
+    spend(links_, std::ssize(branch->targets), line);
+}
+
+void Linker::spend(Allowance& allowance, int64_t amount, int line) const {
+  allowance.used += amount;
+  if (allowance.used > allowance.limit)
+    fail_lacking(line, fmt::format("over {} {}", allowance.limit, allowance.what));
 }
 
 void Linker::fail_lacking(int line, std::string_view what) const {
@@ -152,7 +174,9 @@ void Scopes::declare(const Label& label) {
 const Variable* Scopes::declaration_in(const Names& names, const std::string& name) {
   if (const auto found = names.declared.find(name); found != names.declared.end())
     return found->second;
-  for (size_t split = name.find_last_not_of("0123456789") + 1; split < name.size(); ++split) {
+  constexpr size_t kMostDigits = 10;
+  const size_t digits = name.size() - (name.find_last_not_of("0123456789") + 1);
+  for (size_t split = name.size() - std::min(digits, kMostDigits); split < name.size(); ++split) {
     const auto found = names.numbered.find(name.substr(0, split));
     int64_t number = INT64_MAX;
     std::from_chars(&name[split], name.data() + name.size(), number);
@@ -176,13 +200,16 @@ Symbol Scopes::make(const Variable& variable) {
     case StateSpace::reg:
       if (variable.elements != 1)
         linker_.fail_lacking(variable.line, "a register that is a vector");
+      linker_.count_registers(1, variable.line);
       return {Symbol::reg, routine_.add_register(variable.type->bits)};
     case StateSpace::param: {
+      linker_.count_registers(ceil_div(variable.bytes(), 8), variable.line);
       const Ref first = routine_.add_register();
       for (int64_t at = 8; at < variable.bytes(); at += 8) routine_.add_register();
       return {Symbol::parameter, first, variable.bytes()};
     }
     case StateSpace::local:
+      linker_.spend(local_bytes_, variable.bytes(), variable.line);
       routine_.locals.push_back({short_name(variable.name), variable.bytes()});
       return {.kind = Symbol::memory,
               .index = static_cast<int32_t>(routine_.locals.size() - 1),

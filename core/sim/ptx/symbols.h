@@ -22,10 +22,17 @@ struct Symbol {
   const Label* table = nullptr;
 };
 
+/// Something that a kernel, with all that it may call, has only so much of.
+struct Allowance {
+  int64_t limit;
+  std::string_view what;
+  int64_t used = 0;
+};
+
 /// Gathers into a Code the constants, variables and functions that a kernel turns out to use.
 class Linker {
  public:
-  explicit Linker(const Module& module) : module_(module) {}
+  explicit Linker(const Module& module);
 
   const Module& module() const { return module_; }
   Code& code() { return code_; }
@@ -46,15 +53,26 @@ class Linker {
   void require_storable(const Variable& variable) const;
   [[noreturn]] void fail_lacking(int line, std::string_view what) const;
 
+  // A short text can ask for a great deal. These throw Unavailable, naming the limit.
+  void count(const Op& op, int line);
+  void count_registers(int64_t count, int line) { spend(registers_, count, line); }
+  void spend(Allowance& allowance, int64_t amount, int line) const;
+
  private:
   std::vector<std::byte> initial_bytes(const Variable& variable);
 
   const Module& module_;
   Code code_;
   std::vector<const Function*> functions_;
+  std::map<const Function*, size_t> function_indices_;
+  std::map<std::string_view, const Variable*> variables_;
   std::map<const Variable*, Symbol> placed_;
   std::map<Cell, Ref> constants_;
   std::map<std::string, Site> sites_;
+  Allowance ops_{1'000'000, "operations in a kernel"};
+  Allowance links_{32'000'000, "operands and branch targets in a kernel"};
+  Allowance registers_{1'000'000, "registers in a kernel"};
+  Allowance variable_bytes_{int64_t{1} << 28, "bytes of variables in a kernel"};
 };
 
 /// The names that are in scope at one point of a function.
@@ -89,6 +107,7 @@ class Scopes {
   Routine& routine_;
   std::deque<Names> scopes_;
   int labels_ = 0;
+  Allowance local_bytes_{kLargestNear, "bytes of local memory in a function"};
   std::optional<Ref> carry_;
 };
 

@@ -44,7 +44,7 @@ TEST(PtxText, MalformedGetsItsLineAndCause) {
            {"mov.b32 %r1, [%r2;", "expected ']', but found \";\""},
            {"again: again:", "again is defined twice"},
            {"/* never closed", "a /* is never closed"},
-           {std::string(1000, '{'), "brackets are nested too deeply"}}) {
+           {std::string(1000, '{'), "brackets are nested over 200 deep"}}) {
     EXPECT_EQ(outcome_of(line), "compile_error: k.ptx:3: " + cause);
   }
 }
