@@ -43,6 +43,12 @@ class Expression::Parser {
       : owner_(owner), known_(known), rest_(owner.text_) {}
 
   void parse_all() {
+    constexpr size_t kLongest = 4096;
+    if (rest_.size() > kLongest) {
+      throw InputError(
+          "{}", owner_.origin_.says(fmt::format("an expression of {} bytes is over the limit of {}",
+                                                rest_.size(), kLongest)));
+    }
     parse_level(0);
     if (!trimmed(rest_).empty()) fail_expecting("an operator");
   }

@@ -50,6 +50,7 @@ TEST(Expressions, ErrorsNameTheLineAndTheCause) {
                           {"cdiv(n, 2)", "there is no function 'cdiv'"},
                           {"m", "'m' is no size or knob"},
                           {"99999999999999999999", "not a 64-bit integer"},
+                          {std::string(4097, '1'), "4097 bytes is over the limit of 4096"},
                           {std::string(999, '('), "nested over 64 deep"}}) {
     EXPECT_THAT([&own = text] { value_of(own); },
                 testing::AllOf(throws<InputError>("k.toml:3: "), throws<InputError>(cause)));
