@@ -3,7 +3,7 @@
 #include "app/matching.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
-#include "core/tensor/lexer.h"
+#include "core/tensor/parse.h"
 #include "properties/case_file.h"
 
 namespace assay {
@@ -14,10 +14,10 @@ Trial load_case(const std::string& file, const Subjects& known) {
   std::optional<std::string> program;
   std::filesystem::path path = file;
   if (is_program_file(file)) {
-    program = read_file(file);
+    program = read_text(file, tensor::kMaxTextBytes >> 20);
     path.replace_extension(".json");
   }
-  const std::string text = read_file(path);
+  const std::string text = read_text(path, kMaxCaseFileMib);
   try {
     return decode_case(
         text, [&](const std::string& target) { return find_subject(target, known); }, program,

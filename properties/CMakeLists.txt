@@ -1,7 +1,7 @@
 assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp exhaustive.cpp
           generators.cpp maths_subject.cpp pace.cpp
-          identity.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
+          identity.cpp json_field.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
           specification.cpp trial.cpp usage.cpp
           gate/catalog_metadata.cpp gate/corner_cases.cpp gate/csv.cpp gate/diagnosis.cpp gate/features.cpp
           gate/large_cases.cpp gate/other_contract.cpp gate/placement.cpp gate/shape_list.cpp gate/stress_cases.cpp
@@ -29,3 +29,5 @@ set_target_properties(assay_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(ASSAY_TESTS)
   set_target_properties(assay_properties_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 endif()
+
+include(tests/parsers/Parsers.cmake)

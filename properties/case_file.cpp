@@ -2,12 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "core/base/error.h"
 #include "core/base/hash.h"
+#include "core/base/parse_json.h"
+#include "properties/json_field.h"
 #include "properties/outside/outside_subject.h"
 #include "properties/programs/program_subject.h"
 #include "properties/sample.h"
@@ -23,6 +23,7 @@ constexpr int kFormatVersion = 1;
 constexpr int64_t kMostInlineElements = 4096;
 constexpr int64_t kLargestOffset = 65536;
 constexpr int64_t kMostRuns = 10000;
+constexpr int64_t kMostJsonValues = 100'000;
 
 Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled) {
   const auto* recipe = std::get_if<Recipe>(&input);
@@ -41,119 +42,105 @@ Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled)
   return json;
 }
 
-/// A JSON value that knows its path, for errors.
-class Field {
- public:
-  Field(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
+template <class Word>
+Word parse_hexadecimal(const JsonField& field, std::string_view digits) {
+  Word word = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), word, 16);
+  if (error != std::errc() || end != digits.end()) field.fail("hexadecimal");
+  return word;
+}
 
-  bool has(const std::string& key) const { return json_.contains(key); }
-  Field operator[](const std::string& key) const {
-    const std::string path = path_.empty() ? key : path_ + "." + key;
-    if (!has(key)) throw InputError("'{}' is missing", path);
-    return {json_[key], path};
+void require_known_version(const JsonField& field, std::string_view what, int64_t newest) {
+  if (const int64_t version = field.integer(1); version > newest) {
+    throw NewerCaseError("it has {} version {}, and this assay reads up to {}", what, version,
+                         newest);
   }
-  std::vector<std::string> keys() const {
-    if (!json_.is_object()) fail("an object");
-    std::vector<std::string> all;
-    for (const auto& item : json_.items()) all.push_back(item.key());
-    return all;
-  }
+}
 
-  std::string text() const {
-    if (!json_.is_string()) fail("a string");
-    return json_;
-  }
-  bool flag(const std::string& key) const {
-    if (has(key) && !json_[key].is_boolean()) (*this)[key].fail("true or false");
-    return has(key) && json_[key].get<bool>();
-  }
-  double number() const {
-    if (!json_.is_number()) fail("a number");
-    return json_;
-  }
-  int64_t integer(int64_t min = 0, int64_t max = std::numeric_limits<int64_t>::max()) const {
-    if (!json_.is_number_integer() || json_.get<int64_t>() < min || json_.get<int64_t>() > max) {
-      fail(fmt::format("an integer from {} to {}", min, max));
-    }
-    return json_;
-  }
-  template <class Word>
-  Word hexadecimal(std::string_view digits) const {
-    Word word = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), word, 16);
-    if (error != std::errc() || end != digits.end()) fail("hexadecimal");
-    return word;
-  }
-
-  [[noreturn]] void fail(std::string_view expected) const {
-    throw InputError("'{}' must be {}", path_, expected);
-  }
-
- private:
-  const Json& json_;
-  std::string path_;
-};
-
-Literal decode_bytes(const Field& field, DType dtype, const Shape& shape) {
-  const std::string digits = field.text();
+Literal decode_bytes(const JsonField& field, DType dtype, const Shape& shape) {
+  const std::string_view digits = field.text();
   if (digits.size() % 2 != 0 || std::ssize(digits) / 2 != element_count(shape) * size_of(dtype)) {
     field.fail(fmt::format("two digits for each byte of {}{}", name_of(dtype), shape));
   }
   HostTensor tensor(dtype, shape);
-  for (size_t i = 0; i < tensor.bytes().size(); ++i) {
-    tensor.bytes()[i] =
-        std::byte{field.hexadecimal<uint8_t>(std::string_view(digits).substr(2 * i, 2))};
-  }
+  for (size_t i = 0; i < tensor.bytes().size(); ++i)
+    tensor.bytes()[i] = std::byte{parse_hexadecimal<uint8_t>(field, digits.substr(2 * i, 2))};
   return make_literal(std::move(tensor));
 }
 
-Input decode_input(const Field& field, DType dtype, const Shape& shape, const Bins& bins) {
+Input decode_input(const JsonField& field, DType dtype, const Shape& shape, const Bins& bins) {
   if (field.has("bytes")) return decode_bytes(field["bytes"], dtype, shape);
-  const Field source = field["recipe"];
-  if (source["version"].integer() != kRecipeVersion)
-    source["version"].fail(fmt::to_string(kRecipeVersion));
+  const JsonField source = field["recipe"];
+  require_known_version(source["version"], "recipe", kRecipeVersion);
   const std::optional<Pattern> pattern = parse_pattern(source["pattern"].text());
   if (!pattern) source["pattern"].fail("the name of a pattern");
   const Recipe recipe{*pattern, static_cast<int>(source["level"].integer(-1000, 1000)),
                       static_cast<int>(source["period"].integer(1, 1000)),
-                      source["seed"].hexadecimal<uint64_t>(source["seed"].text()),
+                      parse_hexadecimal<uint64_t>(source["seed"], source["seed"].text()),
                       source.flag("finite")};
-  if (digest(cook(recipe, dtype, shape, bins).bytes()) != field["hash"].text()) {
+  const std::string& hash = field["hash"].text();
+  if (digest(cook(recipe, dtype, shape, bins).bytes()) != hash)
     field["hash"].fail("that of the recipe's values: the case has been edited or damaged");
-  }
   return recipe;
 }
 
-Case decode_test(const Field& root, const Subject& subject) {
-  const OpSignature& op = subject.op();
-  Case test;
-  for (const std::string& name : root["knobs"].keys())
-    test.knobs[name] = root["knobs"][name].integer();
+Named<int64_t> decode_integers(const JsonField& field,
+                               int64_t most = std::numeric_limits<int64_t>::max()) {
+  Named<int64_t> values;
+  for (const std::string& name : field.keys()) values[name] = field[name].integer(0, most);
+  return values;
+}
+
+/// All but the inputs.
+Case decode_numbers(const JsonField& root, const Subject& subject) {
+  Case test{.knobs = decode_integers(root["knobs"]),
+            .sizes = decode_integers(root["sizes"]),
+            .offsets = decode_integers(root["offsets"], kLargestOffset),
+            .is_in_place = root.flag("in_place"),
+            .is_sampled = root.flag("sampled")};
   for (const Knob& knob : subject.knobs())
     test.knobs[knob.name] = root["knobs"][knob.name].integer();
-  for (const std::string& name : root["sizes"].keys())
-    test.sizes[name] = root["sizes"][name].integer();
-  for (const std::string& name : root["scalars"].keys()) {
+  for (const std::string& name : root["scalars"].keys())
     test.scalars[name] = static_cast<float>(root["scalars"][name].number());
-  }
-  for (const std::string& name : root["offsets"].keys())
-    test.offsets[name] = root["offsets"][name].integer(0, kLargestOffset);
-  for (const std::string& name :
-       root.has("paddings") ? root["paddings"].keys() : std::vector<std::string>{})
-    test.paddings[name] = root["paddings"][name].integer(0, kLargestOffset);
-  test.is_in_place = root.flag("in_place");
-  test.is_sampled = root.flag("sampled");
+  if (root.has("paddings")) test.paddings = decode_integers(root["paddings"], kLargestOffset);
   if (root.has("most_blocks")) test.most_blocks = root["most_blocks"].integer();
   if (root.has("runs")) test.runs = root["runs"].integer(1, kMostRuns);
+  return test;
+}
+
+/// A recipe of a few characters can ask for terabytes.
+void require_bytes_within(int64_t most, const Case& test, const std::vector<PlanBuffer>& buffers) {
+  double bytes = 0;
+  for (const PlanBuffer& buffer : buffers) {
+    auto elements = static_cast<double>(element_count(buffer.shape));
+    if (elements > 0 && !buffer.shape.empty() && test.paddings.contains(buffer.name)) {
+      const double rows = elements / static_cast<double>(buffer.shape.back());
+      elements += rows * static_cast<double>(test.paddings.at(buffer.name));
+    }
+    bytes += elements * static_cast<double>(size_of(buffer.dtype));
+  }
+  if (bytes > static_cast<double>(most))
+    throw InputError("its buffers take {:.0f} bytes, over the limit of {}", bytes, most);
+}
+
+Case decode_test(const JsonField& root, const Subject& subject, int64_t most_bytes) {
+  const OpSignature& op = subject.op();
+  Case test = decode_numbers(root, subject);
   op.check(test.sizes);
   op.check(test.scalars);
   if (!subject.takes(test) || (test.is_sampled && (test.is_in_place || !test.paddings.empty()))) {
     throw InputError("{} does not take {}", subject.target(), describe(op, test).front());
   }
-  const std::vector<PlanBuffer> buffers = subject.buffers(test.sizes);
+  std::vector<PlanBuffer> buffers = subject.buffers(test.sizes);
   for (const auto& [name, offset] : test.offsets) {
     if (!find_named(buffers, name)) throw InputError("{} has no buffer named '{}'", op.name, name);
   }
+  if (test.is_sampled) {
+    buffers.clear();
+    for (const BufferSpec& spec : op.buffers)
+      buffers.push_back({spec.name, spec.dtype(subject.dtype()), cooked_shape(spec, test)});
+  }
+  require_bytes_within(most_bytes, test, buffers);
   for (const BufferSpec& spec : op.buffers) {
     if (!has_contents(spec.role)) continue;
     test.inputs[spec.name] =
@@ -165,13 +152,32 @@ Case decode_test(const Field& root, const Subject& subject) {
   return test;
 }
 
-Json parse(std::string_view text) {
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw InputError("not JSON: {}", message.substr(message.find("] ") + 2));
+/// The manifest and the case may have moved together, or the case alone, or each in its own way.
+std::filesystem::path find_manifest(const JsonField& root, const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::filesystem::path relative = folder / root["manifest"]["relative"].text();
+  if (exists(relative, ignored)) return relative;
+  const std::filesystem::path absolute = root["manifest"]["absolute"].text();
+  const std::filesystem::path target = root["target"].text();
+  return !exists(absolute, ignored) && exists(target, ignored) ? target : absolute;
+}
+
+std::shared_ptr<const Subject> decode_subject(const JsonField& root,
+                                              const SubjectFinder& find_subject,
+                                              const std::optional<std::string>& program,
+                                              const std::filesystem::path& folder) {
+  const std::string& target = root["target"].text();
+  if (root.has("program")) {
+    if (const std::optional<Tuning> tuning = ProgramSubject::tuning_in(target))
+      return std::make_shared<ProgramSubject>(program.value_or(root["program"].text()), *tuning);
+  } else if (program) {
+    throw InputError("it is a case of {:?}, and not of a program", target);
+  } else if (auto known = find_subject(target)) {
+    return known;
+  } else if (root.has("manifest")) {
+    return std::make_shared<OutsideSubject>(read_manifest(find_manifest(root, folder)));
   }
+  throw InputError("nothing has the target {:?}", target);
 }
 
 }  // namespace
@@ -208,30 +214,16 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
 }
 
 Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
-                  const std::optional<std::string>& program, const std::filesystem::path& folder) {
-  const Json json = parse(text);
-  const Field root(json, "");
+                  const std::optional<std::string>& program, const std::filesystem::path& folder,
+                  int64_t most_bytes) {
+  const auto json = parse_json<nlohmann::json>(text, kMostJsonValues);
+  const JsonField root(json);
   if (!root.has("format") || root["format"].text() != kFormat) {
     throw InputError("not a saved case: its 'format' is not \"{}\"", kFormat);
   }
-  if (const int64_t version = root["version"].integer(1); version > kFormatVersion) {
-    throw InputError("it has format version {}, and this assay reads up to {}", version,
-                     kFormatVersion);
-  }
-  const std::string target = root["target"].text();
-  std::shared_ptr<const Subject> subject = root.has("program") ? nullptr : find_subject(target);
-  if (root.has("manifest") && !subject) {
-    // Both may have moved together, or the case alone, or each in its own way.
-    std::error_code ignored;
-    std::filesystem::path manifest = folder / root["manifest"]["relative"].text();
-    if (!exists(manifest, ignored)) manifest = root["manifest"]["absolute"].text();
-    if (!exists(manifest, ignored) && std::filesystem::exists(target, ignored)) manifest = target;
-    subject = std::make_shared<OutsideSubject>(read_manifest(manifest));
-  } else if (const auto tuning = ProgramSubject::tuning_in(target); tuning && root.has("program")) {
-    subject = std::make_shared<ProgramSubject>(program.value_or(root["program"].text()), *tuning);
-  }
-  if (!subject) throw InputError("nothing has the target {:?}", target);
-  Case test = decode_test(root, *subject);
+  require_known_version(root["version"], "format", kFormatVersion);
+  std::shared_ptr<const Subject> subject = decode_subject(root, find_subject, program, folder);
+  Case test = decode_test(root, *subject, most_bytes);
   return {std::move(subject), std::move(test)};
 }
 

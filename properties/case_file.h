@@ -2,9 +2,20 @@
 
 // The saved form of a case. docs/case-files.md describes it.
 
+#include "core/base/error.h"
 #include "properties/subject.h"
 
 namespace assay {
+
+inline constexpr int kMaxCaseFileMib = 256;
+/// Of the buffers that a case needs on the host.
+inline constexpr int64_t kMaxCaseBytes = int64_t{16} << 30;
+
+/// A later version of assay saved it. Unlike other refusals, this says nothing about the case.
+class NewerCaseError : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 /// JSON. The finding and its back end are there for the reader; replay does not rely on them.
 /// `folder` is where the file lies, from which it names a manifest.
@@ -17,6 +28,6 @@ using SubjectFinder = std::function<std::shared_ptr<const Subject>(const std::st
 /// `program` replaces the text of the one saved. Throws InputError naming what is wrong.
 Trial decode_case(std::string_view text, const SubjectFinder& find_subject,
                   const std::optional<std::string>& program = {},
-                  const std::filesystem::path& folder = {});
+                  const std::filesystem::path& folder = {}, int64_t most_bytes = kMaxCaseBytes);
 
 }  // namespace assay

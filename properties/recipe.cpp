@@ -26,7 +26,10 @@ uint64_t mix(uint64_t key, uint64_t counter) {
 
 double uniform(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
-int64_t below(uint64_t bits, int64_t bound) { return static_cast<int64_t>(bits % bound); }
+/// 0 if there is nothing to choose from, as along an empty axis.
+int64_t below(uint64_t bits, int64_t bound) {
+  return bound > 0 ? static_cast<int64_t>(bits % bound) : 0;
+}
 
 /// Near enough: the sum of four uniform numbers, scaled to variance 1.
 double normal(uint64_t bits) {
@@ -201,7 +204,9 @@ std::optional<Pattern> parse_pattern(std::string_view name) { return kPatternNam
 Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
               const Scalars& scalars) {
   Bins bins;
-  if (!buffer.indexed_axis.empty()) bins.count = extent_of(buffer.indexed_axis, sizes);
+  // An axis of an empty buffer can be of any length, and the patterns reach past its end.
+  if (!buffer.indexed_axis.empty())
+    bins.count = std::min(extent_of(buffer.indexed_axis, sizes), int64_t{1} << 62);
   if (!op.is_binning()) return bins;
   bins.count = element_count(op.result().shape(sizes));
   for (const ScalarSpec& spec : op.scalars) {
