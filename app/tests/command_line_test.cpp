@@ -195,7 +195,7 @@ TEST_F(CommandLine, NamesTheCauseOfBadInput) {
       {"check normalization.softmax2x400_registers_4_f32", "holds at most 4"},
       {"emit add --format asm", "asm"},
       {"bench add --backend sim", "no clock"},
-      {"replay @text", "text: not valid JSON"}};
+      {"replay @text", "text: it is not valid JSON"}};
   for (const auto& [line, complaint] : complaints) {
     EXPECT_EQ(run(line), ExitCode::bad_input) << line;
     EXPECT_THAT(err, HasSubstr(complaint)) << line;
