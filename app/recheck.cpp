@@ -84,6 +84,9 @@ Recheck recheck(const FindingRecord& old, const Workload& workload, const Backen
         old.saved.json,
         [&](const std::string& target) { return find_subject(target, workload.subjects); }, {},
         out / "cases");
+  } catch (const NewerCaseError& error) {
+    return {.note = fmt::format("{} stays open: {}",
+                                old.target.empty() ? "a saved case" : title_of(old), error.what())};
   } catch (const InputError& error) {
     Recheck result;
     mark_fixed(old, result);

@@ -45,7 +45,12 @@ bool CatalogSubject::accepts(const Knobs& knobs) const {
     if (!find_named(this->knobs(), name) && (!own.contains(name) || own.at(name) != value))
       return false;
   }
-  return instance_.schedule.with(knobs).threads.count() <= device_limits::kThreads;
+  const Dim3 threads = instance_.schedule.with(knobs).threads;
+  // Each first, since their product can overflow.
+  const auto fits = [&](Dim dim) {
+    return threads[dim] >= 0 && threads[dim] <= device_limits::kThreads;
+  };
+  return std::ranges::all_of(kDims, fits) && threads.count() <= device_limits::kThreads;
 }
 
 std::shared_ptr<const CatalogSubject::Setting> CatalogSubject::setting(const Knobs& knobs) const {

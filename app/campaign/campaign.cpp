@@ -17,6 +17,7 @@
 #include "core/base/hash.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "properties/case_file.h"
 #include "reports/phrases.h"
 
 namespace assay {
@@ -154,6 +155,8 @@ class Campaign {
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(options_.out / "cases", ignored)) {
       if (entry.path().extension() != ".json" || !entry.is_regular_file(ignored)) continue;
+      // It could not be replayed, and must not stop every later campaign.
+      if (entry.file_size(ignored) > uintmax_t{kMaxCaseFileMib} << 20) continue;
       const SavedCase saved{read_file(entry.path())};
       if (std::ranges::none_of(all, [&](auto& one) { return one.saved.json == saved.json; }))
         all.push_back({.saved = saved});

@@ -3,6 +3,7 @@
 #include <regex>
 #include <thread>
 
+#include "app/recheck.h"
 #include "app/tests/manifest_fixture.h"
 #include "app/tests/treacherous.h"
 #include "core/base/spawn.h"
@@ -153,6 +154,18 @@ TEST_F(Campaigns, MarkAFindingNewThenKnownThenFixed) {
 
   write_kernel(kWrong);
   EXPECT_EQ(fuzz(again), ExitCode::finding);
+}
+
+TEST_F(Campaigns, LeaveOpenAFindingWhoseCaseIsOfANewerVersion) {
+  write_kernel(kWrong);
+  ASSERT_EQ(fuzz("@k.toml --cases 20"), ExitCode::finding) << err;
+  Json saved = Json::parse(read_file(json()["findings"].at(0)["case_file"].get<std::string>()));
+  saved["version"] = 2;
+  const FindingRecord old{.target = "k.toml", .backend = "cpu", .saved = {saved.dump()}};
+  const Recheck result =
+      recheck(old, Workload::from({}, known), BackendSet({"sim"}), folder / "out");
+  EXPECT_THAT(result.findings, IsEmpty());
+  EXPECT_THAT(result.note, HasSubstr("stays open"));
 }
 
 TEST_F(Campaigns, AKnownFindingExcusesNoOther) {

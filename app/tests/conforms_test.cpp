@@ -66,11 +66,12 @@ TEST(Conforms, MatchesParametersByKindInAnyInterleaving) {
   };
   EXPECT_TRUE(conforms("axpy", axpy, kQuickly));
   EXPECT_TRUE(conforms(
-      "axpy",
-      [&](float* dst, const float* x, const float* y, int n, float alpha) {
-        axpy(n, alpha, y, x, dst.has_fault);
-      },
-      kQuickly));
+                  "axpy",
+                  [&](float* dst, const float* x, const float* y, int n, float alpha) {
+                    axpy(n, alpha, y, x, dst);
+                  },
+                  kQuickly)
+                  .has_fault);
 }
 
 TEST(Conforms, LeavesOutASizeThatHasADefault) {

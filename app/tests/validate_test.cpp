@@ -1,4 +1,5 @@
 #include "app/tests/manifest_fixture.h"
+#include "properties/case_source.h"
 
 namespace assay {
 namespace {

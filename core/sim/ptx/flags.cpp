@@ -1,6 +1,8 @@
 // CUDA code says `volatile` both of a flag, which it means to read while another thread writes it,
 // and of data, in the belief that a warp runs in step. What becomes of the value tells them apart.
 
+#include <set>
+
 #include "core/sim/ptx/passes.h"
 
 namespace assay::ptx {
@@ -66,10 +68,14 @@ class Classifier {
       if (const auto* compute = std::get_if<Compute>(&op.operation);
           compute && compute->spread == Spread::copy)
         origins_.emplace(op.results[0], origin_of(op.sources[0]));
+    }
+    for (const Op& op : routine.ops) {
       const auto* load = std::get_if<Load>(&op.operation);
-      if (load && load->is_volatile && ends_loop_.has_result_of(op)) polls_.push_back(&op);
+      if (load && load->is_volatile && ends_loop_.has_result_of(op)) polls_.insert(place_of(op));
       const auto* atomic = std::get_if<Atomic>(&op.operation);
-      if (atomic && atomic->kind == Atomic::extremum) extrema_.push_back(&op);
+      if (!atomic || atomic->kind != Atomic::extremum) continue;
+      int& last = last_extrema_.try_emplace(place_of(op), op.rank).first->second;
+      last = std::max(last, op.rank);
     }
   }
 
@@ -82,8 +88,7 @@ class Classifier {
     auto* load = std::get_if<Load>(&op.operation);
     if (!load) return;
     // A compiler copies a loop's first test to before the loop.
-    const auto is_twin = [&](const Op* poll) { return has_same_address(op, *poll); };
-    if (load->is_volatile && may_wait && std::ranges::any_of(polls_, is_twin))
+    if (load->is_volatile && may_wait && polls_.contains(place_of(op)))
       load->access = Access::atomic_read;
     load->acquires = load->access != Access::read;
     load->is_poll = load->acquires && may_wait;
@@ -93,20 +98,19 @@ class Classifier {
   }
 
  private:
-  bool has_same_address(const Op& one, const Op& other) const {
-    return origin_of(one.sources[0]) == origin_of(other.sources[0]) &&
-           reach_of(one)->offset == reach_of(other)->offset;
-  }
+  /// A base register and an offset.
+  using Place = std::pair<Ref, int64_t>;
+
+  Place place_of(const Op& op) const { return {origin_of(op.sources[0]), reach_of(op)->offset}; }
 
   Ref origin_of(Ref ref) const { return origins_.contains(ref) ? origins_.at(ref) : ref; }
 
   /// A look at a place before an atomic, which comes out right however stale the look was.
   bool is_peek(const Op& load) const {
     if (is_expected_.has_result_of(load)) return true;
+    const auto last = last_extrema_.find(place_of(load));
     return decides_.has_result_of(load) && !is_stored_.has_result_of(load) &&
-           std::ranges::any_of(extrema_, [&](const Op* atomic) {
-             return atomic->rank > load.rank && has_same_address(load, *atomic);
-           });
+           last != last_extrema_.end() && last->second > load.rank;
   }
 
   Slice ends_loop_;
@@ -116,8 +120,9 @@ class Classifier {
   Slice is_expected_;
   /// For a register that is a copy of another.
   std::map<Ref, Ref> origins_;
-  std::vector<const Op*> polls_;
-  std::vector<const Op*> extrema_;
+  std::set<Place> polls_;
+  /// The highest rank of an atomic min or max there.
+  std::map<Place, int> last_extrema_;
 };
 
 }  // namespace
