@@ -105,7 +105,7 @@ TEST_F(AddedKernels, AnOpMayBeginWithIndicesAndLeavesRandomProgramsAlone) {
   write_file(folder / "p.tensor",
              "program caller\ninput ids: i32[n=5], table: f32[m=3]\n"
              "output custom_call(ids, table, target=\"custom.lookup_family_plain_32_f32\", "
-             "type=f32[n=5])\n");
+             "result=f32[n=5])\n");
   EXPECT_EQ(check("@p.tensor"), ExitCode::held) << out << err;
   EXPECT_EQ(own_ops(), callees);
 }

@@ -2,8 +2,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <charconv>
 #include <chrono>
+#include <cstdlib>
 
+#include "core/base/error.h"
 #include "core/base/integer.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
@@ -114,6 +117,14 @@ class CpuKernel final : public LoadedKernel {
   int64_t frame_bytes_;
 };
 
+int64_t stated_cache_bytes(std::string_view mebibytes) {
+  int16_t count = 0;
+  const auto [rest, error] = std::from_chars(mebibytes.begin(), mebibytes.end(), count);
+  if (error != std::errc() || rest != mebibytes.end() || count < 1)
+    throw InputError("ASSAY_CPU_CACHE_MIB must be from 1 to 32767, not {:?}", mebibytes);
+  return int64_t{count} << 20;
+}
+
 class CpuDevice final : public Device {
  public:
   std::string_view name() const override { return "cpu"; }
@@ -123,6 +134,7 @@ class CpuDevice final : public Device {
   ArtifactFormat format() const override { return ArtifactFormat::cpu_object; }
 
   int64_t cache_bytes() const override {
+    if (const char* stated = std::getenv("ASSAY_CPU_CACHE_MIB")) return stated_cache_bytes(stated);
     // Some virtual machines hide it; few caches are larger than this.
     constexpr int64_t kGuess = int64_t{128} << 20;
     const int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE);

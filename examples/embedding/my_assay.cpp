@@ -30,6 +30,8 @@ void sum_one_row(Builder& k, const Operands& a) {
     });
     const Float total(reduce_threads(kSum, part));
     k.guard(k.thread_id() == 0, [&] { a.floats("dst").store(row, total); });
+    // The block's next row reuses the shared memory of the reduction.
+    k.barrier();
   });
 }
 

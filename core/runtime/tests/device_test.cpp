@@ -109,6 +109,16 @@ TEST_P(Fences, RefuseAPayloadThatIsNotCode) {
   EXPECT_FALSE(poke(backend(), "dst", 0).finding);
 }
 
+TEST(CpuDevice, TakesItsCacheSizeFromTheEnvironment) {
+  const auto with_setting = [](const char* value) {
+    setenv("ASSAY_CPU_CACHE_MIB", value, 1);
+    return open_cpu_device()->cache_bytes();
+  };
+  EXPECT_THAT([&] { with_setting("32M"); }, throws<InputError>("must be from 1 to 32767"));
+  EXPECT_THAT([&] { with_setting("0"); }, throws<InputError>("must be from 1 to 32767"));
+  EXPECT_EQ(with_setting("8"), 8 << 20);
+}
+
 TEST(CpuDevice, GivesEveryBlockOfEveryLaunchSoiledSharedMemory) {
   constexpr int64_t kBlocks = 64;
   const auto body = [](Builder& k) {
