@@ -17,7 +17,8 @@ namespace {
 std::vector<std::string> functions_of_one_variable(DType dtype) {
   std::vector<std::string> names;
   for (const Family& family : all_families()) {
-    if (family.operation == "activation" && family.signature().buffers.size() == 2) names.push_back(family.op);
+    if (family.operation == "activation" && family.signature().buffers.size() == 2)
+      names.push_back(family.op);
   }
   // The IR computes those of halves in f32.
   if (dtype == DType::f32) std::ranges::copy(maths_functions(), std::back_inserter(names));

@@ -48,6 +48,8 @@ if(ASSAY_TESTS)
   enable_testing()
   include(GoogleTest)
   add_executable(assay_tests)
+  # It starts once for each test, and relocating LLVM would take most of that time.
+  target_link_options(assay_tests PRIVATE -no-pie)
   gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600)
 endif()

@@ -22,4 +22,4 @@ target_link_libraries(my_tests PRIVATE assay::assay GTest::gtest_main)
 
 enable_testing()
 add_test(NAME functions COMMAND my_tests)
-add_test(NAME kernels COMMAND my_assay check softsign *one_row* --dtype f32)
+add_test(NAME kernels COMMAND my_assay check softsign *one_row* --dtype f32 --cases 40 --max-elements 4096)
