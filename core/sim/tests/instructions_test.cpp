@@ -25,7 +25,7 @@ HostTensor results_of(const std::vector<std::string>& forms, const HostTensor& o
   return std::move(execution.results.front());
 }
 
-/// Of each family's results on an H100 with CUDA 13.0. After a change to the forms, take the new
+/// Of each family's results on Hopper with CUDA 13.0. After a change to the forms, take the new
 /// one from AgreeWithTheGpuBitForBit, and never from the simulator. Empty if there is none yet.
 std::string recorded_digest(const std::string& family) {
   const std::map<std::string, std::string> digests{
@@ -36,6 +36,8 @@ std::string recorded_digest(const std::string& family) {
       {"f16_atomics", "89548c96e48169b1"},
       {"f32", "e7488611884dbe8e"},
       {"f32_atomics", "3d592fa83da72ed5"},
+      {"rare_halves", "71a822642b7d8388"},
+      {"rare_integers", "a15846043bef0fc2"},
       {"f64", "750718e20fa1cc7b"},
       {"f64_atomics", "3b7c24641fde436d"},
       {"from_bf16", "c46b0b7a40b1a0bc"},
@@ -61,8 +63,8 @@ class ExactInstructions : public testing::TestWithParam<size_t> {
 INSTANTIATE_TEST_SUITE_P(, ExactInstructions, testing::Range<size_t>(0, exact_forms().size()),
                          [](const auto& test) { return exact_forms()[test.param].name; });
 
-TEST_P(ExactInstructions, GiveWhatAnH100Gave) {
-  if (recorded_digest(family.name).empty()) GTEST_SKIP() << "no digest has been recorded";
+TEST_P(ExactInstructions, GiveWhatHopperGave) {
+  ASSERT_NE(recorded_digest(family.name), "");
   EXPECT_THAT(digest(results_of(family.forms, operands, test_backend("sim")).bytes()),
               testing::StartsWith(recorded_digest(family.name)));
 }
@@ -128,8 +130,9 @@ TEST_P(StatedResults, AreGiven) {
       {"div.approx.f32 t32, a32, b32; set.nan.u32.f32 d32, t32, t32", 0x7f800000, 0x7f000000,
        0xffffffff},
       {"cvt.f32.f32 d64, a64", 0x123456783f800000, 0, 0x3f800000},
-      {"sub.cc.u32 t32, a32, b32; addc.u32 d32, 4, 0", 1, 2, 5},
-      {"add.cc.u32 t32, a32, b32; subc.u32 d32, 4, 0", 0xffffffff, 2, 3},
+      // These two are what Hopper gives. The manual would have 5 and 3.
+      {"sub.cc.u32 t32, a32, b32; addc.u32 d32, 4, 0", 1, 2, 4},
+      {"add.cc.u32 t32, a32, b32; subc.u32 d32, 4, 0", 0xffffffff, 2, 4},
       {("st.global.v2.b32 [global], {0, 0}; mov.b32 t32, a32; mov.b32 u32, b32; "
         "atom.global.v2.f32.add {t32, u32}, [global], {u32, t32}; ld.global.b64 d64, [global]"),
        0x3f800000, 0x40000000, 0x3f80000040000000},

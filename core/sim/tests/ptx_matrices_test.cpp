@@ -117,7 +117,7 @@ class MatrixInstructions : public testing::TestWithParam<MatrixForm> {
 INSTANTIATE_TEST_SUITE_P(, MatrixInstructions, testing::ValuesIn(matrix_forms()),
                          [](const auto& test) { return test.param.name; });
 
-TEST_P(MatrixInstructions, GiveWhatAnH100Gave) {
+TEST_P(MatrixInstructions, GiveWhatHopperGave) {
   EXPECT_THAT(digest(results_on(test_backend("sim")).bytes()), StartsWith(GetParam().digest));
 }
 

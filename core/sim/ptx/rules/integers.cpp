@@ -36,19 +36,22 @@ bool take_saturation(Reader& r, Type type) {
 
 /// The forms with `.cc`, and those that take the carry in. Gives d = a + b, or a - b.
 void with_carry(Reader& r, Type type, Ref a, Ref b, bool subtracts) {
+  // A GPU's flag is set for no borrow, though the manual has it set for a borrow. That shows only
+  // where additions and subtractions share a chain.
+  const Cell when_none = subtracts ? 1 : 0;
   const auto total = [=](Cell x, Cell y, Cell carry) {
-    const Wide other = Wide{y & type.mask()} + (carry & 1);
+    const Wide other = Wide{y & type.mask()} + ((carry ^ when_none) & 1);
     return Wide{x & type.mask()} + (subtracts ? -other : other);
   };
-  const std::vector<Ref> sources{a, b,
-                                 r.opcode().ends_with('c') ? r.scopes().carry() : r.constant(0)};
+  const std::vector<Ref> sources{
+      a, b, r.opcode().ends_with('c') ? r.scopes().carry() : r.constant(when_none)};
   const Ref low = r.compute(r.temporary(), sparse<3>([=](Cell x, Cell y, Cell carry) {
                               return static_cast<Cell>(total(x, y, carry));
                             }),
                             sources);
   if (r.names("cc")) {
     r.compute(r.scopes().carry(), sparse<3>([=](Cell x, Cell y, Cell carry) {
-                return static_cast<Cell>(total(x, y, carry) >> type.bits) & 1;
+                return (static_cast<Cell>(total(x, y, carry) >> type.bits) & 1) ^ when_none;
               }),
               sources);
   }
