@@ -155,7 +155,7 @@ Case decode_test(const JsonField& root, const Subject& subject, int64_t most_byt
 /// The manifest and the case may have moved together, or the case alone, or each in its own way.
 std::filesystem::path find_manifest(const JsonField& root, const std::filesystem::path& folder) {
   std::error_code ignored;
-  const std::filesystem::path relative = folder / root["manifest"]["relative"].text();
+  std::filesystem::path relative = folder / root["manifest"]["relative"].text();
   if (exists(relative, ignored)) return relative;
   const std::filesystem::path absolute = root["manifest"]["absolute"].text();
   const std::filesystem::path target = root["target"].text();

@@ -15,6 +15,7 @@
 
 namespace assay {
 
+// NOLINTBEGIN(readability-redundant-member-init): -Wextra would warn users who leave one out.
 /// One algorithm for an op, written once for every back end and dtype.
 struct CatalogKernel {
   /// Names it in targets, and for `--set variant=`.
@@ -29,6 +30,7 @@ struct CatalogKernel {
   /// The longest chain of additions that ends in one result. Unset allows any order of summation.
   std::function<int64_t(const Schedule&, const Sizes&)> sum_depth = {};
 };
+// NOLINTEND(readability-redundant-member-init)
 
 /// A further variant of an op that the catalog has.
 void add_kernel(std::string_view op, const CatalogKernel& kernel);

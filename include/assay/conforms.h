@@ -36,6 +36,7 @@ struct ScalarLimits {
   float max;
 };
 
+// NOLINTBEGIN(readability-redundant-member-init): -Wextra would warn users who leave one out.
 /// Those from `dtype` on mean what they do in a manifest.
 struct ConformsOptions {
   int64_t cases = 1000;
@@ -61,6 +62,7 @@ struct ConformsOptions {
   /// The longest chain of additions. Unset allows any order of summation.
   std::function<int64_t(const Sizes&)> sum_depth = {};
 };
+// NOLINTEND(readability-redundant-member-init)
 
 /// Neither holds nor has a fault if no case could be decided.
 struct Conformance {

@@ -50,7 +50,7 @@ class ShapeTable {
     std::string repeated;
     for (size_t i = 0; i < row.cells.size(); ++i) {
       const std::string* name = name_in(trimmed(row.cells[i]));
-      if (name && !columns_.emplace(*name, i).second) repeated = *name;
+      if (name != nullptr && !columns_.emplace(*name, i).second) repeated = *name;
     }
     const bool is_header =
         !columns_.empty() && std::ranges::all_of(needed_, [&](const std::string& name) {

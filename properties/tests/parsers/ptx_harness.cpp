@@ -27,7 +27,8 @@ void check_references(const ptx::Code& code) {
       require(!op.guard || is_register(*op.guard), "a guard is no register");
       require(std::cmp_less(op.site, code.sites.size()), "an op has no site");
       const auto* branch = std::get_if<ptx::Branch>(&op.operation);
-      require(!branch || std::ranges::all_of(branch->targets, is_op), "a branch leads nowhere");
+      require(branch == nullptr || std::ranges::all_of(branch->targets, is_op),
+              "a branch leads nowhere");
     }
   }
 }
