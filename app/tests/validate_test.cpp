@@ -353,7 +353,8 @@ TEST_F(Validate, ASpecializationIsTimedBesideTheCatalogsPick) {
   EXPECT_THAT(json()["gates"][0]["target"], HasSubstr("softmax_family_registers_128"));
   EXPECT_THAT(out, HasSubstr("where the catalog's pick takes"));
   EXPECT_THAT(out, HasSubstr("anything but cols=1000, rows=8"));
-  for (const Json& check : json()["checks"]) EXPECT_GE(check["passed"], 15) << check;
+  const Json checks = json()["checks"];
+  for (const Json& check : checks) EXPECT_GE(check["passed"], 15) << check;
 }
 
 TEST_F(Validate, AnEntryThatTheCatalogCannotSelectFails) {

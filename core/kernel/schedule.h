@@ -23,7 +23,7 @@ inline constexpr int kMaxLanes = 64;
 /// How a logical program is spread over threads. It never changes what is computed.
 /// Users initialise it by name, so its members keep their order.
 struct Schedule {
-  Dim3 threads;
+  Dim3 threads = {1, 1, 1};
   /// Adjacent elements that a thread handles at once.
   int64_t vector = 1;
   /// Vectors that a thread handles, a block's width apart.
@@ -37,7 +37,7 @@ struct Schedule {
   /// Groups of `items` rows that a block takes in turn.
   int64_t strips = 1;
   /// The algorithm, where an op has several. Empty means the op's plainest.
-  std::string variant;
+  std::string variant = {};  // NOLINT(readability-redundant-member-init): for users' -Wextra
 
   static Schedule thread_blocks(int64_t x, int64_t y = 1, int64_t z = 1) { return {{x, y, z}}; }
 

@@ -191,12 +191,12 @@ std::optional<Specimen> try_edit(const std::function<Specimen()>& edit, const Sp
 }  // namespace
 
 Specimen shrink_program(Specimen failing, const std::function<bool(const Specimen&)>& still_fails) {
-  constexpr int kMostAttempts = 2000;
+  constexpr int kMostProgramAttempts = 2000;
   int attempts = 0;
   const auto find_simpler = [&]() -> std::optional<Specimen> {
     for (const auto& edit : edits_of(failing)) {
       std::optional<Specimen> simpler = try_edit(edit, failing);
-      if (simpler && ++attempts <= kMostAttempts && still_fails(*simpler)) return simpler;
+      if (simpler && ++attempts <= kMostProgramAttempts && still_fails(*simpler)) return simpler;
     }
     return std::nullopt;
   };
