@@ -28,7 +28,9 @@ constexpr int64_t kMostJsonValues = 100'000;
 Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled) {
   const auto* recipe = std::get_if<Recipe>(&input);
   if (!recipe || (tensor.size() <= kMostInlineElements && !is_sampled)) {
-    return {{"bytes", fmt::format("{:02x}", fmt::join(tensor.bytes(), ""))}};
+    const std::span bytes(reinterpret_cast<const uint8_t*>(tensor.bytes().data()),
+                          tensor.bytes().size());
+    return {{"bytes", fmt::format("{:02x}", fmt::join(bytes, ""))}};
   }
   Json json{{"recipe",
              {{"version", kRecipeVersion},

@@ -1,6 +1,6 @@
 #include "core/catalog/target.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "core/kernel/print.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
