@@ -20,9 +20,11 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT program
 foreach(package libbenchmark-dev libboost-math-dev libcli11-dev libeigen3-dev libffi-dev libfmt-dev
                 librapidcheck-dev libsleef-dev libsqlite3-dev libtbb-dev libtomlplusplus-dev
                 libxxhash-dev libzstd-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev)
-  file(REAL_PATH /usr/share/doc/${package}/copyright licence)
-  install(FILES ${licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}.txt
-          COMPONENT program OPTIONAL)
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    file(REAL_PATH /usr/share/doc/${package}/copyright licence)
+    install(FILES ${licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}.txt
+            COMPONENT program)
+  endif()
 endforeach()
 
 get_property(parts GLOBAL PROPERTY ASSAY_PARTS)

@@ -54,9 +54,7 @@ std::string examples_of(const std::string& command) {
       {"doctor", {{"assay doctor --json machine.json", "also for a script"}}}};
   std::vector<TableRow> rows = examples.at(command);
   for (TableRow& row : rows) row = {"  " + row[0], "# " + row[1]};
-  std::string text = "Examples:\n" + format_table(rows);
-  text.pop_back();
-  return text;
+  return "Examples:\n" + format_table(rows);
 }
 
 }  // namespace assay

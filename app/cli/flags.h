@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "app/cli/examples.h"
 #include "app/cli/flag_values.h"
 #include "app/options.h"
 
@@ -12,9 +11,7 @@ namespace assay {
 class Flags {
  public:
   Flags(CLI::App& app, Options& options, const std::string& name, const std::string& summary)
-      : command_(*app.add_subcommand(name, summary)), options_(options) {
-    command_.footer(examples_of(name));
-  }
+      : command_(*app.add_subcommand(name, summary)), options_(options) {}
 
   Flags& subjects(bool exactly_one = false) {
     if (exactly_one) {

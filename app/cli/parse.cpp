@@ -1,11 +1,28 @@
 #include "app/cli/parse.h"
 
+#include <fmt/format.h>
+
+#include "app/cli/examples.h"
 #include "app/cli/flags.h"
 #include "app/cli/mistakes.h"
+#include "core/base/text.h"
 #include "reports/dates.h"
 
 namespace assay {
 namespace {
+
+/// Not as a footer, which later versions of the library reflow.
+class HelpWithExamples final : public CLI::Formatter {
+ public:
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    const std::string usual = Formatter::make_help(app, std::move(name), mode);
+    return fmt::format(
+        "{}\n\n{}\nExit codes: 0 everything held, 1 a finding, 2 bad usage or input, 3 could not "
+        "decide.\n",
+        trimmed(usual), examples_of(app->get_parent() ? app->get_name() : ""));
+  }
+};
 
 void declare_commands(CLI::App& app, Options& options) {
   const auto command = [&](const char* name, const char* summary) {
@@ -119,11 +136,9 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   CLI::App app("Checks tensor kernels against an oracle, then times them.", "assay");
   app.set_version_flag("--version", "assay " ASSAY_VERSION);
   app.require_subcommand(0, 1);
-  declare_commands(app, options);
+  app.formatter(std::make_shared<HelpWithExamples>());
   app.failure_message(explain_mistake);
-  app.footer(
-      examples_of("") +
-      "\n\nExit codes: 0 everything held, 1 a finding, 2 bad usage or input, 3 could not decide.");
+  declare_commands(app, options);
 
   try {
     std::ranges::reverse(arguments);

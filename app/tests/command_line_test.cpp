@@ -163,7 +163,7 @@ TEST_F(CommandLine, NamesTheCauseOfBadInput) {
   save("v.npy", {DType::f32, {4}, {0.5, 1, 2, 3}});
   write_file(folder / "text", "1,2\n");
   const Named<std::string> complaints{
-      {"", "Usage"},
+      {"", "assay [OPTIONS] [SUBCOMMAND]"},
       {"chek", "chek"},
       {"check --cases 0", "--cases: '0' is not an integer from 1"},
       {"check --seed -1", "--seed"},
