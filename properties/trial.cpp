@@ -48,6 +48,21 @@ void fill_gaps(const Subject& subject, const OpCall& call, std::vector<HostTenso
   }
 }
 
+/// Takes the outcomes of one execution's runs. Where threads raced to write sums, a wrong result is
+/// that race's doing if the sums were far apart, or if another order gave a right one.
+Outcome merge_runs(std::span<Outcome> runs, const std::optional<WriteRace>& race) {
+  const bool has_right_one =
+      std::ranges::any_of(runs, [](const Outcome& run) { return run.verdict == Verdict::pass; });
+  Outcome merged = Outcome::of_nothing();
+  for (Outcome& run : runs) merged.merge(std::move(run));
+  if (merged.finding && race && (race->is_gross || has_right_one)) {
+    merged.finding->kind = FindingKind::race;
+    merged.finding->message =
+        fmt::format("{}; their values differ, and {}", race->message, merged.finding->message);
+  }
+  return merged;
+}
+
 std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const Plan& plan,
                                const Backends& backends) {
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
@@ -65,11 +80,12 @@ std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const P
   auto next = judged.begin();
   for (const auto& [owner, execution] : runs.executions) {
     Outcome& outcome = runs.outcomes[owner];
-    outcome.merge(std::move(*next++));
+    const auto first = next++;
     for (const Deviation& deviation : execution.deviations) {
       if (next->finding) next->finding->message += ", " + deviation.circumstance;
-      outcome.merge(std::move(*next++));
+      ++next;
     }
+    outcome.merge(merge_runs({first, next}, execution.write_race));
     if (is_simulator(*backends[owner])) continue;
     outcome.evidence.repeated = test.runs > 1 ? 1 : 0;
     outcome.evidence.unrepeatable = execution.deviations.empty() ? 0 : 1;
@@ -98,7 +114,7 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, const
         part.finding->message +=
             fmt::format(", counting from {}{}", subject.op().result().name, window.first);
       }
-      outcome.merge(std::move(part));
+      outcome.merge(merge_runs({&part, 1}, execution.write_race));
     }
   }
   return runs.outcomes;

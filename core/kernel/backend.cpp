@@ -34,6 +34,8 @@ void Execution::take_in(Execution later, const std::string& circumstance) {
     *this = std::move(later);
     return;
   }
+  if (later.write_race && (!write_race || later.write_race->is_gross))
+    write_race = std::move(later.write_race);
   if (later.results != results) deviations.push_back({std::move(later.results), circumstance});
   for (Deviation& deviation : later.deviations)
     deviations.push_back(

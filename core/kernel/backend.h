@@ -28,12 +28,21 @@ struct Deviation {
   std::string circumstance;
 };
 
+/// Threads stored different sums in one place, with nothing to order them.
+struct WriteRace {
+  std::string message;
+  /// Whether the sums were further apart than rounding puts them, unless their terms cancel.
+  bool is_gross = false;
+};
+
 struct Execution {
   /// The outputs and accumulators, in the plan's order. An unwritten element holds poison().
   std::vector<HostTensor> results;
   /// If set, there are no results.
   std::optional<Finding> finding;
   std::vector<Deviation> deviations;
+  /// If set, the deviations include the runs in which another of those writes lasts.
+  std::optional<WriteRace> write_race;
   /// That the first run took on hardware. For PTX in the simulator, a count of steps stands in.
   double seconds = 0;
   /// Set if the run can fail but not pass, to say why. There may then be no results.

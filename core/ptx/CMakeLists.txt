@@ -1,1 +1,1 @@
-assay_part(ptx SOURCES lexer.cpp operands.cpp parser.cpp type.cpp USES assay_base)
+assay_part(ptx SOURCES constants.cpp lexer.cpp operands.cpp parser.cpp type.cpp USES assay_base)

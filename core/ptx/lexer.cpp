@@ -1,6 +1,7 @@
 #include "core/ptx/lexer.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "core/base/error.h"
@@ -21,7 +22,7 @@ size_t end_of_word(std::string_view text, size_t from) {
 
 size_t end_of_number(std::string_view text) {
   size_t end = end_of_word(text, 0);
-  if (text.size() > 1 && std::string_view("xXfFdDbB").find(text[1]) != kNever) return end;
+  if (end > 1 && std::string_view("xXfFdDbB").find(text[1]) != kNever) return end;
   if (text.substr(end).starts_with('.')) end = end_of_word(text, end + 1);
   const bool has_signed_exponent = (text[end - 1] == 'e' || text[end - 1] == 'E') &&
                                    text.substr(end, 1).find_first_of("+-") == 0;
@@ -35,15 +36,27 @@ Token string_at(std::string_view text) {
   return {Token::unclosed, text.substr(0, 1)};
 }
 
+/// As in `.5` or `.5e3`, but not in the modifier `.2d`.
+bool starts_with_fraction(std::string_view text) {
+  if (text.size() < 2 || text[0] != '.' || !is_digit(text[1])) return false;
+  const std::string_view word = text.substr(1, end_of_word(text, 1) - 1);
+  return word.find_first_not_of("0123456789eE") == kNever;
+}
+
+Token mark_at(std::string_view text) {
+  constexpr std::array<std::string_view, 8> kPairs{"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
+  return {Token::mark, text.substr(0, std::ranges::count(kPairs, text.substr(0, 2)) > 0 ? 2 : 1)};
+}
+
 Token token_at(std::string_view text) {
   const char first = text.front();
   if (first == '"') return string_at(text);
   if (text.starts_with("/*")) return {Token::unclosed, text.substr(0, 2)};
-  if (is_digit(first)) return {Token::number, text.substr(0, end_of_number(text))};
+  if (is_digit(first) || starts_with_fraction(text))
+    return {Token::number, text.substr(0, end_of_number(text))};
   size_t end = end_of_word(text, 1);
   if (is_in_word(first) || (first == '%' && end > 1)) return {Token::word, text.substr(0, end)};
-  if (first != '.' || end == 1)
-    return {Token::mark, text.substr(0, text.starts_with("<<") || text.starts_with(">>") ? 2 : 1)};
+  if (first != '.' || end == 1) return mark_at(text);
   while (text.substr(end).starts_with("::")) end = end_of_word(text, end + 2);
   return {Token::directive, text.substr(0, end)};
 }
@@ -67,7 +80,7 @@ void fail_malformed(std::string_view file, int line, std::string_view cause) {
 }
 
 void fail_unsupported(std::string_view place, std::string_view what) {
-  throw Unavailable("{}: sim does not support {}", place, what);
+  throw Unsupported(place, what);
 }
 
 std::vector<Token> tokenize(std::string_view text) {
@@ -115,6 +128,10 @@ std::string Cursor::expect(Token::Kind kind, std::string_view what) {
   return std::string(next().text);
 }
 
+void Cursor::skip_line() {
+  for (const int line = peek().line; peek().line == line && peek().kind != Token::end;) next();
+}
+
 void Cursor::fail(std::string_view cause) const { fail_malformed(file_, peek().line, cause); }
 
 void Cursor::fail_expecting(std::string_view what) const {
@@ -133,8 +150,7 @@ void Cursor::fail_lacking(std::string_view what) const {
 
 Cursor::Nesting::Nesting(Cursor& cursor) : cursor_(cursor) {
   constexpr int kDeepest = 200;
-  if (++cursor.depth_ > kDeepest)
-    cursor.fail(fmt::format("brackets are nested over {} deep", kDeepest));
+  cursor.require_within(kDeepest, ++cursor.depth_, "brackets within one another");
 }
 
 }  // namespace assay::ptx

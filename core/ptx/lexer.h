@@ -13,7 +13,7 @@ struct Token {
     directive,  ///< .global, .shared::cta
     number,
     string,  ///< With its quotes.
-    mark,    ///< Any other character, or a shift.
+    mark,    ///< Any other character, or an operator of two.
     unclosed,
     end,
   };
@@ -43,6 +43,9 @@ class Cursor {
   /// These throw BuildError for anything else.
   void expect(std::string_view text);
   std::string expect(Token::Kind kind, std::string_view what);
+
+  /// Passes over the rest of the present line.
+  void skip_line();
 
   [[noreturn]] void fail(std::string_view cause) const;
   [[noreturn]] void fail_expecting(std::string_view what) const;

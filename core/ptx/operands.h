@@ -4,8 +4,9 @@
 
 namespace assay::ptx {
 
+/// An instruction's operand, or a variable's initialiser.
 Operand parse_operand(Cursor& in);
-/// A constant expression. Throws BuildError unless it lies from 0 to `most`.
-int64_t parse_count(Cursor& in, int64_t most = INT32_MAX);
+/// A call's operand, for which parentheses hold a list and not a constant expression.
+Operand parse_call_operand(Cursor& in);
 
 }  // namespace assay::ptx

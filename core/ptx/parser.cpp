@@ -1,9 +1,11 @@
 #include <fmt/ranges.h>
 
 #include <span>
+#include <utility>
 
 #include "core/base/enum_names.h"
 #include "core/base/integer.h"
+#include "core/ptx/constants.h"
 #include "core/ptx/operands.h"
 
 namespace assay::ptx {
@@ -18,18 +20,20 @@ constexpr int64_t kMostInitialValues = 4'000'000;
 constexpr int64_t kLongestInstruction = 4096;
 constexpr size_t kLongestFileName = 255;
 
+/// A file, a line and a column.
+using Position = std::tuple<int, int, int64_t>;
+
 class Parser {
  public:
   Parser(std::string_view text, std::string file) : in_(text, file), module_{std::move(file)} {}
 
   Module parse_module() && {
-    if (in_.peek().text == "#") in_.fail_lacking("the preprocessor");
-    in_.expect(".version");
+    expect_after_line_marks(".version");
     in_.expect(Token::number, "a version");
-    in_.expect(".target");
-    do {
-      in_.expect(Token::word, "a target");
-    } while (in_.accept(","));
+    expect_after_line_marks(".target");
+    parse_targets();
+    while (accept_annotation()) {
+    }
     if (!in_.accept(".address_size") || parse_count(in_) != 64)
       in_.fail_lacking("32-bit addresses");
     while (in_.peek().kind != Token::end) parse_top_level();
@@ -37,6 +41,27 @@ class Parser {
   }
 
  private:
+  void parse_targets() {
+    do {
+      if (in_.expect(Token::word, "a target") == "debug") module_.is_for_debugging = true;
+    } while (in_.accept(","));
+  }
+
+  /// What the C preprocessor leaves behind: `#line 3 "k.ptx"`, or `# 3 "k.ptx"`.
+  bool accept_line_mark() {
+    if (in_.peek().text != "#") return false;
+    if (in_.peek(1).text != "line" && in_.peek(1).kind != Token::number)
+      in_.fail_lacking("the preprocessor");
+    in_.skip_line();
+    return true;
+  }
+
+  void expect_after_line_marks(std::string_view directive) {
+    while (accept_line_mark()) {
+    }
+    in_.expect(directive);
+  }
+
   void parse_top_level() {
     if (accept_annotation() || in_.accept(";")) return;
     const bool is_extern = in_.accept(".extern");
@@ -46,7 +71,9 @@ class Parser {
     } else if (kStateSpaces.parse(in_.peek().text)) {
       for (Variable& variable : parse_variables(is_extern))
         module_.variables.push_back(std::move(variable));
-    } else if (in_.peek().kind == Token::directive || in_.peek().text == "#") {
+    } else if (in_.accept(".target")) {
+      parse_targets();
+    } else if (in_.peek().kind == Token::directive) {
       in_.fail_lacking(fmt::format("the directive {}", in_.peek().text));
     } else {
       in_.fail_expecting("a directive");
@@ -57,6 +84,16 @@ class Parser {
     while (!in_.accept(close)) {
       if (in_.peek().kind == Token::end) in_.expect(close);
       in_.next();
+    }
+  }
+
+  /// For `.attribute(.unified(1, 2))`, after its first word.
+  void skip_parentheses() {
+    const Cursor::Nesting nesting(in_);
+    in_.expect("(");
+    while (!in_.accept(")")) {
+      if (in_.peek().kind == Token::end) in_.expect(")");
+      in_.peek().text == "(" ? skip_parentheses() : void(in_.next());
     }
   }
 
@@ -78,34 +115,45 @@ class Parser {
       while (in_.accept(",")) in_.expect(Token::number, "a number");
     } else if (in_.accept(".loc")) {
       parse_location();
+    } else if (in_.peek().text == "@" && in_.peek(1).text == "@") {
+      in_.skip_line();  // @@DWARF
     } else {
-      return false;
+      return accept_line_mark();
     }
     return true;
   }
 
-  std::pair<SourceLine, int64_t> parse_position() {
+  Position parse_position() {
     const auto file = static_cast<int>(parse_count(in_));
     const auto line = static_cast<int>(parse_count(in_));
-    return {{file, line}, parse_count(in_)};
+    return {file, line, parse_count(in_)};
+  }
+
+  /// The index of a line. A compiler gives line 0 to code that it has made up.
+  int index_of(const Position& position, int caller) {
+    const SourceLine line{std::get<0>(position), std::get<1>(position), caller};
+    if (line.line == 0) return caller;
+    const auto [found, is_new] = line_indices_.emplace(line, module_.source_lines.size());
+    if (is_new) module_.source_lines.push_back(line);
+    return found->second;
   }
 
   void parse_location() {
-    const auto position = parse_position();
-    SourceLine shown = position.first;
-    if (own_file_ == 0) own_file_ = shown.file;
+    const Position position = parse_position();
+    int caller = 0;
     while (in_.accept(",")) {
       if (!in_.accept("inlined_at")) {
         in_.expect("function_name");
-        parse_operand(in_);
+        // A label, or the section .debug_str, and any offset.
+        in_.next();
+        if (in_.peek().text == "+") parse_constant(in_);
         continue;
       }
-      const auto call = parse_position();
-      if (shown.file != own_file_ || shown.line == 0)
-        shown = shown_at_.emplace(call, call.first).first->second;
+      const Position call = parse_position();
+      caller = latest_at_.contains(call) ? latest_at_.at(call) : index_of(call, 0);
     }
-    shown_at_[position] = shown;
-    if (shown.line != 0) source_ = shown;
+    const int index = latest_at_[position] = index_of(position, caller);
+    if (index != 0) source_ = index;
   }
 
   /// Up to the name.
@@ -117,11 +165,11 @@ class Parser {
     while (in_.peek().kind == Token::directive) {
       const std::string_view word = in_.next().text;
       if (word == ".align") {
-        parse_count(in_);
+        variable.alignment = std::max<int64_t>(parse_count(in_), 1);
       } else if (word == ".attribute") {
-        skip_past(")");
-      } else if (word == ".v2" || word == ".v4") {
-        variable.elements = word == ".v2" ? 2 : 4;
+        skip_parentheses();
+      } else if (word == ".v2" || word == ".v4" || word == ".v8") {
+        variable.elements = variable.components = word.back() - '0';
       } else if (word != ".ptr" && !kStateSpaces.parse(word)) {
         variable.type = Type::named(word.substr(1));
         has_type = true;
@@ -161,10 +209,7 @@ class Parser {
   Variable parse_declarator(Variable variable) {
     count_statement();
     variable.name = in_.expect(Token::word, "a name");
-    if (in_.accept("<")) {
-      variable.numbered = parse_count(in_);
-      in_.expect(">");
-    }
+    variable.numbered = parse_range(in_);
     std::vector<int64_t> extents;
     if (variable.elements > 1) extents.push_back(variable.elements);
     for (int64_t axis = 0; in_.accept("["); ++axis) {
@@ -175,6 +220,9 @@ class Parser {
       extents.insert(extents.begin() + axis, extent);
       variable.elements *= std::max<int64_t>(extent, 1);
     }
+    // A texture's or a sampler's initialiser names its fields.
+    if (!variable.type && in_.peek(1).text == "{" && in_.peek(3).text == "=" && in_.accept("="))
+      skip_past("}");
     if (in_.accept("=")) flatten(parse_operand(in_), extents, variable.initial);
     if (!extents.empty() && extents.front() == 0)
       variable.elements = round_up(std::ssize(variable.initial), variable.elements);
@@ -183,12 +231,31 @@ class Parser {
     return variable;
   }
 
+  /// For `name<count>`.
+  std::vector<std::string> names_in_range(const std::string& name, int64_t count) {
+    constexpr int64_t kLongestPrefix = 1024;
+    in_.require_within(kLongestPrefix, std::ssize(name), "characters in the name of a range");
+    std::vector<std::string> names;
+    for (int64_t number = 0; number < count; ++number) {
+      count_statement();
+      names.push_back(name + std::to_string(number));
+    }
+    return names;
+  }
+
   std::vector<Variable> parse_variables(bool is_extern = false) {
     Variable common = parse_attributes();
     common.is_extern = is_extern;
     std::vector<Variable> variables;
     do {
-      variables.push_back(parse_declarator(common));
+      Variable variable = parse_declarator(common);
+      if (!variable.numbered || variable.space == StateSpace::reg) {
+        variables.push_back(std::move(variable));
+        continue;
+      }
+      // Each has an address of its own.
+      for (std::string& name : names_in_range(variable.name, *std::exchange(variable.numbered, {})))
+        variables.emplace_back(variable).name = std::move(name);
     } while (in_.accept(","));
     in_.expect(";");
     return variables;
@@ -210,11 +277,11 @@ class Parser {
     count_statement();
     Function function{.line = in_.peek().line};
     function.is_entry = in_.next().text == ".entry";
+    if (in_.accept(".attribute")) skip_parentheses();
     if (!function.is_entry) function.results = parse_parameters();
     function.name = in_.expect(Token::word, "a name");
     function.parameters = parse_parameters();
-    source_ = {};
-    own_file_ = 0;
+    source_ = 0;
     while (in_.peek().kind == Token::directive) {
       if (accept_annotation()) continue;
       std::vector<int64_t>& values = function.directives[std::string(in_.next().text)];
@@ -222,7 +289,9 @@ class Parser {
         values.push_back(parse_count(in_));
     }
     if (!in_.accept(";")) function.body = parse_body();
-    Function& known = module_.functions[function.name];
+    const auto [found, is_new] = module_.functions.try_emplace(function.name);
+    Function& known = found->second;
+    function.order = is_new ? module_.functions.size() - 1 : known.order;
     if (known.body && function.body)
       fail_malformed(module_.file, function.line, function.name + " is defined twice");
     if (!known.body) known = std::move(function);
@@ -261,7 +330,10 @@ class Parser {
       skip_past(";");
     } else if (in_.accept(".branchtargets")) {
       do {
-        label.targets.push_back(in_.expect(Token::word, "a label"));
+        const std::string name = in_.expect(Token::word, "a label");
+        const std::optional<int64_t> count = parse_range(in_);
+        std::ranges::move(count ? names_in_range(name, *count) : std::vector{name},
+                          std::back_inserter(label.targets));
       } while (in_.accept(","));
       in_.expect(";");
     }
@@ -281,7 +353,8 @@ class Parser {
       instruction.modifiers.emplace_back(in_.next().text.substr(1));
     if (in_.peek().text != ";") {
       do {
-        instruction.operands.push_back(parse_operand(in_));
+        instruction.operands.push_back(instruction.opcode == "call" ? parse_call_operand(in_)
+                                                                    : parse_operand(in_));
       } while (in_.accept(","));
     }
     in_.require_within(kLongestInstruction, in_.position() - start, "tokens in an instruction");
@@ -293,11 +366,11 @@ class Parser {
   Module module_;
   int64_t statements_ = 0;
   int64_t initial_values_ = 0;
-  /// That of the present function's first location.
-  int own_file_ = 0;
-  SourceLine source_;
-  /// The line to show for each location so far, as later ones may be inlined there.
-  std::map<std::pair<SourceLine, int64_t>, SourceLine> shown_at_;
+  /// The index of the present line of source.
+  int source_ = 0;
+  std::map<SourceLine, int> line_indices_;
+  /// The index that each position had last, as later ones may be inlined there.
+  std::map<Position, int> latest_at_;
 };
 
 }  // namespace

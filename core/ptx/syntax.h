@@ -7,13 +7,23 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/error.h"
 #include "core/ptx/type.h"
 
 namespace assay::ptx {
 
+/// The text may well be PTX, but the simulator cannot run it.
+class Unsupported : public Unavailable {
+ public:
+  Unsupported(std::string_view where, std::string_view what)
+      : Unavailable("{}: sim does not support {}", where, what), place(where), feature(what) {}
+
+  std::string place;
+  std::string feature;
+};
+
 /// Throws BuildError: the text is not PTX.
 [[noreturn]] void fail_malformed(std::string_view file, int line, std::string_view cause);
-/// Throws Unavailable: it may well be PTX, but the simulator cannot run it.
 [[noreturn]] void fail_unsupported(std::string_view place, std::string_view what);
 
 struct Operand {
@@ -22,9 +32,10 @@ struct Operand {
     integer,
     f32,
     f64,
-    address,  ///< [name + bits], where either may be missing.
-    list,     ///< In braces or parentheses.
-    pair,     ///< d|p
+    address,      ///< [name + bits], where either may be missing.
+    list,         ///< In braces or parentheses.
+    pair,         ///< d|p
+    unsupported,  ///< Its text says what it is.
   };
 
   Kind kind = integer;
@@ -35,6 +46,8 @@ struct Operand {
   bool is_negated = false;
   /// For an initialiser's `generic(name)`.
   bool is_generic = false;
+  /// For an initialiser, the bits that it takes of its value, shifted down.
+  uint64_t mask = ~uint64_t{0};
   std::vector<Operand> items;
 };
 
@@ -49,6 +62,10 @@ struct Variable {
   std::optional<int64_t> numbered;
   /// Over all its dimensions. 0 for `name[]` with no initialiser.
   int64_t elements = 1;
+  /// 2 or 4 for a vector. They count among the elements.
+  int components = 1;
+  /// In bytes, if it is stated.
+  std::optional<int64_t> alignment;
   bool is_extern = false;
   /// Flattened, with nothing left out but at the end.
   std::vector<Operand> initial;
@@ -57,10 +74,12 @@ struct Variable {
   int64_t bytes() const { return type->bytes() * elements; }
 };
 
-/// A line of the source that the PTX was compiled from. Files count from 1.
+/// A line of the source that the PTX was compiled from.
 struct SourceLine {
   int file = 0;
   int line = 0;
+  /// For a line of an inlined function, the index of its call's line. Otherwise 0.
+  int caller = 0;
 
   auto operator<=>(const SourceLine&) const = default;
 };
@@ -72,8 +91,8 @@ struct Instruction {
   std::vector<std::string> modifiers;
   std::vector<Operand> operands;
   int line = 0;
-  /// For code inlined from a header, that of the call in its function's own file.
-  SourceLine source;
+  /// An index in the module's `source_lines`, or 0 for none.
+  int source = 0;
 
   /// "ld.global.f32"
   std::string spelling() const;
@@ -106,6 +125,8 @@ struct Function {
   std::map<std::string, std::vector<int64_t>> directives;
   /// Unset for a mere declaration.
   std::optional<Body> body;
+  /// How many other functions were declared before it first was.
+  size_t order = 0;
   int line = 0;
 };
 
@@ -115,6 +136,10 @@ struct Module {
   std::vector<Variable> variables;
   std::map<std::string, Function> functions;
   std::map<int, std::string> source_files;
+  /// A caller comes before the lines that it calls.
+  std::vector<SourceLine> source_lines{1};
+  /// Whether its `.target` says `debug`, as that of `nvcc -G` does.
+  bool is_for_debugging = false;
 };
 
 /// Throws as fail_malformed and fail_unsupported do.

@@ -62,19 +62,19 @@ void AsyncCopies::Word::read(const Actor& actor) {
     const int64_t offset = from.offset + at;
     from.buffer->touch(Access::read, offset, piece, actor);
     bits |= static_cast<uint32_t>(from.buffer->get(offset, piece) << (8 * at));
-    if (from.buffer->is_defined(offset, piece)) continue;
-    const Undefined part = from.buffer->undefined_at(offset, piece, actor);
-    undefined = {undefined.bits | part.bits << (8 * at), part.taint};
+    if (const Undefined part = from.buffer->undefined_at(offset, piece, actor))
+      undefined = {undefined.bits | part.bits << (8 * at), part.taint};
   }
 }
 
-bool AsyncCopies::Word::is_overtaken(const Actor& actor) const {
+bool AsyncCopies::Word::is_overtaken(const Actor& actor) {
   if (!to.buffer->is_unwritten(to.offset, kWordBytes) &&
       to.buffer->get(to.offset, kWordBytes) != bits)
     return true;
   if (read_bytes <= 0 || from.buffer->spec().role == BufferRole::input) return false;
   Word again = *this;
   again.read(actor);
+  if (again.undefined) undefined = again.undefined;
   return again.bits != bits;
 }
 

@@ -50,8 +50,8 @@ class AsyncCopies {
     Undefined undefined;
 
     void read(const Actor& actor);
-    /// Whether a store has changed either end since the copy started.
-    bool is_overtaken(const Actor& actor) const;
+    /// Whether a store has changed either end since the copy started. It reads the source again.
+    bool is_overtaken(const Actor& actor);
   };
 
   struct Queue {

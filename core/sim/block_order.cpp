@@ -1,5 +1,6 @@
 #include "core/sim/block_order.h"
 
+#include <optional>
 #include <utility>
 
 namespace assay::sim {
@@ -10,6 +11,7 @@ void BlockOrder::begin(int64_t block) {
   barrier_ = turn_start_;
   common_ = {};
   views_.clear();
+  acquired_.clear();
 }
 
 Lanes BlockOrder::unordered(Epoch epoch, Lanes lanes, int thread) const {
@@ -27,6 +29,7 @@ void BlockOrder::pass_barrier() {
     if (view != before && view != std::exchange(last, view)) merge(common_, view);
   }
   views_.clear();
+  acquired_.clear();
 }
 
 void BlockOrder::arrive(int warp, Lanes lanes, View& gathered) {
@@ -68,8 +71,31 @@ void BlockOrder::acquire(int thread, uint64_t address, Scope scope) {
   if (found == graph_.flags.end()) return;
   const SyncGraph::Flag& flag = found->second;
   const SyncGraph::Node from_all = scope == Scope::device ? flag.to_all : 0;
-  if (flag.block == block_) merge(own_view(thread), {flag.to_block, flag.to_block});
-  merge(own_view(thread), {from_all, from_all, from_all});
+  if (acquired_.empty()) acquired_.resize(device_limits::kThreads);
+  for (View* view : {&own_view(thread), &acquired_[thread]}) {
+    if (flag.block == block_) merge(*view, {flag.to_block, flag.to_block});
+    merge(*view, {from_all, from_all, from_all});
+  }
+}
+
+void BlockOrder::spread_acquired(int warp, Lanes lanes) {
+  View gathered;
+  for (View last; const int lane : EachBit{lanes}) {
+    const View& own = acquired_[warp * kWarpSize + lane];
+    if (own != std::exchange(last, own)) merge(gathered, own);
+  }
+  // Lanes that had one view go on sharing one, which keeps the graph small.
+  std::optional<View> before;
+  View after;
+  for (const int lane : EachBit{lanes}) {
+    const int thread = warp * kWarpSize + lane;
+    if (std::exchange(acquired_[thread], gathered) == gathered) continue;
+    if (before != view_of(thread)) {
+      before = after = view_of(thread);
+      merge(after, gathered);
+    }
+    own_view(thread) = after;
+  }
 }
 
 BlockOrder::View& BlockOrder::own_view(int thread) {

@@ -71,10 +71,16 @@ class BlockOrder {
   void release(int thread, uint64_t address, Scope scope, bool is_update);
   /// For an atomic read. It needs no fence after it: see docs/simulator.md.
   void acquire(int thread, uint64_t address, Scope scope);
+  /// For a shuffle or a vote. It orders none of these lanes' own accesses, but each comes to be
+  /// ordered after all that any of them has acquired.
+  void share_acquired(int warp, Lanes lanes) {
+    if (!acquired_.empty()) spread_acquired(warp, lanes);
+  }
 
  private:
   const View& view_of(int thread) const { return views_.empty() ? common_ : views_[thread]; }
   View& own_view(int thread);
+  void spread_acquired(int warp, Lanes lanes);
   void merge(View& into, const View& other);
   /// Ends the warp's epoch.
   SyncGraph::Cover close(int warp);
@@ -88,6 +94,8 @@ class BlockOrder {
   /// Every thread's, until one comes to differ.
   View common_;
   std::vector<View> views_;
+  /// What each thread has acquired since the barrier. It is empty until one does.
+  std::vector<View> acquired_;
 };
 
 }  // namespace assay::sim

@@ -6,7 +6,8 @@
 
 namespace assay::sim {
 
-Machine::Machine(const Plan& plan, int grain) : plan_(plan), slots_(plan.buffers.size()) {
+Machine::Machine(const Plan& plan, int grain, RaceReview* review)
+    : plan_(plan), review_(review), slots_(plan.buffers.size()) {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     BufferLayout layout{plan.buffers[slot]};
     elements_ += element_count(layout.spec.shape);
@@ -14,7 +15,7 @@ Machine::Machine(const Plan& plan, int grain) : plan_(plan), slots_(plan.buffers
     if (std::ranges::count(plan.buffers, slot, &PlanBuffer::overwrites) > 0)
       layout.spec.role = BufferRole::accumulator;
     layout.grain = std::min(layout.grain, grain);
-    slots_[slot] = &buffers_.emplace_back(buffers_.size(), std::move(layout));
+    slots_[slot] = &buffers_.emplace_back(buffers_.size(), std::move(layout), review);
   }
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (const auto input = plan.buffers[slot].overwrites) slots_[slot] = slots_[*input];
@@ -33,19 +34,19 @@ void Machine::load(Contents contents, bool are_tiles) {
   }
 }
 
-void Machine::begin_launch(const Launch& launch, std::span<const std::string> sites) {
+void Machine::begin_launch(const Launch& launch, std::span<const SourcePlace> places) {
   check_launch(launch);
-  timeline.begin_launch(launch, sites);
+  timeline.begin_launch(launch, places);
   graph.clear();
 }
 
 ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance,
                                 std::span<const std::byte> initial) {
   const PlanBuffer& spec = layout.spec;
-  ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(),
+  ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(), spec.offset,
                                      layout.grain, layout.copies, instance}];
   if (found) return *found;
-  found = &buffers_.emplace_back(buffers_.size(), layout);
+  found = &buffers_.emplace_back(buffers_.size(), layout, review_);
   if (!initial.empty()) found->fill(initial);
   return *found;
 }
@@ -57,10 +58,10 @@ bool Machine::has_state() const {
 }
 
 // Only at the end, since a kernel may overwrite an undefined value.
-void Machine::check_results() {
+void Machine::check_results(std::optional<Taint::Cause> cause) {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (!is_result(plan_.buffers[slot].role)) continue;
-    if (const auto tainted = buffer(slot).find_tainted())
+    if (const auto tainted = buffer(slot).find_tainted(cause))
       fail_undefined(buffer(slot).describe(tainted->first), tainted->second);
   }
 }
@@ -75,6 +76,11 @@ std::vector<HostTensor> Machine::results() {
 }
 
 void Machine::fail_undefined(std::string_view use, Taint taint) const {
+  if (taint.cause == Taint::racing_read) {
+    const Race race = review_->notes.race_behind(taint);
+    throw Fault(FindingKind::race, "{}; {} depends on that read",
+                buffers_[race.buffer].describe(race, timeline), use);
+  }
   const std::string at = timeline.at(taint.site);
   std::string origin = fmt::format("used a variable{} before giving it a value", at);
   if (taint.cause == Taint::absent_lane) {
@@ -89,7 +95,7 @@ void Machine::fail_undefined(std::string_view use, Taint taint) const {
   }
   throw Fault(
       taint.cause == Taint::disturbed_copy ? FindingKind::race : FindingKind::uninitialized_read,
-      "{} depends on an undefined value: thread {} {}", use, uint32_t{taint.thread}, origin);
+      "{} depends on an undefined value: thread {} {}", use, uint64_t{taint.thread}, origin);
 }
 
 }  // namespace assay::sim

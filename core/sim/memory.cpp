@@ -10,9 +10,6 @@
 namespace assay::sim {
 namespace {
 
-constexpr auto kVerbs =
-    enum_names<Access>("writes", "reads", "atomically reads", "reads, with block scope,",
-                       "atomically updates", "updates, with block scope,");
 constexpr auto kSpaces = enum_names<Space>("", "constant ", "shared ", "local ");
 
 /// With its shadow, more than a machine can be expected to hold.
@@ -30,14 +27,17 @@ BufferLayout BufferLayout::raw(std::string name, int64_t bytes, Space space, int
   return {{std::move(name), DType::i1, {bytes}, role}, space, grain, true};
 }
 
-ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout)
+ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout, RaceReview* review)
     : id_(id),
       layout_(std::move(layout)),
       size_(padded_bytes(spec())),
       shift_(ceil_log2(layout_.grain)),
       is_watched_(spec().role != BufferRole::input && space() != Space::local),
       is_ordinary_(spec().role != BufferRole::input && spec().padding == 0 && size_ < kHugeBytes),
-      races_(copy_bytes() >> shift_, space() == Space::shared) {
+      races_(copy_bytes() >> shift_, space() == Space::shared),
+      review_(review) {
+  if (review && is_watched_ && review->notes.needs_log(spec().name))
+    log_.emplace(copy_bytes() >> shift_, space() == Space::shared);
   if (spec().role != BufferRole::input || spec().padding > 0) allocate();
 }
 
@@ -134,10 +134,15 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, int bytes, Lan
   return bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values);
 }
 
-Undefined ShadowBuffer::undefined_at(int64_t offset, int bytes, const Actor& reader) const {
+Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& reader) const {
   Undefined whole;
   for (int at = bytes - layout_.grain; at >= 0 && states_; at -= layout_.grain) {
     const int64_t cell = (offset + at) >> shift_;
+    if (const Taint race =
+            log_ ? review_->notes.taint_of_read(id_, offset + at, reader) : Taint()) {
+      whole = {whole.bits | byte_mask(layout_.grain) << (8 * at), race};
+      continue;
+    }
     if (states_[cell] == State::defined) continue;
     const Undefined part =
         states_[cell] == State::tainted
@@ -159,9 +164,11 @@ void ShadowBuffer::put_undefined(int64_t offset, int bytes, const Undefined& und
   }
 }
 
-std::optional<std::pair<int64_t, Taint>> ShadowBuffer::find_tainted() const {
+std::optional<std::pair<int64_t, Taint>> ShadowBuffer::find_tainted(
+    std::optional<Taint::Cause> cause) const {
   std::optional<std::pair<int64_t, Taint>> first;
   for (const auto& [cell, undefined] : tainted_) {
+    if (cause && *cause != undefined.taint.cause) continue;
     if (states_[cell] == State::tainted && (!first || cell << shift_ < first->first))
       first = {cell << shift_, undefined.taint};
   }
@@ -196,49 +203,6 @@ void ShadowBuffer::check_unusual(Access access, int64_t offset, int bytes, const
     throw Abandoned("its accesses to {} are too widely spread to keep track of", spec().name);
 }
 
-void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Actor& actor,
-                          const uint64_t* value) {
-  const std::optional<Conflict> conflict = races_.record(access, cell, actor);
-  if (!conflict) return;
-  const int64_t at = cell << shift_;
-  if (value && access == Access::write && conflict->access == Access::write &&
-      is_defined(at, layout_.grain) &&
-      get(at, layout_.grain) == ((*value >> (8 * (at - offset))) & byte_mask(layout_.grain))) {
-    races_.record_repeat(cell, actor);
-    if (conflict->block != actor.order->block()) harmless_race_ = {access, at, actor, *conflict};
-    return;
-  }
-  throw Fault(FindingKind::race, "{}", describe({access, at, actor, *conflict}));
-}
-
-void ShadowBuffer::require_unchanged(int64_t offset, int bytes, const Actor& actor) const {
-  for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
-    if (const std::optional<Conflict> write = races_.find_write(cell, actor.order->timeline())) {
-      throw Fault(
-          FindingKind::race, "{}",
-          describe(
-              {Access::read, cell << shift_, actor, *write},
-              "which a load through the read-only cache (__ldg, const __restrict__) need not see"));
-    }
-  }
-}
-
-std::optional<std::string> ShadowBuffer::take_harmless_race() {
-  const std::optional<Race> race = std::exchange(harmless_race_, {});
-  return race ? std::optional(describe(*race)) : std::nullopt;
-}
-
-std::string ShadowBuffer::describe(const Race& race, const char* why) const {
-  const auto& [access, offset, actor, conflict] = race;
-  const Timeline& timeline = actor.order->timeline();
-  if (!why)
-    why = conflict.block == actor.order->block() ? "with no barrier between them"
-                                                 : "and nothing orders two blocks";
-  return fmt::format("{} and {} {} it{}, {}", describe(access, offset, actor),
-                     timeline.describe(conflict.thread, conflict.block), kVerbs[conflict.access],
-                     timeline.at(conflict.site), why);
-}
-
 std::string ShadowBuffer::describe(int64_t offset) const {
   const std::string name = fmt::format("{}{}", kSpaces[space()], spec().name);
   if (layout_.is_raw) return fmt::format("byte {} of {}", offset, name);
@@ -251,7 +215,7 @@ std::string ShadowBuffer::describe(int64_t offset) const {
 }
 
 std::string ShadowBuffer::describe(Access access, int64_t offset, const Actor& actor) const {
-  return fmt::format("{} {} {}{}", actor.order->describe(actor.thread), kVerbs[access],
+  return fmt::format("{} {} {}{}", actor.order->describe(actor.thread), verb_of(access),
                      describe(offset), actor.order->timeline().at(actor.site));
 }
 

@@ -3,8 +3,10 @@
 #include <unordered_set>
 
 #include "core/kernel/backend.h"
+#include "core/sim/access_log.h"
+#include "core/sim/race_notes.h"
 #include "core/sim/races.h"
-#include "core/sim/taint.h"
+#include "core/sim/write_races.h"
 
 namespace assay::sim {
 
@@ -26,13 +28,27 @@ struct BufferLayout {
   static BufferLayout raw(std::string name, int64_t bytes, Space space, int grain);
 };
 
+/// What lets a run go on past the races that may turn out harmless.
+struct RaceReview {
+  RaceNotes notes;
+  WriteRaces writes;
+};
+
+/// The defined value of a plain store.
+struct Stored {
+  /// If it loses a race to the value that is there, ShadowBuffer::touch() puts that here.
+  uint64_t bits;
+  /// Whether floating-point arithmetic went into it.
+  bool is_rounded;
+};
+
 /// Memory that checks every access. Offsets are in bytes, and all checks throw Fault.
 class ShadowBuffer {
  public:
   using Offsets = std::array<uint64_t, kWarpSize>;
 
-  /// It starts unwritten.
-  ShadowBuffer(size_t id, BufferLayout layout);
+  /// It starts unwritten. With no review, every race is a fault.
+  ShadowBuffer(size_t id, BufferLayout layout, RaceReview* review);
 
   size_t id() const { return id_; }
   const PlanBuffer& spec() const { return layout_.spec; }
@@ -56,21 +72,25 @@ class ShadowBuffer {
   [[noreturn]] void fail_alignment(Access access, int64_t offset, int64_t bytes,
                                    const Actor& actor) const;
 
-  /// Checks bounds, permission and races. Comes before each get or put. If a write gives its
-  /// `value`, it does not race with another of the same.
+  /// Checks bounds, permission and races. Comes before each get or put. It may throw Restart.
   [[gnu::always_inline]] void touch(Access access, int64_t offset, int bytes, const Actor& actor,
-                                    const uint64_t* value = nullptr) {
+                                    Stored* stored = nullptr) {
     if (offset < 0 || offset > size_ - bytes) fail_bounds(access, offset, actor);
     if (!is_watched_ && !is_write(access)) return;
     if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
     if (!is_watched_) return;
+    if (access >= Access::atomic) has_atomic_writes_ = true;
+    if (log_) {
+      log(access, offset, bytes, actor, stored);
+      return;
+    }
     for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
-      if (!races_.try_record(access, cell, actor)) record(access, cell, offset, actor, value);
+      if (!races_.try_record(access, cell, actor)) record(access, cell, offset, actor, stored);
     }
   }
 
   /// After touch(), for a read through a cache that need not see what the launch has written.
-  void require_unchanged(int64_t offset, int bytes, const Actor& actor) const;
+  void note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const;
 
   /// As touch() and get() for a plain read by each of a warp's lanes, at an offset `skip` past its
   /// own. If it gives false, something needs a closer look, and they must be done one by one.
@@ -87,7 +107,10 @@ class ShadowBuffer {
   bool is_unwritten(int64_t offset, int bytes) const {
     return states_ && is_all(State::unwritten, offset, bytes);
   }
-  Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const;
+  /// The bits of a read that are undefined, because they were written so or the read races.
+  Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const {
+    return !log_ && is_defined(offset, bytes) ? Undefined{} : find_undefined(offset, bytes, reader);
+  }
   void put(int64_t offset, int bytes, uint64_t bits, const Undefined& undefined = {}) {
     write_element(own_data_.data() + offset, 0, {dtype_of_width(bytes), bits});
     for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell)
@@ -102,30 +125,23 @@ class ShadowBuffer {
   /// By every put so far.
   int64_t bytes_written() const { return bytes_written_; }
   /// Since the last call: the latest race between two blocks that was let pass because both wrote
-  /// one value. For use before another block starts.
-  std::optional<std::string> take_harmless_race();
-  bool has_atomic_writes() const {
-    return races_.has_seen(Access::atomic) || races_.has_seen(Access::block_atomic);
-  }
+  /// one value.
+  std::optional<Race> take_harmless_race() { return std::exchange(harmless_race_, {}); }
+  bool has_atomic_writes() const { return has_atomic_writes_; }
   /// The share that it has touched of the most pages that a huge buffer may.
   double crowding() const { return static_cast<double>(pages_.size()) / kMostPages; }
 
-  /// The first byte that was written with an undefined value.
-  std::optional<std::pair<int64_t, Taint>> find_tainted() const;
+  /// The first byte that was written with an undefined value, of this cause if one is given.
+  std::optional<std::pair<int64_t, Taint>> find_tainted(std::optional<Taint::Cause> cause) const;
   /// Unwritten elements are poison().
   HostTensor extract(const Window& window) const;
   /// "src[12]", with coordinates too where they say more.
   std::string describe(int64_t offset) const;
+  /// The two accesses, and why they are not ordered.
+  std::string describe(const Race& race, const Timeline& timeline) const;
 
  private:
   enum class State : uint8_t { unwritten, defined, tainted };
-
-  struct Race {
-    Access access;
-    int64_t offset;
-    Actor actor;
-    Conflict conflict;
-  };
 
   static constexpr size_t kMostPages = size_t{1} << 14;
 
@@ -149,12 +165,17 @@ class ShadowBuffer {
   int64_t row_bytes() const { return spec().row_length() * size_of(spec().dtype); }
   int64_t pitch() const { return row_bytes() + spec().padding * size_of(spec().dtype); }
   void check_unusual(Access access, int64_t offset, int bytes, const Actor& actor);
+  uint64_t grain_in(const Stored& stored, int64_t offset, int64_t cell) const {
+    return (stored.bits >> (8 * ((cell << shift_) - offset))) & byte_mask(layout_.grain);
+  }
   void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
-              const uint64_t* value);
+              const Stored* stored);
+  void log(Access access, int64_t offset, int bytes, const Actor& actor, Stored* stored);
+  void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);
+  Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
   std::string describe(Access access, int64_t offset, const Actor& actor) const;
-  /// The two accesses, and then `why`, or else that nothing orders them.
-  std::string describe(const Race& race, const char* why = nullptr) const;
+  [[noreturn]] void fail_race(const Race& race, const Actor& actor) const;
   [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
 
   size_t id_;
@@ -173,6 +194,10 @@ class ShadowBuffer {
   /// Holds for a grain while its state is `tainted`.
   std::unordered_map<int64_t, Undefined> tainted_;
   RaceDetector races_;
+  RaceReview* review_;
+  /// If there is one, it takes the place of `races_`.
+  std::optional<AccessLog> log_;
+  bool has_atomic_writes_ = false;
   int64_t last_written_ = -1;
   int64_t bytes_written_ = 0;
   std::optional<Race> harmless_race_;

@@ -1,12 +1,14 @@
 #include "core/sim/races.h"
 
+#include <algorithm>
+
 namespace assay::sim {
 namespace {
 
 /// Names one of `lanes`, and if it can, one whose site is known.
-Conflict conflict_with(Access earlier, const Visit& visit, Lanes lanes, int64_t block) {
+Racer racer_in(Access earlier, const Visit& visit, Lanes lanes, int64_t block) {
   uint32_t mark = first_lane(lanes);
-  for (const uint32_t known : {visit.second, visit.first}) {
+  for (const uint32_t known : {visit.second, visit.first & ~Visit::kHidesMore}) {
     if (has_lane(lanes, static_cast<int>(known % kWarpSize))) mark = known;
   }
   return {earlier, warp_of(visit.epoch) * kWarpSize + static_cast<int>(mark % kWarpSize), block,
@@ -15,17 +17,38 @@ Conflict conflict_with(Access earlier, const Visit& visit, Lanes lanes, int64_t 
 
 }  // namespace
 
-std::optional<Conflict> RaceDetector::record(Access access, int64_t cell, const Actor& actor) {
-  for (const int kind : EachBit{seen_ & rivals_of(access)}) {
+std::optional<RaceDetector::Conflict> RaceDetector::record(Access access, int64_t cell,
+                                                           const Actor& actor, bool keeps_value) {
+  const uint32_t kinds = histories_against(access);
+  if (const std::optional<Racer> earlier = find_conflict(kinds, access, cell, actor)) {
+    const uint32_t others = kinds & ~(bit_of(Access::write) | 1U << kRepeatedWrites);
+    const bool is_repeat = keeps_value && earlier->access == Access::write &&
+                           !history_of(Access::write).older[cell].hides_more() &&
+                           !find_conflict(others, access, cell, actor);
+    if (is_repeat) record_repeat(cell, actor);
+    return Conflict{*earlier, is_repeat};
+  }
+  start_history(static_cast<int>(access));
+  if (access == Access::write) {
+    record_write(cell, actor);
+  } else {
+    remember(access, cell, Visit::by(actor, lane_bit(actor.lane())), {actor, is_block_private_});
+  }
+  return std::nullopt;
+}
+
+// Whatever would race with an earlier visit now races with this write, so those are forgotten.
+void RaceDetector::record_write(int64_t cell, const Actor& actor) {
+  const Hindsight hindsight(actor, is_block_private_);
+  Visit own = Visit::by(actor, lane_bit(actor.lane()));
+  for (const int kind : EachBit{seen_}) {
     for (const ZeroedArray<Visit>* visits : {&histories_[kind].older, &histories_[kind].newer}) {
-      if (!*visits) continue;
-      if (auto conflict = find_conflict(static_cast<Access>(kind), (*visits)[cell], access, actor))
-        return conflict;
+      if (!*visits || hindsight.is_settled((*visits)[cell])) continue;
+      (*visits)[cell] = {};
+      own.first |= Visit::kHidesMore;
     }
   }
-  start_history(access);
-  remember(access, cell, Visit::by(actor, lane_bit(actor.lane())), {actor, is_block_private_});
-  return std::nullopt;
+  history_of(Access::write).older[cell] = own;
 }
 
 void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
@@ -35,47 +58,59 @@ void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
     writers.add(own);
     return;
   }
-  // Like a read, the other write stands only in the way of one that changes the value.
-  start_history(Access::read);
-  remember(Access::read, cell, writers, {actor, is_block_private_});
+  start_history(kRepeatedWrites);
+  const History& repeated = histories_[kRepeatedWrites];
+  Hindsight(actor, is_block_private_).keep(writers, repeated.older[cell], repeated.newer[cell]);
   writers = own;
 }
 
-std::optional<Conflict> RaceDetector::find_write(int64_t cell, const Timeline& timeline) const {
-  for (const Access kind : {Access::write, Access::atomic, Access::block_atomic}) {
-    if (!has_seen(kind)) continue;
-    // The newer slot is used only once the older has a visit of this launch.
-    const Visit& visit = history_of(kind).older[cell];
-    if (visit.epoch >= timeline.launch_start())
-      return conflict_with(kind, visit, visit.lanes, timeline.block_of(visit.epoch));
+bool RaceDetector::is_written(int64_t cell, const Actor& actor) const {
+  // The newer slot is used only once the older has a visit of this launch.
+  return std::ranges::any_of(std::array{Access::write, Access::atomic, Access::block_atomic},
+                             [&](Access kind) {
+                               return (seen_ & bit_of(kind)) != 0 &&
+                                      history_of(kind).older[cell].epoch >= actor.launch_start;
+                             });
+}
+
+void RaceDetector::start_history(int kind) {
+  if ((seen_ & 1U << kind) != 0) return;
+  History& history = histories_[kind];
+  history.older = ZeroedArray<Visit>(cells_);
+  if (kind != static_cast<int>(Access::write)) history.newer = ZeroedArray<Visit>(cells_);
+  seen_ |= 1U << kind;
+}
+
+std::optional<Racer> RaceDetector::find_conflict(uint32_t kinds, Access access, int64_t cell,
+                                                 const Actor& actor) const {
+  for (const int kind : EachBit{kinds}) {
+    const Access earlier = kind == kRepeatedWrites ? Access::write : static_cast<Access>(kind);
+    const auto& [older, newer] = histories_[kind];
+    if (auto racer = find_conflict(earlier, older[cell], access, actor)) return racer;
+    if (!newer) continue;
+    if (auto racer = find_conflict(earlier, newer[cell], access, actor)) return racer;
+
+    // The forgotten visits came after the older one. They matter unless all were this block's
+    // atomics, or came before its barrier.
+    const Visit& first = older[cell];
+    const bool are_own = is_block_private_ || first.epoch >= actor.turn_start;
+    if (first.hides_more() && !Hindsight(actor, is_block_private_).is_past(first) &&
+        !(are_own && is_atomic(earlier) && is_atomic(access)))
+      return racer_in(earlier, first, first.lanes, actor.order->timeline().block_of(first.epoch));
   }
   return std::nullopt;
 }
 
-void RaceDetector::start_history(Access access) {
-  if (has_seen(access)) return;
-  History& history = histories_[static_cast<size_t>(access)];
-  history.older = ZeroedArray<Visit>(cells_);
-  if (access != Access::write) history.newer = ZeroedArray<Visit>(cells_);
-  seen_ |= bit_of(access);
-}
-
-std::optional<Conflict> RaceDetector::find_conflict(Access earlier, Visit& visit, Access access,
-                                                    const Actor& actor) const {
+std::optional<Racer> RaceDetector::find_conflict(Access earlier, const Visit& visit, Access access,
+                                                 const Actor& actor) const {
   if (Hindsight(actor, is_block_private_).is_past(visit)) return std::nullopt;
   const int64_t block = actor.order->timeline().block_of(visit.epoch);
-  if (earlier >= Access::atomic_read && access >= Access::atomic_read &&
-      block == actor.order->block())
-    return std::nullopt;
+  if (is_atomic(earlier) && is_atomic(access) && block == actor.order->block()) return std::nullopt;
   const Lanes lanes = actor.order->unordered(visit.epoch, visit.lanes, actor.thread);
-  if (lanes == 0) {
-    // Whatever would race with it now races with this write.
-    if (access == Access::write) visit = {};
-    return std::nullopt;
-  }
+  if (lanes == 0) return std::nullopt;
   // Several writers have all stored the one value, so a reader need follow only one.
   if (earlier == Access::write && !is_write(access) && lanes != visit.lanes) return std::nullopt;
-  return conflict_with(earlier, visit, lanes, block);
+  return racer_in(earlier, visit, lanes, block);
 }
 
 }  // namespace assay::sim

@@ -2,28 +2,16 @@
 
 #include <optional>
 
-#include "core/sim/block_order.h"
+#include "core/sim/access.h"
 #include "core/sim/zeroed_array.h"
 
 namespace assay::sim {
 
-/// The atomic kinds do not race with each other, unless one is atomic only within its block.
-enum class Access : uint8_t { write, read, atomic_read, block_atomic_read, atomic, block_atomic };
-
-constexpr bool is_write(Access access) {
-  return access == Access::write || access >= Access::atomic;
-}
-
-/// An earlier access that nothing orders before the present one.
-struct Conflict {
-  Access access;
-  int thread;
-  int64_t block;
-  Site site;
-};
-
 /// The lanes of one warp that made one kind of access to a place in one epoch.
 struct Visit {
+  /// A bit of `first`. It says that other visits, which may still matter, had to be forgotten.
+  static constexpr uint32_t kHidesMore = kMostSites * kWarpSize;
+
   Epoch epoch;
   Lanes lanes;
   /// The sites and lanes of the first two. Whoever comes next differs from one of them.
@@ -42,6 +30,7 @@ struct Visit {
                                                                                  : more.second;
     lanes |= more.lanes;
   }
+  bool hides_more() const { return (first & kHidesMore) != 0; }
 };
 
 /// What one warp can tell of an earlier visit at a glance.
@@ -52,28 +41,28 @@ class Hindsight {
         turn_start_(actor.turn_start),
         floor_(is_block_private ? actor.barrier : actor.launch_start) {}
 
+  /// Whether it is before every thread that can still reach the place.
+  bool is_settled(const Visit& visit) const { return visit.epoch < floor_; }
   /// Whether it is before the whole block.
   bool is_past(const Visit& visit) const {
-    return visit.epoch < floor_ || (visit.epoch < barrier_ && visit.epoch >= turn_start_);
+    return is_settled(visit) || (visit.epoch < barrier_ && visit.epoch >= turn_start_);
   }
   bool is_before(const Visit& visit, const Visit& present) const {
     return is_past(visit) ||
            (visit.epoch == present.epoch && std::has_single_bit(visit.lanes | present.lanes));
   }
 
-  /// Of the visits that do not race with each other, two are kept. Where only barriers order
-  /// warps that is enough, as a later one differs from at least one of them.
+  /// Of the visits that do not race with each other, the oldest and the newest are kept.
   [[gnu::always_inline]] void keep(const Visit& visit, Visit& older, Visit& newer) const {
-    Visit* slot = &older;
-    if (older.epoch != visit.epoch && !is_past(older)) {
-      // A warp's later visit takes the place of its earlier one, sooner than of another warp's.
-      const bool is_own = older.epoch >= turn_start_ && warp_of(older.epoch ^ visit.epoch) == 0;
-      if (!is_own || is_past(newer) || warp_of(newer.epoch ^ visit.epoch) == 0) slot = &newer;
-    }
-    if (slot->epoch == visit.epoch) {
-      slot->add(visit);
+    if (older.epoch == visit.epoch) {
+      older.add(visit);
+    } else if (is_past(older)) {
+      older = visit;
+    } else if (newer.epoch == visit.epoch) {
+      newer.add(visit);
     } else {
-      *slot = visit;
+      if (!is_past(newer)) older.first |= Visit::kHidesMore;
+      newer = visit;
     }
   }
 
@@ -83,7 +72,10 @@ class Hindsight {
   Epoch floor_;
 };
 
-/// Finds races on one buffer by happens-before, so the order of simulation hides none.
+/// Watches one buffer for races by happens-before, so the order of simulation hides none. It is
+/// fast because it keeps only a few visits for each place, and it reports a conflict wherever those
+/// few do not rule out a race. Where only whole-block barriers order threads, every conflict is a
+/// race. Elsewhere an AccessLog has to decide.
 class RaceDetector {
  public:
   /// For many plain reads by one warp, of a buffer that has seen only plain accesses.
@@ -101,14 +93,20 @@ class RaceDetector {
     }
   };
 
+  /// An earlier access that may race with the present one.
+  struct Conflict {
+    Racer earlier;
+    /// Whether both are writes of one value, and nothing else is in the way. That is harmless.
+    bool is_repeat = false;
+  };
+
   /// A buffer that is private to a block cannot race with other blocks.
   RaceDetector(int64_t cells, bool is_block_private)
       : cells_(cells), is_block_private_(is_block_private) {}
 
-  bool has_seen(Access access) const { return (seen_ & bit_of(access)) != 0; }
-
   std::optional<Reads> reads_by(const Actor& actor) const {
-    if (seen_ != (bit_of(Access::read) | bit_of(Access::write))) return std::nullopt;
+    if ((seen_ & ~(1U << kRepeatedWrites)) != (bit_of(Access::read) | bit_of(Access::write)))
+      return std::nullopt;
     const History& reads = history_of(Access::read);
     return Reads{{actor, is_block_private_},
                  history_of(Access::write).older.data(),
@@ -118,10 +116,10 @@ class RaceDetector {
 
   /// Nearly always settles the matter. If it gives false, call record().
   [[gnu::always_inline]] bool try_record(Access access, int64_t cell, const Actor& actor) {
-    if (!has_seen(access)) return false;
+    if ((seen_ & bit_of(access)) == 0) return false;
     const Hindsight hindsight(actor, is_block_private_);
     const Visit visit = Visit::by(actor, lane_bit(actor.lane()));
-    for (const int kind : EachBit{seen_ & rivals_of(access)}) {
+    for (const int kind : EachBit{histories_against(access)}) {
       const History& history = histories_[kind];
       if (!hindsight.is_before(history.older[cell], visit) ||
           (history.newer && !hindsight.is_before(history.newer[cell], visit)))
@@ -130,53 +128,51 @@ class RaceDetector {
     remember(access, cell, visit, hindsight);
     return true;
   }
-  std::optional<Conflict> record(Access access, int64_t cell, const Actor& actor);
-  /// For a write that conflicts with another, but stores the same value. Either writer may then
-  /// read it.
-  void record_repeat(int64_t cell, const Actor& actor);
-  /// One of this launch, whether or not it is ordered before the present.
-  std::optional<Conflict> find_write(int64_t cell, const Timeline& timeline) const;
+  /// `keeps_value` is for a plain write of the value that the place already holds.
+  std::optional<Conflict> record(Access access, int64_t cell, const Actor& actor, bool keeps_value);
+  /// Whether this launch has written the place, in any way.
+  bool is_written(int64_t cell, const Actor& actor) const;
 
  private:
   struct History {
     ZeroedArray<Visit> older;
-    /// Unused for writes, each of which comes after the last.
+    /// Unused for writes, each of which comes after the last or stores the same value.
     ZeroedArray<Visit> newer;
   };
 
-  static constexpr uint32_t bit_of(Access access) { return 1U << static_cast<int>(access); }
-  static constexpr uint32_t rivals_of(Access access) {
-    using enum Access;
-    switch (access) {
-      case read:
-      case block_atomic_read: return bit_of(write) | bit_of(atomic) | bit_of(block_atomic);
-      case atomic_read: return bit_of(write) | bit_of(block_atomic);
-      case atomic: return bit_of(write) | bit_of(read) | bit_of(block_atomic);
-      default: return ~0U;
-    }
-  }
+  /// There is a history for each kind of access, and this one for the writes that another warp
+  /// has repeated. Those stand only in the way of a write that changes the value.
+  static constexpr int kRepeatedWrites = kAccessKinds;
 
   const History& history_of(Access access) const { return histories_[static_cast<size_t>(access)]; }
+  uint32_t histories_against(Access access) const {
+    return seen_ & (rivals_of(access) | (is_write(access) ? 1U << kRepeatedWrites : 0));
+  }
 
-  [[gnu::always_inline]] void remember(Access access, int64_t cell, const Visit& visit,
+  [[gnu::always_inline]] void remember(Access access, int64_t cell, Visit visit,
                                        const Hindsight& hindsight) {
     const History& history = history_of(access);
     if (access == Access::write) {
+      if (!hindsight.is_settled(history.older[cell])) visit.first |= Visit::kHidesMore;
       history.older[cell] = visit;
     } else {
       hindsight.keep(visit, history.older[cell], history.newer[cell]);
     }
   }
 
-  void start_history(Access access);
-  std::optional<Conflict> find_conflict(Access earlier, Visit& visit, Access access,
-                                        const Actor& actor) const;
+  void start_history(int kind);
+  std::optional<Racer> find_conflict(uint32_t kinds, Access access, int64_t cell,
+                                     const Actor& actor) const;
+  std::optional<Racer> find_conflict(Access earlier, const Visit& visit, Access access,
+                                     const Actor& actor) const;
+  void record_write(int64_t cell, const Actor& actor);
+  void record_repeat(int64_t cell, const Actor& actor);
 
   int64_t cells_;
   bool is_block_private_;
-  /// The kinds of access that have a history.
+  /// The histories that have been started, a bit each.
   uint32_t seen_ = 0;
-  std::array<History, 6> histories_;
+  std::array<History, kAccessKinds + 1> histories_;
 };
 
 }  // namespace assay::sim

@@ -76,9 +76,14 @@ ptx::Kernel Simulator::decode(const Step& step) const {
   }
   const Artifact& artifact = **outside;
   if (artifact.ptx.empty()) throw Unavailable("sim has no PTX of {}", artifact.target);
-  const bool is_source = artifact.ptx == artifact.payload;
-  return ptx::Kernel::from(artifact.ptx, artifact.target + (is_source ? "" : ".ptx"),
-                           artifact.entry_name);
+  if (artifact.ptx == artifact.payload)
+    return ptx::Kernel::from(artifact.ptx, artifact.target, artifact.entry_name);
+  try {
+    return ptx::Kernel::from(artifact.ptx, artifact.target + ".ptx", artifact.entry_name);
+  } catch (const BuildError& error) {
+    // The payload is the cubin that ptxas has made of this very PTX.
+    throw ptx::Unsupported(artifact.target, fmt::format("some of its PTX ({})", error.what()));
+  }
 }
 
 }  // namespace assay

@@ -6,20 +6,26 @@ namespace assay::sim {
 
 /// Marks a value as undefined, and says where that began.
 struct Taint {
-  enum Cause : uint8_t { none, unwritten_memory, unwritten_register, absent_lane, disturbed_copy };
+  enum Cause : uint8_t {
+    none,
+    unwritten_memory,
+    unwritten_register,
+    absent_lane,
+    disturbed_copy,
+    racing_read,
+  };
 
   Cause cause : 6 = none;
   /// Who read or copied it, and where.
-  uint32_t thread : 10 = 0;
-  uint16_t site = 0;
-  /// The ShadowBuffer, and the byte in it. For an absent lane, `place` is the lane.
-  uint32_t buffer = 0;
+  uint64_t thread : 10 = 0;
+  uint64_t site : kSiteBits = 0;
+  /// The ShadowBuffer, and the byte in it. For an absent lane, `place` is the lane, and for a
+  /// racing read, the number of its race.
+  uint64_t buffer : 24 = 0;
   int64_t place = 0;
 
   static Taint of(Cause cause, int thread, Site site, int64_t place = 0, size_t buffer = 0) {
-    return {cause, static_cast<uint32_t>(thread),
-            static_cast<uint16_t>(site <= UINT16_MAX ? site : 0), static_cast<uint32_t>(buffer),
-            place};
+    return {cause, static_cast<uint64_t>(thread), site, buffer, place};
   }
 
   explicit operator bool() const { return cause != none; }

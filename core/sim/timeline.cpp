@@ -1,6 +1,6 @@
 #include "core/sim/timeline.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -18,11 +18,18 @@ std::string coordinates(const Dim3& extent, int64_t linear) {
 
 }  // namespace
 
-void Timeline::begin_launch(const Launch& launch, std::span<const std::string> sites) {
+void Timeline::begin_launch(const Launch& launch, std::span<const SourcePlace> places) {
   launch_ = launch;
-  sites_ = sites;
+  places_ = places;
+  calls_.clear();
   launch_start_ = tick();
   turns_.clear();
+}
+
+Site Timeline::sites_called_from(Site call) {
+  if ((calls_.size() + 2) * places_.size() > kMostSites) return 0;
+  calls_.push_back(call);
+  return calls_.size() * places_.size();
 }
 
 Epoch Timeline::switch_to(int64_t block) {
@@ -47,7 +54,21 @@ std::string Timeline::describe(int thread, int64_t block) const {
 }
 
 std::string Timeline::at(Site site) const {
-  return site == 0 || site >= sites_.size() ? "" : " at " + sites_[site];
+  constexpr size_t kMostShown = 12;
+  if (places_.empty() || site / places_.size() > calls_.size()) return "";
+  std::vector<std::string_view> chain;
+  while (site != 0) {
+    for (Site line = site % places_.size(); line != 0; line = places_[line].caller)
+      chain.emplace_back(places_[line].text);
+    site = site < places_.size() ? 0 : calls_[site / places_.size() - 1];
+  }
+  if (chain.size() < 2) return chain.empty() ? "" : fmt::format(" at {}", chain.front());
+  if (chain.size() > kMostShown) {
+    chain.erase(chain.begin() + kMostShown / 2, chain.end() - kMostShown / 2);
+    chain[kMostShown / 2] = "...";
+  }
+  return fmt::format(" at {} (called from {})", chain.front(),
+                     fmt::join(std::span(chain).subspan(1), ", from "));
 }
 
 }  // namespace assay::sim

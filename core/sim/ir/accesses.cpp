@@ -14,11 +14,6 @@ int64_t offset_of(int64_t index, int width) {
   return std::clamp(index, -kFar, kFar) * width;
 }
 
-Taint taint_at(const ShadowBuffer& buffer, int64_t offset, int width, const Actor& actor) {
-  return buffer.is_defined(offset, width) ? Taint()
-                                          : buffer.undefined_at(offset, width, actor).taint;
-}
-
 }  // namespace
 
 ShadowBuffer& Interpreter::buffer_of(ir::BufferRef buffer) {
@@ -70,7 +65,8 @@ void Interpreter::run(const ir::Load& op, const Instruction& in, Active active) 
       op, Access::read, in, active, [&](const Actor& actor, int lane, int64_t offset, int width) {
         const uint64_t bits = buffer.get(offset, width);
         registers_.cells(result, actor.thread)[lane] = is_bool ? std::min<uint64_t>(bits, 1) : bits;
-        registers_.set_taint(result, actor.thread, lane, taint_at(buffer, offset, width, actor));
+        registers_.set_taint(result, actor.thread, lane,
+                             buffer.undefined_at(offset, width, actor).taint);
       });
 }
 
@@ -97,7 +93,7 @@ void Interpreter::run(const ir::Atomic& op, const Instruction& in, Active active
     buffer.touch(Access::atomic, offset, width, actor);
     uint64_t* old = registers_.cells(in.results[0], thread);
     *old = buffer.get(offset, width);
-    const Taint old_taint = taint_at(buffer, offset, width, actor);
+    const Taint old_taint = buffer.undefined_at(offset, width, actor).taint;
     registers_.set_taint(in.results[0], thread, 0, old_taint);
     uint64_t updated = 0;
     evaluate(ir::Binary{kUpdates.at(op.op)}, buffer.spec().dtype, {&updated, 1}, old,

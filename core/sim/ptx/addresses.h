@@ -30,6 +30,8 @@ constexpr uint64_t near_address(Space space, size_t slot) {
   return code << kSpaceShift | (slot + 1) << kNearBits | uint64_t{1} << (kNearBits - 2);
 }
 
+constexpr size_t near_slot(uint64_t address) { return ((address >> kNearBits) & kNearSlots) - 1; }
+
 constexpr uint64_t to_generic(uint64_t near) { return kNearWindow + static_cast<uint32_t>(near); }
 
 /// Of a generic address.

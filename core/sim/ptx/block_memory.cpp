@@ -20,9 +20,11 @@ Region BlockMemory::region_at(uint64_t address) {
     ShadowBuffer* buffer = grid_.global(slot);
     return {buffer, buffer ? start_of(*buffer, slot) : 0};
   }
-  const size_t slot = ((address >> kNearBits) & kNearSlots) - 1;
+  const size_t slot = near_slot(address);
   const uint64_t start = to_generic(near_address(space, slot));
-  if (space == Space::shared) return {slot < shared_.size() ? shared_[slot] : nullptr, start};
+  if (space == Space::shared)
+    return slot < shared_.size() ? Region{shared_[slot], start + shared_[slot]->spec().offset}
+                                 : Region{};
   return {space == Space::local ? local(slot) : grid_.constant(slot), start};
 }
 

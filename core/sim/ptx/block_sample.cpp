@@ -54,10 +54,13 @@ void BlockSample::check_for_wrap(int64_t index, int64_t stride) {
   const int64_t distance = latest_.last - first_->last;
   const auto shortfall = static_cast<__int128_t>(stride) * index - distance;
   if (shortfall <= 0 || static_cast<uint32_t>(shortfall) != 0) return;
-  std::optional<std::string> race = result().take_harmless_race();
+  std::optional<sim::Race> race = result().take_harmless_race();
   if (!race && run(ceil_div(std::max<int64_t>(distance, 0), stride)))
     race = result().take_harmless_race();
-  if (race) throw sim::Fault(FindingKind::race, "{}: an index has wrapped at 32 bits", *race);
+  if (race) {
+    throw sim::Fault(FindingKind::race, "{}: an index has wrapped at 32 bits",
+                     result().describe(*race, grid_.machine.timeline));
+  }
 }
 
 std::string BlockSample::find_gap() {

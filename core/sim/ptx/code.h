@@ -30,6 +30,8 @@ struct Compute {
   Formula formula;
   Spread spread = Spread::whole;
   std::shared_ptr<const Fusible> fusible;
+  /// Whether it is floating-point arithmetic, whose result is rounded.
+  bool rounds = false;
 };
 
 struct ReadSpecial {
@@ -73,7 +75,10 @@ struct Reach {
 
 struct Load : Reach {};
 /// Further sources: the elements.
-struct Store : Reach {};
+struct Store : Reach {
+  /// Whether floating-point arithmetic may have gone into what it stores.
+  bool is_rounded = false;
+};
 
 /// Further sources: the elements, and for `compare` what to store.
 struct Atomic : Reach {
@@ -190,6 +195,8 @@ struct Storage {
   int64_t bytes = 0;
   /// For global and constant memory. Empty if it starts as zeros.
   std::vector<std::byte> initial;
+  /// For shared memory: how far past an aligned address ptxas puts it.
+  int64_t start = 0;
 };
 
 struct Routine {
@@ -218,7 +225,10 @@ struct Code {
   std::vector<Storage> globals;
   std::vector<Storage> constant_memory;
   std::vector<Storage> shared{{"dynamic"}, {"reserved", device_limits::kReservedSharedBytes}};
-  std::vector<std::string> sites{""};
+  /// What the variables in shared memory take, with the padding between them.
+  int64_t static_shared_bytes = 0;
+  /// By Site.
+  std::vector<sim::SourcePlace> sites{1};
   /// From `.maxntid` and `.reqntid`.
   std::optional<int64_t> most_threads;
   std::optional<Dim3> required_block;

@@ -1,5 +1,7 @@
 #include "core/sim/ptx/decode.h"
 
+#include <set>
+
 #include "core/base/error.h"
 #include "core/sim/ptx/passes.h"
 #include "core/sim/ptx/reader.h"
@@ -17,26 +19,63 @@ Rule rule_for(const Reader& reader) {
   return nullptr;
 }
 
+/// Gathers all that a kernel needs and the simulator lacks, so that one message can name it.
+class Shortcomings {
+ public:
+  template <class Work>
+  void collect(Work work) {
+    try {
+      work();
+    } catch (const Unsupported& error) {
+      if (features_.insert(error.feature).second) all_.push_back(error);
+    } catch (const BuildError&) {
+      // It may follow from what was skipped.
+      if (all_.empty()) throw;
+    }
+  }
+
+  /// Throws Unsupported if there are any.
+  void require_none() const {
+    constexpr size_t kMostNamed = 100;
+    if (all_.empty()) return;
+    std::string features = all_.front().feature;
+    for (size_t i = 1; i < std::min(all_.size(), kMostNamed); ++i)
+      features += fmt::format(", nor {} ({})", all_[i].feature, all_[i].place);
+    if (all_.size() > kMostNamed)
+      features += fmt::format(", nor {} more", all_.size() - kMostNamed);
+    throw Unsupported(all_.front().place, features);
+  }
+
+ private:
+  std::vector<Unsupported> all_;
+  std::set<std::string> features_;
+};
+
 class FunctionDecoder {
  public:
-  explicit FunctionDecoder(Linker& linker) : linker_(linker), scopes_(linker, routine_) {}
+  FunctionDecoder(Linker& linker, Shortcomings& lacking)
+      : linker_(linker), lacking_(lacking), scopes_(linker, routine_) {}
 
   Routine decode(const Function& function) && {
     scopes_.open();
-    for (const Variable& parameter : function.parameters) {
-      std::ranges::copy(scopes_.declare_parameter(parameter, function.is_entry),
-                        std::back_inserter(routine_.parameters));
-    }
-    for (const Variable& result : function.results)
-      std::ranges::copy(scopes_.declare_parameter(result, false),
-                        std::back_inserter(routine_.results));
+    declare(function.parameters, function.is_entry, routine_.parameters);
+    declare(function.results, false, routine_.results);
     add(*function.body);
     routine_.ops.push_back({Return{}});
-    refuse_parameter_addresses();
+    lacking_.collect([&] { refuse_parameter_addresses(); });
     return std::move(routine_);
   }
 
  private:
+  void declare(const std::vector<Variable>& parameters, bool is_of_kernel, std::vector<Ref>& rows) {
+    for (const Variable& parameter : parameters) {
+      lacking_.collect([&] {
+        std::ranges::copy(scopes_.declare_parameter(parameter, is_of_kernel),
+                          std::back_inserter(rows));
+      });
+    }
+  }
+
   void add(const Body& body) {
     scopes_.open();
     for (const Statement& statement : body.statements) {
@@ -51,12 +90,18 @@ class FunctionDecoder {
   void add(const Label& label) { routine_.ops.push_back({Mark{scopes_.find(label.name)->index}}); }
 
   void add(const Instruction& instruction) {
+    lacking_.collect([&] { add_ops_of(instruction); });
+  }
+
+  void add_ops_of(const Instruction& instruction) {
     Reader reader(instruction, linker_, scopes_, routine_);
     if (takes_parameter_address(instruction)) {
       parameter_addresses_.emplace(reader.result(0, reader.take_type()), &instruction);
       return;
     }
-    rule_for(reader)(reader);
+    const Rule rule = rule_for(reader);
+    reader.require_plain_operands();
+    rule(reader);
     std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
   }
 
@@ -81,6 +126,7 @@ class FunctionDecoder {
   }
 
   Linker& linker_;
+  Shortcomings& lacking_;
   Routine routine_;
   Scopes scopes_;
   /// The registers that were given one, and where.
@@ -110,16 +156,23 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
     throw BuildError("{} has no kernel '{}'", module.file, entry);
   Linker linker(module);
   linker.find(entry);
-  read_directives(kernel->second, linker);
+  Shortcomings lacking;
+  lacking.collect([&] { read_directives(kernel->second, linker); });
   std::vector<Routine> routines;
   while (routines.size() < linker.functions().size())
-    routines.push_back(FunctionDecoder(linker).decode(*linker.functions()[routines.size()]));
+    routines.push_back(
+        FunctionDecoder(linker, lacking).decode(*linker.functions()[routines.size()]));
+  lacking.require_none();
+  linker.lay_out_shared_memory();
   linker.code().routines = std::move(routines);
   return std::move(linker.code());
 }
 
 Code linked(Code code) {
-  for (Routine& routine : code.routines) link_control_flow(routine);
+  for (Routine& routine : code.routines) {
+    link_control_flow(routine);
+    mark_rounded_stores(routine);
+  }
   classify_reads(code);
   return code;
 }

@@ -75,12 +75,14 @@ ShadowBuffer* Grid::make_lasting(const Storage& storage, Space space, size_t slo
 const Frame* Grid::frame_for(const Frame* caller, int call, const Routine& callee) {
   const auto [found, is_new] = frames_.try_emplace({caller, call, &callee});
   if (is_new) {
-    found->second = {&callee,
-                     caller,
-                     call,
-                     caller->depth + 1,
-                     caller->first_register + static_cast<Ref>(caller->routine->registers.size()),
-                     place_locals(callee, caller->depth + 1)};
+    found->second = {
+        &callee,
+        caller,
+        call,
+        caller->depth + 1,
+        caller->first_register + static_cast<Ref>(caller->routine->registers.size()),
+        place_locals(callee, caller->depth + 1),
+        machine.timeline.sites_called_from(caller->first_site + caller->routine->ops[call].site)};
   }
   return &found->second;
 }
@@ -96,9 +98,10 @@ size_t Grid::place_locals(const Routine& routine, int depth) {
 std::vector<ShadowBuffer*> Grid::make_shared(size_t resident) const {
   std::vector<ShadowBuffer*> all;
   for (const Storage& storage : code.shared) {
-    const BufferLayout layout = BufferLayout::raw(
-        storage.name, all.size() == kDynamicSlot ? launch.shared_bytes : storage.bytes,
+    BufferLayout layout = BufferLayout::raw(
+        storage.name, storage.bytes + (all.size() == kDynamicSlot ? launch.shared_bytes : 0),
         Space::shared, grains_[static_cast<size_t>(Space::shared)]);
+    layout.spec.offset = storage.start;
     all.push_back(&machine.variable(layout, resident * kNearSlots + all.size()));
   }
   return all;
@@ -110,12 +113,6 @@ ShadowBuffer* Grid::make_local(size_t slot, size_t resident) const {
                                           grains_[static_cast<size_t>(Space::local)]);
   layout.copies = static_cast<int>(launch.block.count());
   return &machine.variable(layout, resident * kNearSlots + slot);
-}
-
-int64_t Grid::shared_bytes() const {
-  int64_t bytes = launch.shared_bytes - code.shared[kReservedSlot].bytes;
-  for (const Storage& storage : code.shared) bytes += storage.bytes;
-  return bytes;
 }
 
 std::unique_ptr<WarpRegisters> Grid::borrow_registers() {

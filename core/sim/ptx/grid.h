@@ -17,6 +17,8 @@ struct Frame {
   int depth = 0;
   Ref first_register = 0;
   size_t first_local = 0;
+  /// Added to the site of one of its ops, it gives a site that names the calls too.
+  Site first_site = 0;
 };
 
 /// What the blocks of one launch share.
@@ -40,7 +42,7 @@ class Grid {
   std::vector<ShadowBuffer*> make_shared(size_t resident) const;
   ShadowBuffer* make_local(size_t slot, size_t resident) const;
   /// Static and dynamic.
-  int64_t shared_bytes() const;
+  int64_t shared_bytes() const { return code.static_shared_bytes + launch.shared_bytes; }
 
   /// Warps that never wait for each other can all use the same registers, which stay in cache.
   std::unique_ptr<WarpRegisters> borrow_registers();

@@ -15,6 +15,9 @@ void link_control_flow(Routine& routine);
 /// Settles which reads are of flags and which of data, as docs/simulator.md describes.
 void classify_reads(Code& code);
 
+/// Sets what each Store says of rounding.
+void mark_rounded_stores(Routine& routine);
+
 /// Whether some path leads from one op to the other.
 bool leads_to(const Routine& routine, int from, int to);
 

@@ -1,5 +1,6 @@
 #include "core/sim/ptx/plan_runner.h"
 
+#include <deque>
 #include <set>
 
 #include "core/sim/fault.h"
@@ -18,10 +19,22 @@ constexpr int64_t kStepsForSample = int64_t{1} << 23;
 
 /// One way in which a GPU could run the plan.
 struct Variation {
-  const char* circumstance = "";
+  std::string circumstance;
   bool fuses = false;
   bool reconverges = true;
+  sim::WriteRaces::Winner winner = sim::WriteRaces::last;
 };
+
+void add_other_winners(const Variation& plain, std::deque<Variation>& pending) {
+  for (const auto winner : {sim::WriteRaces::least, sim::WriteRaces::greatest}) {
+    Variation variation = plain;
+    variation.winner = winner;
+    variation.circumstance += fmt::format("{}when the {} of the racing values is written last",
+                                          plain.circumstance.empty() ? "" : ", and ",
+                                          winner == sim::WriteRaces::least ? "least" : "greatest");
+    pending.push_back(std::move(variation));
+  }
+}
 
 std::set<const Kernel*> distinct(const Kernels& kernels) {
   std::set<const Kernel*> all;
@@ -55,35 +68,68 @@ Window window_around(const Shape& whole, Shape shape, int64_t index) {
 class PlanRunner {
  public:
   PlanRunner(const Plan& plan, const Kernels& kernels, Contents contents,
-             const std::vector<Window>* windows)
+             const std::vector<Window>* windows, sim::RaceReview& review)
       : plan_(plan),
         kernels_(kernels),
         contents_(contents),
         windows_(windows),
-        machine_(plan, plan_grain(kernels)) {}
+        review_(review),
+        machine_(plan, plan_grain(kernels), &review) {}
 
+  /// In each way that a GPU could run it, or for a sampled case, in one. Throws Restart.
+  Execution run() {
+    Execution first = run({});
+    if (first.finding || !first.shortfall.empty()) return first;
+    std::deque<Variation> pending = further_variations();
+    if (first.write_race) add_other_winners({}, pending);
+    for (; !pending.empty() && !first.finding; pending.pop_front()) {
+      const Variation& variation = pending.front();
+      Execution other = run(variation);
+      if (!other.shortfall.empty()) {
+        first.shortfall = std::move(other.shortfall);
+        break;
+      }
+      if (other.write_race && variation.winner == sim::WriteRaces::last)
+        add_other_winners(variation, pending);
+      first.take_in(std::move(other), variation.circumstance);
+    }
+    return first;
+  }
+
+ private:
   Execution run(const Variation& variation) {
+    review_.writes = {variation.winner};
     try {
-      return run_steps(variation);
+      Execution execution = run_until_abandoned(variation);
+      // Whatever else is left open, a racing read has reached these results.
+      if (!execution.shortfall.empty()) machine_.check_results(Taint::racing_read);
+      execution.write_race = review_.writes.worst;
+      return execution;
     } catch (const sim::Fault& fault) {
       // At that size a sound block may well take longer than a sample can.
       if (windows_ != nullptr && fault.finding().kind == FindingKind::timeout)
         return {.shortfall = "one block takes too long"};
       return {.finding = fault.finding()};
-    } catch (const sim::Abandoned& reason) {
-      return {.shortfall = reason.what()};
     } catch (const LaunchError& error) {
       return {.finding = finding_from(error)};
     }
   }
 
+  Execution run_until_abandoned(const Variation& variation) {
+    try {
+      return run_steps(variation);
+    } catch (const sim::Abandoned& reason) {
+      return {.shortfall = reason.what()};
+    }
+  }
+
   /// For after the first run.
-  std::vector<Variation> further_variations() const {
+  std::deque<Variation> further_variations() const {
     const auto any = [&](auto has) { return std::ranges::any_of(distinct(kernels_), has); };
     const auto asks_who_is_there = [](const ReadSpecial& special) {
       return special.kind == ReadSpecial::active_lanes;
     };
-    std::vector<Variation> all;
+    std::deque<Variation> all;
     if (machine_.has_state())
       all.push_back({"in a second launch, which finds the first one's global variables"});
     if (any([](const Kernel* kernel) { return kernel->fused.has_value(); }))
@@ -97,7 +143,6 @@ class PlanRunner {
     return all;
   }
 
- private:
   LaunchOptions options_for(const Variation& variation) const {
     if (windows_) return {kStepsForSample / 2, kStepsForSample};
     // A program has just run to its end as kernel IR, so only a fault in its PTX could be endless.
@@ -174,8 +219,24 @@ class PlanRunner {
   Contents contents_;
   /// Set for a sampled case.
   const std::vector<Window>* windows_;
+  sim::RaceReview& review_;
   sim::Machine machine_;
 };
+
+/// Runs the plan again for as long as it learns more about its races.
+Execution run_and_review(const Plan& plan, const Kernels& kernels, Contents contents,
+                         const std::vector<Window>* windows) {
+  sim::RaceReview review;
+  while (true) {
+    try {
+      Execution execution = PlanRunner(plan, kernels, contents, windows, review).run();
+      const bool is_race = execution.finding && execution.finding->kind == FindingKind::race;
+      if (is_race || !review.notes.take_late_reads()) return execution;
+    } catch (const sim::Restart&) {
+      review.notes.take_late_reads();
+    }
+  }
+}
 
 }  // namespace
 
@@ -185,24 +246,12 @@ Kernel Kernel::from(std::string_view ptx, const std::string& file, const std::st
 }
 
 Execution execute(const Plan& plan, const Kernels& kernels, Contents contents) {
-  PlanRunner runner(plan, kernels, contents, nullptr);
-  Execution first = runner.run({});
-  if (first.finding || !first.shortfall.empty()) return first;
-  for (const Variation& variation : runner.further_variations()) {
-    Execution other = runner.run(variation);
-    if (!other.shortfall.empty()) {
-      first.shortfall = std::move(other.shortfall);
-      break;
-    }
-    first.take_in(std::move(other), variation.circumstance);
-    if (first.finding) break;
-  }
-  return first;
+  return run_and_review(plan, kernels, contents, nullptr);
 }
 
 Execution sample(const Plan& plan, const Kernels& kernels, Contents tiles,
                  const std::vector<Window>& windows) {
-  return PlanRunner(plan, kernels, tiles, &windows).run({});
+  return run_and_review(plan, kernels, tiles, &windows);
 }
 
 }  // namespace assay::ptx

@@ -5,13 +5,46 @@
 #include "core/base/text.h"
 
 namespace assay::ptx {
+namespace {
+
+constexpr std::string_view kComponents = "xyzwrgba";
+
+const Operand* find_unsupported(const std::vector<Operand>& operands) {
+  for (const Operand& operand : operands) {
+    if (operand.kind == Operand::unsupported) return &operand;
+    if (const Operand* inner = find_unsupported(operand.items)) return inner;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<int> component_named(std::string_view suffix) {
+  const size_t index = kComponents.find(suffix);
+  if (suffix.size() != 1 || index == std::string_view::npos) return std::nullopt;
+  return index % 4;
+}
 
 Reader::Reader(const Instruction& instruction, Linker& linker, Scopes& scopes, Routine& routine)
     : instruction_(instruction),
       linker_(linker),
       scopes_(scopes),
       routine_(routine),
-      modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
+      modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {
+  for (size_t index = 0; index < operand_count(); ++index) {
+    const Operand& whole = instruction.operands[index];
+    if (whole.kind != Operand::name) continue;
+    const int count = is_special_vector(whole.text) ? 4 : scopes.components_of(whole.text);
+    for (int i = 0; i < count && count > 1; ++i) {
+      vectors_.try_emplace(index, Operand{Operand::list})
+          .first->second.items.push_back({Operand::name, whole.text + '.' + kComponents[i]});
+    }
+  }
+}
+
+void Reader::require_plain_operands() const {
+  if (const Operand* operand = find_unsupported(instruction_.operands)) fail_lacking(operand->text);
+}
 
 bool Reader::take(std::string_view modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);
@@ -64,15 +97,23 @@ void Reader::expect_operands(size_t count) const {
 
 const Operand& Reader::operand(size_t index) const {
   if (index >= operand_count()) fail("an operand is missing");
-  return instruction_.operands[index];
+  return vectors_.contains(index) ? vectors_.at(index) : instruction_.operands[index];
 }
 
 Symbol Reader::symbol(const Operand& operand) {
   if (operand.text.empty()) fail("expected a name");
-  const std::optional<Symbol> found = scopes_.find(operand.text.substr(0, operand.text.find('.')));
-  if (!found || operand.text.find('.') != std::string::npos)
+  const size_t dot = operand.text.find('.');
+  std::optional<Symbol> found = scopes_.find(operand.text.substr(0, dot));
+  if (!found) fail(operand.text + " is not declared");
+  if (dot == std::string::npos) {
+    if (found->components > 1) fail_lacking("a whole vector register in a list or an address");
+    return *found;
+  }
+  const std::optional<int> component = component_named(operand.text.substr(dot + 1));
+  if (!component || found->kind != Symbol::reg) fail_lacking("the operand " + operand.text);
+  if (found->components == 1 || *component >= found->components)
     fail(operand.text + " is not declared");
-  return *found;
+  return {Symbol::reg, found->index + *component};
 }
 
 bool Reader::is_predicate(const Operand& operand) {
@@ -133,7 +174,7 @@ std::vector<Ref> Reader::results(Type type) {
 }
 
 Ref Reader::address_of(const Symbol& variable, Cell offset) {
-  if (variable.space != Space::local) return constant(variable.address + offset);
+  if (variable.space != Space::local) return linker_.address_of(variable, offset);
   const Ref start = temporary();
   emit(ReadSpecial{ReadSpecial::local_address, variable.index}, {start});
   return offset == 0 ? start : compute(start, dense<2>(std::plus<>()), {start, constant(offset)});

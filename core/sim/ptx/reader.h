@@ -12,6 +12,7 @@ class Reader {
 
   const Instruction& instruction() const { return instruction_; }
   const std::string& opcode() const { return instruction_.opcode; }
+  const Module& module() const { return linker_.module(); }
   Scopes& scopes() { return scopes_; }
 
   // Modifiers.
@@ -32,9 +33,12 @@ class Reader {
 
   // Operands. Each of these throws BuildError for one of the wrong kind.
 
+  /// Throws Unsupported if one has a form that no rule takes.
+  void require_plain_operands() const;
   size_t operand_count() const { return instruction_.operands.size(); }
   /// Call it once all modifiers are taken.
   void expect_operands(size_t count) const;
+  /// A vector register comes as the list of its components.
   const Operand& operand(size_t index) const;
   Symbol symbol(const Operand& operand);
   bool is_predicate(const Operand& operand);
@@ -77,6 +81,8 @@ class Reader {
   Scopes& scopes_;
   Routine& routine_;
   std::vector<std::string_view> modifiers_;
+  /// By index, the operands that name a whole vector register.
+  std::map<size_t, Operand> vectors_;
   std::vector<Op> ops_;
 };
 
@@ -107,6 +113,11 @@ std::optional<Space> take_space(Reader& reader);
 Ref read_address(Reader& r, size_t index, Reach& reach);
 /// For `.and`, `.add`, `.min` and the like on integers, as atomics and `redux` have them.
 std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type);
+
+/// Whether it is %tid or the like, which has four components.
+bool is_special_vector(std::string_view name);
+/// For "x" to "w" or "r" to "a".
+std::optional<int> component_named(std::string_view suffix);
 
 /// Emits what reads a register such as %tid.x, if that is one.
 std::optional<Ref> read_special(Reader& reader, std::string_view name);

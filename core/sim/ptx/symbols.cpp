@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <charconv>
 #include <ranges>
 
 #include "core/base/integer.h"
 #include "core/base/text.h"
+#include "core/sim/ptx/shared_layout.h"
 
 namespace assay::ptx {
 namespace {
@@ -58,6 +60,7 @@ Symbol Linker::place(const Variable& variable) {
 
   Symbol symbol{.kind = Symbol::memory, .space = is_shared ? Space::shared : Space::constant};
   if (is_global) symbol.space = Space::global;
+  symbol.variable = &variable;
   std::vector<Storage>& others = is_global ? code_.globals : code_.constant_memory;
   std::vector<Storage>& all = is_shared ? code_.shared : others;
   const size_t slot = variable.is_extern ? kDynamicSlot : all.size();
@@ -84,6 +87,7 @@ std::vector<std::byte> Linker::initial_bytes(const Variable& variable) {
       const bool is_near = value.is_generic && symbol->space != Space::global;
       bits = (is_near ? to_generic(symbol->address) : symbol->address) + value.bits;
     }
+    bits = (bits & value.mask) >> std::countr_zero(value.mask);
     for (int i = 0; i < variable.type->bytes(); ++i)
       bytes.push_back(static_cast<std::byte>(bits >> (8 * i)));
   }
@@ -102,16 +106,75 @@ Ref Linker::argument() {
   return ~static_cast<Ref>(code_.constants.size() - 1);
 }
 
+Ref Linker::address_of(const Symbol& symbol, Cell offset) {
+  if (symbol.kind != Symbol::memory || symbol.space != Space::shared)
+    return constant(symbol.address + offset);
+  const auto [found, is_new] = shared_addresses_.try_emplace({symbol.variable, offset});
+  if (is_new) {
+    found->second = argument();
+    code_.constants.back() = symbol.address + offset;
+  }
+  return found->second;
+}
+
+void Linker::lay_out_shared_memory() {
+  // A block's shared memory is aligned to this, and to no more.
+  constexpr int64_t kAlignment = 1024;
+  std::set<const Variable*> used;
+  for (const auto& [variable, symbol] : placed_) {
+    if (symbol.space == Space::shared) used.insert(variable);
+  }
+  const SharedLayout layout = lay_out_shared(module_, functions_, used);
+  code_.static_shared_bytes = layout.static_bytes;
+
+  // Each variable keeps a slot of its own, so that an access past its end is seen. The extern
+  // arrays share one, which begins with the first of them.
+  int64_t first_extern = layout.static_bytes;
+  for (const Variable* variable : used) {
+    if (variable->is_extern) first_extern = std::min(first_extern, layout.offsets.at(variable));
+  }
+  code_.shared[kDynamicSlot].bytes = layout.static_bytes - first_extern;
+  std::map<const Variable*, int64_t> shifts;
+  for (const Variable* variable : used) {
+    const int64_t offset = layout.offsets.at(variable);
+    const int64_t first = variable->is_extern ? first_extern : offset;
+    code_.shared[near_slot(placed_.at(variable).address)].start = first % kAlignment;
+    shifts[variable] = first % kAlignment + offset - first;
+  }
+  for (const auto& [byte, ref] : shared_addresses_) code_.constants[~ref] += shifts.at(byte.first);
+}
+
+std::optional<std::string> Linker::text_of(const SourceLine& line) const {
+  const auto file = module_.source_files.find(line.file);
+  if (line.line == 0 || file == module_.source_files.end()) return std::nullopt;
+  return fmt::format("{}:{}", file->second, line.line);
+}
+
 std::string Linker::place_of(const Instruction& instruction) const {
-  const auto file = module_.source_files.find(instruction.source.file);
-  if (file != module_.source_files.end())
-    return fmt::format("{}:{}", file->second, instruction.source.line);
-  return fmt::format("{}:{}", module_.file.substr(module_.file.rfind('/') + 1), instruction.line);
+  int outermost = instruction.source;
+  while (module_.source_lines[outermost].caller != 0)
+    outermost = module_.source_lines[outermost].caller;
+  return text_of(module_.source_lines[outermost])
+      .value_or(
+          fmt::format("{}:{}", module_.file.substr(module_.file.rfind('/') + 1), instruction.line));
 }
 
 Site Linker::site_of(const Instruction& instruction) {
-  const auto [found, is_new] = sites_.emplace(place_of(instruction), code_.sites.size());
-  if (is_new) code_.sites.push_back(found->first);
+  std::vector<int> chain{instruction.source};
+  while (!sites_of_lines_.contains(chain.back()))
+    chain.push_back(module_.source_lines[chain.back()].caller);
+  Site site = sites_of_lines_.at(chain.back());
+  chain.pop_back();
+  for (const int index : std::views::reverse(chain)) {
+    if (const auto text = text_of(module_.source_lines[index])) site = site_for(*text, site);
+    sites_of_lines_[index] = site;
+  }
+  return site != 0 ? site : site_for(place_of(instruction), 0);
+}
+
+Site Linker::site_for(const std::string& text, Site caller) {
+  const auto [found, is_new] = sites_.try_emplace({text, caller}, code_.sites.size());
+  if (is_new) code_.sites.push_back({text, caller});
   return found->second;
 }
 
@@ -136,8 +199,10 @@ void Linker::count(const Op& op, int line) {
 
 void Linker::spend(Allowance& allowance, int64_t amount, int line) const {
   allowance.used += amount;
+  // This is no Unsupported, after which decoding would go on.
   if (allowance.used > allowance.limit)
-    fail_lacking(line, fmt::format("over {} {}", allowance.limit, allowance.what));
+    throw Unavailable("{}:{}: sim does not support over {} {}", module_.file, line, allowance.limit,
+                      allowance.what);
 }
 
 void Linker::fail_lacking(int line, std::string_view what) const {
@@ -148,6 +213,8 @@ std::vector<Ref> Scopes::declare_parameter(const Variable& variable, bool is_of_
   linker_.require_storable(variable);
   if (is_of_kernel && variable.bytes() > 8)
     linker_.fail_lacking(variable.line, "a structure as a kernel's parameter");
+  if (variable.bytes() == 0 || (variable.space == StateSpace::reg && variable.elements > 1))
+    linker_.fail_lacking(variable.line, "a parameter that is a vector register, or has no size");
   const Symbol symbol = is_of_kernel
                             ? Symbol{Symbol::parameter, linker_.argument(), variable.bytes()}
                             : make(variable);
@@ -159,6 +226,7 @@ std::vector<Ref> Scopes::declare_parameter(const Variable& variable, bool is_of_
 
 void Scopes::declare(const Variable& variable) {
   Names& names = scopes_.back();
+  has_vectors_ = has_vectors_ || (variable.space == StateSpace::reg && variable.components > 1);
   if (!(variable.numbered ? names.numbered : names.declared)
            .emplace(variable.name, &variable)
            .second)
@@ -194,14 +262,28 @@ std::optional<Symbol> Scopes::find(const std::string& name) {
   return linker_.find(name);
 }
 
+int Scopes::components_of(const std::string& name) const {
+  if (!has_vectors_) return 1;
+  for (const Names& names : std::views::reverse(scopes_)) {
+    if (const auto found = names.known.find(name); found != names.known.end())
+      return found->second.components;
+    if (const Variable* variable = declaration_in(names, name))
+      return variable->space == StateSpace::reg ? variable->components : 1;
+  }
+  return 1;
+}
+
 Symbol Scopes::make(const Variable& variable) {
   linker_.require_storable(variable);
   switch (variable.space) {
-    case StateSpace::reg:
-      if (variable.elements != 1)
-        linker_.fail_lacking(variable.line, "a register that is a vector");
-      linker_.count_registers(1, variable.line);
-      return {Symbol::reg, routine_.add_register(variable.type->bits)};
+    case StateSpace::reg: {
+      if (variable.elements != variable.components || variable.components > 4)
+        linker_.fail_lacking(variable.line, "an array of registers");
+      linker_.count_registers(variable.components, variable.line);
+      const Ref first = routine_.add_register(variable.type->bits);
+      for (int i = 1; i < variable.components; ++i) routine_.add_register(variable.type->bits);
+      return {.kind = Symbol::reg, .index = first, .components = variable.components};
+    }
     case StateSpace::param: {
       linker_.count_registers(ceil_div(variable.bytes(), 8), variable.line);
       const Ref first = routine_.add_register();

@@ -16,9 +16,14 @@ struct Symbol {
   int32_t index = 0;
   /// Of a parameter.
   int64_t bytes = 0;
+  /// Of a vector register, each of which is a register.
+  int components = 1;
   Space space = Space::global;
-  /// Of a function, or of memory in its own space. A local's is known only when it runs.
+  /// Of a function, or of memory in its own space. A local's is known only when it runs, and
+  /// Linker::address_of() adds where a shared variable is laid out.
   Cell address = 0;
+  /// Of memory other than local.
+  const Variable* variable = nullptr;
   const Label* table = nullptr;
 };
 
@@ -43,6 +48,10 @@ class Linker {
   /// Gives it a place in global, constant or shared memory.
   Symbol place(const Variable& variable);
   Ref constant(Cell value);
+  /// A constant that is the address of a byte in this function or memory.
+  Ref address_of(const Symbol& symbol, Cell offset);
+  /// Call it once every function is decoded.
+  void lay_out_shared_memory();
   /// One that each launch sets.
   Ref argument();
   /// "softmax.cu:12", where the PTX says so, and otherwise its own line.
@@ -60,6 +69,8 @@ class Linker {
 
  private:
   std::vector<std::byte> initial_bytes(const Variable& variable);
+  std::optional<std::string> text_of(const SourceLine& line) const;
+  Site site_for(const std::string& text, Site caller);
 
   const Module& module_;
   Code code_;
@@ -68,7 +79,11 @@ class Linker {
   std::map<std::string_view, const Variable*> variables_;
   std::map<const Variable*, Symbol> placed_;
   std::map<Cell, Ref> constants_;
-  std::map<std::string, Site> sites_;
+  /// The constants that hold a shared variable's address, plus an offset.
+  std::map<std::pair<const Variable*, Cell>, Ref> shared_addresses_;
+  std::map<std::pair<std::string, Site>, Site> sites_;
+  /// By index in the module's source lines.
+  std::map<int, Site> sites_of_lines_{{0, 0}};
   Allowance ops_{1'000'000, "operations in a kernel"};
   Allowance links_{32'000'000, "operands and branch targets in a kernel"};
   Allowance registers_{1'000'000, "registers in a kernel"};
@@ -88,6 +103,9 @@ class Scopes {
   void declare(const Label& label);
   std::optional<Symbol> find(const std::string& name);
 
+  /// Of a vector register, and otherwise 1. It takes up no room, as find() may.
+  int components_of(const std::string& name) const;
+
   int new_label() { return labels_++; }
   /// Holds what `.cc` leaves.
   Ref carry();
@@ -106,6 +124,7 @@ class Scopes {
   Linker& linker_;
   Routine& routine_;
   std::deque<Names> scopes_;
+  bool has_vectors_ = false;
   int labels_ = 0;
   Allowance local_bytes_{kLargestNear, "bytes of local memory in a function"};
   std::optional<Ref> carry_;

@@ -120,14 +120,14 @@ void Warp::end_threads(Lanes lanes) {
 }
 
 Undefined Warp::undefined(const Group& group, Ref ref, int lane) const {
-  return registers_->undefined(group.place(ref), thread_of(lane), group.op().site);
+  return registers_->undefined(group.place(ref), thread_of(lane), group.site());
 }
 
 void Warp::require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const {
   const Lanes undefined_lanes = registers_->undefined_lanes(group.place(ref)) & lanes;
   if (undefined_lanes == 0) return;
   const int lane = first_lane(undefined_lanes);
-  grid_.machine.fail_undefined(fmt::format("{}{} in {}", use, at(group.op()), describe(lane)),
+  grid_.machine.fail_undefined(fmt::format("{}{} in {}", use, at(group), describe(lane)),
                                undefined(group, ref, lane).taint);
 }
 
@@ -226,7 +226,7 @@ bool Warp::step(const Branch& branch, const Op& op, Group& group, Lanes lanes) {
     taken = lanes_with(source(group, 0), lanes, choice);
     if ((choice & UINT32_MAX) >= branch.targets.size())
       throw Fault(FindingKind::crash, "{} jumps past the end of a table{}",
-                  describe(first_lane(lanes)), at(op));
+                  describe(first_lane(lanes)), at(group));
     add({taken, group.frame, branch.targets[choice & UINT32_MAX]}, true);
   }
   return false;
@@ -238,7 +238,7 @@ bool Warp::step(const Call& /*call*/, const Op& op, Group& group, Lanes lanes) {
     const Cell address = source(group, 0)[first_lane(lanes)];
     taken = lanes_with(source(group, 0), lanes, address);
     const auto fail = [&](std::string_view how) {
-      throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(taken)), how, at(op));
+      throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(taken)), how, at(group));
     };
     const Cell index = address - kFunctionAddresses;
     if (index == 0 || index >= grid_.code.routines.size()) fail("calls what is not a function");
@@ -282,8 +282,8 @@ bool Warp::step(const Exit& /*ending*/, const Op& /*op*/, Group& /*group*/, Lane
   return false;
 }
 
-bool Warp::step(const Trap& trap, const Op& op, Group& /*group*/, Lanes lanes) {
-  throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(lanes)), trap.reason, at(op));
+bool Warp::step(const Trap& trap, const Op& /*op*/, Group& group, Lanes lanes) {
+  throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(lanes)), trap.reason, at(group));
 }
 
 }  // namespace assay::ptx

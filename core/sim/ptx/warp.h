@@ -21,6 +21,7 @@ struct Group {
   State state = ready;
 
   const Op& op() const { return frame->routine->ops[next]; }
+  Site site() const { return frame->first_site + op().site; }
   /// Where its function's register is among the warp's.
   Ref place(Ref ref) const { return ref < 0 ? ref : ref + frame->first_register; }
 };
@@ -79,7 +80,7 @@ class Warp {
   /// For a warp that cannot go on. Gives what the thread waits at: "a barrier at k.cu:12".
   std::string describe_wait(int lane) const;
   /// For a live thread of a warp that is not running: " at k.cu:12".
-  std::string place_of(int lane) const { return at(group_of(lane).op()); }
+  std::string place_of(int lane) const { return at(group_of(lane)); }
   /// The first that has given way, or else the first.
   int busiest_lane() const;
   /// A lane that waits at a collective, and one that it waits for.
@@ -95,7 +96,7 @@ class Warp {
   void end_threads(Lanes lanes);
 
   int thread_of(int lane) const { return index_ * kWarpSize + lane; }
-  std::string at(const Op& op) const { return grid_.machine.timeline.at(op.site); }
+  std::string at(const Group& group) const { return grid_.machine.timeline.at(group.site()); }
   const Row& source(const Group& group, size_t index) const {
     return (*registers_)[group.place(group.op().sources[index])];
   }

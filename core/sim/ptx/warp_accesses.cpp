@@ -47,7 +47,7 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
   const int bytes = reach.type.bytes();
   const int elements = reach.elements;
   const uint64_t displacement = reach.offset;
-  Actor actor = block_.order.actor(thread_of(0), op.site);
+  Actor actor = block_.order.actor(thread_of(0), group.site());
   Region region;
   uint64_t size = 0;
   int64_t copy_bytes = 0;
@@ -79,7 +79,7 @@ Region Warp::find_region(const Reach& reach, const Group& group, uint64_t addres
         FindingKind::out_of_bounds, "{} {} {}{}", describe(lane),
         is_write(reach.access) ? "writes" : "reads",
         address >> kNearBits == 0 ? "through a null pointer" : "an address far from any buffer",
-        at(group.op()));
+        at(group));
   }
   if (block_.awaited && region.buffer->space() == Space::shared)
     check_not_past_barrier(group, lane);
@@ -113,7 +113,7 @@ bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
   const int bytes = load.type.bytes();
   if ((all_bits & (bytes * load.elements - 1)) != 0) return false;
 
-  const Actor actor = block_.order.actor(thread_of(0), op.site);
+  const Actor actor = block_.order.actor(thread_of(0), group.site());
   for (int i = 0; i < load.elements; ++i) {
     if (!region.buffer->try_read(offsets, int64_t{i} * bytes, bytes, lanes, actor, values[i]))
       return false;
@@ -127,11 +127,10 @@ bool Warp::step(const Load& load, const Op& /*op*/, Group& group, Lanes lanes) {
   if (!try_load_at_once(load, group, lanes, values)) {
     for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
       at.buffer.touch(load.access, at.offset, bytes, at.actor);
-      if (load.is_noncoherent) at.buffer.require_unchanged(at.offset, bytes, at.actor);
+      if (load.is_noncoherent) at.buffer.note_noncoherent_read(at.offset, bytes, at.actor);
       values[at.index][at.actor.lane()] = at.buffer.get(at.kept_at, bytes);
-      if (!at.buffer.is_defined(at.kept_at, bytes))
-        fetched.doubts.emplace_back(at.index, at.actor.lane(),
-                                    at.buffer.undefined_at(at.kept_at, bytes, at.actor));
+      if (const Undefined doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor))
+        fetched.doubts.emplace_back(at.index, at.actor.lane(), doubt);
       if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
     });
   }
@@ -164,16 +163,18 @@ bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
   }
   for_each_element(store, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
-    const Cell value = (*values[at.index])[lane];
+    sim::Stored stored{(*values[at.index])[lane], store.is_rounded};
     const Undefined doubt = sim::has_lane(doubtful, lane)
                                 ? undefined(group, op.sources[1 + at.index], lane)
                                 : Undefined{};
-    at.buffer.touch(store.access, at.offset, bytes, at.actor, doubt ? nullptr : &value);
+    at.buffer.touch(store.access, at.offset, bytes, at.actor,
+                    doubt || store.access != Access::write ? nullptr : &stored);
     if (store.access != Access::write) {
-      grid_.signals += at.buffer.get(at.kept_at, bytes) != (value & store.type.mask()) ? 1 : 0;
+      grid_.signals +=
+          at.buffer.get(at.kept_at, bytes) != (stored.bits & store.type.mask()) ? 1 : 0;
       block_.order.release(at.actor.thread, at.address, at.narrowed(store.scope), false);
     }
-    at.buffer.put(at.kept_at, bytes, value, doubt);
+    at.buffer.put(at.kept_at, bytes, stored.bits, doubt);
   });
   return true;
 }
@@ -186,9 +187,7 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
     require_atomic_space(atomic, at);
     at.buffer.touch(atomic.access, at.offset, bytes, at.actor);
     const Cell old = at.buffer.get(at.kept_at, bytes);
-    const Undefined old_doubt = at.buffer.is_defined(at.kept_at, bytes)
-                                    ? Undefined{}
-                                    : at.buffer.undefined_at(at.kept_at, bytes, at.actor);
+    const Undefined old_doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor);
     const size_t given = 1 + at.index;
     const size_t stored = atomic.kind == Atomic::compare ? given + 1 : given;
     const auto updated = [&](Cell from) {
@@ -227,7 +226,7 @@ bool Warp::step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes) 
     const auto read_bytes = static_cast<uint32_t>(source(group, 2)[lane]);
     if (std::cmp_greater(read_bytes, copy.bytes))
       throw sim::Fault(FindingKind::out_of_bounds, "{} reads {} bytes for a copy of {}{}",
-                       describe(lane), read_bytes, copy.bytes, at(op));
+                       describe(lane), read_bytes, copy.bytes, at(group));
     sim::AsyncCopies::End from;
     if (read_bytes > 0) {
       require_defined(group, op.sources[1], sim::lane_bit(lane), "an address");
@@ -236,7 +235,7 @@ bool Warp::step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes) 
     const sim::AsyncCopies::End to =
         end_at({.space = Space::shared, .access = Access::write},
                to_generic(source(group, 0)[lane] + copy.offsets[0]), lane);
-    block_.copies.start(block_.order.actor(thread_of(lane), op.site), to, from, copy.bytes,
+    block_.copies.start(block_.order.actor(thread_of(lane), group.site()), to, from, copy.bytes,
                         static_cast<int>(read_bytes));
   }
   return true;

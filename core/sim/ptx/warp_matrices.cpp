@@ -9,7 +9,7 @@ sim::Fragments Warp::fragments_in(const Group& group, std::span<const Ref> refs,
   if (group.lanes != sim::kAllLanes) {
     throw sim::Fault(
         FindingKind::divergence, "{} reaches a matrix instruction{} without lane {} of its warp",
-        describe(sim::first_lane(group.lanes)), at(group.op()), sim::first_lane(~group.lanes));
+        describe(sim::first_lane(group.lanes)), at(group), sim::first_lane(~group.lanes));
   }
   const Cell mask = Type{.bits = bits}.mask();
   sim::Fragments matrix;

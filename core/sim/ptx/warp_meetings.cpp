@@ -35,14 +35,13 @@ bool Warp::step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes)
   if (number >= kBarriers || threads % kWarpSize != 0) {
     throw Fault(FindingKind::crash,
                 "{} asks for barrier {} with {} threads{}; there are {}, each for whole warps",
-                describe(lane), number, threads, at(op), kBarriers);
+                describe(lane), number, threads, at(group), kBarriers);
   }
   if (barrier.is_aligned && threads == 0) {
     if (!block_.awaited) block_.awaited = {group, thread_of(lane), number};
     if (const auto& first = *block_.awaited; first.barrier == number && &first.group.op() != &op) {
       throw Fault(FindingKind::divergence, "{} reaches a barrier{} while {} is at another{}",
-                  describe(lane), at(op), block_.order.describe(first.thread),
-                  at(first.group.op()));
+                  describe(lane), at(group), block_.order.describe(first.thread), at(first.group));
     }
   }
   group.state = Group::at_barrier;
@@ -61,7 +60,8 @@ void Warp::check_not_past_barrier(const Group& group, int lane) {
   if (leads_to(*group.frame->routine, awaited.group.next, group.next)) {
     throw Fault(FindingKind::divergence,
                 "{} waits at a barrier{}, but {} has gone past it to shared memory{}",
-                block_.order.describe(awaited.thread), at(barrier), describe(lane), at(op));
+                block_.order.describe(awaited.thread), at(awaited.group), describe(lane),
+                at(group));
   }
   awaited.elsewhere.insert(&op);
 }
@@ -80,8 +80,8 @@ std::optional<Arrival> Warp::take_arrival() {
         (barrier_at(group).is_aligned && &group.op() != &first.op())) {
       throw Fault(FindingKind::divergence,
                   "{} reaches a barrier{} while {}, of its warp, is at another{}",
-                  describe(first_lane(group.lanes)), at(group.op()),
-                  describe(first_lane(first.lanes)), at(first.op()));
+                  describe(first_lane(group.lanes)), at(group), describe(first_lane(first.lanes)),
+                  at(first));
     }
     if (group.op().results.empty()) continue;
     for (const int lane : EachBit{group.lanes})
@@ -118,7 +118,7 @@ bool Warp::step(const Collective& collective, const Op& op, Group& group, Lanes 
   for (const int lane : EachBit{lanes}) {
     if (const auto mask = static_cast<Lanes>(masks[lane]); !has_lane(mask, lane)) {
       throw Fault(FindingKind::divergence, "{} reaches a {}{}, but its mask {:#010x} leaves it out",
-                  describe(lane), collective.spelling, at(op), mask);
+                  describe(lane), collective.spelling, at(group), mask);
     }
   }
   group.state = Group::at_collective;
@@ -176,6 +176,7 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
     block_.order.depart(index_, lanes, gathered);
     return;
   }
+  block_.order.share_acquired(index_, lanes);
   const auto [brought, doubtful, doubts] = gather(parts, lanes);
   const Shares shares = shares_of(collective, brought);
   const bool is_all_well = doubtful == 0 && lanes == sim::kAllLanes;
@@ -187,7 +188,7 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
     for (const int lane : EachBit{is_all_well ? 0 : part.lanes}) {
       if (const Lanes absent = shares.sources[lane] & ~lanes; absent != 0) {
         const Taint taint =
-            Taint::of(Taint::absent_lane, thread_of(lane), part.op().site, first_lane(absent));
+            Taint::of(Taint::absent_lane, thread_of(lane), part.site(), first_lane(absent));
         registers_->set_undefined(result, lane, {kB32.mask(), taint});
       } else if (const Lanes lacking = shares.sources[lane] & doubtful; lacking != 0) {
         registers_->set_undefined(result, lane,
@@ -222,9 +223,9 @@ Warp::Gathered Warp::gather(std::span<const Group> parts, Lanes lanes) const {
 
 std::string Warp::describe_wait(int lane) const {
   const Group& group = group_of(lane);
-  if (group.state == Group::at_barrier) return "a barrier" + at(group.op());
+  if (group.state == Group::at_barrier) return "a barrier" + at(group);
   return fmt::format("a {} with the mask {:#010x}{}", collective_at(group).spelling,
-                     static_cast<Lanes>(source(group, 0)[lane]), at(group.op()));
+                     static_cast<Lanes>(source(group, 0)[lane]), at(group));
 }
 
 std::optional<std::pair<int, int>> Warp::find_deadlock() const {

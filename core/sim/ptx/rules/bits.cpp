@@ -199,10 +199,23 @@ Type part_type(const Reader& r, Type whole, const Operand& vector) {
   return {Type::untyped, whole.bits / count};
 }
 
+void move_vector(Reader& r, size_t count, Type type) {
+  // A result may be a later source too.
+  std::vector<Ref> values;
+  for (const Operand& item : r.items(1, count))
+    values.push_back(
+        r.compute(r.temporary(type.bits), identity(), {r.source(item, type)}, Spread::copy));
+  for (size_t i = 0; const Ref result : r.result_list(count, type))
+    r.compute(result, identity(), {values[i++]}, Spread::copy);
+}
+
 void move_bits(Reader& r) {
+  const std::optional<size_t> width = r.take_one_of({"v2", "v4"});
   const Type type = r.take_type();
   r.expect_operands(2);
-  if (const Operand& vector = r.operand(0); vector.kind == Operand::list) {
+  if (width) {
+    move_vector(r, size_t{2} << *width, type);
+  } else if (const Operand& vector = r.operand(0); vector.kind == Operand::list) {
     const Type part = part_type(r, type, vector);
     const Ref whole = r.source(1, type);
     for (int shift = 0; const Operand& item : vector.items) {

@@ -29,27 +29,55 @@ void branch_by_index(Reader& r) {
   r.emit(branch, {}, {r.source(0, kB32)});
 }
 
-/// The registers that hold a call's arguments or its results.
-std::vector<Ref> rows_of(Reader& r, const Operand& list, bool are_results) {
+/// The type that a literal has as this argument. Only a float's bits depend on that.
+Type literal_type(const Reader& r, const Operand& literal, const Operand& callee, size_t index) {
+  if (literal.kind == Operand::integer) return kB64;
+  const auto function = r.module().functions.find(callee.text);
+  if (function == r.module().functions.end())
+    r.fail_lacking("a floating-point literal as the argument of an indirect call");
+  const std::vector<Variable>& parameters = function->second.parameters;
+  if (index >= parameters.size()) r.fail(callee.text + " has fewer parameters");
+  return parameters[index].type.value_or(kB64);
+}
+
+/// Adds the registers that hold an argument or a result.
+void add_rows(const Symbol& symbol, std::vector<Ref>& rows) {
+  for (Ref row = 0; row < std::max<int64_t>(ceil_div(symbol.bytes, 8), 1); ++row)
+    rows.push_back(symbol.index + row);
+}
+
+std::vector<Ref> results_of(Reader& r, const Operand& list) {
   std::vector<Ref> rows;
   for (const Operand& item : list.items) {
-    if (item.kind != Operand::name && !are_results) {
-      rows.push_back(r.source(item, kB64));
-      continue;
-    }
+    if (item.text == "_") r.fail_lacking("a call whose result is thrown away");
     const Symbol symbol = r.symbol(item);
-    if (symbol.kind > Symbol::parameter || (are_results && symbol.index < 0))
+    if (symbol.kind > Symbol::parameter || symbol.index < 0)
       r.fail(item.text + " is neither a register nor a parameter");
-    for (Ref row = 0; row < std::max<int64_t>(ceil_div(symbol.bytes, 8), 1); ++row)
-      rows.push_back(symbol.index + row);
+    add_rows(symbol, rows);
   }
   return rows;
+}
+
+void add_arguments(Reader& r, const Operand& callee, const Operand& list, std::vector<Ref>& rows) {
+  for (size_t index = 0; index < list.items.size(); ++index) {
+    const Operand& item = list.items[index];
+    if (item.kind == Operand::list) r.fail_lacking("a vector as the argument of a call");
+    if (item.kind != Operand::name) {
+      rows.push_back(r.source(item, literal_type(r, item, callee, index)));
+    } else if (const std::optional<Ref> special = read_special(r, item.text)) {
+      rows.push_back(*special);
+    } else if (const Symbol symbol = r.symbol(item); symbol.kind == Symbol::parameter) {
+      add_rows(symbol, rows);
+    } else {
+      rows.push_back(r.source(item, r.is_predicate(item) ? kPredicate : Type{.bits = 8}));
+    }
+  }
 }
 
 void call(Reader& r) {
   r.take("uni");
   const size_t at = r.operand(0).kind == Operand::list ? 1 : 0;
-  const std::vector<Ref> results = at == 1 ? rows_of(r, r.operand(0), true) : std::vector<Ref>{};
+  const std::vector<Ref> results = at == 1 ? results_of(r, r.operand(0)) : std::vector<Ref>{};
   const Operand& callee = r.operand(at);
   // The two that the driver provides for printf and assert.
   if (callee.text == "vprintf") {
@@ -58,8 +86,7 @@ void call(Reader& r) {
     r.emit(Trap{"fails an assertion"});
   } else {
     std::vector<Ref> sources{r.source(callee, kB64)};
-    if (at + 1 < r.operand_count())
-      std::ranges::copy(rows_of(r, r.operand(at + 1), false), std::back_inserter(sources));
+    if (at + 1 < r.operand_count()) add_arguments(r, callee, r.operand(at + 1), sources);
     r.emit(Call{}, results, sources);
   }
 }

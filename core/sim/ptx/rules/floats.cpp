@@ -88,6 +88,7 @@ struct Exact {
   template <size_t Operands, class Rule>
   void emit(Reader& r, Rule rule) const {
     r.compute(formula<Operands>(rule), std::vector(Operands + 1, type));
+    std::get<Compute>(r.last_op().operation).rounds = true;
   }
 
   void allow_fusion(Reader& r, std::array<Formula, 2> fused = {}) const {

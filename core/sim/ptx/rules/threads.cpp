@@ -84,10 +84,15 @@ void active_mask(Reader& r) {
   r.emit(ReadSpecial{ReadSpecial::active_lanes}, {r.result(0, type)});
 }
 
-std::optional<ReadSpecial> special_named(std::string_view name) {
+const std::map<std::string_view, ReadSpecial::Kind>& special_vectors() {
   using enum ReadSpecial::Kind;
   static const std::map<std::string_view, ReadSpecial::Kind> vectors{
       {"%tid", thread}, {"%ntid", threads}, {"%ctaid", block}, {"%nctaid", blocks}};
+  return vectors;
+}
+
+std::optional<ReadSpecial> special_named(std::string_view name) {
+  using enum ReadSpecial::Kind;
   static const std::map<std::string_view, ReadSpecial::Kind> scalars{
       {"%laneid", lane},
       {"%warpid", warp},
@@ -101,11 +106,10 @@ std::optional<ReadSpecial> special_named(std::string_view name) {
   if (const auto found = scalars.find(name); found != scalars.end())
     return ReadSpecial{found->second};
   const size_t dot = name.find('.');
-  const auto found = vectors.find(name.substr(0, dot));
-  const size_t dim = std::string_view("xyz").find(name.back());
-  if (found == vectors.end() || dot + 2 != name.size() || dim == std::string_view::npos)
-    return std::nullopt;
-  return ReadSpecial{found->second, static_cast<int>(dim)};
+  const auto found = special_vectors().find(name.substr(0, dot));
+  const std::optional<int> dim = component_named(name.substr(dot + 1));
+  if (found == special_vectors().end() || !dim) return std::nullopt;
+  return ReadSpecial{found->second, *dim};
 }
 
 /// From the lane's own bit.
@@ -121,8 +125,12 @@ Formula lane_mask_formula(std::string_view relation) {
 
 }  // namespace
 
+bool is_special_vector(std::string_view name) { return special_vectors().contains(name); }
+
 std::optional<Ref> read_special(Reader& reader, std::string_view name) {
   if (const std::optional<ReadSpecial> special = special_named(name)) {
+    // The fourth component is only padding.
+    if (special->index == 3) return reader.constant(0);
     const Ref value = reader.temporary();
     reader.emit(*special, {value});
     return value;

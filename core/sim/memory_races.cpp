@@ -1,0 +1,87 @@
+// What a ShadowBuffer makes of the races that it finds.
+
+#include "core/sim/fault.h"
+#include "core/sim/memory.h"
+
+namespace assay::sim {
+
+void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Actor& actor,
+                          const Stored* stored) {
+  const int64_t at = cell << shift_;
+  const bool keeps_value = stored != nullptr && is_defined(at, layout_.grain) &&
+                           get(at, layout_.grain) == grain_in(*stored, offset, cell);
+  const auto conflict = races_.record(access, cell, actor, keeps_value);
+  if (!conflict) return;
+  const Race race{id_, at, conflict->earlier, Racer::of(access, actor)};
+  if (!conflict->is_repeat) {
+    if (review_) review_->notes.restart_with_log(spec().name);
+    fail_race(race, actor);
+  }
+  if (race.earlier.block != race.later.block) harmless_race_ = race;
+}
+
+void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& actor,
+                       Stored* stored) {
+  using Rival = AccessLog::Rival;
+  std::optional<Race> contest;
+  for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+    std::optional<AccessLog::Value> value;
+    if (stored) value = {grain_in(*stored, offset, cell), stored->is_rounded};
+    for (const Rival& rival : log_->record(access, cell, actor, value)) {
+      const Race race{id_, cell << shift_, rival.racer, Racer::of(access, actor)};
+      const bool spans_blocks = race.earlier.block != race.later.block;
+      if (rival.kind == Rival::other_value) fail_race(race, actor);
+      if (rival.kind == Rival::same_value && spans_blocks) harmless_race_ = race;
+      if (rival.kind == Rival::rounded_value && (!contest || spans_blocks)) contest = race;
+      if (rival.kind != Rival::read_write) continue;
+      if (is_write(access)) {
+        review_->notes.add_racing_reads(race, rival.epoch, rival.lanes);
+      } else {
+        review_->notes.add_racing_reads(race, actor.epoch, lane_bit(actor.lane()));
+      }
+    }
+  }
+  if (contest) settle(*contest, offset, bytes, actor, *stored);
+}
+
+void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Actor& actor,
+                          Stored& stored) {
+  const uint64_t held = get(offset, bytes);
+  const bool is_gross = !WriteRaces::are_close(held, stored.bits, bytes);
+  // Blocks that compute one sum run the same code on the same terms, so no cancellation parts them.
+  if (is_gross && race.earlier.block != race.later.block) fail_race(race, actor);
+  std::optional<WriteRace>& worst = review_->writes.worst;
+  if (!worst || (is_gross && !worst->is_gross))
+    worst = {describe(race, actor.order->timeline()), is_gross};
+  stored.bits = review_->writes.pick(held, stored.bits, bytes);
+}
+
+void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const {
+  for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
+    if (!log_) {
+      if (races_.is_written(cell, actor)) review_->notes.restart_with_log(spec().name);
+    } else if (const std::optional<Racer> write = log_->find_write(cell, actor)) {
+      review_->notes.add_racing_reads(
+          {id_, cell << shift_, *write, Racer::of(Access::read, actor), true}, actor.epoch,
+          lane_bit(actor.lane()));
+    }
+  }
+}
+
+std::string ShadowBuffer::describe(const Race& race, const Timeline& timeline) const {
+  const auto& [buffer, offset, earlier, later, is_noncoherent] = race;
+  const char* why = earlier.block == later.block ? "with no barrier between them"
+                                                 : "and nothing orders two blocks";
+  if (is_noncoherent)
+    why = "which a load through the read-only cache (__ldg, const __restrict__) need not see";
+  return fmt::format("{} {} {}{} and {} {} it{}, {}", timeline.describe(later.thread, later.block),
+                     verb_of(later.access), describe(offset), timeline.at(later.site),
+                     timeline.describe(earlier.thread, earlier.block), verb_of(earlier.access),
+                     timeline.at(earlier.site), why);
+}
+
+void ShadowBuffer::fail_race(const Race& race, const Actor& actor) const {
+  throw Fault(FindingKind::race, "{}", describe(race, actor.order->timeline()));
+}
+
+}  // namespace assay::sim

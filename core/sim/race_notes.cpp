@@ -1,0 +1,45 @@
+#include "core/sim/race_notes.h"
+
+#include "core/sim/fault.h"
+
+namespace assay::sim {
+
+void RaceNotes::restart_with_log(const std::string& name) {
+  logged_.insert(name);
+  throw Restart();
+}
+
+void RaceNotes::add_racing_reads(const Race& race, Epoch epoch, Lanes lanes) {
+  constexpr size_t kMostRaces = size_t{1} << 20;
+  const auto key = std::tuple(race.buffer, race.offset, epoch);
+  const auto [first, end] = reads_.equal_range(key);
+  for (auto known = first; known != end; ++known) lanes &= ~known->second.lanes;
+  if (lanes == 0) return;
+  if (races_.size() == kMostRaces) {
+    if (take_late_reads()) throw Restart();
+    throw Abandoned("too many of its reads race with writes to follow what becomes of each");
+  }
+  reads_.emplace_hint(end, key, Reads{lanes, static_cast<uint32_t>(races_.size())});
+  races_.push_back(race);
+  has_late_reads_ = has_late_reads_ || !is_write(race.earlier.access);
+}
+
+Taint RaceNotes::taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const {
+  const auto [first, end] = reads_.equal_range({buffer, offset, reader.epoch});
+  for (auto known = first; known != end; ++known) {
+    if (has_lane(known->second.lanes, reader.lane()))
+      return Taint::of(Taint::racing_read, reader.thread, reader.site, known->second.race);
+  }
+  return {};
+}
+
+Race RaceNotes::race_behind(const Taint& taint) const {
+  Race race = races_[taint.place];
+  // One note serves several lanes, and each of their reads.
+  Racer& reader = is_write(race.later.access) ? race.earlier : race.later;
+  reader.thread = static_cast<int>(taint.thread);
+  reader.site = taint.site;
+  return race;
+}
+
+}  // namespace assay::sim
