@@ -1,7 +1,7 @@
 assay_part(app
   SOURCES backend_set.cpp check_and_time.cpp emit.cpp eval.cpp exhaustive.cpp
           findings.cpp given.cpp history_commands.cpp inspect.cpp known_findings.cpp matching.cpp mutate.cpp
-          outputs.cpp own_tuning.cpp provenance.cpp recheck.cpp recorder.cpp replay.cpp tune.cpp validate.cpp
+          output_guard.cpp outputs.cpp own_tuning.cpp provenance.cpp recheck.cpp recorder.cpp replay.cpp tune.cpp validate.cpp
           workload.cpp
           campaign/agenda.cpp campaign/campaign.cpp campaign/crew.cpp campaign/job.cpp
           campaign/job_server.cpp campaign/scoreboard.cpp

@@ -10,6 +10,7 @@
 
 namespace assay {
 
+class KnownFindings;
 class Recorder;
 
 struct Context {
@@ -22,6 +23,8 @@ struct Context {
   std::ostream* log = nullptr;
   /// Null unless the run goes into a history.
   Recorder* recorder = nullptr;
+  /// Set for a command that gives a Report. It is empty if the command excuses nothing.
+  const KnownFindings* known_findings = nullptr;
 };
 
 Report check_command(const Context& context);

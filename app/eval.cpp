@@ -3,6 +3,7 @@
 #include "app/backend_set.h"
 #include "app/commands.h"
 #include "app/findings.h"
+#include "app/output_guard.h"
 #include "app/workload.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -95,10 +96,16 @@ Report eval_command(const Context& context) {
 
   Outcome outcome = execution.finding ? Outcome::failed(*execution.finding) : Outcome();
   if (!execution.finding) {
-    outcome = subject->judge(test, call, {&execution.results, 1}).front();
+    std::vector<std::vector<HostTensor>> runs{execution.results};
+    for (Deviation& deviation : execution.deviations) runs.push_back(std::move(deviation.results));
+    std::vector<Outcome> judged = subject->judge(test, call, runs);
+    outcome = merge_runs(execution, judged);
     for (size_t i = 0; HostTensor & result : execution.results) {
       if (!subject->op().is_program()) restore_shape(result, subject->op(), workload.given);
       const std::filesystem::path path = options.out / (tensor::output_name(i++) + ".npy");
+      if (std::ranges::any_of(inputs_of(options),
+                              [&](const auto& in) { return is_same_file(path, in); }))
+        throw InputError("{} is also read, so give --out another name", path.string());
       write_file(path, encode_npy(result));
       report.notes.push_back(
           fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));

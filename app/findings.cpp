@@ -16,21 +16,26 @@ namespace assay {
 
 FindingRecord describe_finding(const Subject& subject, const Case& test, const Finding& finding,
                                std::string_view backend, const std::filesystem::path& out) {
+  const std::string symptom = symptom_id(subject, test, finding);
   return {.target = subject.target(),
           .backend = std::string(backend),
           .finding = finding,
           .details = describe(subject.op(), test),
           .saved = {encode_case(subject, test, finding, backend, out / "cases"),
                     subject.program_text().value_or(""), largest_buffer(subject.op(), test.sizes)},
-          .id = fault_id(subject, test, finding)};
+          // A list of known findings takes a symptom's own id for any fault that has it.
+          .id = backend == kHarness ? symptom : digest(symptom).substr(0, 8),
+          .symptom_id = symptom};
 }
 
 FindingRecord describe_failure(const Failure& failure, const std::string& target,
-                               const std::filesystem::path& out) {
+                               const std::filesystem::path& out, const std::string& id) {
   FindingRecord record =
       describe_finding(*failure.subject, failure.shrunk, failure.finding, failure.backend, out);
   record.target = target;
+  if (!id.empty()) record.id = id;
   if (target == kRandomPrograms) {
+    record.id = record.symptom_id;
     for (const std::string_view line : split(trimmed(record.saved.program), '\n'))
       record.details.push_back(fmt::format("| {}", line));
   }
@@ -41,6 +46,25 @@ FindingRecord describe_failure(const Failure& failure, const std::string& target
   if (failure.is_intermittent)
     record.details.emplace_back("it fails in some runs and not in others, as a race would");
   return record;
+}
+
+std::string fault_id(FaultIds& ids, const Failure& failure, const std::string& target,
+                     const Backends& backends) {
+  return target == kRandomPrograms ? "" : ids.of(failure, backends);
+}
+
+std::function<bool(const Failure&)> known_by(const KnownFindings& known, FaultIds& ids,
+                                             const Subjects& subjects, const Backends& backends) {
+  if (known.is_empty()) return {};
+  return [&known, &ids, &subjects, backends](const Failure& failure) {
+    if (std::ranges::count(subjects, failure.subject) == 0) return false;
+    return known.excuses(
+        {.target = failure.subject->target(),
+         .backend = failure.backend,
+         .finding = failure.finding,
+         .id = ids.of(failure, backends),
+         .symptom_id = symptom_id(*failure.subject, failure.original, failure.finding)});
+  };
 }
 
 void write_case(Report& report, FindingRecord& record, const std::filesystem::path& out) {

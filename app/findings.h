@@ -2,7 +2,8 @@
 
 #include <filesystem>
 
-#include "properties/check.h"
+#include "app/known_findings.h"
+#include "properties/fault_ids.h"
 #include "reports/report.h"
 
 namespace assay {
@@ -11,9 +12,18 @@ namespace assay {
 FindingRecord describe_finding(const Subject& subject, const Case& test, const Finding& finding,
                                std::string_view backend, const std::filesystem::path& out);
 
-/// The same for a shrunk case, with where it came from. `target` is its source's.
+/// The same for a shrunk case, with where it came from. `target` is its source's, and `id` is from
+/// fault_id(), if that was asked.
 FindingRecord describe_failure(const Failure& failure, const std::string& target,
-                               const std::filesystem::path& out);
+                               const std::filesystem::path& out, const std::string& id = "");
+
+/// It is empty for a random program, which is known by its symptom alone.
+std::string fault_id(FaultIds& ids, const Failure& failure, const std::string& target,
+                     const Backends& backends);
+
+/// As CheckOptions::is_known. The arguments must outlive it.
+std::function<bool(const Failure&)> known_by(const KnownFindings& known, FaultIds& ids,
+                                             const Subjects& subjects, const Backends& backends);
 
 /// Saves the case of one of the report's findings under `out`, with its program if it has one. If
 /// that fails, the finding stays and a note says why.

@@ -10,7 +10,7 @@ namespace assay {
 KnownFindings::KnownFindings(std::filesystem::path file) {
   constexpr int64_t kVersion = 1;
   if (file.empty()) {
-    file = "known-findings.toml";
+    file = kUsualFile;
     if (std::error_code ignored; !exists(file, ignored)) return;
   }
   has_file_ = true;
@@ -43,15 +43,32 @@ KnownFindings::Entry KnownFindings::read_entry(const Setting& table) {
 }
 
 bool KnownFindings::Entry::matches(const FindingRecord& record) const {
-  return (id.empty() || id == record.id) &&
+  const bool has_symptom =
+      id == record.symptom_id && (faults.empty() || faults.contains(record.id));
+  return (id.empty() || id == record.id || has_symptom) &&
          (target.empty() || glob_matches(target, record.target)) &&
          (kind.empty() || kind == name_of(record.finding.kind)) &&
          (backend.empty() || backend == record.backend);
 }
 
+void KnownFindings::tie_to(const std::vector<FindingRecord>& earlier) {
+  for (Entry& entry : entries_) {
+    std::map<double, std::set<std::string>> by_run;
+    for (const FindingRecord& record : earlier) {
+      if (record.symptom_id == entry.id && record.id != entry.id)
+        by_run[record.first_seen].insert(record.id);
+    }
+    if (!by_run.empty()) entry.faults = by_run.begin()->second;
+  }
+}
+
+bool KnownFindings::excuses(const FindingRecord& record) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.matches(record); });
+}
+
 void KnownFindings::mark(std::vector<FindingRecord>& findings) const {
   for (FindingRecord& record : findings) {
-    if (!has_file_ || record.standing == Standing::fixed) continue;
+    if (!has_file_ || !is_open(record.standing)) continue;
     const auto entry = std::ranges::find_if(entries_, [&](auto& e) { return e.matches(record); });
     record.standing = entry == entries_.end() ? Standing::fresh : Standing::known;
     record.reason = entry == entries_.end() ? "" : entry->reason;
@@ -64,11 +81,17 @@ std::vector<std::string> KnownFindings::remarks_on(
   for (const Entry& entry : entries_) {
     const auto has = [&](bool is_fixed) {
       return std::ranges::any_of(findings, [&](const FindingRecord& record) {
-        return entry.matches(record) && (record.standing == Standing::fixed) == is_fixed;
+        return entry.matches(record) && is_open(record.standing) != is_fixed;
       });
     };
     if (has(true) && !has(false))
-      remarks.push_back(entry.origin.says("this finding is fixed, and can leave the list"));
+      remarks.push_back(
+          entry.origin.says("this finding is fixed or closed, and can leave the list"));
+    for (const FindingRecord& record : findings) {
+      if (entry.id.empty() || entry.id == record.id || !entry.matches(record)) continue;
+      remarks.push_back(entry.origin.says(fmt::format(
+          "this id names only a symptom; put {} in its place, which names the fault", record.id)));
+    }
   }
   return remarks;
 }

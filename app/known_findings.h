@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "properties/outside/setting.h"
 #include "reports/report.h"
 
@@ -12,9 +14,17 @@ class KnownFindings {
   /// With no file named, known-findings.toml if there is one. Throws InputError.
   explicit KnownFindings(std::filesystem::path file);
 
+  static constexpr const char* kUsualFile = "known-findings.toml";
+
+  /// An entry may hold the id of a symptom, as earlier releases gave no other. This ties it to the
+  /// faults that a history first had with that symptom, so that it excuses no later one.
+  void tie_to(const std::vector<FindingRecord>& earlier);
+
+  bool is_empty() const { return entries_.empty(); }
+  bool excuses(const FindingRecord& record) const;
   /// Makes each open finding known or new. With no file, they stay as they are.
   void mark(std::vector<FindingRecord>& findings) const;
-  /// For entries that match fixed findings alone.
+  /// For entries that match no open finding any more, or only by its symptom.
   std::vector<std::string> remarks_on(const std::vector<FindingRecord>& findings) const;
 
  private:
@@ -26,6 +36,8 @@ class KnownFindings {
     std::string backend;
     std::string reason;
     Origin origin;
+    /// The ids that it stands for, if `id` is that of a symptom.
+    std::set<std::string> faults;
 
     bool matches(const FindingRecord& record) const;
   };

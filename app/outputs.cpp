@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/findings.h"
+#include "app/output_guard.h"
 #include "app/provenance.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -13,33 +14,72 @@
 namespace assay {
 namespace {
 
-using Format = std::function<std::string(const Report&)>;
-using Outputs = std::vector<std::pair<std::filesystem::path, Format>>;
+namespace fs = std::filesystem;
+
+struct Output {
+  fs::path path;
+  OutputKind kind;
+  /// The one that chose the path.
+  std::string_view flag;
+};
+
+using Outputs = std::vector<Output>;
 
 bool writes_report(const std::string& command) {
   return command == "run" || command == "fuzz" || command == "report";
 }
 
-Outputs named_by_flags(const Options& options, const Format& json) {
-  Outputs all{
-      {options.json, json}, {options.junit, format_junit}, {options.markdown, format_markdown}};
-  std::erase_if(all, [](const auto& output) { return output.first.empty(); });
+Outputs outputs_of(const Invocation& invocation) {
+  using enum OutputKind;
+  const auto& [command, options] = invocation;
+  Outputs all{{options.json, json, "--json"},
+              {options.junit, junit, "--junit"},
+              {options.markdown, markdown, "--markdown"},
+              {options.benchmark_out, timings, "--benchmark_out"}};
+  std::erase_if(all, [](const Output& output) { return output.path.empty(); });
+  const auto add = [&, &out = options.out](const char* name, OutputKind kind) {
+    all.push_back({out / name, kind, "--out"});
+  };
+  if (command == "run" || command == "bench") add("benchmarks.json", timings);
+  if (!writes_report(command)) return all;
+  add("report.txt", text);
+  add("report.json", json);
+  add("report.md", markdown);
+  add("report.xml", junit);
+  add("report.html", page);
   return all;
 }
 
-Outputs report_files(const std::filesystem::path& folder, const Format& json, const Format& page) {
-  return {{folder / "report.txt", format_text},
-          {folder / "report.json", json},
-          {folder / "report.md", format_markdown},
-          {folder / "report.xml", format_junit},
-          {folder / "report.html", page}};
+/// Why it must not be written, or nothing.
+std::string objection_to(const Output& output, const Outputs& all, const Options& options) {
+  const auto is_it = [&](const fs::path& other) { return is_same_file(output.path, other); };
+  if (std::ranges::any_of(inputs_of(options), is_it)) return "is also read";
+  if (!may_replace(output.path, output.kind))
+    return "exists, and is no earlier output of that kind from assay";
+  const auto clashes = [&](const Output& other) {
+    return other.kind != output.kind && is_it(other.path);
+  };
+  return std::ranges::any_of(all, clashes) ? "is named for two outputs" : "";
 }
 
-void write_each(const Outputs& outputs, const Report& report) {
+std::string format_as(OutputKind kind, const Report& report, const Options& options) {
+  switch (kind) {
+    case OutputKind::text: return format_text(report);
+    case OutputKind::json: return format_json(report);
+    case OutputKind::junit: return format_junit(report);
+    case OutputKind::markdown: return format_markdown(report);
+    case OutputKind::page: return format_html(report);
+    default:
+      return format_google_benchmark({machine_for(options), current_time(), report.timings()});
+  }
+}
+
+/// One that cannot be written does not stop the others.
+void write_each(const Outputs& outputs, const std::function<void(const Output&)>& write) {
   std::exception_ptr first_failure;
-  for (const auto& [path, format] : outputs) {
+  for (const Output& output : outputs) {
     try {
-      write_file(path, format(report));
+      write(output);
     } catch (const InputError&) {
       if (!first_failure) first_failure = std::current_exception();
     }
@@ -47,40 +87,51 @@ void write_each(const Outputs& outputs, const Report& report) {
   if (first_failure) std::rethrow_exception(first_failure);
 }
 
+/// Emptying a file needs no room on its disk, and no right to its folder.
+void replace_or_empty(const fs::path& path, std::string_view contents) {
+  try {
+    write_file(path, contents);
+  } catch (const InputError&) {
+    std::error_code ignored;
+    resize_file(path, 0, ignored);
+    throw;
+  }
+}
+
 }  // namespace
 
-std::optional<std::filesystem::path> find_input_among_outputs(const Options& options) {
-  std::vector<std::filesystem::path> inputs{options.history_file(), options.tuning_file(),
-                                            options.known, options.shapes};
-  inputs.insert(inputs.end(), options.what.begin(), options.what.end());
-  for (const std::string& input : options.inputs)
-    inputs.emplace_back(input.substr(input.find('=') + 1));
-  std::error_code ignored;
-  for (const auto& output :
-       {options.json, options.junit, options.markdown, options.benchmark_out}) {
-    const auto is_output = [&](const auto& input) { return equivalent(input, output, ignored); };
-    if (is_regular_file(output, ignored) && std::ranges::any_of(inputs, is_output)) return output;
+void check_outputs(const Invocation& invocation) {
+  const Outputs all = outputs_of(invocation);
+  for (const Output& output : all) {
+    if (const std::string why = objection_to(output, all, invocation.options); !why.empty())
+      throw InputError("{} {}, so give {} another name", output.path.string(), why, output.flag);
   }
-  return std::nullopt;
 }
 
 void write_unfinished(Invocation invocation) {
   Options& options = invocation.options;
   // A pipe or a terminal would keep this beside the result.
-  for (std::filesystem::path* output : {&options.json, &options.junit, &options.markdown}) {
+  for (fs::path* output : {&options.json, &options.junit, &options.markdown}) {
     if (std::error_code ignored; is_other(status(*output, ignored))) output->clear();
   }
   write_no_result(invocation, name_of(Verdict::undecided), "the command did not finish");
 }
 
 void write_no_result(const Invocation& invocation, std::string_view verdict, std::string_view why) {
-  const auto& [command, options] = invocation;
-  const auto json = [&, &name = command](const Report&) { return format_json(name, verdict, why); };
-  Outputs outputs = named_by_flags(options, json);
-  if (std::error_code ignored;
-      writes_report(command) && exists(options.out / "report.json", ignored))
-    std::ranges::copy(report_files(options.out, json, format_html), std::back_inserter(outputs));
-  write_each(outputs, {.command = command, .obstacles = {std::string(why)}});
+  const Outputs all = outputs_of(invocation);
+  Outputs outputs;
+  std::ranges::copy_if(all, std::back_inserter(outputs), [&](const Output& output) {
+    std::error_code ignored;
+    return output.kind != OutputKind::timings &&
+           (output.flag != "--out" || exists(output.path, ignored)) &&
+           objection_to(output, all, invocation.options).empty();
+  });
+  const Report report{.command = invocation.command, .obstacles = {std::string(why)}};
+  write_each(outputs, [&](const Output& output) {
+    replace_or_empty(output.path, output.kind == OutputKind::json
+                                      ? format_json(report.command, verdict, why)
+                                      : format_as(output.kind, report, invocation.options));
+  });
 }
 
 void write_listing(const Invocation& invocation, const Listing& listing) {
@@ -90,29 +141,21 @@ void write_listing(const Invocation& invocation, const Listing& listing) {
 
 void write_outputs(const Invocation& invocation, const Report& report, Recorder* recorder,
                    std::ostream& out) {
-  const std::string& command = invocation.command;
   const Options& options = invocation.options;
-  const auto json = [](const Report& own) { return format_json(own); };
-  const auto page = [&](const Report& own) {
-    return format_html(recorder ? overview_with_cases(recorder->history(), options) : own);
-  };
-  const auto timings = [&](const Report& own) {
-    return format_google_benchmark({machine_for(options), current_time(), own.timings()});
-  };
-  Outputs outputs = named_by_flags(options, json);
-  if (!options.benchmark_out.empty()) outputs.emplace_back(options.benchmark_out, timings);
-  if (command == "run" || command == "bench")
-    outputs.emplace_back(options.out / "benchmarks.json", timings);
-  if (writes_report(command))
-    std::ranges::copy(report_files(options.out, json, page), std::back_inserter(outputs));
-  write_each(outputs, report);
-  if (writes_report(command))
+  write_each(outputs_of(invocation), [&](const Output& output) {
+    write_file(output.path, output.kind == OutputKind::page && recorder != nullptr
+                                ? format_html(overview_with_cases(recorder->history(), options))
+                                : format_as(output.kind, report, options));
+  });
+  if (writes_report(invocation.command))
     out << "report: " << (options.out / "report.html").string() << ", and .txt, .md, .json, .xml\n";
 }
 
 Report overview_with_cases(History& history, const Options& options) {
   Report overview = overview_of(history, options.min_effect.value_or(kDefaultMinEffect));
-  KnownFindings(options.known).mark(overview.findings);
+  KnownFindings known(options.known);
+  known.tie_to(overview.findings);
+  known.mark(overview.findings);
   for (FindingRecord& record : overview.findings) write_case(overview, record, options.out);
   return overview;
 }

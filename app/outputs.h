@@ -9,12 +9,13 @@
 
 namespace assay {
 
-/// One that a flag asks for, and that the command also reads.
-std::optional<std::filesystem::path> find_input_among_outputs(const Options& options);
+/// Refuses an output that would replace an input, another output, or a file that is not its kind.
+void check_outputs(const Invocation& invocation);
 
 /// For a command that has yet to run, so that no script reads an earlier verdict if it is killed.
 void write_unfinished(Invocation invocation);
-/// For one that could not run.
+/// For one that could not run. It passes over the files that check_outputs() refuses, and empties
+/// an earlier output that it cannot replace.
 void write_no_result(const Invocation& invocation, std::string_view verdict, std::string_view why);
 
 void write_listing(const Invocation& invocation, const Listing& listing);

@@ -48,6 +48,23 @@ Commit commit_for(const Options& options) {
   return head.value_or(Commit{});
 }
 
+std::optional<std::string> check_commit(const Options& options) {
+  const std::string& name = options.commit;
+  if (name.empty() || look_up_commit(name) || !look_up_commit("HEAD")) return std::nullopt;
+  // Labels such as v1.3 or night-12 are bound to be close to others.
+  if (name.size() > 3 && name.find_first_of("0123456789") == std::string::npos) {
+    const std::string refs = ask_git({"for-each-ref", "--format=%(refname:short)"});
+    std::vector<std::string> known{"HEAD"};
+    for (const std::string_view ref : split(refs, '\n')) known.emplace_back(ref);
+    if (const std::optional<std::string> meant = closest_to(name, known))
+      throw InputError("--commit: git knows no {:?}; did you mean '{}'?", name, *meant);
+  }
+  return fmt::format(
+      "git knows no commit {:?}, so that is only a label, and its runs are ordered by when they "
+      "ran",
+      name);
+}
+
 std::string machine_for(const Options& options) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -65,7 +82,8 @@ RunRecord start_run(const Options& options, const std::string& command) {
           .commit_time = commit.time,
           .started = current_time(),
           .seed = std::to_string(options.seed),
-          .shard = options.shard};
+          .shard = options.shard,
+          .is_named_after_host = options.machine.empty()};
 }
 
 }  // namespace assay

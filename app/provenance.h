@@ -16,6 +16,10 @@ std::optional<Commit> look_up_commit(const std::string& name);
 /// `--commit`, in full if git knows it; or else the checkout's, with "-dirty" if it has changes.
 Commit commit_for(const Options& options);
 
+/// In a checkout whose git does not know `--commit`, gives a note that says so. Throws InputError
+/// instead if it looks like a slip for the name of a branch or a tag.
+std::optional<std::string> check_commit(const Options& options);
+
 /// `--machine`, or else the host's name.
 std::string machine_for(const Options& options);
 

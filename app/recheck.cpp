@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
 #include "properties/case_file.h"
+#include "properties/outside/manifest.h"
 #include "properties/programs/random_programs.h"
 #include "properties/timeout.h"
 #include "reports/phrases.h"
@@ -18,28 +19,40 @@ bool has_target(const Workload& workload, const std::string& target) {
   return std::ranges::count(workload.subjects, target, &Subject::target) > 0;
 }
 
-void mark_fixed(const FindingRecord& old, Recheck& result) {
-  if (old.standing == Standing::fixed || old.target.empty()) return;
+/// With a reason, it is closed. With none, its case has passed.
+void end_finding(const FindingRecord& old, const std::string& reason, Recheck& result) {
+  if (!is_open(old.standing) || old.target.empty()) return;
   FindingRecord& record = result.findings.emplace_back(old);
-  record.standing = Standing::fixed;
-  record.reason.clear();
+  record.standing = reason.empty() ? Standing::fixed : Standing::closed;
+  record.reason = reason;
 }
 
-void add_sighting(const FindingRecord& old, const Trial& trial, const Finding& finding,
-                  std::string_view backend, const std::filesystem::path& out, Recheck& result) {
-  FindingRecord& record = result.findings.emplace_back(
-      describe_finding(*trial.subject, trial.test, finding, backend, out));
-  if (old.target.empty()) return;
-  record.target = old.target;
-  record.details = old.details;
-  if (finding.kind != old.finding.kind) return;
+bool has_lost_manifest(const FindingRecord& old, const std::filesystem::path& out) {
+  return is_manifest_file(old.target) && is_manifest_gone(old.saved.json, out / "cases");
+}
+
+FindingRecord describe_sighting(const FindingRecord& old, const Failure& failure,
+                                const Backends& able, FaultIds& ids,
+                                const std::filesystem::path& out) {
+  FindingRecord record =
+      describe_finding(*failure.subject, failure.shrunk, failure.finding, failure.backend, out);
+  if (!old.target.empty())
+    std::tie(record.target, record.details) = std::tie(old.target, old.details);
+  if (old.target.empty() || failure.finding.kind != old.finding.kind) {
+    const bool is_random = !failure.subject->is_outside() && failure.subject->program_text() &&
+                           (old.target.empty() || old.target == kRandomPrograms);
+    record.id = is_random ? record.symptom_id : ids.of(failure, able);
+    return record;
+  }
   record.id = old.id;
   record.saved = old.saved;
+  record.case_file = old.case_file;
   record.original_map = old.original_map;
+  return record;
 }
 
 Recheck run_again(const FindingRecord& old, const Trial& trial, const BackendSet& backends,
-                  const std::filesystem::path& out) {
+                  FaultIds& ids, const std::filesystem::path& out) {
   const Backends able = backends.for_subject(*trial.subject);
   if (able.empty()) return {.note = backends.why_none_runs(*trial.subject)};
   const std::vector<Outcome> outcomes = run_reviewed_trial(*trial.subject, trial.test, able);
@@ -53,13 +66,20 @@ Recheck run_again(const FindingRecord& old, const Trial& trial, const BackendSet
       was_reached && outcomes[own].finding
           ? own
           : std::ranges::find(outcomes, Verdict::fail, &Outcome::verdict) - outcomes.begin();
-  if (failed < outcomes.size())
-    add_sighting(old, trial, *outcomes[failed].finding, able[failed]->name(), out, result);
+  if (failed < outcomes.size()) {
+    const Failure failure{std::string(able[failed]->name()),
+                          *outcomes[failed].finding,
+                          trial.subject,
+                          trial.test,
+                          0,
+                          trial.test};
+    result.findings.push_back(describe_sighting(old, failure, able, ids, out));
+  }
   if (!result.findings.empty() && result.findings.front().key() == old.key()) return result;
   // That it ran at all shows that assay no longer fails on it.
   if ((was_reached && failed != own) || old.backend == kHarness) {
-    mark_fixed(old, result);
-  } else if (old.standing != Standing::fixed && !old.target.empty()) {
+    end_finding(old, "", result);
+  } else if (is_open(old.standing) && !old.target.empty()) {
     result.note = fmt::format("{} stays open: its case {}", title_of(old),
                               was_reached ? "now fails in another way" : "was not decided there");
   }
@@ -68,35 +88,43 @@ Recheck run_again(const FindingRecord& old, const Trial& trial, const BackendSet
 
 }  // namespace
 
-bool answers_for(const Workload& workload, const Options& options, const std::string& target) {
-  return has_target(workload, target) ||
-         (target == kRandomPrograms && workload.has_random_programs) ||
-         (options.what.empty() && options.dtypes.empty() && target.starts_with(kTargetPrefix));
+bool answers_for(const Workload& workload, const Options& options, const FindingRecord& old) {
+  return has_target(workload, old.target) ||
+         (old.target == kRandomPrograms && workload.has_random_programs) ||
+         (options.what.empty() && options.dtypes.empty() &&
+          old.target.starts_with(kTargetPrefix)) ||
+         (is_open(old.standing) && has_lost_manifest(old, options.out));
 }
 
 Recheck recheck(const FindingRecord& old, const Workload& workload, const BackendSet& backends,
-                const std::filesystem::path& out) {
-  if (old.saved.json.empty())
+                FaultIds& ids, const std::filesystem::path& out) {
+  if (old.saved.json.empty() && old.case_file.empty())
     return {.note = fmt::format("{} has no saved case, so it stays open", title_of(old))};
+  Recheck closed;
+  if (!has_target(workload, old.target) && has_lost_manifest(old, out)) {
+    end_finding(old, "its manifest is gone", closed);
+    return closed;
+  }
   Trial trial;
   try {
     trial = decode_case(
-        old.saved.json,
+        old.saved.json.empty() ? read_case_file(old.case_file) : old.saved.json,
         [&](const std::string& target) { return find_subject(target, workload.subjects); }, {},
         out / "cases");
-  } catch (const NewerCaseError& error) {
-    return {.note = fmt::format("{} stays open: {}",
-                                old.target.empty() ? "a saved case" : title_of(old), error.what())};
+  } catch (const ObsoleteCaseError& error) {
+    end_finding(old, fmt::format("its case no longer applies: {}", error.what()), closed);
+    return closed;
   } catch (const InputError& error) {
-    Recheck result;
-    mark_fixed(old, result);
-    for (FindingRecord& record : result.findings)
-      record.reason = fmt::format("its case no longer applies: {}", error.what());
-    return result;
+    if (old.target.empty())
+      return {.note = fmt::format("a file in {} was not replayed: {}", (out / "cases").string(),
+                                  error.what())};
+    return {.note = is_open(old.standing)
+                        ? fmt::format("{} stays open: {}", title_of(old), error.what())
+                        : ""};
   }
   const bool is_wanted = !old.target.empty() || has_target(workload, trial.subject->target()) ||
                          (workload.has_random_programs && trial.subject->program_text());
-  return is_wanted ? run_again(old, trial, backends, out) : Recheck{};
+  return is_wanted ? run_again(old, trial, backends, ids, out) : Recheck{};
 }
 
 }  // namespace assay

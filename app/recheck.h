@@ -2,6 +2,7 @@
 
 #include "app/backend_set.h"
 #include "app/workload.h"
+#include "properties/fault_ids.h"
 
 namespace assay {
 
@@ -15,13 +16,13 @@ struct Recheck {
   std::string note;
 };
 
-/// Whether a run of this workload answers for findings in that target. One of the whole catalog
-/// also does for entries that are no longer listed.
-bool answers_for(const Workload& workload, const Options& options, const std::string& target);
+/// Whether a run of this workload answers for that finding. One of the whole catalog
+/// also does for entries that are no longer listed, and any run does for a manifest that is gone.
+bool answers_for(const Workload& workload, const Options& options, const FindingRecord& old);
 
 /// Runs a finding's case again. One with no target is a case file that no history knows; it runs
 /// only if it is of the workload.
 Recheck recheck(const FindingRecord& old, const Workload& workload, const BackendSet& backends,
-                const std::filesystem::path& out);
+                FaultIds& ids, const std::filesystem::path& out);
 
 }  // namespace assay

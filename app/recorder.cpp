@@ -1,10 +1,13 @@
 #include "app/recorder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "app/provenance.h"
 #include "core/base/parallel.h"
 #include "properties/identity.h"
+#include "reports/phrases.h"
 
 namespace assay {
 
@@ -13,6 +16,7 @@ Recorder::Recorder(const Options& options, const std::string& command)
   // The gate excuses nothing.
   if (command != "validate") known_ = KnownFindings(options.known);
   if (std::error_code ignored; exists(file_, ignored)) history();
+  if (!known_.is_empty()) known_.tie_to(earlier_findings());
 }
 
 History& Recorder::history() {
@@ -21,7 +25,7 @@ History& Recorder::history() {
 }
 
 std::vector<FindingRecord> Recorder::earlier_findings() {
-  return history_ ? history_->findings() : std::vector<FindingRecord>{};
+  return history_ ? history_->findings(about_) : std::vector<FindingRecord>{};
 }
 
 void Recorder::save(Report& report, bool is_finished) {
@@ -36,9 +40,17 @@ void Recorder::finish(Report& report) {
   std::ranges::copy(known_.remarks_on(report.findings), std::back_inserter(report.notes));
   save(report, true);
   if (report.findings.empty()) return;
-  for (const FindingRecord& recorded : history().findings()) {
+  for (const FindingRecord& recorded : history().findings(about_)) {
     const auto own = std::ranges::find(report.findings, recorded.key(), &FindingRecord::key);
     if (own == report.findings.end()) continue;
+    if (!is_open(own->standing) && is_open(recorded.standing)) {
+      report.notes.push_back(fmt::format(
+          "{} does not show here, but stays open: it was found on {}, and only a run on that kind "
+          "of machine and device, at that commit or a newer one, can end it",
+          title_of(recorded), fmt::join(recorded.machines, ", ")));
+      report.findings.erase(own);
+      continue;
+    }
     own->since = recorded.since;
     own->last_passed = recorded.last_passed;
   }

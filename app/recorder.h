@@ -13,6 +13,8 @@ class Recorder {
   /// A history that exists is opened now, so that one which cannot be used costs no work.
   Recorder(const Options& options, const std::string& command);
 
+  const RunRecord& about() const { return about_; }
+  const KnownFindings& known() const { return known_; }
   /// Made if there is none.
   History& history();
   /// As History::findings, but it makes no file.

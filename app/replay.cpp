@@ -17,7 +17,7 @@ Trial load_case(const std::string& file, const Subjects& known) {
     program = read_text(file, tensor::kMaxTextBytes >> 20);
     path.replace_extension(".json");
   }
-  const std::string text = read_text(path, kMaxCaseFileMib);
+  const std::string text = read_case_file(path);
   try {
     return decode_case(
         text, [&](const std::string& target) { return find_subject(target, known); }, program,

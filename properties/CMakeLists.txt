@@ -1,6 +1,6 @@
 assay_part(properties
   SOURCES case.cpp case_file.cpp case_source.cpp catalog_subject.cpp check.cpp exhaustive.cpp
-          generators.cpp maths_subject.cpp pace.cpp
+          fault_ids.cpp generators.cpp maths_subject.cpp pace.cpp
           identity.cpp json_field.cpp recipe.cpp sample.cpp shrink.cpp subject.cpp timeout.cpp traits.cpp
           specification.cpp trial.cpp usage.cpp
           gate/catalog_metadata.cpp gate/corner_cases.cpp gate/csv.cpp gate/diagnosis.cpp gate/features.cpp

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "core/base/error.h"
 #include "properties/sample.h"
@@ -10,19 +12,54 @@
 namespace assay {
 namespace {
 
+constexpr size_t kMostShown = 16;
+
+/// Where the values are that `stands_out` holds for, and what they are: "[3] = 1, [977] = nan".
+template <class Test>
+std::string list_values(const HostTensor& tensor, Test stands_out) {
+  std::vector<std::string> shown;
+  size_t count = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (stands_out(i) && ++count <= kMostShown)
+      shown.push_back(
+          fmt::format("{} = {}", format_position(tensor.shape(), i), to_string(tensor.at(i))));
+  }
+  if (count > kMostShown) shown.push_back(fmt::format("and {} more", count - kMostShown));
+  return fmt::to_string(fmt::join(shown, ", "));
+}
+
+/// Shrinking sets to 0 what a failure does not need. Where it could not, the values most likely to
+/// matter are the extremes and those that are not finite.
+std::string describe_long(const HostTensor& tensor) {
+  int64_t zeros = 0;
+  std::optional<int64_t> least;
+  std::optional<int64_t> greatest;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.value(i);
+    zeros += tensor.at(i).bits == 0 ? 1 : 0;
+    if (!std::isfinite(value)) continue;
+    if (!least || value < tensor.value(*least)) least = i;
+    if (!greatest || value > tensor.value(*greatest)) greatest = i;
+  }
+  if (zeros == tensor.size()) return "zeros";
+  if (2 * zeros > tensor.size())
+    return "zeros, but " + list_values(tensor, [&](int64_t i) { return tensor.at(i).bits != 0; });
+  return fmt::format("{} values, whose extremes are {}", tensor.size(),
+                     list_values(tensor, [&](int64_t i) {
+                       return i == least || i == greatest || !std::isfinite(tensor.value(i));
+                     }));
+}
+
 std::string describe(const Input& input) {
-  constexpr int64_t kMostShown = 16;
   if (const auto* recipe = std::get_if<Recipe>(&input)) {
     if (recipe->pattern == Pattern::zeros) return "zeros";
     return fmt::format("{} at level {}{}", name_of(recipe->pattern), recipe->level,
                        recipe->period == 1 ? "" : fmt::format(" in one row of {}", recipe->period));
   }
   const HostTensor& tensor = *std::get<Literal>(input);
+  if (std::cmp_greater(tensor.size(), kMostShown)) return describe_long(tensor);
   std::vector<std::string> shown;
-  for (int64_t i = 0; i < std::min(tensor.size(), kMostShown); ++i)
-    shown.push_back(to_string(tensor.at(i)));
-  if (tensor.size() > kMostShown)
-    shown.push_back(fmt::format("and {} more", tensor.size() - kMostShown));
+  for (int64_t i = 0; i < tensor.size(); ++i) shown.push_back(to_string(tensor.at(i)));
   return fmt::format("[{}]", fmt::join(shown, ", "));
 }
 

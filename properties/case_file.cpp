@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "core/base/files.h"
 #include "core/base/hash.h"
 #include "core/base/parse_json.h"
 #include "properties/json_field.h"
@@ -25,13 +27,21 @@ constexpr int64_t kLargestOffset = 65536;
 constexpr int64_t kMostRuns = 10000;
 constexpr int64_t kMostJsonValues = 100'000;
 
+/// fmt takes ten times as long over a user's own data, which may be gigabytes.
+std::string in_hexadecimal(std::span<const std::byte> bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text(2 * bytes.size(), '0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    text[2 * i] = kDigits[std::to_integer<size_t>(bytes[i]) / 16];
+    text[2 * i + 1] = kDigits[std::to_integer<size_t>(bytes[i]) % 16];
+  }
+  return text;
+}
+
 Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled) {
   const auto* recipe = std::get_if<Recipe>(&input);
-  if (!recipe || (tensor.size() <= kMostInlineElements && !is_sampled)) {
-    const std::span bytes(reinterpret_cast<const uint8_t*>(tensor.bytes().data()),
-                          tensor.bytes().size());
-    return {{"bytes", fmt::format("{:02x}", fmt::join(bytes, ""))}};
-  }
+  if (!recipe || (tensor.size() <= kMostInlineElements && !is_sampled))
+    return {{"bytes", in_hexadecimal(tensor.bytes())}};
   Json json{{"recipe",
              {{"version", kRecipeVersion},
               {"pattern", name_of(recipe->pattern)},
@@ -54,8 +64,7 @@ Word parse_hexadecimal(const JsonField& field, std::string_view digits) {
 
 void require_known_version(const JsonField& field, std::string_view what, int64_t newest) {
   if (const int64_t version = field.integer(1); version > newest) {
-    throw NewerCaseError("it has {} version {}, and this assay reads up to {}", what, version,
-                         newest);
+    throw InputError("it has {} version {}, and this assay reads up to {}", what, version, newest);
   }
 }
 
@@ -131,7 +140,7 @@ Case decode_test(const JsonField& root, const Subject& subject, int64_t most_byt
   op.check(test.sizes);
   op.check(test.scalars);
   if (!subject.takes(test) || (test.is_sampled && (test.is_in_place || !test.paddings.empty()))) {
-    throw InputError("{} does not take {}", subject.target(), describe(op, test).front());
+    throw ObsoleteCaseError("{} does not take {}", subject.target(), describe(op, test).front());
   }
   std::vector<PlanBuffer> buffers = subject.buffers(test.sizes);
   for (const auto& [name, offset] : test.offsets) {
@@ -149,8 +158,9 @@ Case decode_test(const JsonField& root, const Subject& subject, int64_t most_byt
         decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()),
                      cooked_shape(spec, test), Bins::of(op, spec, test.sizes, test.scalars));
   }
-  if (const auto broken = subject.find_broken_promise(test))
-    throw InputError("{} does not take this case: {}", subject.target(), *broken);
+  // The user's own data may have broken one from the start.
+  if (const auto broken = subject.find_broken_promise(test); broken && !root.flag("breaks_promise"))
+    throw ObsoleteCaseError("{} does not take this case: {}", subject.target(), *broken);
   return test;
 }
 
@@ -179,7 +189,7 @@ std::shared_ptr<const Subject> decode_subject(const JsonField& root,
   } else if (root.has("manifest")) {
     return std::make_shared<OutsideSubject>(read_manifest(find_manifest(root, folder)));
   }
-  throw InputError("nothing has the target {:?}", target);
+  throw ObsoleteCaseError("nothing has the target {:?}", target);
 }
 
 }  // namespace
@@ -199,7 +209,8 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
             {"sizes", test.sizes},
             {"scalars", test.scalars},
             {"offsets", test.offsets},
-            {"inputs", inputs}};
+            {"inputs", std::move(inputs)}};
+  if (subject.find_broken_promise(test)) root["breaks_promise"] = true;
   if (!test.paddings.empty()) root["paddings"] = test.paddings;
   if (test.is_in_place) root["in_place"] = true;
   if (test.is_sampled) root["sampled"] = true;
@@ -213,6 +224,28 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
   }
   if (const auto program = subject.program_text()) root["program"] = *program;
   return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string read_case_file(const std::filesystem::path& path) {
+  constexpr int kUsualLimitMib = 256;
+  constexpr int kOwnLimitMib = 2 * (kMaxCaseBytes >> 20) + kUsualLimitMib;
+  // Only a file that begins as encode_case() does may be as large as the largest case.
+  const std::string start = fmt::format("{{\n  \"format\": \"{}\"", kFormat);
+  std::string head(start.size(), '\0');
+  if (std::error_code ignored; is_regular_file(path, ignored))
+    std::ifstream(path).read(head.data(), std::ssize(head));
+  return head == start ? read_file(path, kOwnLimitMib) : read_text(path, kUsualLimitMib);
+}
+
+bool is_manifest_gone(std::string_view text, const std::filesystem::path& folder) {
+  try {
+    const auto json = parse_json<nlohmann::json>(text, kMostJsonValues);
+    const JsonField root(json);
+    std::error_code error;
+    return root.has("manifest") && !exists(find_manifest(root, folder), error) && !error;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 Trial decode_case(std::string_view text, const SubjectFinder& find_subject,

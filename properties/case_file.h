@@ -7,15 +7,20 @@
 
 namespace assay {
 
-inline constexpr int kMaxCaseFileMib = 256;
 /// Of the buffers that a case needs on the host.
 inline constexpr int64_t kMaxCaseBytes = int64_t{16} << 30;
 
-/// A later version of assay saved it. Unlike other refusals, this says nothing about the case.
-class NewerCaseError : public InputError {
+/// The case is sound, but its kernel is gone or no longer takes it.
+class ObsoleteCaseError : public InputError {
  public:
   using InputError::InputError;
 };
+
+/// The text of a case file. Throws InputError.
+std::string read_case_file(const std::filesystem::path& path);
+
+/// Whether the case is of a manifest that is at none of the paths that it knows for it.
+bool is_manifest_gone(std::string_view text, const std::filesystem::path& folder);
 
 /// JSON. The finding and its back end are there for the reader; replay does not rely on them.
 /// `folder` is where the file lies, from which it names a manifest.

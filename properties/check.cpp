@@ -39,6 +39,7 @@ void run_case(const std::vector<Trial>& trials, int64_t index, const Backends& b
     }
     if (result.failure) break;
   }
+  result.is_unsupported = std::ranges::all_of(merged, &Outcome::is_unsupported);
   const std::set<Cell> cells = trials.front().subject->cells(trials.front().test);
   const int64_t elements = largest_buffer(trials.front().subject->op(), trials.front().test.sizes);
   for (size_t i = 0; i < merged.size(); ++i) {
@@ -63,7 +64,19 @@ struct BatchResult {
   double seconds = 0;
 };
 
-/// Runs a batch's cases in order, and stops at the first that fails.
+/// Waiting for every case that hangs would take too long, so that ends a check even if it is known.
+void set_aside_if_known(CheckResult& result, const CheckOptions& options) {
+  std::optional<Failure>& failure = result.failure;
+  if (!failure || !options.is_known || failure->finding.kind == FindingKind::timeout ||
+      !options.is_known(*failure))
+    return;
+  if (!result.known_failure) result.known_failure = std::move(failure);
+  failure.reset();
+}
+
+bool must_stop(const CheckResult& result) { return result.failure || result.is_unsupported; }
+
+/// Runs a batch's cases in order, until one ends the check.
 BatchResult run_batch(const CaseSource& source, int64_t batch, const Backends& backends,
                       const CheckOptions& options, const std::function<bool()>& is_needless) {
   // Sharing out the parts of a smaller case costs more than it gains.
@@ -74,7 +87,7 @@ BatchResult run_batch(const CaseSource& source, int64_t batch, const Backends& b
   const auto fewer = options.fewer_cases.find(source.target());
   const int64_t cases = fewer == options.fewer_cases.end() ? options.cases : fewer->second;
   const int64_t end = first + std::min(kCasesPerBatch, cases - first);
-  for (int64_t index = first; index < end && !done.result.failure && !is_needless(); ++index) {
+  for (int64_t index = first; index < end && !must_stop(done.result) && !is_needless(); ++index) {
     const std::vector<Trial> trials = source.draw(options.sampling, index);
     if (trials.empty()) break;
     const auto run = [&] { run_case(trials, index, backends, options, done.result); };
@@ -82,6 +95,7 @@ BatchResult run_batch(const CaseSource& source, int64_t batch, const Backends& b
     !subject->op().is_program() && formula_steps(subject->op(), test.sizes) <= kMostOnOneThread
         ? on_this_thread(run)
         : run();
+    set_aside_if_known(done.result, options);
     done.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     if (index == first) done.first_case_seconds = done.seconds;
   }
@@ -113,13 +127,15 @@ class Ledger {
       if (total_.obstacle.empty()) total_.obstacle = ready.obstacle;
       if (total_.shortfall.empty()) total_.shortfall = ready.shortfall;
       if (total_.vacuous_result.empty()) total_.vacuous_result = ready.vacuous_result;
+      if (!total_.known_failure) total_.known_failure = std::move(ready.known_failure);
+      total_.is_unsupported = ready.is_unsupported;
       total_.failure = std::move(ready.failure);
     }
   }
 
  private:
   static bool is_last(const CheckResult& batch) {
-    return batch.failure || batch.tallies.front().total() == 0;
+    return must_stop(batch) || batch.tallies.front().total() == 0;
   }
 
   CheckResult total_;
@@ -201,22 +217,92 @@ class Dispatcher {
   bool is_abandoned_ = false;
 };
 
-/// If the shrunk case's wrong result fails to show in one of a few tries, has it run many times.
-void repeat_if_intermittent(Failure& failure, const Reproducer& reproduce) {
-  constexpr int kTries = 4;
-  const FindingKind kind = failure.finding.kind;
-  const bool is_unscreened = failure.subject->is_outside() || failure.original.runs > 1;
-  if (!is_unscreened || failure.backend == "sim" ||
-      (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
-    return;
-  Trial plain{failure.subject, failure.shrunk};
-  plain.test.runs = std::min(plain.test.runs, kRunsWithEachGarbage);
-  for (int i = 0; i < kTries && !failure.is_intermittent; ++i)
-    failure.is_intermittent = !reproduce.outcome(plain, true).finding;
-  if (!failure.is_intermittent) return;
-  for (Case* test : {&failure.shrunk, &failure.original})
-    test->runs = runs_for_rare_fault(*failure.subject, *test);
-}
+/// Shrinks one failure, within the time that it is given.
+class FailureShrinker {
+ public:
+  FailureShrinker(Failure& failure, const Backends& backends, const CheckOptions& options)
+      : failure_(failure),
+        options_(options),
+        reproduce_(failure, backends),
+        avoids_known_(options.is_known && !options.is_known(failure)),
+        seen_{failure.subject, failure.shrunk},
+        sighting_(failure.finding) {}
+
+  void run(const CaseSource& source) {
+    repeat_if_intermittent();
+    seen_.test = failure_.shrunk;
+    Trial shrunk = shrink_while_there_is_time(source);
+    std::optional<Finding> finding = sighting_;
+    const bool is_last_seen = shrunk.subject == seen_.subject && shrunk.test == seen_.test;
+    if (!is_last_seen || (sighting_.kind == FindingKind::timeout && shrunk.test != failure_.shrunk))
+      finding = reproduce_.outcome(shrunk, false).finding;
+    if (!finding) return;
+    failure_.finding = std::move(*finding);
+    failure_.subject = shrunk.subject;
+    failure_.shrunk = std::move(shrunk.test);
+    // Shrinking ends where a race only just shows.
+    repeat_if_intermittent();
+  }
+
+ private:
+  struct OutOfTime : std::exception {};
+
+  bool is_late() const {
+    return options_.shrink_limit && Clock::now() - start_ > *options_.shrink_limit;
+  }
+
+  Trial shrink_while_there_is_time(const CaseSource& source) {
+    try {
+      return source.shrink(Trial(seen_), options_.sampling.pins,
+                           [this](const Trial& trial) { return still_fails(trial); });
+    } catch (const OutOfTime&) {
+      return seen_;
+    }
+  }
+
+  bool still_fails(const Trial& trial) {
+    if (is_late()) throw OutOfTime();
+    const std::optional<Finding> finding = reproduce_.outcome(trial, true).finding;
+    // Racy cases must fail twice running, or they shrink to one that hardly ever does.
+    if (!finding ||
+        (trial.test.runs > kRunsWithEachGarbage && !reproduce_.outcome(trial, true).finding))
+      return false;
+    if (avoids_known_ && options_.is_known({failure_.backend, *finding, trial.subject, trial.test,
+                                            failure_.case_index, trial.test}))
+      return false;
+    std::tie(seen_, sighting_) = std::tie(trial, *finding);
+    return true;
+  }
+
+  /// If the shrunk case's wrong result fails to show in one of a few tries, has it run many times.
+  void repeat_if_intermittent() {
+    constexpr int kTries = 4;
+    // A try of a case this small costs next to nothing, so it is made even after the time is up.
+    constexpr int64_t kSmall = int64_t{1} << 20;
+    const FindingKind kind = failure_.finding.kind;
+    const bool is_unscreened = failure_.subject->is_outside() || failure_.original.runs > 1;
+    if (!is_unscreened || failure_.backend == "sim" ||
+        (kind != FindingKind::mismatch && kind != FindingKind::unwritten_output))
+      return;
+    Trial plain{failure_.subject, failure_.shrunk};
+    plain.test.runs = std::min(plain.test.runs, kRunsWithEachGarbage);
+    const bool is_small = largest_buffer(plain.subject->op(), plain.test.sizes) <= kSmall;
+    for (int i = 0; i < kTries && !failure_.is_intermittent && (is_small || !is_late()); ++i)
+      failure_.is_intermittent = !reproduce_.outcome(plain, true).finding;
+    if (!failure_.is_intermittent) return;
+    for (Case* test : {&failure_.shrunk, &failure_.original})
+      test->runs = runs_for_rare_fault(*failure_.subject, *test);
+  }
+
+  Failure& failure_;
+  const CheckOptions& options_;
+  Reproducer reproduce_;
+  bool avoids_known_;
+  Clock::time_point start_ = Clock::now();
+  /// The latest case that failed, and how. It may not show again.
+  Trial seen_;
+  Finding sighting_;
+};
 
 }  // namespace
 
@@ -230,42 +316,19 @@ CheckResult check_case(const CaseSource& source, int64_t index, const Backends& 
 
 void shrink_failure(const CaseSource& source, Failure& failure, const Backends& backends,
                     const CheckOptions& options) {
-  const Clock::time_point start = Clock::now();
-  const Reproducer reproduce(failure, backends);
-  repeat_if_intermittent(failure, reproduce);
-  // It may not show again, so the latest sighting is kept.
-  Trial seen{failure.subject, failure.shrunk};
-  Finding sighting = failure.finding;
-  const auto still_fails = [&](const Trial& trial) {
-    if (options.shrink_limit && Clock::now() - start > *options.shrink_limit) return false;
-    std::optional<Finding> finding = reproduce.outcome(trial, true).finding;
-    // Racy cases must fail twice running, or they shrink to one that hardly ever does.
-    if (!finding ||
-        (trial.test.runs > kRunsWithEachGarbage && !reproduce.outcome(trial, true).finding))
-      return false;
-    std::tie(seen, sighting) = std::tie(trial, *finding);
-    return true;
-  };
-  Trial shrunk = source.shrink(Trial(seen), options.sampling.pins, still_fails);
-  std::optional<Finding> finding = sighting;
-  const bool is_last_seen = shrunk.subject == seen.subject && shrunk.test == seen.test;
-  if (!is_last_seen || (sighting.kind == FindingKind::timeout && shrunk.test != failure.shrunk))
-    finding = reproduce.outcome(shrunk, false).finding;
-  if (!finding) return;
-  failure.finding = std::move(*finding);
-  failure.subject = shrunk.subject;
-  failure.shrunk = std::move(shrunk.test);
-  // Shrinking ends where a race only just shows.
-  repeat_if_intermittent(failure, reproduce);
+  FailureShrinker(failure, backends, options).run(source);
 }
 
-// The first back end goes on guarding the one that failed.
-Reproducer::Reproducer(const Failure& failure, const Backends& backends)
-    : kind_(failure.finding.kind), backends_{backends.front()} {
+Backends backends_behind(const Failure& failure, const Backends& backends) {
+  Backends some{backends.front()};
   for (Backend* backend : std::span(backends).subspan(1)) {
-    if (backend->name() == failure.backend) backends_.push_back(backend);
+    if (backend->name() == failure.backend) some.push_back(backend);
   }
+  return some;
 }
+
+Reproducer::Reproducer(const Failure& failure, const Backends& backends)
+    : kind_(failure.finding.kind), backends_(backends_behind(failure, backends)) {}
 
 Outcome Reproducer::outcome(const Trial& trial, bool is_hasty) const {
   const double patience = is_hasty && kind_ == FindingKind::timeout ? 0.1 : 1;
@@ -284,7 +347,9 @@ std::vector<CheckResult> check(const CaseSources& sources, const Backends& backe
   std::vector<CheckResult> results = std::move(dispatcher).results();
   parallel_ranges(std::ssize(results), 1, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) {
-      if (results[i].failure) shrink_failure(*sources[i], *results[i].failure, backends, options);
+      for (std::optional<Failure>* failure : {&results[i].known_failure, &results[i].failure}) {
+        if (*failure) shrink_failure(*sources[i], **failure, backends, options);
+      }
     }
   });
   return results;

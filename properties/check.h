@@ -8,6 +8,8 @@
 
 namespace assay {
 
+struct Failure;
+
 struct CheckOptions {
   Sampling sampling;
   /// For each subject and back end.
@@ -25,6 +27,9 @@ struct CheckOptions {
   /// fewer knobs. It needs a time limit, and none on the cases.
   bool revisits_knobs = false;
   bool counts_traits = false;
+  /// Whether a failure, as it was found, is of a fault that the user has accepted. A check goes on
+  /// past such failures, and no other is shrunk into one. It is called from any thread.
+  std::function<bool(const Failure&)> is_known;
   /// Called with the cases done so far, from any thread but never from two at once.
   std::function<void(int64_t)> on_progress;
 };
@@ -45,6 +50,9 @@ struct Failure {
   bool is_intermittent = false;
 };
 
+/// The back end that had the failure, after the first of all, which goes on guarding it.
+Backends backends_behind(const Failure& failure, const Backends& backends);
+
 /// Looks for a failure again, in other cases.
 class Reproducer {
  public:
@@ -60,10 +68,14 @@ class Reproducer {
 };
 
 struct CheckResult {
-  /// For each back end, up to and including the first case that failed.
+  /// For each back end, up to and including the first case that failed and is not known.
   std::vector<Tally> tallies;
   /// That case, on the first back end where it failed.
   std::optional<Failure> failure;
+  /// The first of those that are known.
+  std::optional<Failure> known_failure;
+  /// Whether it stopped because no back end supports the code.
+  bool is_unsupported = false;
   /// Why a back end could not run some case, if that happened.
   std::string obstacle;
   /// Why only part of some case ran, if that happened.

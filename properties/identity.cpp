@@ -36,17 +36,6 @@ std::string leading_words(std::string_view message) {
   return words;
 }
 
-std::string source_of(const Subject& subject, const Case& test) {
-  if (const auto* listed = dynamic_cast<const CatalogSubject*>(&subject)) {
-    const Instance& instance = listed->instance();
-    return fmt::format("{} {} {}", instance.family->category, subject.op().name,
-                       instance.schedule.variant);
-  }
-  std::set<std::string> operations;
-  for (const Cell& cell : subject.cells(test)) operations.insert(cell.op);
-  return operations.empty() ? subject.target() : fmt::to_string(fmt::join(operations, " "));
-}
-
 }  // namespace
 
 std::string family_name(const Subject& subject) {
@@ -83,7 +72,18 @@ std::string symptom_of(const Finding& finding) {
   return symptom;
 }
 
-std::string fault_id(const Subject& subject, const Case& test, const Finding& finding) {
+std::string source_of(const Subject& subject, const Case& test) {
+  if (const auto* listed = dynamic_cast<const CatalogSubject*>(&subject)) {
+    const Instance& instance = listed->instance();
+    return fmt::format("{} {} {}", instance.family->category, subject.op().name,
+                       instance.schedule.variant);
+  }
+  std::set<std::string> operations;
+  for (const Cell& cell : subject.cells(test)) operations.insert(cell.op);
+  return operations.empty() ? subject.target() : fmt::to_string(fmt::join(operations, " "));
+}
+
+std::string symptom_id(const Subject& subject, const Case& test, const Finding& finding) {
   return digest(source_of(subject, test) + "\n" + symptom_of(finding)).substr(0, 8);
 }
 

@@ -15,8 +15,11 @@ std::string fingerprint_of(const Subject& subject);
 /// The finding's kind and its message, less all that differs from case to case.
 std::string symptom_of(const Finding& finding);
 
-/// The same for shrunk cases that seem to show one fault: the same symptom from one kernel's
-/// source, whatever its dtype and schedule, or from programs of the same operations.
-std::string fault_id(const Subject& subject, const Case& test, const Finding& finding);
+/// One kernel's source, whatever its dtype and schedule, or programs of the same operations.
+std::string source_of(const Subject& subject, const Case& test);
+
+/// The same for shrunk cases with the same symptom from one source. Those may yet be different
+/// faults, which FaultIds tells apart.
+std::string symptom_id(const Subject& subject, const Case& test, const Finding& finding);
 
 }  // namespace assay

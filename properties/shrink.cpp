@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <utility>
 
 namespace assay {
@@ -30,6 +31,17 @@ std::vector<double> plainer_values(double value, DType dtype) {
     if (complexity(round_to(dtype, option)) < complexity(value)) plainer.push_back(option);
   }
   return plainer;
+}
+
+bool is_plain_zero(const HostTensor& tensor, int64_t index) { return tensor.at(index).bits == 0; }
+
+/// The positions of the values that are not 0, if there are few enough to edit one by one.
+std::optional<std::vector<int64_t>> few_values_in(const HostTensor& tensor) {
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < tensor.size() && std::ssize(positions) <= kMostEditedElements; ++i) {
+    if (!is_plain_zero(tensor, i)) positions.push_back(i);
+  }
+  return std::ssize(positions) <= kMostEditedElements ? std::optional(positions) : std::nullopt;
 }
 
 /// Lists a case's simpler neighbours, boldest first. Each is an edit, applied only when tried.
@@ -149,8 +161,7 @@ class Simplifier {
   }
 
   static void plainer_input(const std::string& name, const Literal& literal, Edits& edits) {
-    if (literal->size() > kMostEditedElements) return;
-    for (int64_t i = 0; i < literal->size(); ++i) {
+    for (const int64_t i : few_values_in(*literal).value_or(std::vector<int64_t>{})) {
       for (const double option : plainer_values(literal->value(i), literal->dtype())) {
         edits.emplace_back([=](Case& c) {
           HostTensor edited = *literal;
@@ -171,36 +182,87 @@ Case with_literals(const Subject& subject, Case test) {
   return test;
 }
 
+class Shrinker {
+ public:
+  Shrinker(const Subject& subject, const Case& failing, const Pins& pins,
+           const std::function<bool(const Case&)>& still_fails)
+      : subject_(subject),
+        pins_(pins),
+        still_fails_(still_fails),
+        // The user's own data may break a promise from the start.
+        keeps_promises_(!subject.find_broken_promise(failing)) {}
+
+  Case descend(const Case& start) {
+    const auto neighbours = [this](const Case& test) {
+      // Making a neighbour copies its inputs, so none is made once the effort is spent.
+      return rc::seq::takeWhile(Simplifier(subject_, pins_)(test),
+                                [this](const Case& /*neighbour*/) { return !is_spent(); });
+    };
+    return rc::shrinkable::findLocalMin(rc::shrinkable::shrinkRecur(start, neighbours),
+                                        [this](const Case& test) { return fails(test); })
+        .first;
+  }
+
+  /// Sets to 0 the stretches of a long input that the failure does not need, the longest first.
+  /// Gives whether that leaves few enough values to edit.
+  bool clear_needless_values(Case& test, const std::string& name) {
+    constexpr int kMostStretches = 128;
+    const auto input = [&]() -> const HostTensor& {
+      return *std::get<Literal>(test.inputs.at(name));
+    };
+    if (few_values_in(input())) return false;
+    std::deque<std::pair<int64_t, int64_t>> stretches{{0, input().size()}};
+    for (int tried = 0; tried < kMostStretches && !stretches.empty() && !is_spent(); ++tried) {
+      const auto [first, end] = stretches.front();
+      stretches.pop_front();
+      HostTensor cleared = input();
+      for (int64_t i = first; i < end; ++i) cleared.set(i, 0);
+      Case plainer = test;
+      plainer.inputs[name] = make_literal(std::move(cleared));
+      if (fails(plainer)) {
+        test = std::move(plainer);
+      } else if (const int64_t middle = (first + end) / 2; middle > first) {
+        stretches.insert(stretches.end(), {{first, middle}, {middle, end}});
+      }
+    }
+    return few_values_in(input()).has_value();
+  }
+
+ private:
+  bool is_spent() const { return attempts_ >= kMostAttempts || elements_ >= kMostElementsTried; }
+
+  bool fails(const Case& test) {
+    if (!subject_.takes(test) || (keeps_promises_ && subject_.find_broken_promise(test)))
+      return false;
+    ++attempts_;
+    elements_ += test.is_sampled ? kMostLiteralElements : largest_buffer(subject_.op(), test.sizes);
+    return still_fails_(test);
+  }
+
+  const Subject& subject_;
+  const Pins& pins_;
+  const std::function<bool(const Case&)>& still_fails_;
+  bool keeps_promises_;
+  int attempts_ = 0;
+  int64_t elements_ = 0;
+};
+
 }  // namespace
 
 Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
             const std::function<bool(const Case&)>& still_fails) {
-  // The user's own data may break a promise from the start.
-  const bool keeps_promises = !subject.find_broken_promise(failing);
-  int attempts = 0;
-  int64_t elements = 0;
-  const auto fails = [&](const Case& test) {
-    if (attempts >= kMostAttempts || elements >= kMostElementsTried || !subject.takes(test))
-      return false;
-    if (keeps_promises && subject.find_broken_promise(test)) return false;
-    ++attempts;
-    elements += test.is_sampled ? kMostLiteralElements : largest_buffer(subject.op(), test.sizes);
-    return still_fails(test);
-  };
-  const auto descend = [&](const Case& start) {
-    return rc::shrinkable::findLocalMin(
-               rc::shrinkable::shrinkRecur(start, Simplifier(subject, pins)), fails)
-        .first;
-  };
-
+  Shrinker shrinker(subject, failing, pins, still_fails);
   // A recipe's values move when its shape changes, so only literals can be cut down to the
   // culprits.
-  Case smaller = descend(failing);
+  Case smaller = shrinker.descend(failing);
   const int64_t size = largest_buffer(subject.op(), smaller.sizes);
   if (size > kMostLiteralElements || smaller.is_sampled) return smaller;
-  const Case smallest = descend(with_literals(subject, smaller));
-  const bool has_gained = smallest.sizes != smaller.sizes || size <= kMostEditedElements;
-  return has_gained ? smallest : smaller;
+  Case smallest = shrinker.descend(with_literals(subject, smaller));
+  bool has_cleared = false;
+  for (const auto& input : smaller.inputs)
+    has_cleared = shrinker.clear_needless_values(smallest, input.first) || has_cleared;
+  if (has_cleared) return shrinker.descend(smallest);
+  return smallest.sizes != smaller.sizes || size <= kMostEditedElements ? smallest : smaller;
 }
 
 }  // namespace assay

@@ -2,7 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "core/base/error.h"
+#include "core/ptx/syntax.h"
 #include "properties/sample.h"
 
 namespace assay {
@@ -26,11 +29,13 @@ struct Runs {
         // One that is undecided can only get worse.
         outcome = execution.shortfall.empty() ? Outcome::of_nothing()
                                               : Outcome{.shortfall = execution.shortfall};
+        outcome.is_unsupported = execution.is_unsupported;
         outcome.evidence.seconds = execution.seconds;
         if (!execution.shortfall.empty() && execution.results.empty()) continue;
         executions.emplace(outcomes.size() - 1, std::move(execution));
       } catch (const Unavailable& error) {
         outcome.obstacle = error.what();
+        outcome.is_unsupported = dynamic_cast<const ptx::Unsupported*>(&error) != nullptr;
       }
     }
   }
@@ -46,21 +51,6 @@ void fill_gaps(const Subject& subject, const OpCall& call, std::vector<HostTenso
       if (result.at(i) == unknown) result.put(i, truths[slot].at(i));
     }
   }
-}
-
-/// Takes the outcomes of one execution's runs. Where threads raced to write sums, a wrong result is
-/// that race's doing if the sums were far apart, or if another order gave a right one.
-Outcome merge_runs(std::span<Outcome> runs, const std::optional<WriteRace>& race) {
-  const bool has_right_one =
-      std::ranges::any_of(runs, [](const Outcome& run) { return run.verdict == Verdict::pass; });
-  Outcome merged = Outcome::of_nothing();
-  for (Outcome& run : runs) merged.merge(std::move(run));
-  if (merged.finding && race && (race->is_gross || has_right_one)) {
-    merged.finding->kind = FindingKind::race;
-    merged.finding->message =
-        fmt::format("{}; their values differ, and {}", race->message, merged.finding->message);
-  }
-  return merged;
 }
 
 std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const Plan& plan,
@@ -80,12 +70,8 @@ std::vector<Outcome> run_whole(const Subject& subject, const Case& test, const P
   auto next = judged.begin();
   for (const auto& [owner, execution] : runs.executions) {
     Outcome& outcome = runs.outcomes[owner];
-    const auto first = next++;
-    for (const Deviation& deviation : execution.deviations) {
-      if (next->finding) next->finding->message += ", " + deviation.circumstance;
-      ++next;
-    }
-    outcome.merge(merge_runs({first, next}, execution.write_race));
+    const auto first = std::exchange(next, next + 1 + std::ssize(execution.deviations));
+    outcome.merge(merge_runs(execution, {first, next}));
     if (is_simulator(*backends[owner])) continue;
     outcome.evidence.repeated = test.runs > 1 ? 1 : 0;
     outcome.evidence.unrepeatable = execution.deviations.empty() ? 0 : 1;
@@ -114,13 +100,32 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, const
         part.finding->message +=
             fmt::format(", counting from {}{}", subject.op().result().name, window.first);
       }
-      outcome.merge(merge_runs({&part, 1}, execution.write_race));
+      outcome.merge(merge_runs(execution, {&part, 1}));
     }
   }
   return runs.outcomes;
 }
 
 }  // namespace
+
+Outcome merge_runs(const Execution& execution, std::span<Outcome> runs) {
+  const bool has_right_one = std::ranges::count(runs, Verdict::pass, &Outcome::verdict) > 0;
+  Outcome merged = Outcome::of_nothing();
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (runs[i].finding && i > 0)
+      runs[i].finding->message += ", " + execution.deviations[i - 1].circumstance;
+    merged.merge(std::move(runs[i]));
+  }
+  // A wrong result is the doing of racing writes if their values were far apart, or if another
+  // order of them gave a right one.
+  const std::optional<WriteRace>& race = execution.write_race;
+  if (merged.finding && race && (race->is_gross || has_right_one)) {
+    merged.finding->kind = FindingKind::race;
+    merged.finding->message =
+        fmt::format("{}; their values differ, and so {}", race->message, merged.finding->message);
+  }
+  return merged;
+}
 
 std::variant<Plan, Finding> prepare_trial(const Subject& subject, const Case& test) {
   try {

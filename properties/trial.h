@@ -22,4 +22,7 @@ std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const B
 /// As many runs of the case as take little memory.
 int64_t runs_for_rare_fault(const Subject& subject, const Case& test);
 
+/// One outcome from those that the judge gave an execution's results and then each deviation's.
+Outcome merge_runs(const Execution& execution, std::span<Outcome> runs);
+
 }  // namespace assay

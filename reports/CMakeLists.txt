@@ -3,10 +3,10 @@ assay_part(reports
           google_benchmark_reader.cpp google_benchmark_syntax.cpp google_benchmark_writer.cpp
           json.cpp junit.cpp markdown.cpp mutants.cpp phrases.cpp report.cpp table.cpp text.cpp
           history/across_runs.cpp history/database.cpp history/history.cpp history/overview.cpp
-          history/schema.cpp
+          history/schema.cpp history/trends.cpp
           page/coverage.cpp page/findings.cpp page/matrix.cpp page/page.cpp page/summary.cpp
           page/trends.cpp
-          statistics/change_points.cpp statistics/shift.cpp
+          statistics/change_points.cpp statistics/drift.cpp statistics/shift.cpp
   USES assay_base
   PRIVATE nlohmann_json::nlohmann_json
           # CMake 4 renamed it.

@@ -1,6 +1,7 @@
 #include "reports/finding_record.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -20,10 +21,14 @@ ErrorMap unpack_map(const nlohmann::json& json) { return {json.at("caption"), js
 
 std::vector<FindingGroup> group_findings(const std::vector<FindingRecord>& findings) {
   std::vector<FindingGroup> groups;
-  std::map<std::tuple<std::string, std::string, Standing>, size_t> places;
+  using Likeness = std::tuple<std::string, std::string, Standing>;
+  std::map<std::pair<Likeness, std::string>, int> counts;
+  std::map<std::pair<Likeness, int>, size_t> places;
   for (const FindingRecord& record : findings) {
-    const auto key =
-        std::tuple(record.id.empty() ? record.target : record.id, record.backend, record.standing);
+    const std::string& id = record.symptom_id.empty() ? record.id : record.symptom_id;
+    const Likeness likeness{id.empty() ? record.target : id, record.backend, record.standing};
+    // Two ids in one target are two faults, however alike they look.
+    const auto key = std::pair(likeness, id.empty() ? 0 : counts[{likeness, record.target}]++);
     const auto [place, is_first] = places.emplace(key, groups.size());
     if (is_first) groups.emplace_back();
     groups[place->second].push_back(&record);
@@ -41,38 +46,49 @@ std::string replay_line(const FindingRecord& record) {
                      shell_quote(record.case_file));
 }
 
-std::string pack_finding(const FindingRecord& record) {
-  const nlohmann::json json{{"id", record.id},
-                            {"target", record.target},
-                            {"backend", record.backend},
-                            {"kind", name_of(record.finding.kind)},
-                            {"message", record.finding.message},
-                            {"map", pack_map(record.finding.map)},
-                            {"original_map", pack_map(record.original_map)},
-                            {"details", record.details},
-                            {"case", record.saved.json},
-                            {"program", record.saved.program},
-                            {"elements", record.saved.elements},
-                            {"standing", kStandingNames[record.standing]},
-                            {"reason", record.reason},
-                            {"occurrences", record.occurrences}};
+std::string pack_finding(const FindingRecord& record, size_t most_bytes) {
+  const bool is_apart = record.saved.json.size() > most_bytes || record.saved.json.empty();
+  std::error_code ignored;
+  const nlohmann::json json{
+      {"id", record.id},
+      {"symptom_id", record.symptom_id},
+      {"target", record.target},
+      {"backend", record.backend},
+      {"kind", name_of(record.finding.kind)},
+      {"message", record.finding.message},
+      {"map", pack_map(record.finding.map)},
+      {"original_map", pack_map(record.original_map)},
+      {"details", record.details},
+      {"case", is_apart ? std::string_view() : record.saved.json},
+      {"case_file", is_apart ? std::filesystem::absolute(record.case_file, ignored).string() : ""},
+      {"program", record.saved.program},
+      {"elements", record.saved.elements},
+      {"standing", stored_name(record.standing)},
+      {"reason", record.reason},
+      {"occurrences", record.occurrences}};
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 FindingRecord unpack_finding(std::string_view text) {
   try {
     const auto json = nlohmann::json::parse(text);
-    return {.target = json.at("target"),
-            .backend = json.at("backend"),
-            .finding = {kFindingKindNames.parse(json.at("kind").get<std::string>()).value(),
-                        json.at("message"), unpack_map(json.at("map"))},
-            .details = json.at("details"),
-            .saved = {json.at("case"), json.at("program"), json.at("elements")},
-            .original_map = unpack_map(json.at("original_map")),
-            .id = json.at("id"),
-            .standing = kStandingNames.parse(json.at("standing").get<std::string>()).value(),
-            .reason = json.at("reason"),
-            .occurrences = json.at("occurrences")};
+    FindingRecord record{
+        .target = json.at("target"),
+        .backend = json.at("backend"),
+        .finding = {kFindingKindNames.parse(json.at("kind").get<std::string>()).value(),
+                    json.at("message"), unpack_map(json.at("map"))},
+        .details = json.at("details"),
+        .case_file = json.value("case_file", ""),
+        .saved = {json.at("case"), json.at("program"), json.at("elements")},
+        .original_map = unpack_map(json.at("original_map")),
+        .id = json.at("id"),
+        .standing = kStandingNames.parse(json.at("standing").get<std::string>()).value(),
+        .reason = json.at("reason"),
+        .occurrences = json.at("occurrences"),
+        .symptom_id = json.value("symptom_id", "")};
+    if (record.standing == Standing::fixed && !record.reason.empty())
+      record.standing = Standing::closed;
+    return record;
   } catch (const std::exception& error) {
     throw InputError("a recorded finding is damaged: {}", error.what());
   }

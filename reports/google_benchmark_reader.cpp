@@ -30,6 +30,11 @@ std::optional<double> number_at(const Row& row, const char* key) {
 
 bool is_set(const Row& row, const char* key) { return row.contains(key) && row[key] == true; }
 
+/// As a row of assay's own JSON has. A counter of that name is a number.
+bool has_own_repetitions(const Row& row) {
+  return row.contains("repetitions_ns") && row["repetitions_ns"].is_array();
+}
+
 /// The clock's rate is left out, as it differs from run to run.
 std::string describe_processor(const Row& context) {
   const std::optional<double> cpus = number_at(context, "num_cpus");
@@ -123,7 +128,7 @@ class Gatherer {
   /// The benchmark's name, and the aggregate's if the row is one.
   std::pair<std::string, std::string> identify(const Row& row) const {
     std::string name = text_at(row, "name");
-    if (row.contains("repetitions_ns")) name += "/" + text_at(row, "backend");
+    if (has_own_repetitions(row)) name += "/" + text_at(row, "backend");
     const std::string type = text_at(row, "run_type");
     const std::string aggregate = text_at(row, "aggregate_name");
     if (!aggregate.empty() && name.ends_with("_" + aggregate))
@@ -170,7 +175,7 @@ class Gatherer {
       timed.problem = "failed: " + text_at(row, "error_message");
     } else if (is_set(row, "skipped")) {
       if (timed.problem.empty()) timed.problem = "skipped: " + text_at(row, "skip_message");
-    } else if (row.contains("repetitions_ns")) {
+    } else if (has_own_repetitions(row)) {
       add_own_repetitions(row["repetitions_ns"], timed);
     } else if (const std::optional<double> time = nanoseconds_in(row); time && !aggregate.empty()) {
       aggregates_[name][aggregate] = *time;

@@ -112,6 +112,7 @@ Json encode(const Trend& trend) {
          {"after", encode_moment(change.from)},
          {"by", encode_moment(change.to)},
          {"same_code", or_null(change.has_same_code)},
+         {"drift", change.point.is_drift()},
          {"alarm", change.is_alarm()}});
   }
   return {{"name", trend.name},
@@ -137,7 +138,7 @@ Json encode(const RunRecord& run) {
 Json encode_findings(const Report& report, bool is_fixed) {
   Json all = Json::array();
   for (const FindingRecord& record : report.findings) {
-    if ((record.standing == Standing::fixed) == is_fixed) all.push_back(encode(record));
+    if (is_open(record.standing) != is_fixed) all.push_back(encode(record));
   }
   return all;
 }

@@ -25,14 +25,16 @@ class Suite {
   }
 
   std::string finish(const Report& report) const {
+    // Jenkins's schema allows a count of the skipped only in each suite.
     const std::string totals = fmt::format(
-        R"(name="assay {}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",
-        report.command, counts_[passed] + counts_[failure] + counts_[skipped] + counts_[error],
-        counts_[failure], counts_[error], counts_[skipped], report.seconds);
+        R"(name="assay {}" tests="{}" failures="{}" errors="{}" time="{:.3f}")", report.command,
+        counts_[passed] + counts_[failure] + counts_[skipped] + counts_[error], counts_[failure],
+        counts_[error], report.seconds);
     return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n{1}"
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
+        "skipped=\"{2}\">\n{1}"
         "  </testsuite>\n</testsuites>\n",
-        totals, cases_);
+        totals, cases_, counts_[skipped]);
   }
 
  private:
@@ -42,7 +44,7 @@ class Suite {
 
 void add_checks(Suite& suite, const Report& report) {
   for (const FindingRecord& record : report.findings) {
-    if (record.standing == Standing::fixed) continue;
+    if (!is_open(record.standing)) continue;
     suite.add(record.backend,
               fmt::format("{} {} {}", record.target, name_of(record.finding.kind), record.id),
               record.standing == Standing::fresh ? Suite::failure : Suite::skipped,
@@ -87,8 +89,8 @@ std::string format_junit(const Report& report) {
               report.verdict() == Verdict::pass ? Suite::passed : Suite::failure,
               headline_of(report));
   }
-  if (report.verdict() == Verdict::undecided) {
-    suite.add("assay", report.command, Suite::error, headline_of(report),
+  if (report.verdict() == Verdict::undecided || !report.obstacles.empty()) {
+    suite.add("assay", report.command, Suite::error, "Could not decide",
               fmt::to_string(fmt::join(report.obstacles, "\n")));
   }
   return suite.finish(report);

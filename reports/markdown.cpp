@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <functional>
+
 #include "core/base/target_prefix.h"
 #include "core/base/text.h"
 #include "reports/escape.h"
@@ -30,6 +32,13 @@ class Comment {
     for (const std::string& cell : row) line += fmt::format(" {} |", escape_markdown(cell));
     add(line + "\n");
   }
+  /// What `fill` adds is hidden until a reader asks for it. It is closed even if it is cut short.
+  void add_details(const std::string& summary, const std::function<void()>& fill) {
+    add(fmt::format("\n<details><summary>{}</summary>\n", summary));
+    if (left_out_ > 0) return;
+    fill();
+    text_ += "\n</details>\n";
+  }
   std::string finish() const {
     return left_out_ == 0 ? text_ : text_ + "\nThe rest is left out for length: see the JSON.\n";
   }
@@ -52,7 +61,7 @@ void add_finding(Comment& comment, const FindingGroup& group) {
       group.size() > 1 ? fmt::format(", and in {} more", group.size() - 1) : "";
   comment.add(fmt::format("\n### {}{}\n\n{}\n\n{}", escape_markdown(title_of(record)), others,
                           escape_markdown(describe_standing(group)),
-                          record.standing == Standing::fixed ? "" : code));
+                          is_open(record.standing) ? code : ""));
 }
 
 void add_comparisons(Comment& comment, const Comparisons& comparisons) {
@@ -70,9 +79,7 @@ void add_comparisons(Comment& comment, const Comparisons& comparisons) {
   for (const std::string& name : comparisons.added) comment.add_item("Added", name);
   for (const std::string& name : comparisons.removed) comment.add_item("Removed", name);
   if (unchanged == 0) return;
-  comment.add(fmt::format("\n<details><summary>{} unchanged</summary>\n", unchanged));
-  add_table(true);
-  comment.add("\n</details>\n");
+  comment.add_details(fmt::format("{} unchanged", unchanged), [&] { add_table(true); });
 }
 
 void add_benchmarks(Comment& comment, const std::vector<Timed>& timings) {

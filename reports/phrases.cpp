@@ -30,7 +30,7 @@ std::string describe_range(const LevelChange& change) {
   if (from.empty() || to.empty()) return "";
   if (from == to) return fmt::format(", with no change of commit ({})", short_commit(to));
   const std::string range = fmt::format(", in {}..{}", short_commit(from), short_commit(to));
-  const bool is_sharp = change.point.earliest == change.point.latest;
+  const bool is_sharp = change.point.earliest == change.point.latest || change.point.is_drift();
   return is_sharp ? range : fmt::format("{}, likeliest at {}", range, short_commit(at));
 }
 
@@ -58,8 +58,10 @@ std::string count_findings(const Report& report) {
   const int64_t fresh = report.count(Standing::fresh);
   const int64_t known = report.count(Standing::known);
   const int64_t fixed = report.count(Standing::fixed);
-  if (known + fixed == 0) return count_of(fresh, "finding");
-  return fmt::format("{} new, {} known and {} fixed findings", fresh, known, fixed);
+  const int64_t closed = report.count(Standing::closed);
+  if (known + fixed + closed == 0) return count_of(fresh, "finding");
+  return fmt::format("{} new, {} known and {} fixed findings{}", fresh, known, fixed,
+                     closed > 0 ? fmt::format(", {} closed", closed) : "");
 }
 
 std::string count_changes(const Comparisons& comparisons) {
@@ -92,7 +94,7 @@ std::string describe_standing(const FindingGroup& group) {
   std::string text(kStandingNames[oldest->standing]);
   if (!oldest->reason.empty()) text += fmt::format(" ({})", oldest->reason);
   if (oldest->since) text += " since " + describe_moment(*oldest->since);
-  if (oldest->standing == Standing::fixed) return text;
+  if (!is_open(oldest->standing)) return text;
   if (oldest->last_passed) text += ", last passed " + describe_moment(*oldest->last_passed);
   return cases > 1 ? fmt::format("{}, in {} cases", text, cases) : text;
 }
@@ -101,11 +103,22 @@ std::string describe_change(const LevelChange& change) {
   const double ratio = change.ratio();
   std::string text = ratio > 1 ? fmt::format("{:.1f}% slower", 100 * (ratio - 1))
                                : fmt::format("{:.1f}% less time", 100 * (1 - ratio));
+  if (change.point.is_drift())
+    text += fmt::format(", by degrees over {} runs", change.point.last - change.point.first + 1);
   text += fmt::format(" {} {}{}", change.stands ? "since" : "from", format_day(change.at.time),
                       describe_range(change));
   if (ratio > 1 && !change.stands) text += "; since undone";
   if (change.has_same_code == true) text += fmt::format("; {}", kSameCode);
   return change.new_driver.empty() ? text : fmt::format("{}; new {}", text, change.new_driver);
+}
+
+std::string describe_jump(double ratio) {
+  return fmt::format("{:.1f} times as slow in its last two runs", ratio);
+}
+
+std::string describe_member(const FindingRecord& record, const FindingGroup& group) {
+  const std::string target(short_target(record.target));
+  return record.id == group.front()->id ? target : fmt::format("{} (id {})", target, record.id);
 }
 
 std::string describe_run(const RunRecord& run) {

@@ -26,4 +26,9 @@ std::string describe_run(const RunRecord& run);
 TableRow comparison_columns();
 TableRow comparison_row(const Comparison& comparison);
 
+/// For a trend's late jump: "10.0 times as slow in its last two runs".
+std::string describe_jump(double ratio);
+/// Its target, and its id if that is not the one of the group's first.
+std::string describe_member(const FindingRecord& record, const FindingGroup& group);
+
 }  // namespace assay

@@ -24,7 +24,13 @@ struct RunRecord {
   Shard shard;
   /// False while it goes on, and for ever if it was killed.
   bool is_finished = true;
+  /// Whether `machine` is just the name of the host, and not one that the user chose.
+  bool is_named_after_host = false;
 
+  /// Hosts come and go, so only a name that the user chose tells two kinds of machine apart.
+  bool shares_machine_with(const RunRecord& other) const {
+    return machine == other.machine || (is_named_after_host && other.is_named_after_host);
+  }
   /// The same for all the shards of one campaign.
   std::string campaign() const {
     return shard.count > 1 ? commit + " " + seed + " " + std::to_string(shard.count) : id;

@@ -89,12 +89,12 @@ std::string format_exhaustive(const std::vector<ExhaustiveRecord>& records) {
 std::string format_finding(const FindingGroup& group, bool is_recorded) {
   const FindingRecord& record = *group.front();
   std::string text = title_of(record) + "\n";
-  if (record.standing != Standing::fixed) {
+  if (is_open(record.standing)) {
     text += fmt::format("  {}\n", record.finding.message);
     for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
   }
   for (const FindingRecord* other : std::span(group).subspan(1))
-    text += fmt::format("  also in {}\n", short_target(other->target));
+    text += fmt::format("  also in {}\n", describe_member(*other, group));
   if (is_recorded || record.standing != Standing::fresh)
     text += fmt::format("  {}; id {}\n", describe_standing(group), record.id);
   if (!record.case_file.empty()) text += fmt::format("  {}\n", replay_line(record));

@@ -36,6 +36,8 @@ struct Trend {
   std::optional<double> ceiling_share;
   std::vector<LevelChange> changes;
   std::vector<size_t> spikes;
+  /// As Segmentation has it, if the last run is recent.
+  std::optional<double> late_jump;
 };
 
 }  // namespace assay

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include "app/campaign/crew.h"
 #include "app/campaign/stop_signals.h"
@@ -41,13 +42,17 @@ class Campaign {
   }
 
   Report run() {
-    recorder_.history();
+    // If the campaign is killed or cannot start, the history shows that it did not finish.
+    Report nothing{.command = "fuzz"};
+    recorder_.save(nothing, false);
     Report report = start_report(hire_jobs());
     std::vector<std::string> targets;
     for (const CheckRecord& check : report.checks) targets.push_back(check.target);
     Agenda agenda = make_agenda(report);
     start_ = std::chrono::steady_clock::now();
-    Crew crew(std::move(targets), saved_cases(), std::move(agenda), Scoreboard(std::move(report)),
+    std::deque<FindingRecord> replays = saved_cases(report);
+    Crew crew(std::move(targets), std::move(replays), std::move(agenda),
+              Scoreboard(std::move(report)),
               [this] { return is_stopped() || elapsed() >= budget_; });
     std::vector<std::future<void>> threads;
     for (const std::unique_ptr<Job>& job : jobs_)
@@ -148,23 +153,33 @@ class Campaign {
     return {sources, options_.shard, options_.cases.value_or(std::numeric_limits<int64_t>::max())};
   }
 
+  /// Shards share out the saved cases. But only a run on its own machine can fix an open finding,
+  /// so every shard there takes it.
+  bool is_own(const FindingRecord& old) const {
+    return std::ranges::count(old.machines, recorder_.about().machine) > 0 ||
+           std::cmp_equal(hash64(old.saved.json) % options_.shard.count, options_.shard.index);
+  }
+
   /// This shard's part of them: open findings, then fixed ones, then other files in the folder.
-  std::deque<FindingRecord> saved_cases() {
+  std::deque<FindingRecord> saved_cases(Report& report) {
     std::vector<FindingRecord> all = recorder_.earlier_findings();
-    std::ranges::stable_sort(all, {}, [](auto& one) { return one.standing == Standing::fixed; });
+    std::ranges::stable_sort(all, {}, [](auto& one) { return !is_open(one.standing); });
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(options_.out / "cases", ignored)) {
       if (entry.path().extension() != ".json" || !entry.is_regular_file(ignored)) continue;
-      // It could not be replayed, and must not stop every later campaign.
-      if (entry.file_size(ignored) > uintmax_t{kMaxCaseFileMib} << 20) continue;
-      const SavedCase saved{read_file(entry.path())};
+      SavedCase saved;
+      try {
+        saved.json = read_case_file(entry.path());
+      } catch (const InputError& error) {
+        // It must not stop every later campaign.
+        report.notes.push_back(fmt::format("a saved case was not replayed: {}", error.what()));
+        continue;
+      }
       if (std::ranges::none_of(all, [&](auto& one) { return one.saved.json == saved.json; }))
         all.push_back({.saved = saved});
     }
     std::erase_if(all, [&](const FindingRecord& old) {
-      return static_cast<int64_t>(hash64(old.saved.json) % options_.shard.count) !=
-                 options_.shard.index ||
-             (!old.target.empty() && !answers_for(workload_, options_, old.target));
+      return !is_own(old) || (!old.target.empty() && !answers_for(workload_, options_, old));
     });
     return {all.begin(), all.end()};
   }

@@ -92,7 +92,8 @@ bool Crew::check(Job& job, Task task) {
   const auto result = ask_twice(job, task);
   const auto* answer = std::get_if<Answer>(&result);
   with_scoreboard([&](Scoreboard& board) { board.count(target, answer ? *answer : kLostCase); });
-  if (answer != nullptr && answer->findings.empty()) return !answer->tallies.empty();
+  if (answer != nullptr && answer->findings.empty())
+    return !answer->tallies.empty() && !answer->is_unsupported;
 
   FindingRecord found;
   if (answer) {

@@ -29,6 +29,7 @@ class JobServer {
       : options_(context.options),
         workload_(Workload::for_campaign(options_, context.known)),
         sources_(workload_.sources()),
+        known_(options_.known),
         backends_(options_.backends,
                   workload_.has_random_programs ? Subjects{} : workload_.subjects, true) {}
 
@@ -79,8 +80,10 @@ class JobServer {
         .counts_traits = true};
   }
 
-  std::string pack(const Task& task, const Failure& failure, bool is_shrunk) const {
-    FindingRecord record = describe_failure(failure, sources_[task.source]->target(), options_.out);
+  std::string pack(const Task& task, const Failure& failure, bool is_shrunk,
+                   const std::string& id = "") const {
+    FindingRecord record =
+        describe_failure(failure, sources_[task.source]->target(), options_.out, id);
     if (!is_shrunk) record.details.back() = fmt::format("case {}, not shrunk", task.index);
     return pack_finding(record);
   }
@@ -91,7 +94,8 @@ class JobServer {
         check_case(*sources_.at(task.source), task.index, backends, settings(task));
     if (result.tallies.front().total() == 0) return {};
     Answer answer{.tallies = std::vector<Tally>(backends_.all().size()),
-                  .obstacle = result.obstacle};
+                  .obstacle = result.obstacle,
+                  .is_unsupported = result.is_unsupported};
     for (size_t i = 0; i < backends.size(); ++i)
       answer.tallies[backends_.column_of(*backends[i])] = result.tallies[i];
     for (const auto& [trait, cases] : result.traits) answer.traits.push_back({trait, cases});
@@ -100,17 +104,22 @@ class JobServer {
                                 short_target(sources_[task.source]->target()), result.shortfall);
     }
     failure_ = std::move(result.failure);
-    if (failure_) answer.findings = {pack(task, *failure_, false)};
+    if (!failure_) return answer;
+    id_ = fault_id(ids_, *failure_, sources_[task.source]->target(), backends);
+    answer.findings = {pack(task, *failure_, false, id_)};
     return answer;
   }
 
   Answer shrink(const Task& task) {
-    shrink_failure(*sources_.at(task.source), failure_.value(), able(task), settings(task));
-    return {.findings = {pack(task, *failure_, true)}};
+    CheckOptions options = settings(task);
+    options.is_known = known_by(known_, ids_, workload_.subjects, able(task));
+    shrink_failure(*sources_.at(task.source), failure_.value(), able(task), options);
+    return {.findings = {pack(task, *failure_, true, id_)}};
   }
 
-  Answer replay(const Task& task) const {
-    Recheck result = recheck(unpack_finding(task.finding), workload_, backends_, options_.out);
+  Answer replay(const Task& task) {
+    Recheck result =
+        recheck(unpack_finding(task.finding), workload_, backends_, ids_, options_.out);
     Answer answer{.tallies = std::move(result.tallies), .note = std::move(result.note)};
     for (const FindingRecord& record : result.findings)
       answer.findings.push_back(pack_finding(record));
@@ -150,8 +159,12 @@ class JobServer {
   const Options& options_;
   Workload workload_;
   CaseSources sources_;
+  KnownFindings known_;
+  FaultIds ids_;
   BackendSet backends_;
+  /// The one that the last check found, and its id.
   std::optional<Failure> failure_;
+  std::string id_;
 };
 
 }  // namespace

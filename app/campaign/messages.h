@@ -54,8 +54,12 @@ struct Answer {
   std::string note;
   /// What assay itself threw, if it did.
   std::string fault;
+  /// Whether no back end supports the code, so that further cases would show nothing.
+  bool is_unsupported = false;
 
-  auto members() { return std::tie(tallies, traits, findings, obstacle, note, fault); }
+  auto members() {
+    return std::tie(tallies, traits, findings, obstacle, note, fault, is_unsupported);
+  }
 };
 
 }  // namespace assay::campaign

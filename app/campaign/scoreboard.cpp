@@ -24,7 +24,9 @@ void Scoreboard::add_note(const std::string& note) {
 
 std::optional<Scoreboard::Lead> Scoreboard::add_failure(FindingRecord unshrunk) {
   constexpr int64_t kAlwaysShrunk = 8;
-  Lead lead{unshrunk.target, unshrunk.backend, symptom_of(unshrunk.finding)};
+  // The id of a random program changes as it shrinks.
+  Lead lead{unshrunk.target, unshrunk.backend,
+            unshrunk.id == unshrunk.symptom_id ? symptom_of(unshrunk.finding) : unshrunk.id};
   Trail& trail = trails_[lead];
   if (++trail.failures == 1) {
     trail.first = std::move(unshrunk);
@@ -45,10 +47,10 @@ void Scoreboard::add_shrunk(const Lead& lead, FindingRecord record) {
 void Scoreboard::add_finding(FindingRecord record) {
   const auto [place, is_first] = findings_.try_emplace(record.key(), record);
   FindingRecord& kept = place->second;
-  if (is_first || (kept.standing == Standing::fixed && record.standing != Standing::fixed)) {
+  if (is_first || (!is_open(kept.standing) && is_open(record.standing))) {
     kept = std::move(record);
     ++discoveries_;
-  } else if (record.standing != Standing::fixed) {
+  } else if (is_open(record.standing)) {
     const int64_t occurrences = kept.occurrences + record.occurrences;
     if (record.saved.bulk() < kept.saved.bulk()) kept = std::move(record);
     kept.occurrences = occurrences;

@@ -10,7 +10,7 @@ namespace assay::campaign {
 /// For one thread at a time.
 class Scoreboard {
  public:
-  /// Failures of one target and back end with the same symptom, which are likely one fault.
+  /// Failures of one target and back end with the same id, which are likely one fault.
   using Lead = std::tuple<std::string, std::string, std::string>;
 
   /// The report has a check for each source.

@@ -4,6 +4,7 @@
 #include "app/cli/colour.h"
 #include "app/commands.h"
 #include "app/outputs.h"
+#include "app/provenance.h"
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 
@@ -42,11 +43,14 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
   std::optional<Recorder> recorder;
   if (is_recorded(invocation))
     context.recorder = &recorder.emplace(context.options, invocation.command);
-  std::optional<KnownFindings> known;
-  if (!recorder && invocation.command == "check") known.emplace(context.options.known);
+  const bool reads_own_list = !recorder && invocation.command == "check";
+  const KnownFindings own_list =
+      reads_own_list ? KnownFindings(context.options.known) : KnownFindings();
+  context.known_findings = recorder ? &recorder->known() : &own_list;
 
   Report report = workflows.at(invocation.command)(context);
-  if (known) known->mark(report.findings);
+  own_list.mark(report.findings);
+  std::ranges::copy(own_list.remarks_on(report.findings), std::back_inserter(report.notes));
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   try {
     if (recorder) recorder->finish(report);
@@ -72,7 +76,9 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
   if (options.is_job) serve_campaign(context);
   // Written first, so that a path that cannot be written costs no work, and so that a run which is
   // killed does not leave an earlier verdict standing.
+  check_outputs(invocation);
   write_unfinished(invocation);
+  if (const auto note = check_commit(options)) console.err << "assay: " << *note << '\n';
   if (command == "list") return show_listing(invocation, list_command(context), out);
   if (command == "doctor") return show_listing(invocation, doctor_command(), out);
   if (command == "import") return show_listing(invocation, import_command(context), out);
@@ -89,15 +95,20 @@ ExitCode dispatch(const Invocation& invocation, const Context& context, const Co
   return show_report(invocation, context, console);
 }
 
-ExitCode complain(const Invocation& invocation, ExitCode code, std::string_view message,
-                  std::ostream& err) {
-  err << "assay: " << message << '\n';
+void leave_no_result(const Invocation& invocation, ExitCode code, std::string_view message,
+                     std::ostream& err) {
   try {
     write_no_result(invocation, code == ExitCode::bad_input ? "error" : name_of(Verdict::undecided),
                     message);
   } catch (const InputError& error) {
     if (message != error.what()) err << "assay: " << error.what() << '\n';
   }
+}
+
+ExitCode complain(const Invocation& invocation, ExitCode code, std::string_view message,
+                  std::ostream& err) {
+  err << "assay: " << message << '\n';
+  leave_no_result(invocation, code, message, err);
   return code;
 }
 
@@ -107,15 +118,12 @@ ExitCode run_command_line(const std::vector<std::string>& arguments, const Conso
                           const Subjects& known) {
   const auto parsed = parse_command_line(arguments, console.out, console.err);
   if (const auto* code = std::get_if<ExitCode>(&parsed)) {
-    const Invocation unparsed{"", {.json = find_json_path(arguments)}};
-    if (*code == ExitCode::held || unparsed.options.json.empty()) return *code;
-    return complain(unparsed, *code, "the command line is not valid", console.err);
+    if (*code != ExitCode::held)
+      leave_no_result(guess_invocation(arguments), *code, "the command line is not valid",
+                      console.err);
+    return *code;
   }
   const auto& invocation = std::get<Invocation>(parsed);
-  if (const auto file = find_input_among_outputs(invocation.options)) {
-    console.err << "assay: " << file->string() << " is also read, so write to another file\n";
-    return ExitCode::bad_input;
-  }
   const Context context{invocation.options, known, console.is_interactive ? &console.err : nullptr,
                         &console.err};
   try {

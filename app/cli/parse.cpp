@@ -112,14 +112,35 @@ uint64_t seed_of_the_day() {
 
 }  // namespace
 
-std::filesystem::path find_json_path(const std::vector<std::string>& arguments) {
-  constexpr std::string_view kJoined = "--json=";
+Invocation guess_invocation(const std::vector<std::string>& arguments) {
+  Invocation guess;
+  Options& options = guess.options;
+  CLI::App app;
+  Options ignored;
+  declare_commands(app, ignored);
+  const auto is_named = [&](const CLI::App* command) {
+    return command->get_name() == arguments.front();
+  };
+  if (!arguments.empty() && !app.get_subcommands(is_named).empty())
+    guess.command = arguments.front();
+
+  const std::map<std::string, std::filesystem::path*> flags{{"--json", &options.json},
+                                                            {"--junit", &options.junit},
+                                                            {"--markdown", &options.markdown},
+                                                            {"--out", &options.out}};
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i].starts_with(kJoined)) return arguments[i].substr(kJoined.size());
-    if (arguments[i] == "--json" && i + 1 < arguments.size() && !arguments[i + 1].starts_with('-'))
-      return arguments[i + 1];
+    const std::string& word = arguments[i];
+    const size_t equals = word.find('=');
+    const auto flag = flags.find(word.substr(0, equals));
+    if (flag == flags.end()) {
+      options.what.push_back(word.substr(word.rfind('=') + 1));
+    } else if (equals != std::string::npos) {
+      *flag->second = word.substr(equals + 1);
+    } else if (i + 1 < arguments.size() && !arguments[i + 1].starts_with('-')) {
+      *flag->second = arguments[++i];
+    }
   }
-  return {};
+  return guess;
 }
 
 std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> arguments,

@@ -14,8 +14,9 @@ struct Invocation {
   Options options;
 };
 
-/// The value of --json, even from arguments that do not parse. Empty if there is none.
-std::filesystem::path find_json_path(const std::vector<std::string>& arguments);
+/// For arguments that do not parse: the command and its outputs, as far as they can be told. Every
+/// other word counts as an input.
+Invocation guess_invocation(const std::vector<std::string>& arguments);
 
 /// Gives an exit code instead, having printed help or an error, when there is nothing to run.
 std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> arguments,

@@ -53,17 +53,7 @@ bool BenchmarkProgram::is_one(const std::filesystem::path& file) {
 }
 
 BenchmarkProgram::BenchmarkProgram(std::string file, const Options& options)
-    : file_(std::move(file)),
-      options_(options),
-      scratch_(std::filesystem::temp_directory_path() / "assay-XXXXXX") {
-  if (mkdtemp(scratch_.data()) == nullptr)
-    throw Unavailable("cannot create {}: {}", scratch_, std::strerror(errno));
-}
-
-BenchmarkProgram::~BenchmarkProgram() {
-  std::error_code ignored;
-  std::filesystem::remove_all(scratch_, ignored);
-}
+    : file_(std::move(file)), options_(options) {}
 
 Process BenchmarkProgram::run(const std::vector<std::string>& names) {
   if (const std::string filter = filter_for(names); can_filter_ && !filter.empty()) {
@@ -81,7 +71,7 @@ Process BenchmarkProgram::run(const std::vector<std::string>& names) {
 }
 
 Process BenchmarkProgram::run_with(const std::string& filter) {
-  const std::filesystem::path results = std::filesystem::path(scratch_) / "results.json";
+  const std::filesystem::path results = scratch_ / "results.json";
   std::error_code ignored;
   remove(results, ignored);
   // Many short processes tell more than a few long ones, as processes differ more than repetitions.

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "app/options.h"
+#include "core/base/files.h"
 #include "reports/comparison.h"
 
 namespace assay {
@@ -17,7 +18,6 @@ class BenchmarkProgram {
   BenchmarkProgram(std::string file, const Options& options);
   BenchmarkProgram(const BenchmarkProgram&) = delete;
   BenchmarkProgram& operator=(const BenchmarkProgram&) = delete;
-  ~BenchmarkProgram();
 
   /// In a fresh process: at least the benchmarks named, or all if none is. Throws Unavailable if it
   /// hangs or fails with no results, and InputError if it succeeds with none.
@@ -30,7 +30,7 @@ class BenchmarkProgram {
 
   std::string file_;
   const Options& options_;
-  std::string scratch_;
+  TemporaryFolder scratch_;
   bool can_filter_ = true;
   std::string complaint_;
 };

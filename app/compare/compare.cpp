@@ -69,8 +69,8 @@ void compare_measurements(const Options& options, double min_effect, Report& rep
   }
   if (std::min(processes[0].size(), processes[1].size()) < kFewestSamples) {
     report.notes.emplace_back(
-        "samples are repetitions, which cannot show how much processes differ, and nothing was "
-        "rerun: compare the programs to be sure");
+        "a side has under five processes, so only a very large change can be told from chance: "
+        "compare the two programs, or two folders of five files or more");
   }
   report.comparisons = compare_processes(processes[0], processes[1], min_effect);
 }

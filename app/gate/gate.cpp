@@ -146,22 +146,27 @@ void Gate::take_in(const CheckResult& result, const Backends& backends) {
   }
   if (result.failure) {
     const Reproducer reproduce(*result.failure, backends);
-    fail(*result.failure, [&](const Case& test) {
-      const Outcome outcome = reproduce.outcome({subject_, test}, true);
-      // What one sample showed and another does not is a lead, though no pass.
-      const bool is_clean_sample =
-          result.failure->original.is_sampled && !outcome.finding && !outcome.shortfall.empty();
-      return is_clean_sample ? Verdict::pass : outcome.verdict;
-    });
+    fail(
+        *result.failure,
+        [&](const Case& test) {
+          const Outcome outcome = reproduce.outcome({subject_, test}, true);
+          // What one sample showed and another does not is a lead, though no pass.
+          const bool is_clean_sample =
+              result.failure->original.is_sampled && !outcome.finding && !outcome.shortfall.empty();
+          return is_clean_sample ? Verdict::pass : outcome.verdict;
+        },
+        backends);
     if (const auto line = find_allowing_contract(*result.failure, reproduce))
       report_.findings.back().details.push_back(
           fmt::format("this result is within what {} allows", *line));
   }
 }
 
-bool Gate::fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of) {
+bool Gate::fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of,
+                const Backends& ran_on) {
   setup_.progress.show(record_.target + ": finding what the failing cases share");
-  add_finding(report_, describe_failure(failure, record_.target, setup_.options.out),
+  const std::string id = ran_on.empty() ? "" : FaultIds().of(failure, ran_on);
+  add_finding(report_, describe_failure(failure, record_.target, setup_.options.out, id),
               setup_.options.out);
   const Diagnosis diagnosis = diagnose(*subject_, sampling_, failure.original, failure.shrunk,
                                        verdict_of, diagnosis_limit(failure));

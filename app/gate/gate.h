@@ -41,7 +41,8 @@ class Gate {
   void begin(const char* step);
   bool end(Verdict verdict, std::string detail);
   bool skip(std::string reason);
-  bool fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of);
+  bool fail(const Failure& failure, const std::function<Verdict(const Case&)>& verdict_of,
+            const Backends& ran_on = {});
 
   /// The generated cases, as many as the flags or else the defaults allow.
   CheckResult run_generated(const Backends& backends);

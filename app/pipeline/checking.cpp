@@ -29,7 +29,7 @@ void Pipeline::check(int64_t default_cases) {
     *settings.time_limit /= static_cast<double>(outside.size() + (sources.empty() ? 0 : 1));
   const std::vector<CheckResult> results = check_own(sources, settings);
   for (size_t i = 0; i < results.size(); ++i)
-    record({sources[i]->target(), results[i].tallies}, results[i]);
+    record({sources[i]->target(), results[i].tallies}, results[i], backends_.all());
   if (workload_.has_random_programs) record_coverage(results.back());
   for (const auto& subject : outside) check_outside(subject, settings);
 
@@ -95,7 +95,8 @@ void Pipeline::record_coverage(const CheckResult& result) {
   }
 }
 
-void Pipeline::record(const CheckRecord& check, const CheckResult& result) {
+void Pipeline::record(const CheckRecord& check, const CheckResult& result,
+                      const Backends& backends) {
   const std::string& target = check.target;
   report_.checks.push_back(check);
   if (!result.obstacle.empty()) report_.add_obstacle(result.obstacle);
@@ -111,8 +112,11 @@ void Pipeline::record(const CheckRecord& check, const CheckResult& result) {
   if (!result.shortfall.empty())
     report_.notes.push_back(
         fmt::format("in {}, sim left some cases undecided: {}", name, result.shortfall));
-  if (result.failure)
-    add_finding(report_, describe_failure(*result.failure, target, options_.out), options_.out);
+  for (const std::optional<Failure>* failure : {&result.known_failure, &result.failure}) {
+    if (!*failure) continue;
+    const std::string id = fault_id(ids_, **failure, target, backends);
+    add_finding(report_, describe_failure(**failure, target, options_.out, id), options_.out);
+  }
   if (result.traits.empty()) return;
   const auto subject = std::ranges::find(workload_.subjects, target, &Subject::target);
   add_traits(report_.traits[subject == workload_.subjects.end() ? target : family_name(**subject)],
@@ -126,11 +130,11 @@ void Pipeline::recheck_open_findings() {
       return std::ranges::count(report_.findings, record.key(), &FindingRecord::key) > 0;
     };
     // Only a campaign's jobs can survive what brought assay itself down.
-    if (old.standing == Standing::fixed || old.backend == kHarness || is_found(old) ||
-        !answers_for(workload_, options_, old.target))
+    if (!is_open(old.standing) || old.backend == kHarness || is_found(old) ||
+        !answers_for(workload_, options_, old))
       continue;
     if (!isolated) isolated.emplace(options_.backends, workload_.subjects, true);
-    const Recheck result = recheck(old, workload_, *isolated, options_.out);
+    const Recheck result = recheck(old, workload_, *isolated, ids_, options_.out);
     if (!result.note.empty()) report_.notes.push_back(result.note);
     for (const FindingRecord& record : result.findings) {
       if (!is_found(record)) add_finding(report_, record, options_.out);
@@ -142,6 +146,7 @@ void Pipeline::recheck_open_findings() {
 }
 
 std::vector<CheckResult> Pipeline::check_own(const CaseSources& sources, CheckOptions settings) {
+  settings.is_known = known_by(known_, ids_, workload_.subjects, backends_.all());
   settings.revisits_knobs = options_.time && !options_.cases;
   std::vector<CheckResult> results = assay::check(sources, backends_.all(), settings);
   int64_t revisits = 0;
@@ -157,13 +162,14 @@ std::vector<CheckResult> Pipeline::check_own(const CaseSources& sources, CheckOp
 void Pipeline::check_outside(const std::shared_ptr<const Subject>& subject, CheckOptions settings) {
   const Backends able = backends_.for_subject(*subject);
   if (able.empty()) throw Unavailable("{}", backends_.why_none_runs(*subject));
+  settings.is_known = known_by(known_, ids_, workload_.subjects, able);
   settings.starts_alone = true;
   settings.shrink_limit = kShrinkLimitInWorker;
   const CheckResult result = assay::check(Subjects{subject}, able, settings).front();
   CheckRecord check = backends_.start_record(*subject);
   for (size_t i = 0; i < able.size(); ++i)
     check.tallies[backends_.column_of(*able[i])] = result.tallies[i];
-  record(check, result);
+  record(check, result, able);
 }
 
 }  // namespace assay

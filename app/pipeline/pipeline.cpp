@@ -12,6 +12,7 @@ namespace assay {
 Pipeline::Pipeline(const Context& context, std::string command)
     : options_(context.options),
       recorder_(context.recorder),
+      known_(*context.known_findings),
       workload_(Workload::from(options_, context.known)),
       backends_(options_.backends, workload_.subjects),
       report_(backends_.start_report(std::move(command))),

@@ -7,7 +7,7 @@
 #include "app/progress.h"
 #include "app/workload.h"
 #include "bench/timer.h"
-#include "properties/check.h"
+#include "properties/fault_ids.h"
 
 namespace assay {
 
@@ -38,7 +38,7 @@ class Pipeline {
   /// A program whose extents are written out cannot be made small, so it gets fewer cases instead.
   Named<int64_t> affordable(int64_t cases, const Sampling& sampling);
   void record_coverage(const CheckResult& result);
-  void record(const CheckRecord& check, const CheckResult& result);
+  void record(const CheckRecord& check, const CheckResult& result, const Backends& backends);
   /// A few new cases that pass do not show that a finding of the history is fixed. Its own case
   /// does.
   void recheck_open_findings();
@@ -48,6 +48,8 @@ class Pipeline {
 
   const Options& options_;
   Recorder* recorder_;
+  const KnownFindings& known_;
+  FaultIds ids_;
   Workload workload_;
   BackendSet backends_;
   Report report_;

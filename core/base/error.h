@@ -57,4 +57,11 @@ class Unavailable : public Error {
   using Error::Error;
 };
 
+/// The machine has failed, through no fault of a kernel's, and this process can no longer use the
+/// device.
+class DeviceLost : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
+};
+
 }  // namespace assay

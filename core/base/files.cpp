@@ -98,4 +98,17 @@ void write_file(const fs::path& path, std::string_view contents) {
   if (error) throw InputError("cannot write {}: {}", path.string(), error.message());
 }
 
+TemporaryFolder::TemporaryFolder() {
+  std::error_code ignored;
+  std::string pattern = fs::temp_directory_path(ignored) / "assay-XXXXXX";
+  if (!mkdtemp(pattern.data()))
+    throw Unavailable("cannot create {}: {}", pattern, last_error().message());
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 }  // namespace assay

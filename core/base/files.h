@@ -18,4 +18,19 @@ std::string read_text(const std::filesystem::path& path, int limit_mib);
 /// Creates missing folders. A file that exists is replaced whole, or left as it was.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
+/// An empty folder that is removed again, with all that it then holds.
+class TemporaryFolder {
+ public:
+  /// Throws Unavailable.
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  std::string operator/(std::string_view name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 }  // namespace assay

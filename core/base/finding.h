@@ -79,6 +79,8 @@ struct Outcome {
   std::string shortfall;
   /// The result whose radii left it undecided, when that is what did.
   std::string vacuous_result;
+  /// Whether the simulator lacks something that the code has, so that no other case would run.
+  bool is_unsupported = false;
   /// Whether it passed with no element to judge.
   bool is_empty = false;
   Evidence evidence;

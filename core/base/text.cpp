@@ -113,14 +113,21 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
-  if (known.empty()) return "";
+std::optional<std::string> closest_to(std::string_view word,
+                                      const std::vector<std::string>& known) {
+  if (known.empty()) return std::nullopt;
   const auto distance = [lower = lower_case(word)](const std::string& other) {
     return edit_distance(lower, lower_case(other));
   };
   const std::string closest = std::ranges::min(known, {}, distance);
-  if (distance(closest) <= std::min<size_t>(2, word.size() / 2))
-    return fmt::format("; did you mean '{}'?", closest);
+  if (distance(closest) > std::min<size_t>(2, word.size() / 2)) return std::nullopt;
+  return closest;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
+  if (known.empty()) return "";
+  if (const std::optional<std::string> closest = closest_to(word, known))
+    return fmt::format("; did you mean '{}'?", *closest);
   return fmt::format("; there are {}", fmt::join(known, ", "));
 }
 

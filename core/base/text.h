@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,9 @@ std::string printable(std::string_view text);
 
 /// Empty pieces are kept.
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The one of `known` that the word may be a slip for.
+std::optional<std::string> closest_to(std::string_view word, const std::vector<std::string>& known);
 
 /// "; did you mean 'cols'?" if one of `known` is close, or else "; there are rows, cols".
 std::string suggestion(std::string_view word, const std::vector<std::string>& known);

@@ -47,6 +47,8 @@ struct Execution {
   double seconds = 0;
   /// Set if the run can fail but not pass, to say why. There may then be no results.
   std::string shortfall;
+  /// Whether that is because the simulator lacks something that the code has.
+  bool is_unsupported = false;
   /// Whether only some blocks ran, so that poison stands for an element that is not known.
   bool has_gaps = false;
   /// For a sample: where each result lies.

@@ -34,6 +34,7 @@ struct Constant {
 uint64_t read_digits(const Cursor& in, std::string_view digits, int base) {
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
+  if (error == std::errc::result_out_of_range) in.fail_lacking("a literal of over 64 bits");
   if (error != std::errc() || end != digits.end()) fail_number(in);
   return value;
 }

@@ -9,11 +9,25 @@ namespace {
 
 constexpr int kOldestCapability = 75;
 
-/// A right kernel can meet these.
-constexpr std::array kMachineFailures{
-    CUDA_ERROR_OUT_OF_MEMORY,     CUDA_ERROR_DEVICE_UNAVAILABLE,   CUDA_ERROR_DEVICE_NOT_LICENSED,
-    CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, CUDA_ERROR_OPERATING_SYSTEM,
-    CUDA_ERROR_MPS_RPC_FAILURE,   CUDA_ERROR_MPS_CLIENT_TERMINATED};
+/// A right kernel can meet these. A launch times out where a display's watchdog stops whatever runs
+/// for a few seconds.
+constexpr std::array kMachineFailures{CUDA_ERROR_DEVICE_UNAVAILABLE,
+                                      CUDA_ERROR_DEVICE_NOT_LICENSED,
+                                      CUDA_ERROR_NO_DEVICE,
+                                      CUDA_ERROR_ECC_UNCORRECTABLE,
+                                      CUDA_ERROR_NVLINK_UNCORRECTABLE,
+                                      CUDA_ERROR_OPERATING_SYSTEM,
+                                      CUDA_ERROR_LAUNCH_TIMEOUT,
+                                      CUDA_ERROR_TIMEOUT,
+                                      CUDA_ERROR_EXTERNAL_DEVICE,
+                                      CUDA_ERROR_SYSTEM_NOT_READY,
+                                      CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+                                      CUDA_ERROR_MPS_CONNECTION_FAILED,
+                                      CUDA_ERROR_MPS_RPC_FAILURE,
+                                      CUDA_ERROR_MPS_SERVER_NOT_READY,
+                                      CUDA_ERROR_MPS_CLIENT_TERMINATED};
+/// CUDA_ERROR_CONTAINED, a hardware error that the GPU has contained. Headers before 12.8 lack it.
+constexpr int kContainedError = 226;
 
 }  // namespace
 
@@ -40,7 +54,9 @@ void CudaContext::check(CUresult result, std::string_view doing) {
   if (result == CUDA_SUCCESS) return;
   note(result);
   const std::string message = fmt::format("{} failed: {}", doing, driver_.describe(result));
-  if (std::ranges::count(kMachineFailures, result) > 0) throw Unavailable("{}", message);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw Unavailable("{}", message);
+  if (std::ranges::count(kMachineFailures, result) > 0 || result == kContainedError)
+    throw DeviceLost("{}", message);
   if (result == CUDA_ERROR_MISALIGNED_ADDRESS) throw AlignmentError("{}", message);
   throw DeviceError("{}", message);
 }

@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/runtime/device.h"
+#include "core/runtime/nvcc.h"
 #include "core/runtime/nvrtc_headers.h"
 #include "core/runtime/nvrtc_library.h"
 
@@ -35,7 +36,8 @@ class NvrtcProgram {
     for (const std::string& option : options) words.push_back(option.c_str());
     const int result = library_.call("nvrtcCompileProgram", program_,
                                      static_cast<int>(words.size()), words.data());
-    if (result != 0 && result != kInvalidOption && result != kWrongSource) {
+    if (result == kInvalidOption) throw BuildError("{}", trimmed(fetch_text("ProgramLog")));
+    if (result != 0 && result != kWrongSource) {
       throw Unavailable("NVRTC could not compile: {} {}", library_.describe(result),
                         trimmed(fetch_text("ProgramLog")));
     }
@@ -107,51 +109,71 @@ std::string first_errors(std::string_view log) {
   return text;
 }
 
-[[noreturn]] void fail_to_compile(const CudaSource& source, const std::string& log) {
-  const std::string errors = first_errors(log);
-  if (log.find(" open source file ") != std::string::npos &&
-      !has_every_header(Nvrtc::get().include_folders())) {
-    throw Unavailable("{}\n  this NVRTC lacks some of the toolkit's headers: {}", errors,
-                      how_to_get_nvrtc());
-  }
-  const bool has_host_code = source.text.find("<<<") != std::string::npos;
-  throw BuildError(
-      "{}{}", errors,
-      has_host_code ? "\n  NVRTC takes device code only: put host code under #ifndef __CUDACC_RTC__"
-                    : "");
-}
-
-}  // namespace
-
-CompiledCuda compile_cuda(const CudaSource& source) {
-  // An extern "C" symbol says nothing of its parameters, but a template over its type does.
-  const std::string probe = "assay_probe<assay_entry>";
-  NvrtcProgram program(
-      fmt::format("{}\n#line {} {:?}\ntypedef decltype(&{}) assay_entry;\n"
-                  "template <class> __global__ void assay_probe() {{}}\n",
-                  source.text, source.entry_line, source.entry_file.string(), source.entry),
-      source.file.string());
+CompilerOutput run_nvrtc(const CudaSource& source) {
+  NvrtcProgram program(source.text + probe_declaration(source), source.file.string());
   program.ask_for(source.entry);
-  program.ask_for(probe);
-
+  program.ask_for(std::string(kProbe));
   std::vector<std::string> options = source.options;
-  const auto names_architecture = [](const std::string& word) {
-    return word.starts_with("-arch") || word.starts_with("--gpu-architecture");
-  };
-  if (std::ranges::none_of(options, names_architecture)) options.push_back(default_architecture());
   options.insert(options.end(), {"-default-device", "-w", "-lineinfo",
                                  fmt::format("--pre-include={}", kPreludeName),
                                  "-I" + (source.file.parent_path() / ".").string()});
   for (const std::filesystem::path& folder : Nvrtc::get().include_folders())
     options.push_back("-I" + folder.string());
-  if (!program.compile(options)) fail_to_compile(source, program.fetch_text("ProgramLog"));
-  CompiledCuda compiled{program.fetch("CUBIN"),
-                        program.fetch_text("PTX"),
-                        {program.symbol_of(source.entry), source.entry}};
+  if (!program.compile(options)) return {.log = program.fetch_text("ProgramLog")};
+  return {true,
+          "",
+          program.fetch("CUBIN"),
+          program.fetch_text("PTX"),
+          program.symbol_of(source.entry),
+          program.symbol_of(std::string(kProbe))};
+}
+
+/// What in the source NVRTC refuses though nvcc may take it, or nothing.
+std::string_view beyond_nvrtc(const CudaSource& source, std::string_view log) {
+  const auto quotes = [&](std::string_view text) {
+    return log.find(text) != std::string_view::npos;
+  };
+  if (quotes("\xef\xbb\xbf")) return "a header with a byte-order mark";
+  if (quotes(" open source file ") && quotes("#include <")) return "this header";
+  if (source.text.find("<<<") != std::string::npos) return "host code";
+  return "";
+}
+
+CompilerOutput compile_with_either(const CudaSource& source) {
+  CompilerOutput first = run_nvrtc(source);
+  if (first.has_compiled) return first;
+  std::optional<CompilerOutput> second = run_nvcc(source);
+  if (second && second->has_compiled) return std::move(*second);
+
+  const std::string errors = first_errors(first.log);
+  const bool has_read_source = second && second->log.find("error: ") != std::string::npos;
+  if (!has_read_source && first.log.find(" open source file ") != std::string::npos &&
+      !has_every_header(Nvrtc::get().include_folders())) {
+    throw Unavailable("{}\n  this NVRTC lacks some of the toolkit's headers: {}", errors,
+                      how_to_get_nvrtc());
+  }
+  const std::string_view cause = beyond_nvrtc(source, first.log);
+  if (cause.empty()) throw BuildError("{}", errors);
+  if (has_read_source) throw BuildError("{}", first_errors(second->log));
+  throw Unavailable("{}\n  {} needs nvcc and g++, as NVRTC does not take it: {}", errors, cause,
+                    second ? trimmed(second->log) : "put nvcc on the PATH, or set CUDA_HOME");
+}
+
+}  // namespace
+
+CompiledCuda compile_cuda(CudaSource source) {
+  const auto names_architecture = [](const std::string& word) {
+    return word.starts_with("-arch") || word.starts_with("--gpu-architecture");
+  };
+  if (std::ranges::none_of(source.options, names_architecture))
+    source.options.push_back(default_architecture());
+  CompilerOutput output = compile_with_either(source);
+  CompiledCuda compiled{
+      std::move(output.cubin), std::move(output.ptx), {output.entry, source.entry}};
   if (compiled.cubin.empty())
     throw BuildError("the options must name a real architecture, such as -arch=sm_90");
   // "void assay_probe<void (*)(float*, int)>()"
-  const std::string probed = demangled(program.symbol_of(probe));
+  const std::string probed = demangled(output.probe);
   constexpr std::string_view kBefore = "(*)(";
   const size_t open = probed.find(kBefore);
   if (open == std::string::npos) throw BuildError("{} is not a kernel", source.entry);

@@ -1,6 +1,7 @@
 #pragma once
 
-// CUDA C++ to PTX and a cubin. NVRTC is opened at run time, and needs no GPU.
+// CUDA C++ to PTX and a cubin, by NVRTC or else by nvcc. NVRTC is opened at run time, and needs no
+// GPU.
 
 #include <filesystem>
 
@@ -28,8 +29,9 @@ struct CompiledCuda {
   ModuleKernel kernel;
 };
 
-/// Throws BuildError with the compiler's messages, or Unavailable if NVRTC is missing.
-CompiledCuda compile_cuda(const CudaSource& source);
+/// Throws BuildError with the compiler's messages, or Unavailable if NVRTC is missing, or the
+/// source needs nvcc and that is.
+CompiledCuda compile_cuda(CudaSource source);
 
 /// "NVRTC 13.0". Throws Unavailable, saying why.
 std::string describe_nvrtc();

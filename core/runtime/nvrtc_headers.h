@@ -7,9 +7,23 @@
 
 namespace assay {
 
-/// What nvcc includes unasked.
+/// What nvcc includes and defines unasked. Code may choose a branch by any of these macros.
 inline constexpr const char* kPreludeName = "assay_prelude.h";
 inline constexpr const char* kPrelude = R"(#pragma once
+// The toolkit's headers must first see which compiler this really is.
+#if __has_include(<cuda/std/__cccl/compiler.h>)
+#include <cuda/std/__cccl/compiler.h>
+#endif
+#define __NVCC__ 1
+#define __linux__ 1
+#define __unix__ 1
+#define __SIZEOF_INT__ 4
+#define __SIZEOF_LONG__ 8
+#define __SIZEOF_LONG_LONG__ 8
+#define __SIZEOF_POINTER__ 8
+#define __ORDER_LITTLE_ENDIAN__ 1234
+#define __ORDER_BIG_ENDIAN__ 4321
+#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
 #define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #define HUGE_VALF INFINITY
 #define NAN __builtin_bit_cast(float, 0x7fc00000)
@@ -77,7 +91,6 @@ inline constexpr auto kStandInHeaders = std::to_array<std::pair<const char*, con
      {"stdlib.h", ""},
      {"cstdlib", ""},
      {"assert.h", ""},
-     {"cassert", ""},
-     {"cuda.h", ""}});
+     {"cassert", ""}});
 
 }  // namespace assay

@@ -46,11 +46,13 @@ Execution Simulator::with_ptx(const Plan& plan,
     return run(kernels);
   } catch (const BuildError& error) {
     // Where there is a driver, it is the judge of what is PTX.
-    if (options_.is_screening && plan.is_outside()) return {.shortfall = error.what()};
+    if (options_.is_screening && plan.is_outside())
+      return {.shortfall = error.what(), .is_unsupported = true};
     return {.finding = finding_from(error)};
   } catch (const Unavailable& error) {
-    if (options_.is_screening && plan.is_outside()) return {.shortfall = error.what()};
-    throw;
+    if (!options_.is_screening || !plan.is_outside()) throw;
+    return {.shortfall = error.what(),
+            .is_unsupported = dynamic_cast<const ptx::Unsupported*>(&error) != nullptr};
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -11,6 +12,28 @@
 
 namespace assay {
 namespace {
+
+/// As a spreadsheet may write one: 4096, 4096.0 or 4.096E+03. It is not 1.000, which may mean 1000.
+std::optional<int64_t> whole_number_in(std::string_view cell) {
+  int64_t whole = 0;
+  if (const auto [end, error] = std::from_chars(cell.begin(), cell.end(), whole);
+      error == std::errc() && end == cell.end())
+    return whole >= 0 ? std::optional(whole) : std::nullopt;
+  double number = 0;
+  const auto [end, error] = std::from_chars(cell.begin(), cell.end(), number);
+  if (error != std::errc() || end != cell.end() || cell.ends_with(".000") || number < 0 ||
+      number > 0x1p53 || number != std::floor(number))
+    return std::nullopt;
+  return static_cast<int64_t>(number);
+}
+
+/// "Total", "Grand total:", "Attention subtotal"
+bool says_total(const std::string& cell) {
+  const std::string label = lower_case(cell.substr(0, cell.find(':')));
+  return std::ranges::any_of(split(label, ' '), [](std::string_view word) {
+    return word == "total" || word == "totals" || word == "subtotal";
+  });
+}
 
 class ShapeTable {
  public:
@@ -68,7 +91,9 @@ class ShapeTable {
       if (row.has_open_quote) throw InputError("{}:{}: a quote is never closed", file_, row.line);
       const bool is_blank = std::ranges::all_of(
           row.cells, [](const std::string& cell) { return trimmed(cell).empty(); });
-      if (is_blank || trimmed(row.cells.front()).starts_with('#')) continue;
+      if (is_blank || trimmed(row.cells.front()).starts_with('#') ||
+          std::ranges::any_of(row.cells, says_total) || is_sum_of(shapes, row))
+        continue;
       if (shapes.size() == kMostShapes)
         throw InputError("{}:{}: a list has at most {} shapes", file_, row.line, kMostShapes);
       shapes.push_back(shape_in(row, header.cells.size()));
@@ -76,6 +101,26 @@ class ShapeTable {
     if (shapes.empty())
       throw InputError("{}:{}: there is no shape below the header", file_, header.line);
     return shapes;
+  }
+
+  /// For a total that has another label. Shapes such as 128, 256 and 384 also add up, so the label
+  /// must be a word for a sum.
+  bool is_sum_of(const std::vector<ListedShape>& shapes, const CsvRow& row) const {
+    const auto says_sum = [](const std::string& cell) {
+      static const std::set<std::string> words{"sum",  "summe",  "gesamt", "somme", "suma",
+                                               "soma", "totale", "totaal", "合计",  "合計"};
+      return words.contains(lower_case(trimmed(cell.substr(0, cell.find(':')))));
+    };
+    const auto adds_up = [&](const std::pair<const std::string, size_t>& column) {
+      const auto& [name, place] = column;
+      const auto given = whole_number_in(place < row.cells.size() ? trimmed(row.cells[place]) : "");
+      double sum = 0;
+      for (const ListedShape& shape : shapes)
+        sum += shape.sizes.contains(name) ? static_cast<double>(shape.sizes.at(name)) : 0;
+      return !given || sum == 0 || static_cast<double>(*given) == sum;
+    };
+    return !shapes.empty() && std::ranges::any_of(row.cells, says_sum) &&
+           std::ranges::all_of(columns_, adds_up);
   }
 
   ListedShape shape_in(const CsvRow& row, size_t width) const {
@@ -86,14 +131,12 @@ class ShapeTable {
     }
     ListedShape shape{row.line, defaults_};
     for (const auto& [name, column] : columns_) {
-      std::string_view cell = column < row.cells.size() ? trimmed(row.cells[column]) : "";
+      const std::string_view cell = column < row.cells.size() ? trimmed(row.cells[column]) : "";
       if (cell.empty() && std::ranges::count(needed_, name) == 0) continue;
-      if (cell.ends_with(".0")) cell.remove_suffix(2);
-      int64_t value = -1;
-      const auto [end, error] = std::from_chars(cell.begin(), cell.end(), value);
-      if (error != std::errc() || end != cell.end() || value < 0)
+      const std::optional<int64_t> value = whole_number_in(cell);
+      if (!value)
         throw InputError("{}:{}: {} must be a whole number, not {:?}", file_, row.line, name, cell);
-      (find_named(subject_.op().sizes, name) ? shape.sizes : shape.knobs)[name] = value;
+      (find_named(subject_.op().sizes, name) ? shape.sizes : shape.knobs)[name] = *value;
     }
     return shape;
   }

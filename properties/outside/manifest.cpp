@@ -85,6 +85,35 @@ class ManifestReader {
     if (const Setting* pair = root_.find("in_place")) read_in_place(*pair);
   }
 
+  /// A misspelt or misplaced key would otherwise pass for a knob, and have no effect.
+  void refuse_unused_knobs() const {
+    std::vector<Expression> all = manifest_.constraints.required;
+    const auto add = [&](const std::vector<Expression>& more) {
+      all.insert(all.end(), more.begin(), more.end());
+    };
+    add(manifest_.source.entry.holes());
+    for (const auto& define : manifest_.source.defines) add(define.second.holes());
+    for (const Argument& argument : manifest_.arguments) {
+      if (argument.expression) all.push_back(*argument.expression);
+    }
+    for (const char* key : {"grid", "block", "shared_bytes", "sum_depth"}) {
+      const Setting* setting = root_.find(key);
+      for (const Setting& item : setting ? setting->items() : std::vector<Setting>{})
+        all.emplace_back(item.spelling(), item.origin, names_);
+    }
+    for (const Knob& knob : manifest_.constraints.knobs) {
+      if (std::ranges::any_of(all, [&](const Expression& one) { return one.uses(knob.name); }))
+        continue;
+      const Setting& entry = root_.at("domain").at(knob.name);
+      if (std::ranges::count(manifest_keys(), knob.name) > 0)
+        entry.fail("{} belongs above [domain]", knob.name);
+      entry.fail(
+          "{0} is neither a size nor a scalar, and no expression uses it as a knob; to make it a "
+          "macro, add defines = {{ {0} = \"{0}\" }}",
+          knob.name);
+    }
+  }
+
  private:
   bool is_passed(std::string_view name) const {
     return find_named(manifest_.arguments, name) != nullptr;
@@ -160,6 +189,7 @@ Manifest read_manifest(const std::filesystem::path& file) {
   reader.read_code();
   reader.read_launch();
   reader.read_promises();
+  reader.refuse_unused_knobs();
   return manifest;
 }
 

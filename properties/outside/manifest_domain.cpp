@@ -53,6 +53,7 @@ ScalarRange read_scalar(const Setting& entry, const ScalarSpec& spec) {
 }
 
 Knob read_knob(const Setting& entry) {
+  // One that holds numbers may be a knob of that name, if something uses it.
   if (std::ranges::count(manifest_keys(), entry.name) > 0 &&
       (entry.items().empty() || !entry.items().front().is<int64_t>() || entry.name == "alignment"))
     entry.fail("{} belongs above [domain]", entry.name);

@@ -42,20 +42,6 @@ TextPattern read_define(const Setting& define, const std::vector<std::string>& n
   }
 }
 
-/// NVRTC reads the headers itself, and its errors quote a byte-order mark, which nobody can see.
-CompiledCuda compile_or_explain(const CudaSource& source) {
-  try {
-    return compile_cuda(source);
-  } catch (const BuildError& error) {
-    const std::string_view log = error.what();
-    if (log.find("\xef\xbb\xbf") == std::string_view::npos &&
-        log.find("\xff\xfe") == std::string_view::npos)
-      throw;
-    throw BuildError("{}\n  NVRTC takes no byte-order mark in a header: save it as plain UTF-8",
-                     log);
-  }
-}
-
 std::vector<ModuleKernel> kernels_in(const OutsideSource& source) {
   return source.kind == OutsideSource::ptx ? kernels_in_ptx(source.contents)
                                            : kernels_in_cubin(source.contents);
@@ -158,7 +144,7 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
                       options};
     for (const auto& [name, value] : defines)
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
-    CompiledCuda compiled = compile_or_explain(source);
+    CompiledCuda compiled = compile_cuda(std::move(source));
     artifact.payload = std::move(compiled.cubin);
     artifact.ptx = std::move(compiled.ptx);
     result.kernel = std::move(compiled.kernel);

@@ -80,7 +80,7 @@ TEST(CaseFile, ANewerOneIsToldApartFromABadOne) {
     Json json = Json::parse(frozen_case("bytes"));
     json[Json::json_pointer(path)] = 2;
     EXPECT_THAT([&] { decode(json.dump()); },
-                throws<NewerCaseError>(what + " version 2, and this assay reads up to 1"));
+                throws<InputError>(what + " version 2, and this assay reads up to 1"));
   }
 }
 

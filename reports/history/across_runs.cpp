@@ -2,35 +2,76 @@
 
 #include <algorithm>
 
+#include "core/base/hash.h"
 #include "reports/history/history.h"
 
 namespace assay {
 namespace {
 
-/// One finding, as its rows go by in order of their runs' position.
-struct Course {
-  int64_t latest_row = 0;
-  std::string campaign;
-  /// The machine and the case.
-  std::string sighting;
-  bool is_fixed = false;
-  Moment failing_since;
-  Moment fixed_since;
+/// One row of the table of findings.
+struct Sighting {
+  int64_t row = 0;
+  const RunRecord* run = nullptr;
+  /// The one that the finding's back end had in that run.
+  std::string device;
+  /// A digest of its case.
+  std::string saved_case;
+  Standing standing = Standing::fresh;
   int64_t occurrences = 0;
 
-  void see(int64_t row, const RunRecord& run, bool passes, int64_t cases,
-           const std::string& saved_case) {
-    const bool is_same_campaign = run.campaign() == campaign;
-    // One shard may replay the old case in vain while another finds a new one.
-    if (passes && (is_fixed || (is_same_campaign && sighting != run.machine + saved_case))) return;
-    sighting = run.machine + saved_case;
-    if (latest_row == 0 || (is_fixed && !is_same_campaign))
-      failing_since = {run.started, run.commit};
-    if (passes) fixed_since = {run.started, run.commit};
-    occurrences = cases + (is_same_campaign && !is_fixed ? occurrences : 0);
-    latest_row = row;
-    campaign = run.campaign();
-    is_fixed = passes;
+  bool shares_place_with(const Sighting& other) const {
+    return run->shares_machine_with(*other.run) && device == other.device;
+  }
+
+  /// Whether this later row ends that failure. A pass shows nothing about another case, another
+  /// kind of device or machine, or a newer commit.
+  bool ends(const Sighting& failure) const {
+    const bool is_older = run->commit_time && failure.run->commit_time &&
+                          *run->commit_time < *failure.run->commit_time;
+    return !is_older && saved_case == failure.saved_case &&
+           (standing == Standing::closed ? run->shares_machine_with(*failure.run)
+                                         : shares_place_with(failure));
+  }
+};
+
+/// One finding, as its rows go by in the order in which they were run.
+struct Course {
+  /// The latest in each place where it has not passed since.
+  std::vector<Sighting> failures;
+  /// The row that ended the last of those.
+  Sighting ending;
+  Moment since;
+  std::optional<double> first_seen;
+  /// In the latest campaign that saw it fail.
+  int64_t occurrences = 0;
+
+  void see(const Sighting& row) { is_open(row.standing) ? see_failure(row) : see_pass(row); }
+
+  void see_failure(const Sighting& row) {
+    if (!first_seen) first_seen = row.run->started;
+    if (failures.empty()) since = {row.run->started, row.run->commit};
+    const bool goes_on =
+        !failures.empty() && failures.back().run->campaign() == row.run->campaign();
+    occurrences = row.occurrences + (goes_on ? occurrences : 0);
+    std::erase_if(failures, [&](const Sighting& old) { return old.shares_place_with(row); });
+    failures.push_back(row);
+  }
+
+  void see_pass(const Sighting& row) {
+    const size_t ended =
+        std::erase_if(failures, [&](const Sighting& old) { return row.ends(old); });
+    // A merge may bring a pass without the failure that it answers.
+    if (!failures.empty() || (ended == 0 && ending.run != nullptr)) return;
+    ending = row;
+    since = {row.run->started, row.run->commit};
+  }
+
+  const Sighting& shown_to(const RunRecord& asker) const {
+    const auto own = std::find_if(failures.rbegin(), failures.rend(), [&](const Sighting& one) {
+      return one.run->shares_machine_with(asker);
+    });
+    if (own != failures.rend()) return *own;
+    return failures.empty() ? ending : failures.back();
   }
 };
 
@@ -42,7 +83,7 @@ Named<size_t> places_of(const std::vector<RunRecord>& runs) {
 
 }  // namespace
 
-std::vector<FindingRecord> History::findings() {
+std::vector<FindingRecord> History::findings(const RunRecord& asker) {
   std::vector<FindingRecord> all;
   read([&] {
     const std::vector<RunRecord> records = runs();
@@ -50,21 +91,30 @@ std::vector<FindingRecord> History::findings() {
     std::map<std::array<std::string, 3>, Course> courses;
     database_.query(
         "SELECT findings.rowid, runs.id, findings.id, target, backend, status, occurrences, "
-        "json_extract(record, '$.case') FROM findings JOIN runs ON run = number "
-        "ORDER BY coalesce(commit_time, started), started, number",
+        "json_extract(record, '$.case'), json_extract(record, '$.reason'), "
+        "(SELECT device FROM backends WHERE backends.run = number AND name = backend) "
+        "FROM findings JOIN runs ON run = number ORDER BY started, number",
         {}, [&](const Database::Row& row) {
+          Standing standing = row.text(8).empty() ? Standing::fixed : Standing::closed;
+          if (row.text(5) != stored_name(Standing::fixed)) standing = Standing::fresh;
           courses[{row.text(3), row.text(2), row.text(4)}].see(
-              row.integer(0), records[places.at(row.text(1))],
-              row.text(5) == kStandingNames[Standing::fixed], row.integer(6), row.text(7));
+              {row.integer(0), &records[places.at(row.text(1))], row.text(9), digest(row.text(7)),
+               standing, row.integer(6)});
         });
     for (const auto& [key, course] : courses) {
       database_.query(
-          "SELECT record FROM findings WHERE rowid = ?", {course.latest_row},
+          "SELECT record FROM findings WHERE rowid = ?", {course.shown_to(asker).row},
           [&](const Database::Row& row) { all.push_back(unpack_finding(row.text(0))); });
       FindingRecord& record = all.back();
+      record.since = course.since;
+      record.first_seen = course.first_seen.value_or(course.since.time);
+      if (course.failures.empty()) continue;
       record.occurrences = course.occurrences;
-      record.since = course.is_fixed ? course.fixed_since : course.failing_since;
-      if (!course.is_fixed) record.last_passed = last_pass(record);
+      record.last_passed = last_pass(record);
+      for (const Sighting& failure : course.failures) {
+        if (std::ranges::count(record.machines, failure.run->machine) == 0)
+          record.machines.push_back(failure.run->machine);
+      }
     }
   });
   return all;

@@ -60,6 +60,14 @@ Database::Database(const std::filesystem::path& file, bool may_create) : file_(f
   run_script("PRAGMA foreign_keys = ON");
 }
 
+void Database::move_to_memory() {
+  statements_.clear();
+  sqlite3* connection = nullptr;
+  const int result = sqlite3_open(":memory:", &connection);
+  connection_.reset(connection);
+  check(result);
+}
+
 void Database::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_DONE) return;
   const int cause = sqlite3_system_errno(connection_.get());

@@ -34,6 +34,9 @@ class Database {
 
   const std::filesystem::path& file() const { return file_; }
 
+  /// Leaves the file as it is, and goes on with an empty database that no file holds.
+  void move_to_memory();
+
   /// Any number of statements.
   void run_script(const std::string& sql);
   /// `visit` may make other queries, but not this one.

@@ -12,6 +12,9 @@ namespace {
 
 using Details = nlohmann::json;
 
+/// In bytes. SQLite refuses a row of a gigabyte.
+constexpr size_t kLargestCase = size_t{1} << 29;
+
 std::string dump(const Details& details) {
   return details.dump(-1, ' ', false, Details::error_handler_t::replace);
 }
@@ -25,13 +28,14 @@ void read_details(const Database& database, const std::string& text,
   }
 }
 
-std::string pack_details(const Report& report) {
+std::string pack_details(const RunRecord& about, const Report& report) {
   Details traits = Details::object();
   for (const auto& [family, counts] : report.traits) {
     for (const auto& [trait, cases] : counts)
       traits[family][trait.aspect][trait.topic][trait.value] = cases;
   }
-  return dump({{"seconds", report.seconds},
+  return dump({{"host", about.is_named_after_host ? Details(about.machine) : Details()},
+               {"seconds", report.seconds},
                {"notes", report.notes},
                {"obstacles", report.obstacles},
                {"traits", traits}});
@@ -70,12 +74,14 @@ void unpack_timing(const Details& details, Timed& timed) {
 
 History::History(const std::filesystem::path& file, Access access)
     : database_(file, access == or_new) {
+  if (access == existing && is_blank(database_)) database_.move_to_memory();
   prepare_schema(database_);
+  if (access == existing) database_.run_script("PRAGMA query_only = ON");
 }
 
 bool History::save(const Run& run) {
   const RunRecord& about = run.about;
-  const std::string details = pack_details(run.report);
+  const std::string details = pack_details(about, run.report);
   bool is_news = false;
   database_.write([&] {
     is_news =
@@ -90,9 +96,10 @@ bool History::save(const Run& run) {
     save_checks(number, run.report);
     save_timings(number, run);
     for (const FindingRecord& record : run.report.findings) {
-      database_.query("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)",
-                      {number, record.id, record.target, record.backend,
-                       kStandingNames[record.standing], record.occurrences, pack_finding(record)});
+      database_.query(
+          "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)",
+          {number, record.id, record.target, record.backend, stored_name(record.standing),
+           record.occurrences, pack_finding(record, kLargestCase)});
     }
   });
   return is_news;
@@ -137,7 +144,8 @@ std::vector<RunRecord> History::runs() {
   database_.query(
       "SELECT id, revision, command, machine, commit_id, commit_time, started, seed, shard, "
       "shards, "
-      "finished FROM runs ORDER BY started, number",
+      "finished, CASE WHEN json_valid(details) THEN machine = json_extract(details, '$.host') END "
+      "FROM runs ORDER BY started, number",
       {}, [&](const Database::Row& row) {
         all.push_back({row.text(0),
                        row.integer(1),
@@ -148,7 +156,8 @@ std::vector<RunRecord> History::runs() {
                        row.number(6).value_or(0),
                        row.text(7),
                        {row.integer(8), row.integer(9)},
-                       row.integer(10) != 0});
+                       row.integer(10) != 0,
+                       row.integer(11) != 0});
       });
   return all;
 }

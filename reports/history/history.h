@@ -16,6 +16,7 @@ struct Run {
 /// Runs, in one SQLite file that several processes may write at once. Everything throws InputError.
 class History {
  public:
+  /// An `existing` one is only read. If that is an empty file, it has no runs.
   enum Access : uint8_t { existing, or_new };
 
   History(const std::filesystem::path& file, Access access);
@@ -32,8 +33,9 @@ class History {
   bool has_timings(const RunRecord& about);
   std::vector<Timed> load_timings(const RunRecord& about);
 
-  /// The latest word on each finding ever recorded, and since when that has held.
-  std::vector<FindingRecord> findings();
+  /// The latest word on each finding ever recorded, and since when that has held. If one is open on
+  /// several machines, its case is the one from a machine like that of `asker`.
+  std::vector<FindingRecord> findings(const RunRecord& asker = {});
   /// Those timings that have a time, in order of their runs' position, with no changes found yet.
   /// `runs` has each one's place in runs().
   struct Series {

@@ -41,12 +41,12 @@ CREATE TABLE timings (
   details TEXT NOT NULL, PRIMARY KEY (run, series)) WITHOUT ROWID;
 )";
 
+}  // namespace
+
 bool is_blank(Database& database) {
   return database.integer("SELECT count(*) FROM sqlite_master") == 0 &&
          database.integer("PRAGMA user_version") == 0;
 }
-
-}  // namespace
 
 void prepare_schema(Database& database) {
   if (is_blank(database)) {

@@ -8,4 +8,7 @@ namespace assay {
 /// program's or of a newer version.
 void prepare_schema(Database& database);
 
+/// Whether nothing has ever been put in it.
+bool is_blank(Database& database);
+
 }  // namespace assay

@@ -33,10 +33,10 @@ Html error_picture(const ErrorMap& map, std::string_view label) {
 
 Html finding_card(const FindingGroup& group, size_t place) {
   const FindingRecord& record = *group.front();
-  std::vector<std::string_view> targets;
-  for (const FindingRecord* one : group) targets.push_back(short_target(one->target));
+  std::vector<std::string> targets;
+  for (const FindingRecord* one : group) targets.push_back(describe_member(*one, group));
   Html body;
-  if (record.standing != Standing::fixed) {
+  if (is_open(record.standing)) {
     body = html(R"(<p class="message">{}</p><pre>{}</pre><div class="pictures">{}{}</div>)",
                 record.finding.message, fmt::to_string(fmt::join(record.details, "\n")),
                 error_picture(record.finding.map, "The minimal case"),
@@ -53,7 +53,7 @@ Html finding_card(const FindingGroup& group, size_t place) {
       "<code>{}</code></p>{}</article>\n",
       place,
       filtered_by(fmt::format("{} {} {}", title_of(record), record.id, fmt::join(targets, " ")),
-                  record.standing != Standing::fixed),
+                  is_open(record.standing)),
       badge(tone_of(record.standing), kStandingNames[record.standing]), title_of(record),
       describe_standing(group), record.id, body);
 }
@@ -61,7 +61,8 @@ Html finding_card(const FindingGroup& group, size_t place) {
 }  // namespace
 
 Tone tone_of(Standing standing) {
-  return std::array{Tone::bad, Tone::warn, Tone::good}.at(static_cast<size_t>(standing));
+  return std::array{Tone::bad, Tone::warn, Tone::good, Tone::plain}.at(
+      static_cast<size_t>(standing));
 }
 
 Html findings_section(const Report& report) {

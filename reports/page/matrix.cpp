@@ -29,7 +29,9 @@ Html tally_cells(const std::vector<Tally>& tallies) {
     cells += tally_cell(tally);
     all += tally;
   }
-  return cells += all.passed > 0 ? meter(all.budget_used) : html("<span></span>");
+  // Only cases that pass have a share of the budget, so beside a failure it would mislead.
+  return cells +=
+         all.passed > 0 && all.failed == 0 ? meter(all.budget_used) : html("<span></span>");
 }
 
 Html family_rows(const std::string& family, const std::vector<const CheckRecord*>& checks) {
@@ -66,7 +68,7 @@ Html matrix_section(const Report& report) {
   }
   return html(R"(<p class="small">Cases passed in the latest run of each entry; open an op for its
 entries. The error budget is the largest share of its radius that an element's error took, beyond the
-last rounding. Past 100% is a finding.</p>
+last rounding. It is shown where no case failed.</p>
 <div class="matrix" style="--backends:{}"><div class="row head"><span>op and entry</span>{}<span>error budget</span></div>
 {}{}</div>)",
               report.backends.size(), heads, failing, passing);

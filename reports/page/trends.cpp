@@ -48,7 +48,8 @@ Html chart(const Trend& trend) {
   if (!trend.changes.empty()) {
     Html levels = html("M0 {}", scale.height(trend.changes.front().point.before));
     for (const LevelChange& change : trend.changes) {
-      levels += html("H{}V{}", 2 * change.point.first - 1, scale.height(change.point.after));
+      levels += html("H{}L{} {}", 2 * change.point.first - 1, 2 * change.point.last - 1,
+                     scale.height(change.point.after));
       marks += html(R"(<path class="change" d="M{} 0v100"/>)", 2 * change.point.first - 1);
     }
     marks += html(R"(<path class="level" d="{}H{}"/>)", levels, 2 * last);

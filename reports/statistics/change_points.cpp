@@ -5,20 +5,19 @@
 #include <numbers>
 #include <numeric>
 #include <set>
-#include <utility>
 
-#include "reports/statistics/shift.h"
+#include "reports/statistics/drift.h"
 
 namespace assay {
 namespace {
 
-constexpr size_t kShortestLevel = 3;
+constexpr size_t kShortestLevel = kFewestForAChange / 2;
 /// For one that another follows. A long series has room for a few spikes to meet by chance.
 constexpr size_t kShortestPassingLevel = 5;
 /// For a whole series. A report has hundreds, and should seldom flag any by chance.
 constexpr double kFalseAlarms = 0.003;
-/// Some series are rounded, and would otherwise seem to have no noise at all.
-constexpr double kLeastNoise = 1e-3;
+/// A drift gathers evidence with every run, so its test can be far stricter.
+constexpr double kFalseDrifts = kFalseAlarms / 100;
 /// In deviations from the median of a point's neighbours.
 constexpr double kSpike = 3.5;
 constexpr double kDeviationsPerMedian = 1.4826;
@@ -76,11 +75,27 @@ class Levels {
     }
   }
 
-  /// By positions in this series, with levels that are logarithms.
-  std::vector<ChangePoint> changes() const {
+  /// The steps between levels and the drifts within them, in order. They are by positions in this
+  /// series, with levels that are logarithms.
+  std::vector<ChangePoint> changes(double least_change) const {
     std::vector<ChangePoint> all;
     const double noise_variance = variance();
-    for (size_t i = 1; i + 1 < cuts_.size(); ++i) all.push_back(locate(i, noise_variance));
+    for (size_t i = 0; i + 1 < cuts_.size(); ++i) {
+      const size_t begin = cuts_[i];
+      const auto drift =
+          find_drift(y_.subspan(begin, cuts_[i + 1] - begin), least_change, kFalseDrifts);
+      if (i > 0) {
+        // A step leads from where one drift ends to where the next begins.
+        ChangePoint step = locate(i, noise_variance);
+        if (!all.empty() && all.back().is_drift()) step.before = all.back().after;
+        if (drift) step.after = drift->before;
+        if (std::abs(step.after - step.before) >= least_change) all.push_back(step);
+      }
+      if (drift) {
+        all.push_back({begin + drift->first, begin + drift->earliest, begin + drift->latest,
+                       drift->before, drift->after, begin + drift->last});
+      }
+    }
     return all;
   }
 
@@ -144,21 +159,12 @@ class Levels {
 
   double degrees_of_freedom() const { return static_cast<double>(y_.size() + 1 - cuts_.size()); }
 
-  /// Of the residuals. It is raised where neighbours stray together, as on a machine that drifts.
   double variance() const {
-    double squares = 0;
-    double products = 0;
+    std::vector<double> residuals;
     for (size_t i = 0; i + 1 < cuts_.size(); ++i) {
-      double previous = 0;
-      for (size_t at = cuts_[i]; at < cuts_[i + 1]; ++at) {
-        const double residual = y_[at] - level(i);
-        squares += residual * residual;
-        products += residual * std::exchange(previous, residual);
-      }
+      for (size_t at = cuts_[i]; at < cuts_[i + 1]; ++at) residuals.push_back(y_[at] - level(i));
     }
-    const double correlation = squares > 0 ? std::clamp(products / squares, 0.0, 0.9) : 0;
-    return std::max(kLeastNoise * kLeastNoise,
-                    squares / degrees_of_freedom() * (1 + correlation) / (1 - correlation));
+    return long_run_variance(residuals, degrees_of_freedom());
   }
 
   /// Widens a range around the cut until it has 95% of the likelihood.
@@ -184,31 +190,54 @@ class Levels {
   std::vector<size_t> cuts_;
 };
 
-}  // namespace
+/// `y` holds the points since the last step.
+std::optional<double> find_late_jump(Values y, double min_effect) {
+  constexpr double kLeastJump = 1.5;
+  constexpr size_t kMostCompared = 15;
+  if (y.size() < kShortestLevel) return std::nullopt;
+  const Values earlier = y.first(y.size() - 2).last(std::min(y.size() - 2, kMostCompared));
+  // A series too short to show a change may have had one.
+  const bool is_short = y.size() < kFewestForAChange;
+  const double level =
+      is_short ? std::ranges::min(earlier) : median({earlier.begin(), earlier.end()});
+  const double jump = std::ranges::min(y.last(2)) - level;
+  const double least = std::max(
+      {std::log(kLeastJump), std::log1p(min_effect), is_short ? 0 : kSpike * noise_of(earlier)});
+  return jump >= least ? std::optional(std::exp(jump)) : std::nullopt;
+}
 
-Segmentation find_change_points(std::span<const double> times, double min_effect) {
-  if (times.size() < 2 * kShortestLevel) return {};
-  std::vector<double> logarithms;
-  for (const double time : times) logarithms.push_back(std::log(time));
+Segmentation segment(Values logarithms, double min_effect) {
+  if (logarithms.size() < kFewestForAChange) return {};
   const double noise = noise_of(logarithms);
 
   Segmentation found;
   std::vector<double> kept;
   std::vector<size_t> places;
-  for (size_t i = 0; i < times.size(); ++i) {
+  for (size_t i = 0; i < logarithms.size(); ++i) {
     (is_spike(logarithms, i, noise) ? found.spikes : places).push_back(i);
   }
   for (const size_t place : places) kept.push_back(logarithms[place]);
-  if (kept.size() < 2 * kShortestLevel) return found;
+  if (kept.size() < kFewestForAChange) return found;
 
   Levels levels(kept, noise);
   levels.prune(std::log1p(min_effect));
-  for (const ChangePoint& change : levels.changes()) {
+  for (const ChangePoint& change : levels.changes(std::log1p(min_effect))) {
     // A spike just before the range may hide the first point of the new level.
     found.changes.push_back({places[change.first], places[change.earliest - 1] + 1,
-                             places[change.latest], std::exp(change.before),
-                             std::exp(change.after)});
+                             places[change.latest], std::exp(change.before), std::exp(change.after),
+                             places[change.last]});
   }
+  return found;
+}
+
+}  // namespace
+
+Segmentation find_change_points(std::span<const double> times, double min_effect) {
+  std::vector<double> logarithms;
+  for (const double time : times) logarithms.push_back(std::log(time));
+  Segmentation found = segment(logarithms, min_effect);
+  const size_t last_step = found.changes.empty() ? 0 : found.changes.back().first;
+  found.late_jump = find_late_jump(Values(logarithms).subspan(last_step), min_effect);
   return found;
 }
 

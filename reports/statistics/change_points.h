@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,12 +15,23 @@ struct ChangePoint {
   /// The levels on either side.
   double before = 0;
   double after = 0;
+  /// The first point that has reached the new level. It is after `first` if the times drifted
+  /// there.
+  size_t last = first;
+
+  bool is_drift() const { return last > first; }
 };
+
+/// A shorter series shows no change.
+inline constexpr size_t kFewestForAChange = 6;
 
 struct Segmentation {
   std::vector<ChangePoint> changes;
   /// Points that were left out, as far from their neighbours. The last may yet begin a change.
   std::vector<size_t> spikes;
+  /// The ratio by which both the last two points exceed the level before them, if that is large.
+  /// Two are too few to make a change, but too many to pass over.
+  std::optional<double> late_jump;
 };
 
 /// Times are above 0. A level lasts at least three points, and differs from the next by at least

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/math/distributions/hypergeometric.hpp>
+#include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
@@ -22,8 +23,23 @@ std::vector<double> sorted(Values values) {
   return copy;
 }
 
+/// No time is believed to be known better than this, though every sample agree.
+constexpr double kLeastReach = 1e-3;
+
+/// Samples tie where a coarse clock or few digits have rounded them. Each may then be off by half
+/// the least gap between them, and all in one direction, so more samples do not lessen that.
+double variance_of_rounding(Values in_order) {
+  if (std::ranges::adjacent_find(in_order) == in_order.end()) return 0;
+  double gap = HUGE_VAL;
+  for (size_t i = 1; i < in_order.size(); ++i) {
+    if (in_order[i] > in_order[i - 1]) gap = std::min(gap, in_order[i] - in_order[i - 1]);
+  }
+  return std::isfinite(gap) ? gap * gap / 12 : 0;
+}
+
 Centre trimmed_mean(Values values) {
   std::vector<double> x = sorted(values);
+  const double rounding = variance_of_rounding(x);
   const size_t cut = x.size() / 5;
   const size_t kept = x.size() - 2 * cut;
   const double mean = Moments::of(std::span(x).subspan(cut, kept)).mean;
@@ -32,7 +48,7 @@ Centre trimmed_mean(Values values) {
   for (double& value : x) value = std::clamp(value, lowest, highest);
   const double squares = std::pow(Moments::of(x).deviation, 2) * static_cast<double>(x.size() - 1);
   const auto count = static_cast<double>(kept);
-  return {mean, squares / (count * (count - 1)), count - 1};
+  return {mean, squares / (count * (count - 1)) + rounding, count - 1};
 }
 
 Centre plain_mean(const Moments& moments) {
@@ -49,7 +65,8 @@ Centre difference(const Centre& a, const Centre& b) {
 }
 
 Shift interval_around(const Centre& centre, double alpha) {
-  const double reach = critical_t(centre.degrees_of_freedom, alpha) * std::sqrt(centre.variance);
+  const double reach = std::max(
+      kLeastReach, critical_t(centre.degrees_of_freedom, alpha) * std::sqrt(centre.variance));
   return {centre.value, centre.value - reach, centre.value + reach};
 }
 
@@ -89,6 +106,8 @@ double critical_t(double degrees_of_freedom, double alpha) {
   return quantile(complement(boost::math::students_t(degrees_of_freedom), alpha / 2));
 }
 
+double critical_z(double alpha) { return quantile(complement(boost::math::normal(), alpha / 2)); }
+
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
@@ -121,7 +140,11 @@ std::optional<Shift> shift_of_fast_ends(Values before, Values after, double alph
     const double low = y[fastest - *of_x] - x[*of_x - 1];
     const double high = y[*of_y - 1] - x[fastest - *of_y];
     const double middle = y[y.size() * (fastest - 1) / all] - x[x.size() * (fastest - 1) / all];
-    return Shift{std::clamp(middle, low, high), low, high};
+    // Rounding to a step moves a difference by up to that step.
+    const double step = std::sqrt(12 * std::max(variance_of_rounding(x), variance_of_rounding(y)));
+    const double estimate = std::clamp(middle, low, high);
+    return Shift{estimate, std::min(low - step, estimate - kLeastReach),
+                 std::max(high + step, estimate + kLeastReach)};
   }
   return std::nullopt;
 }

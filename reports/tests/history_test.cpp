@@ -105,7 +105,7 @@ TEST_F(Histories, OfVersion1Open) {
   EXPECT_EQ(imported[2].problem, "failed: no input");
 
   EXPECT_THAT(runs[1].about, FieldsAre("ed6555380f0aa03898387f82da19357b", 3, "run", "m", "c1",
-                                       1772300000, 1772400000, "7", FieldsAre(1, 2), true));
+                                       1772300000, 1772400000, "7", FieldsAre(1, 2), true, false));
   EXPECT_THAT(runs[1].timings,
               ElementsAre(FieldsAre("relu.toml/n:8/cpu", "znver5, 2 threads", 126,
                                     ElementsAre(142, 126, 107), testing::Eq(std::nullopt),

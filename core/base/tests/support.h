@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 
 namespace assay {
 
@@ -19,24 +20,6 @@ inline constexpr double kInf = HUGE_VAL;
 inline constexpr double kNaN = NAN;
 
 /// A new, empty folder that is removed afterwards.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string pattern = testing::TempDir() + "assay-XXXXXX";
-    if (!mkdtemp(pattern.data())) throw Error("cannot create {}", pattern);
-    path_ = pattern;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string operator/(std::string_view name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
+using ScratchFolder = TemporaryFolder;
 
 }  // namespace assay

@@ -26,7 +26,15 @@ enum class Request : uint8_t {
 };
 
 /// Unless it is `done`, a message follows.
-enum class Reply : uint8_t { done, build_error, launch_error, misaligned, fault, unavailable };
+enum class Reply : uint8_t {
+  done,
+  build_error,
+  launch_error,
+  misaligned,
+  fault,
+  unavailable,
+  lost
+};
 
 /// Something that a device queues.
 struct Command {

@@ -26,6 +26,7 @@ void check_reply(Channel& channel) {
     case Reply::launch_error: throw LaunchError("{}", message);
     case Reply::misaligned: throw AlignmentError("{}", message);
     case Reply::unavailable: throw Unavailable("{}", message);
+    case Reply::lost: throw DeviceLost("{}", message);
     default: throw DeviceError("{}", message);
   }
 }
@@ -98,6 +99,9 @@ void Link::converse(Seconds limit, const std::function<void(Channel&)>& send,
     lose_worker();
     throw TimeoutError("it was still running after {:.1f} s", limit.count());
   } catch (const DeviceError&) {
+    lose_worker();
+    throw;
+  } catch (const DeviceLost&) {
     lose_worker();
     throw;
   }

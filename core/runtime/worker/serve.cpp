@@ -14,6 +14,7 @@ Reply reply_for(const Error& error) {
   if (dynamic_cast<const BuildError*>(&error)) return Reply::build_error;
   if (dynamic_cast<const LaunchError*>(&error)) return Reply::launch_error;
   if (dynamic_cast<const AlignmentError*>(&error)) return Reply::misaligned;
+  if (dynamic_cast<const DeviceLost*>(&error)) return Reply::lost;
   return dynamic_cast<const Unavailable*>(&error) ? Reply::unavailable : Reply::fault;
 }
 

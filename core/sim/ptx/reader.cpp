@@ -110,16 +110,15 @@ Symbol Reader::symbol(const Operand& operand) {
     return *found;
   }
   const std::optional<int> component = component_named(operand.text.substr(dot + 1));
-  if (!component || found->kind != Symbol::reg) fail_lacking("the operand " + operand.text);
-  if (found->components == 1 || *component >= found->components)
-    fail(operand.text + " is not declared");
+  if (!component || found->kind != Symbol::reg || found->components == 1 ||
+      *component >= found->components)
+    fail_lacking("the operand " + operand.text);
   return {Symbol::reg, found->index + *component};
 }
 
-bool Reader::is_predicate(const Operand& operand) {
-  if (operand.kind != Operand::name) return false;
+int Reader::width_of(const Operand& operand) {
   const Symbol found = symbol(operand);
-  return found.kind == Symbol::reg && routine_.registers[found.index] == 1;
+  return found.kind == Symbol::reg ? routine_.registers[found.index] : 0;
 }
 
 Ref Reader::checked_register(const Operand& operand, const Symbol& found, Type type) const {

@@ -41,7 +41,11 @@ class Reader {
   /// A vector register comes as the list of its components.
   const Operand& operand(size_t index) const;
   Symbol symbol(const Operand& operand);
-  bool is_predicate(const Operand& operand);
+  /// In bits, of the register that it names. It is 0 if it names something else.
+  int width_of(const Operand& operand);
+  bool is_predicate(const Operand& operand) {
+    return operand.kind == Operand::name && width_of(operand) == 1;
+  }
   Ref source(const Operand& operand, Type type);
   Ref source(size_t index, Type type) { return source(operand(index), type); }
   Ref result(const Operand& operand, Type type);

@@ -25,6 +25,7 @@ std::string short_name(const std::string& symbol) {
 
 Cell literal_bits(const Operand& number, Type type) {
   if (type == kPredicate) return number.bits != 0 ? 1 : 0;
+  if (type == kB32 && number.kind == Operand::f64) type = kF32;
   if (type != kF32 && type != kF64) return number.bits;
   const DType written = number.kind == Operand::f32 ? DType::f32 : DType::f64;
   const Scalar value{number.kind == Operand::integer ? DType::i64 : written, number.bits};

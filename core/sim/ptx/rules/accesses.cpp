@@ -61,7 +61,8 @@ void access_parameter(Reader& r, size_t address_at,
   const Cell bytes = reach.type.bytes();
   if (address.bits % bytes != 0 || address.bits > kLargestNear ||
       std::cmp_greater(address.bits + bytes * reach.elements, parameter.bytes))
-    r.fail(fmt::format("the access does not fit {}", address.text));
+    r.fail_lacking(
+        fmt::format("an access that is misaligned or outside the parameter {}", address.text));
   for (Cell offset = address.bits; const Operand& item : r.items(1 - address_at, reach.elements)) {
     move(item, reach.type, parameter.index + static_cast<Ref>(offset / 8),
          static_cast<int>(offset % 8 * 8));
@@ -197,6 +198,7 @@ Ref read_address(Reader& r, size_t index, Reach& reach) {
   if (const Symbol symbol = r.symbol(operand); symbol.kind == Symbol::memory && !reach.space)
     reach.space = symbol.space;
   const bool is_near = reach.space && reach.space != Space::global;
+  if (r.width_of(operand) == 16) r.fail_lacking("an address of 16 bits");
   return r.source({Operand::name, operand.text}, is_near ? kB32 : kB64);
 }
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/base/memo.h"
+#include "properties/check.h"
+
+namespace assay {
+
+/// Gives each fault an id that lasts from run to run, and that a later fault in the same kernel
+/// does not share. A shrunk case cannot do that: two faults often shrink to the same one. So a
+/// fault is known by where it shows, among fixed probes that depend on no seed and no source text.
+/// It may be used from several threads.
+class FaultIds {
+ public:
+  /// `backends` are those of the check that found it. It reads the failure's original case, so
+  /// shrinking changes no id.
+  std::string of(const Failure& failure, const Backends& backends);
+
+  /// Which probes fail with which kind of finding.
+  struct Survey;
+
+ private:
+  /// By target and back end.
+  Memo<std::pair<std::string, std::string>, std::shared_ptr<const Survey>> surveys_{256};
+};
+
+}  // namespace assay
