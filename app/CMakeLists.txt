@@ -24,7 +24,7 @@ target_link_libraries(assay PRIVATE assay_app assay_options)
 
 assay_tests(app
   SOURCES agenda_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp conforms_test.cpp
-          help_test.cpp main.cpp
+          cuda_sources_test.cpp findings_test.cpp help_test.cpp main.cpp
           mutate_test.cpp programs_test.cpp speed_test.cpp stored_files_test.cpp
           validate_cuda_test.cpp validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)

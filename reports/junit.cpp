@@ -25,16 +25,17 @@ class Suite {
   }
 
   std::string finish(const Report& report) const {
+    const auto totals = [&](const std::string& more) {
+      return fmt::format(R"(name="assay {}" tests="{}" failures="{}" errors="{}"{} time="{:.3f}")",
+                         report.command,
+                         counts_[passed] + counts_[failure] + counts_[skipped] + counts_[error],
+                         counts_[failure], counts_[error], more, report.seconds);
+    };
     // Jenkins's schema allows a count of the skipped only in each suite.
-    const std::string totals = fmt::format(
-        R"(name="assay {}" tests="{}" failures="{}" errors="{}" time="{:.3f}")", report.command,
-        counts_[passed] + counts_[failure] + counts_[skipped] + counts_[error], counts_[failure],
-        counts_[error], report.seconds);
     return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
-        "skipped=\"{2}\">\n{1}"
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {}>\n  <testsuite {}>\n{}"
         "  </testsuite>\n</testsuites>\n",
-        totals, cases_, counts_[skipped]);
+        totals(""), totals(fmt::format(R"( skipped="{}")", counts_[skipped])), cases_);
   }
 
  private:

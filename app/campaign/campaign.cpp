@@ -42,9 +42,10 @@ class Campaign {
   }
 
   Report run() {
+    recorder_.history();
     // If the campaign is killed or cannot start, the history shows that it did not finish.
     Report nothing{.command = "fuzz"};
-    recorder_.save(nothing, false);
+    record(nothing);
     Report report = start_report(hire_jobs());
     std::vector<std::string> targets;
     for (const CheckRecord& check : report.checks) targets.push_back(check.target);
@@ -208,13 +209,21 @@ class Campaign {
     next_record_ = elapsed() + std::clamp(elapsed() / 20, 1.0, 30.0);
     Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
     report.seconds = elapsed();
-    try {
-      recorder_.save(report, false);
+    if (record(report)) {
       tell(fmt::format("recorded {} and {} in {:.0f} s", count_of(report.tally().total(), "case"),
                        count_findings(report), report.seconds));
+    }
+  }
+
+  /// Gives whether it could.
+  bool record(Report& report) {
+    try {
+      recorder_.save(report, false);
+      return true;
     } catch (const InputError& error) {
       // The disk may have room again later, and the findings are printed in any case.
       tell(fmt::format("cannot record: {}", error.what()));
+      return false;
     }
   }
 
@@ -225,7 +234,7 @@ class Campaign {
 
   Report conclude(Crew& crew) const {
     Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
-    for (FindingRecord& record : report.findings) write_case(report, record, options_.out);
+    for (FindingRecord& finding : report.findings) write_case(report, finding, options_.out);
     if (is_stopped())
       report.notes.push_back(fmt::format("stopped by a signal after {:.0f} s", elapsed()));
     if (const size_t left = crew.replays_left(); left > 0)

@@ -4,8 +4,7 @@
 #include <thread>
 
 #include "app/recheck.h"
-#include "app/tests/manifest_fixture.h"
-#include "app/tests/treacherous.h"
+#include "app/tests/campaign_fixture.h"
 #include "core/base/spawn.h"
 #include "reports/history/history.h"
 #include "reports/tests/noise.h"
@@ -16,23 +15,8 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-class Campaigns : public WithManifest {
+class Campaigns : public WithCampaign {
  protected:
-  Campaigns() { known = catalog_with_treachery(); }
-
-  /// A relu that does this as well, for each i.
-  void write_kernel(const std::string& fault) const {
-    write_library(
-        "void k(float* dst, const float* src, int64_t n) {\n"
-        "  for (int64_t i = 0; i < n; ++i) { dst[i] = src[i] > 0 ? src[i] : 0; " +
-            fault + " }\n}",
-        "op = 'relu'\nargs = ['dst', 'src', 'n']\ntimeout = 0.2\n"
-        "[domain]\nn = { min = 1, max = 2000 }");
-  }
-  ExitCode fuzz(const std::string& words) {
-    return run("fuzz --out @out --json @r.json --jobs 2 --max-elements 2000 --backend cpu " +
-               words);
-  }
   /// In a process of its own, whose output goes to the file "log".
   pid_t start_endless_campaign() const {
     const int log = open((folder / "log").c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -57,15 +41,6 @@ class Campaigns : public WithManifest {
     for (int i = 0; i < 6000 && acknowledged().second == 0; ++i)
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  int64_t passes_of(const std::string& target) const {
-    for (const Json result = json(); const Json& check : result["checks"]) {
-      if (check["target"].get<std::string>().ends_with(target)) return check["passed"];
-    }
-    return 0;
-  }
-
-  static constexpr const char* kRight = "elementwise.add8x4_f32";
-  static constexpr const char* kWrong = "if (i == 5) dst[i] = -1;";
 };
 
 TEST_F(Campaigns, CoverEntriesProgramsAndManifestsAndWriteEveryReport) {
@@ -162,8 +137,9 @@ TEST_F(Campaigns, LeaveOpenAFindingWhoseCaseIsOfANewerVersion) {
   Json saved = Json::parse(read_file(json()["findings"].at(0)["case_file"].get<std::string>()));
   saved["version"] = 2;
   const FindingRecord old{.target = "k.toml", .backend = "cpu", .saved = {saved.dump()}};
+  FaultIds ids;
   const Recheck result =
-      recheck(old, Workload::from({}, known), BackendSet({"sim"}), folder / "out");
+      recheck(old, Workload::from({}, known), BackendSet({"sim"}), ids, folder / "out");
   EXPECT_THAT(result.findings, IsEmpty());
   EXPECT_THAT(result.note, HasSubstr("stays open"));
 }

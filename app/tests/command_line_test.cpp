@@ -104,7 +104,7 @@ TEST_F(CommandLine, EvalFitsAnyVariantToTheSizes) {
 
 TEST_F(CommandLine, AFailedCommandLeavesNoEarlierPassStanding) {
   for (const char* file : {"r.json", "o/report.json"})
-    write_file(folder / file, R"({"verdict": "pass"})");
+    write_file(folder / file, R"({"schema": 1, "command": "run", "verdict": "pass"})");
   EXPECT_EQ(run("check --cases 0 --json @r.json"), ExitCode::bad_input);
   EXPECT_EQ(json()["verdict"], "error");
   EXPECT_EQ(run("run nothing --out @o"), ExitCode::undecided);

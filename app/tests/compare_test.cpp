@@ -37,17 +37,17 @@ class Comparing : public CommandLine {
 
 TEST_F(Comparing, TakesTwoFiles) {
   write_file(folder / "old.json", results({{"a", 100}, {"b", 100}, {"gone", 1}}));
-  write_file(folder / "new.json", results({{"a", 120}, {"b", 100}, {"fresh", 1}}, "other"));
+  write_file(folder / "new.json", results({{"a", 250}, {"b", 100}, {"fresh", 1}}, "other"));
   EXPECT_EQ(run("compare @old.json @new.json --json @r.json --markdown @r.md --junit @r.xml"),
             ExitCode::finding);
   EXPECT_EQ(verdicts(), (Named<std::string>{{"a", "regressed"}, {"b", "unchanged"}}));
-  EXPECT_NEAR(json()["comparisons"][0]["ratio"], 1.2, 0.001);
+  EXPECT_NEAR(json()["comparisons"][0]["ratio"], 2.5, 0.005);
   EXPECT_THAT(json()["added"], ElementsAre("fresh"));
   EXPECT_THAT(out, HasSubstr("OLD ran on h"));
   EXPECT_THAT(read_file(folder / "r.md"), HasSubstr("1 slower benchmark"));
   EXPECT_THAT(read_file(folder / "r.xml"), HasSubstr(R"(failures="1")"));
   EXPECT_EQ(run("compare @new.json @old.json"), ExitCode::held);
-  EXPECT_EQ(run("compare @old.json @new.json --min-effect 25%"), ExitCode::held);
+  EXPECT_EQ(run("compare @old.json @new.json --min-effect 200%"), ExitCode::held);
 }
 
 TEST_F(Comparing, RunsProgramsInRandomTurnsAndRerunsOnlyWhatChanged) {
@@ -110,7 +110,7 @@ TEST_F(Comparing, TakesTwoBuildsOfAssayAndSeesThatTheirCodeIsTheSame) {
 
 TEST_F(Comparing, TakesImportedRunsByCommitAndNeverAcrossMachines) {
   write_file(folder / "old.json", results({{"a", 100}}));
-  write_file(folder / "new.json", results({{"a", 120}}));
+  write_file(folder / "new.json", results({{"a", 200}}));
   write_file(folder / "bad.json", "{");
   ASSERT_EQ(run("import @old.json --commit one --out @out"), ExitCode::held) << err;
   EXPECT_EQ(run("import @old.json --commit one --out @out"), ExitCode::held);

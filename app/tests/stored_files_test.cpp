@@ -2,6 +2,7 @@
 
 #include "app/known_findings.h"
 #include "app/tests/fixture.h"
+#include "core/base/spawn.h"
 #include "reports/history/database.h"
 
 namespace assay {
@@ -67,6 +68,73 @@ TEST_F(StoredFiles, AFileImportedAgainWithOtherLineEndsCountsOnce) {
   write_file(folder / "t.json", "\xef\xbb\xbf" + text + "\r\n");
   EXPECT_EQ(run("import @t.json --commit two --db @good.db"), ExitCode::held) << err;
   EXPECT_THAT(out, testing::HasSubstr("already there"));
+}
+
+TEST_F(StoredFiles, NoOutputReplacesAFileOfAnotherKind) {
+  ASSERT_EQ(run("report --db @good.db --out @out"), ExitCode::held) << err;
+  write_file(folder / "notes", "Mine.\n");
+  const std::map<std::string, std::string> own{{"--json", "out/report.json"},
+                                               {"--junit", "out/report.xml"},
+                                               {"--markdown", "out/report.md"}};
+  for (const auto& [flag, own_file] : own) {
+    for (const std::string file : {"good.db", "t.json", "notes", "out/report.json",
+                                   "out/report.xml", "out/report.md", "out/report.html"}) {
+      // The second line is refused for another reason too.
+      for (const std::string command : {"compare @t.json @t.json", "compare --bogus"}) {
+        const std::string before = read_file(folder / file);
+        const ExitCode code = run(fmt::format("{} {} @{}", command, flag, file));
+        EXPECT_EQ(read_file(folder / file) != before, file == own_file) << flag << " " << file;
+        EXPECT_TRUE(code == ExitCode::bad_input || file == own_file) << flag << " " << file;
+      }
+    }
+  }
+  EXPECT_EQ(run("bench add --benchmark_out @t.json --out @out"), ExitCode::bad_input);
+  EXPECT_THAT(err, testing::HasSubstr("no earlier output of that kind from assay"));
+  EXPECT_EQ(run("import @t.json --commit c --db @new.db --json @new.db"), ExitCode::bad_input);
+  EXPECT_FALSE(std::filesystem::exists(folder / "new.db"));
+}
+
+TEST_F(StoredFiles, AReportReplacesItsOwnFilesAndNoOthers) {
+  for (const std::string line :
+       {"report --db @good.db", "report --db @none.db", "report --db @good.db"})
+    EXPECT_EQ(run(line + " --out @out") == ExitCode::held, line.ends_with("good.db")) << err;
+  write_file(folder / "out/report.md", "# My paper\n");
+  EXPECT_EQ(run("report --db @good.db --out @out"), ExitCode::bad_input);
+  EXPECT_EQ(read_file(folder / "out/report.md"), "# My paper\n");
+  EXPECT_EQ(json("out/report.json")["verdict"], "error");
+}
+
+TEST_F(StoredFiles, AHistoryThatIsOnlyReadIsNeverWritten) {
+  write_file(folder / "empty.db", "");
+  EXPECT_EQ(run("merge @empty.db --db @good.db"), ExitCode::held) << err;
+  EXPECT_EQ(run("report --db @empty.db --out @out"), ExitCode::undecided) << err;
+  EXPECT_EQ(run("merge @empty.db --db @good.db --json @empty.db"), ExitCode::bad_input);
+  EXPECT_EQ(read_file(folder / "empty.db"), "");
+}
+
+TEST_F(StoredFiles, ARunWithNoRoomToWriteLeavesNoEarlierPass) {
+  ASSERT_EQ(run("report --db @good.db --out @out --junit @r.xml"), ExitCode::held) << err;
+  const Completed full =
+      run_to_completion({"sh", "-c", R"(trap "" XFSZ; ulimit -f 0; exec "$@")", "sh",
+                         std::filesystem::read_symlink("/proc/self/exe"), "fuzz", "add", "--out",
+                         folder / "out", "--junit", folder / "r.xml"});
+  EXPECT_NE(full.status, 0);
+  for (const char* file : {"out/report.json", "out/report.xml", "out/report.html", "r.xml"})
+    EXPECT_EQ(read_file(folder / file), "") << file;
+}
+
+TEST_F(StoredFiles, ACommitThatGitLacksIsRefusedOrCalledALabel) {
+  const auto import_as = [&](const std::string& commit) {
+    return run_to_completion(
+        {"sh", "-c",
+         R"(cd "$0" && git -c init.defaultBranch=main init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a && exec "$@")",
+         folder / ".", std::filesystem::read_symlink("/proc/self/exe"), "import", "t.json",
+         "--commit", commit});
+  };
+  EXPECT_THAT(import_as("mian").err, testing::HasSubstr("did you mean 'main'?"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "assay-out/history.db"));
+  EXPECT_THAT(import_as("night-1").err, testing::HasSubstr("only a label"));
+  EXPECT_EQ(import_as("main").err, "");
 }
 
 }  // namespace

@@ -16,5 +16,5 @@ assay_part(sim
 assay_tests(sim
   SOURCES findings_test.cpp instruction_forms.cpp instructions_test.cpp ptx_findings_test.cpp
           ptx_kernels_test.cpp ptx_matrices_test.cpp
-          ptx_order_test.cpp ptx_support.cpp ptx_text_test.cpp
+          ptx_order_test.cpp ptx_races_test.cpp ptx_support.cpp ptx_text_test.cpp
   USES assay_runtime assay_sim)

@@ -61,7 +61,7 @@ class Hindsight {
     } else if (newer.epoch == visit.epoch) {
       newer.add(visit);
     } else {
-      if (!is_past(newer)) older.first |= Visit::kHidesMore;
+      older.first |= is_settled(newer) ? 0 : Visit::kHidesMore;
       newer = visit;
     }
   }

@@ -151,5 +151,17 @@ TEST(CaseFile, NamesWhatIsWrong) {
   EXPECT_THAT([] { decode("[]"); }, throws<InputError>("not a saved case"));
 }
 
+TEST(CaseFile, OnlyOneThatAssayWroteMayBeVeryLarge) {
+  const ScratchFolder folder;
+  const auto grown = [&](const std::string& start) {
+    write_file(folder / "c.json", start);
+    std::filesystem::resize_file(folder / "c.json", 257 << 20);
+    return read_case_file(folder / "c.json").size();
+  };
+  const auto [subject, test] = decode(frozen_case("bytes"));
+  EXPECT_EQ(grown(encode_case(*subject, test, {}, "cpu")), 257 << 20);
+  EXPECT_THAT([&] { grown("{}"); }, throws<InputError>("over the limit of 256 MiB"));
+}
+
 }  // namespace
 }  // namespace assay

@@ -127,6 +127,9 @@ TEST_F(Manifests, ErrorsNameTheFileTheLineAndTheCause) {
            {"rows", ":8: [domain] lacks the size rows"},
            {"EPS = 1", ":12: EPS must be spelled eps"},
            {"threads = []", ":11: threads lists no value"},
+           {"threads = 32\nsum_depth = 9", ":12: sum_depth belongs above [domain]"},
+           {"threads = 32\ntile = [8, 16]",
+            ":12: tile is neither a size nor a scalar, and no expression uses"},
            {"alignment = 12", ":8: alignment must be a power of two"},
            {"in_place = ['dst', 'scale']", ":8: dst and scale differ in dtype or rank"},
            {"defines = { N = 1 }", ":8: defines is for a .cu source"},
@@ -194,10 +197,10 @@ TEST_F(Manifests, NameTheByteOrderMarkInAHeader) {
 class ShapeLists : public Manifests {
  protected:
   /// Each shape's line, and then its sizes and knobs.
-  std::string read(const std::string& text, const std::string& knobs = "threads = [32, 96]") const {
+  std::string read(const std::string& text, const std::vector<std::string>& edits = {}) const {
     write_file(folder / "shapes.csv", text);
     std::string all;
-    for (const ListedShape& shape : read_shape_list(folder / "shapes.csv", *load({knobs}), {}))
+    for (const ListedShape& shape : read_shape_list(folder / "shapes.csv", *load(edits), {}))
       all += fmt::format("{} {}{};", shape.line, shape.sizes, shape.knobs);
     std::erase_if(all, [](char c) { return c == '"'; });
     return all;
@@ -210,8 +213,16 @@ TEST_F(ShapeLists, AreReadAsPeopleSaveThem) {
         "\xef\xbb\xbfsep=,\r\n\r\nname,cols,rows\r\n\"a,\r\n\"\"b\",\"40\",3\r\n",
         "rows\tcols\n# none\n\t\n3\t40\n"})
     EXPECT_EQ(read(text), "4 {cols: 40, rows: 3}{};") << text;
-  EXPECT_EQ(read("rows,cols,COLS\n3,40,2", "threads = 32\nCOLS = [1, 2]"),
+  EXPECT_EQ(read("rows,cols,COLS\n3,40,2", {"threads = 32\nCOLS = [1, 2]", "grid = ['COLS']"}),
             "2 {cols: 40, rows: 3}{COLS: 2};");
+}
+
+TEST_F(ShapeLists, TakeNumbersAndTotalsAsASpreadsheetWritesThem) {
+  const std::string shapes = "2 {cols: 1024, rows: 4}{};3 {cols: 2000, rows: 6}{};";
+  for (const std::string last :
+       {"Total,10,3024", "Grand total:,,3024", "SUM,10,3024", ",Total,3024"})
+    EXPECT_EQ(read("layer,rows,cols\na,4E+00,1.024e3\nb,6.00,2000\n" + last), shapes) << last;
+  EXPECT_EQ(read("layer,rows,cols\nsum,4,1024\ntotal_loss,6,2000"), shapes);
 }
 
 TEST_F(ShapeLists, ErrorsNameTheLineAndTheCause) {
@@ -221,6 +232,7 @@ TEST_F(ShapeLists, ErrorsNameTheLineAndTheCause) {
        Named<std::string>{{"rows,width\n1,2", ": no row is a header with the columns rows, cols"},
                           {"name,rows,cols\n\"a,1,2\nb,3,4", ":2: a quote is never closed"},
                           {"rows;cols\n1;1.024", ":2: cols must be a whole number, not \"1.024\""},
+                          {"rows;cols\n1;1.000", ":2: cols must be a whole number, not \"1.000\""},
                           {"rows,cols,Cols\n1,2,3", ":1: two columns are named cols"},
                           {many, ":10002: a list has at most 10000 shapes"},
                           {std::string((4 << 20) + 1, ','), ": it is over the limit of 4 MiB"}})

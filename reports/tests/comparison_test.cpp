@@ -17,8 +17,15 @@ Timed repeated(const std::string& name, double time, int count = 10) {
   return timed;
 }
 
+/// With each time in a process of its own.
 Comparison compare_one(const Timed& before, const Timed& after) {
-  return compare_processes({{before}}, {{after}}, 0.03).all.at(0);
+  std::array<std::vector<Process>, 2> sides;
+  for (size_t side = 0; const Timed* timed : {&before, &after}) {
+    for (const double time : timed->repetitions_ns)
+      sides.at(side).push_back({{.name = "a", .time_ns = time}});
+    ++side;
+  }
+  return compare_processes(sides[0], sides[1], 0.03).all.at(0);
 }
 
 TEST(Comparison, GivesEachOfTheFourVerdicts) {
@@ -42,6 +49,28 @@ TEST(Comparison, TooFewSamplesDecideNothingHoweverTheyLook) {
   }
 }
 
+TEST(Comparison, OneProcessASideShowsOnlyAgreementOrAVeryLargeChange) {
+  const auto against = [](double time) {
+    return compare_processes({{repeated("a", 100, 50)}}, {{repeated("a", time, 50)}}, 0.03)
+        .all.at(0);
+  };
+  EXPECT_EQ(against(101).verdict, Change::unchanged);
+  EXPECT_EQ(against(150).reason, "too few processes: 1 of the 5 needed");
+  EXPECT_TRUE(against(150).is_suspect);
+  EXPECT_EQ(against(70).verdict, Change::inconclusive);
+  EXPECT_EQ(against(200).verdict, Change::regressed);
+}
+
+TEST(Comparison, TiedSamplesAreNotTakenForExactOnes) {
+  const Comparison tied = compare_one({.repetitions_ns = {10, 10, 10, 10, 14}},
+                                      {.repetitions_ns = {11, 11, 11, 11, 8}});
+  EXPECT_EQ(tied.verdict, Change::inconclusive);
+  const Comparison constant = compare_one({.repetitions_ns = std::vector(5, 100.0)},
+                                          {.repetitions_ns = std::vector(5, 120.0)});
+  EXPECT_EQ(constant.verdict, Change::regressed);
+  EXPECT_LT(constant.interval->first, constant.interval->second);
+}
+
 TEST(Comparison, TakesAProcessAsOneSampleHoweverManyRepetitionsItHas) {
   std::vector<Process> before;
   std::vector<Process> after;
@@ -59,18 +88,23 @@ TEST(Comparison, CountsEveryFileOfAggregatesAndEveryFailure) {
     return Process{{.name = "a", .time_ns = mean, .aggregates = {{mean, 1, 10}}}};
   };
   const std::vector before{file(100), file(100), file(100)};
-  EXPECT_EQ(compare_processes(before, {file(200), file(200), file(100)}, 0.03).all.at(0).verdict,
+  EXPECT_EQ(compare_processes(before, {file(400), file(400), file(200)}, 0.03).all.at(0).verdict,
             Change::regressed);
   const Process broken{{.name = "a", .problem = "failed: wrong"}};
   EXPECT_TRUE(compare_processes(before, {broken, file(100)}, 0.03).all.at(0).is_suspect);
 }
 
 TEST(Comparison, AsksForMoreEvidenceAmongMoreBenchmarks) {
-  Process before{{.name = "a", .time_ns = 100, .aggregates = {{100, 4, 10}}}};
-  Process after{{.name = "a", .time_ns = 105, .aggregates = {{105, 4, 10}}}};
-  EXPECT_EQ(compare_processes({before}, {after}, 0.03).count(Change::regressed), 1);
-  for (int i = 0; i < 19; ++i) after.push_back(before.emplace_back(repeated(std::to_string(i), 1)));
-  const Comparison among_many = compare_processes({before}, {after}, 0.03).all.front();
+  std::vector<Process> before;
+  std::vector<Process> after;
+  for (const double time : {95, 97, 98, 99, 100, 100, 101, 102, 103, 105}) {
+    before.push_back({repeated("a", time)});
+    after.push_back({repeated("a", time + 4)});
+  }
+  EXPECT_EQ(compare_processes(before, after, 0.03).count(Change::regressed), 1);
+  for (int i = 0; i < 19; ++i)
+    after[0].push_back(before[0].emplace_back(repeated(std::to_string(i), 1)));
+  const Comparison among_many = compare_processes(before, after, 0.03).all.front();
   EXPECT_THAT(among_many.reason, HasSubstr("could be chance, among 20"));
 }
 

@@ -75,5 +75,26 @@ TEST(Formats, JUnitFailsForWhatIsNewAndSkipsWhatIsKnown) {
   EXPECT_THAT(format_junit(report), HasSubstr(R"(errors="1")"));
 }
 
+TEST(Formats, MarkdownThatIsCutShortClosesItsDetails) {
+  Report report{.command = "compare", .comparisons = Comparisons{0.03}};
+  report.comparisons->all.assign(5000, {std::string(40, 'b'), Change::unchanged});
+  EXPECT_THAT(format_markdown(report), HasSubstr("|\n\n</details>\n\nThe rest is left out"));
+}
+
+TEST(Formats, JUnitHasOnlyTheTotalsThatJenkinsAllows) {
+  EXPECT_THAT(
+      format_junit({.command = "check"}),
+      HasSubstr(
+          R"(<testsuites name="assay check" tests="1" failures="0" errors="1" time="0.000">)"));
+}
+
+TEST(Formats, ThePageShowsNoErrorBudgetBesideAFailure) {
+  Report report{.backends = {{"cpu"}},
+                .checks = {{"k", {{.passed = 9, .budget_used = 0.32}}, {}, "k"}}};
+  EXPECT_THAT(format_html(report), HasSubstr("</i>32%"));
+  report.checks[0].tallies[0].failed = 1;
+  EXPECT_THAT(format_html(report), Not(HasSubstr("</i>32%")));
+}
+
 }  // namespace
 }  // namespace assay

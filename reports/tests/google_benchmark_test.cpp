@@ -140,5 +140,12 @@ TEST(GoogleBenchmark, ReadsBackWhatItWrites) {
                                              testing::Eq(std::nullopt), "abc", 0.5, "")));
 }
 
+TEST(GoogleBenchmark, IgnoresCountersThatHaveTheNamesOfItsOwnKeys) {
+  EXPECT_THAT(parse_rows(R"(
+    {"name": "a", "real_time": 8, "time_unit": "us", "name": 3, "real_time": 1, "time_unit": 2},
+    {"name": "b", "real_time": 9, "repetitions_ns": 4})"),
+              ElementsAre(is_timed("a", 8000), is_timed("b", 9)));
+}
+
 }  // namespace
 }  // namespace assay

@@ -255,6 +255,56 @@ TEST_F(Histories, TakeNoPassAtAnOlderCommitOrInAnotherShardForAFix) {
   EXPECT_EQ(record(5, Standing::fixed, 20, "found"), Standing::fixed);
 }
 
+TEST_F(Histories, ReopenAFindingThatALaterRunFindsAtAnOlderCommit) {
+  History history = open();
+  for (int day = 0; const Standing standing : {Standing::fresh, Standing::fixed, Standing::fresh}) {
+    assay::Run run = with_finding(nightly(++day), standing);
+    run.about.commit_time = standing == Standing::fixed ? 20 : 10;
+    history.save(run);
+    EXPECT_EQ(history.findings().at(0).standing, standing);
+  }
+}
+
+TEST_F(Histories, TakeAPassForAFixOnlyOnTheSameKindOfMachineAndDevice) {
+  History history = open();
+  int day = 0;
+  const auto record = [&](Standing standing, const std::string& machine, const char* device) {
+    assay::Run run = with_finding(nightly(++day, 100, machine), standing);
+    run.about.is_named_after_host = machine.starts_with("host");
+    run.report.backends[0].description = device;
+    history.save(run);
+    return history.findings().at(0).standing;
+  };
+  record(Standing::fresh, "m", "A100, driver 1");
+  record(Standing::fresh, "host-1", "H100");
+  EXPECT_EQ(record(Standing::fixed, "host-2", "H100"), Standing::fresh);
+  EXPECT_THAT(history.findings().at(0).machines, ElementsAre("m"));
+  EXPECT_EQ(record(Standing::fixed, "m", "H100"), Standing::fresh);
+  EXPECT_EQ(record(Standing::fixed, "other", "A100"), Standing::fresh);
+  EXPECT_EQ(record(Standing::fixed, "m", "A100, driver 2"), Standing::fixed);
+}
+
+TEST_F(Histories, AreUndecidedOnASlowdownAcrossHostsOfChangingNames) {
+  History history = open();
+  for (int day = 0; day < 20; ++day) {
+    history.save(nightly(day, day < 10 ? 100 : 300, fmt::format("runner-{}", day)));
+    EXPECT_EQ(overview_of(history).verdict(), day < 11 ? Verdict::pass : Verdict::undecided) << day;
+  }
+  EXPECT_THAT(overview_of(history).obstacles,
+              ElementsAre(HasSubstr("ran on 20 hosts with different names")));
+}
+
+TEST_F(Histories, AreUndecidedOnTwoSlowNightsAndFailOnADrift) {
+  History history = open();
+  for (int day = 0; day < 12; ++day) history.save(nightly(day, day < 10 ? 100 : 1000));
+  EXPECT_THAT(overview_of(history).obstacles,
+              ElementsAre(HasSubstr("10.0 times as slow in its last two runs")));
+  for (int day = 0; day < 90; ++day)
+    history.save(nightly(day + 100, 100 * std::pow(1.01, day), "n"));
+  EXPECT_EQ(overview_of(history).verdict(), Verdict::fail);
+  EXPECT_THAT(format_text(overview_of(history)), HasSubstr("slower, by degrees over"));
+}
+
 TEST_F(Histories, SayWhenABenchmarkHasBegunToFail) {
   History history = open();
   assay::Run run = nightly(2);
@@ -325,7 +375,21 @@ TEST_F(Histories, SumShardsOnceAndMissThoseThatAreAbsent) {
     history.save(run);
   }
   EXPECT_EQ(overview_of(history).tally().passed, 18);
-  EXPECT_THAT(overview_of(history).notes, ElementsAre(HasSubstr("1 of the 3 shards")));
+  EXPECT_THAT(overview_of(history).obstacles, ElementsAre(HasSubstr("1 of the 3 shards")));
+}
+
+TEST_F(Histories, AreUndecidedOnAKilledCampaignUntilALaterOneEnds) {
+  History history = open();
+  const auto record = [&](int day, const char* command, bool is_finished) {
+    assay::Run run = nightly(day);
+    run.about.command = command;
+    run.about.is_finished = is_finished;
+    history.save(run);
+    return overview_of(history).verdict();
+  };
+  EXPECT_EQ(record(1, "fuzz", false), Verdict::undecided);
+  EXPECT_EQ(record(2, "bench", true), Verdict::undecided);
+  EXPECT_EQ(record(3, "fuzz", true), Verdict::pass);
 }
 
 }  // namespace

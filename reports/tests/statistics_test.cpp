@@ -62,6 +62,22 @@ TEST(Shift, IntervalsHoldTheTrueShiftAsOftenAsTheySay) {
   }
 }
 
+TEST(Shift, IntervalsHoldItAsOftenWhenACoarseClockMakesSamplesTie) {
+  constexpr int kTrials = 1000;
+  Noise noise;
+  int misses = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::array<std::vector<double>, 2> sides;
+    for (std::vector<double>& side : sides) {
+      while (side.size() < 8) side.push_back(std::log(std::round(10.5 + 0.5 * noise.normal())));
+    }
+    const Shift shift = estimate_shift(sides[0], sides[1], trial % 2 == 0, 0.05);
+    ASSERT_GT(shift.width(), 0);
+    misses += shift.excludes_zero() ? 1 : 0;
+  }
+  EXPECT_LE(misses, kTrials / 20);
+}
+
 /// With 2% noise. One run in 30 is a spike of 10% to 100%.
 std::vector<double> history_with_step(Noise& noise, size_t length, size_t at, double step) {
   std::vector<double> times;
@@ -99,7 +115,7 @@ TEST(ChangePoints, FlagUnderOneFlatSeriesInAHundred) {
     int flagged = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
       const auto found = find_change_points(history_with_step(noise, length, 0, 1), 0.03);
-      flagged += found.changes.empty() ? 0 : 1;
+      flagged += found.changes.empty() && !found.late_jump ? 0 : 1;
     }
     RecordProperty("flagged_in_" + std::to_string(length), flagged);
     EXPECT_LT(flagged, kTrials / 100) << length;
@@ -129,6 +145,34 @@ TEST(ChangePoints, FindASlowdownThatIsErraticOrGoesOnGrowing) {
       const std::vector<ChangePoint> changes = find_change_points(times, 0.03).changes;
       EXPECT_EQ(!changes.empty() && changes.back().after > 120, times.size() >= 23) << time;
     }
+  }
+}
+
+TEST(ChangePoints, FindADriftThatIsStillGoingOn) {
+  constexpr int kTrials = 200;
+  Noise noise;
+  for (const size_t flat : {0, 200}) {
+    int found = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      std::vector<double> times = history_with_step(noise, flat + 90, 0, 1);
+      for (size_t night = 0; night < 90; ++night) times[flat + night] *= std::pow(1.01, night);
+      const std::vector<ChangePoint> changes = find_change_points(times, 0.03).changes;
+      found +=
+          !changes.empty() && changes.back().last > flat + 60 && changes.back().after > 200 ? 1 : 0;
+    }
+    EXPECT_EQ(found, kTrials) << flat;
+  }
+}
+
+TEST(ChangePoints, NoteALargeJumpInTheLastTwoRuns) {
+  for (const size_t length : {1, 3, 40}) {
+    std::vector<double> times(length, 100);
+    times.push_back(1000);
+    EXPECT_FALSE(find_change_points(times, 0.03).late_jump);
+    times.push_back(1100);
+    EXPECT_NEAR(find_change_points(times, 0.03).late_jump.value_or(0), 10, 1e-9) << length;
+    times.push_back(100);
+    EXPECT_FALSE(find_change_points(times, 0.03).late_jump);
   }
 }
 

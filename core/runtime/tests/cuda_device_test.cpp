@@ -120,6 +120,13 @@ TEST_F(ScriptedGpu, StaysUsableAfterARefusalOrALackOfMemory) {
   EXPECT_NO_THROW(device().reserve(1));
 }
 
+TEST_F(ScriptedGpu, DoesNotBlameAKernelForAWatchdogOrAContainedError) {
+  for (const CUresult result : {CUDA_ERROR_LAUNCH_TIMEOUT, static_cast<CUresult>(226)}) {
+    script.wait = result;
+    EXPECT_THROW(device().time([] {}), DeviceLost) << result;
+  }
+}
+
 TEST_F(ScriptedGpu, DoesNotCallAFailureOfItsMemoryACrash) {
   EXPECT_THROW(launch(CUDA_ERROR_ECC_UNCORRECTABLE), Unavailable);
   EXPECT_THAT([&] { device().reserve(1); }, throws<Unavailable>("unusable"));

@@ -94,7 +94,10 @@ void Block::open_if_complete(Gathering& barrier) {
   const int64_t present =
       (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : std::popcount(barrier.arrived);
   if (present * kWarpSize < barrier.threads) return;
-  if (barrier.waiting == live_) {
+  // Those that have ended are ordered by it only if it counted them.
+  const int64_t arrived = std::popcount(barrier.arrived);
+  const bool counts_all = arrived == std::ssize(warps_) || arrived * kWarpSize < barrier.threads;
+  if (counts_all && barrier.arrived == barrier.waiting && barrier.waiting == live_) {
     shared_.order.pass_barrier();
   } else {
     for (const int warp : EachBit{barrier.waiting})

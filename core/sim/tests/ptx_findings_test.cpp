@@ -40,9 +40,28 @@ TEST_F(PtxFindings, StrayAccessesNameTheBufferTheThreadAndTheLine) {
   EXPECT_THAT(simulate(1, 3, "dst[t] = table[t];"), HasSubstr("byte 8 of constant table"));
 }
 
-TEST_F(PtxFindings, ALineInAHeaderIsShownAsTheLineThatCalledIt) {
-  EXPECT_THAT(simulate(1, 1, "\n\n atomicAdd(dst + 256, 1.0f);"),
-              HasSubstr("atomically updates dst[256] at k.cu:3"));
+TEST_F(PtxFindings, ALineInAFunctionComesWithItsChainOfCalls) {
+  for (const std::string inlining : {"__forceinline__", "__noinline__"}) {
+    prelude =
+        "#line 7 \"a.cuh\"\n__device__ " + inlining +
+        " void put(float* at) { *at = 1; }\n"
+        "__device__ __forceinline__ void put_next(float* at) { put(at + 1); }\n#line 1 \"k.cu\"";
+    EXPECT_THAT(simulate(1, 1, "put_next(dst);\n put_next(dst + 255);"),
+                HasSubstr("writes dst[256] at a.cuh:7 (called from a.cuh:8, from k.cu:2),"));
+  }
+}
+
+TEST_F(PtxFindings, AVectorInSharedMemoryIsAsAlignedAsPtxasLeavesIt) {
+  const auto after = [&](int floats) {
+    return simulate(
+        1, 4,
+        fmt::format(
+            "__shared__ volatile float first[{}]; __shared__ float s[8]; if (t == 0) first[0] = 1;"
+            "s[t] = s[t + 4] = src[t]; __syncthreads(); ((float4*)dst)[t] = ((float4*)s)[t % 2];",
+            floats));
+  };
+  EXPECT_THAT(after(1), HasSubstr("needs 16-byte alignment; the buffer starts 4 bytes past"));
+  EXPECT_EQ(after(4), "clean");
 }
 
 TEST_F(PtxFindings, UndefinedValuesAreFoundWhereTheyMatter) {

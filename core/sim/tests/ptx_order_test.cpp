@@ -21,7 +21,7 @@ class PtxOrder : public CudaScene {
 TEST_F(PtxOrder, LanesOfAWarpAreOrderedOnlyByWhatSynchronisesThem) {
   EXPECT_EQ(exchange(32, "", 1),
             "race: thread 0 of block 0 reads byte 4 of shared s at k.cu:3 and thread 1 of block 0 "
-            "writes it at k.cu:1, with no barrier between them");
+            "writes it at k.cu:1, with no barrier between them; dst[0] depends on that read");
   EXPECT_THAT(exchange(32, "dst[t] = __shfl_xor_sync(~0u, t, 1)", 1), StartsWith("race"));
   EXPECT_THAT(exchange(32, "__threadfence_block()", 1), StartsWith("race"));
   EXPECT_EQ(exchange(64, "__syncwarp()", 17), "clean");
@@ -52,7 +52,7 @@ TEST_F(PtxOrder, AReadIsRememberedUntilABarrierFollowsIt) {
                      "__shared__ float s; if (t == 0) s = src[1]; __syncthreads();\n if (t % 64 == "
                      "7) dst[t] = s;\n __syncwarp(); if (t == 70) s = 2;"),
             "race: thread 70 of block 0 writes byte 0 of shared s at k.cu:3 and thread 7 of block "
-            "0 reads it at k.cu:2, with no barrier between them");
+            "0 reads it at k.cu:2, with no barrier between them; dst[7] depends on that read");
 }
 
 TEST_F(PtxOrder, ThreadsMayStoreTheSameValue) {
@@ -146,7 +146,7 @@ TEST_F(PtxOrder, NothingOrdersAWriteBeforeALoadThroughTheReadOnlyCache) {
       simulate(1, 64, "table[t] = src[t]; __syncthreads();\n dst[t] = __ldg(table + 63 - t);"),
       "race: thread 0 of block 0 reads byte 252 of table at k.cu:2 and thread 63 of block 0 "
       "writes it at k.cu:1, which a load through the read-only cache (__ldg, const __restrict__) "
-      "need not see");
+      "need not see; dst[0] depends on that read");
   EXPECT_THAT(simulate(1, 64, "atomicAdd(table, 1); __syncthreads(); dst[t] = __ldg(table);"),
               HasSubstr("read-only cache"));
   // As a kernel that works in place does. The second launch may read what the first wrote.

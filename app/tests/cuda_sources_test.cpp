@@ -1,0 +1,100 @@
+// A .cu file gets the verdict that its code earns under nvcc, wherever it lies and whatever it
+// includes.
+
+#include "app/tests/cuda_fixture.h"
+#include "core/runtime/nvcc.h"
+
+namespace assay {
+namespace {
+
+using testing::HasSubstr;
+
+class OrdinaryCuda : public CudaSources {
+ protected:
+  ExitCode check(const std::string& manifest = "k.toml") {
+    std::ostringstream text;
+    const ExitCode code = run_command_line(
+        {"check", folder / manifest, "--backend=sim", "--cases=20", "--max-elements=2000", "--out",
+         folder / "out", "--json", folder / "r.json"},
+        {text, text}, known);
+    out = text.str();
+    return code;
+  }
+  void include(const std::string& line) const { edit("k.cu", "#include <cuda_fp16.h>", line); }
+  bool has_nvcc() const {
+    write_relu(relu);
+    return run_nvcc({folder / "k.cu", "", "k"}).has_value();
+  }
+};
+
+TEST_F(OrdinaryCuda, TakesTheBranchesThatNvccTakes) {
+  for (const std::string condition :
+       {"CUDA_VERSION >= 11000", "CUDART_VERSION >= 11000", "defined(__NVCC__)",
+        "defined(__linux__) && __SIZEOF_LONG__ == 8"}) {
+    write_relu("\n#if " + condition + "\ndst[i] = -1;\n#else\n" + relu + "\n#endif");
+    include("#include <cuda.h>");
+    EXPECT_EQ(check(), ExitCode::finding) << condition;
+    EXPECT_EQ(json()["findings"].at(0)["kind"], "mismatch") << out;
+  }
+}
+
+TEST_F(OrdinaryCuda, MayLieInAnyFolder) {
+  write_relu("dst[i] = positive(src[i]);");
+  include("#include \"é.h\"");
+  write_file(folder / "é.h", "__device__ float positive(float x) { return fmaxf(x, 0); }");
+  for (const std::string name : {"a b", "ядро", "it's \"here\"", "a\\b", "$(x),y"}) {
+    std::filesystem::create_directory(folder / name);
+    for (const char* file : {"k.cu", "k.toml", "é.h"})
+      std::filesystem::copy(folder / file, folder / name);
+    EXPECT_EQ(check(name + "/k.toml"), ExitCode::held) << name << out;
+  }
+}
+
+TEST_F(OrdinaryCuda, MayIncludeWhatOnlyNvccTakes) {
+  if (!has_nvcc()) GTEST_SKIP() << "there is no nvcc";
+  write_file(folder / "marked.h", "\xef\xbb\xbf#pragma once\r\n#define ZERO 0\r\n");
+  write_relu("dst[i] = fmaxf(src[i], ZERO);");
+  include("#include <vector>\n#include \"marked.h\"\nstd::vector<float> on_the_host;");
+  EXPECT_EQ(check(), ExitCode::held) << out;
+  edit("k.cu", "ZERO", "nought");
+  EXPECT_EQ(check(), ExitCode::finding);
+  EXPECT_THAT(out, HasSubstr(folder / "k.cu:7: error: identifier \"nought\" is undefined"));
+}
+
+TEST_F(OrdinaryCuda, PassesWithCudasOwnPow) {
+  write_relu("dst[i] = powf(src[i], src[i]);");
+  write_file(folder / "p.tensor", "program p\ninput src: f32[n]\noutput pow(src, src)");
+  edit("k.toml", "op = 'relu'", "program = 'p.tensor'");
+  EXPECT_EQ(check(), ExitCode::held) << out;
+}
+
+TEST_F(OrdinaryCuda, RacingSumsAreJudgedByEveryOutcome) {
+  const auto sum = [&](const std::string& step) {
+    write_file(folder / "k.cu",
+               "__global__ void k(float* dst, const float* src) {\n float sum = 0; const int t = "
+               "threadIdx.x;\n"
+               "for (int c = 0; c < 32; ++c) " +
+                   step + ";\n dst[0] = sum; }");
+    write_file(
+        folder / "k.toml",
+        "op = 'row_sum'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\nargs = ['dst', 'src']\n"
+        "grid = [1]\nblock = [64]\n[domain]\nrows = 1\ncols = 32");
+    return check();
+  };
+  EXPECT_EQ(sum("sum += src[(c + t) % 32]"), ExitCode::held) << out;
+  // The last thread's sum is right, and it is the one that lasts unless others are tried.
+  EXPECT_EQ(sum("sum += t == 5 && c == 9 ? 0 : src[c]"), ExitCode::finding);
+  EXPECT_EQ(json()["findings"].at(0)["kind"], "race") << out;
+  EXPECT_THAT(out, HasSubstr("their values differ"));
+}
+
+TEST_F(OrdinaryCuda, StopsAtOnceAndNamesAllThatIsUnsupported) {
+  write_relu("asm volatile(\"brkpt;\");\n asm volatile(\"pmevent 1;\");" + relu);
+  EXPECT_EQ(check(), ExitCode::undecided);
+  EXPECT_EQ(json()["cases"], 1);
+  EXPECT_THAT(out, HasSubstr("k.cu:5: sim does not support the instruction brkpt, nor the "
+                             "instruction pmevent (k.cu:6)"));
+}
+
+}  // namespace
+}  // namespace assay
