@@ -13,7 +13,7 @@ if(ASSAY_BUNDLE)
     POST_EXCLUDE_REGEXES "^(/usr)?/lib[^/]*/([^/]+-gnu/)?lib(stdc\\+\\+|gcc_s)\\.so")
 endif()
 
-install(FILES LICENSE NOTICE README.md TYPE DOC COMPONENT program)
+install(FILES CHANGELOG.md LICENSE NOTICE README.md TYPE DOC COMPONENT program)
 install(DIRECTORY docs examples TYPE DOC COMPONENT program
   REGEX "/(build|assay-out)$|\\.(so|ptx)$" EXCLUDE)
 # Debian keeps the licence of each library that is linked in or bundled.

@@ -31,7 +31,9 @@ namespace {
 
 using Probe = FaultIds::Survey::Probe;
 
-constexpr int64_t kMostProbedElements = int64_t{1} << 18;
+constexpr int64_t kMostProbedElements = int64_t{1} << 14;
+/// A failure larger than this is not run again to learn what it needs.
+constexpr int64_t kMostRerunElements = int64_t{1} << 21;
 constexpr auto kProbedLengths = std::to_array<int64_t>(
     {0, 1, 2, 3, 4, 8, 15, 32, 33, 64, 127, 256, 257, 1024, 1031, 4096, 4099});
 constexpr auto kProbedData = std::to_array<std::pair<Pattern, int>>({{Pattern::zeros, 0},
@@ -161,7 +163,7 @@ std::string extent_of(const Failure& failure, const std::vector<Probe>& probes,
   const std::string by_sizes = is_near_failing_probes(probes, kind, original.sizes)
                                    ? "sizes" + map_of(probes, kind, true)
                                    : "other sizes";
-  if (original.is_sampled || largest_buffer(subject.op(), original.sizes) > 8 * kMostProbedElements)
+  if (original.is_sampled || largest_buffer(subject.op(), original.sizes) > kMostRerunElements)
     return by_sizes;
   const Case plain = plain_case(subject, original.knobs, original.sizes);
   if (subject.takes(plain) && fails(plain)) return by_sizes;
