@@ -30,6 +30,7 @@ class RaceNotes {
   Taint taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const;
   /// The race that a taint from above stands for.
   Race race_behind(const Taint& taint) const;
+  bool has_racing_reads() const { return !races_.empty(); }
   /// Whether, since the last call, a read was noted only after its value had been used.
   bool take_late_reads() { return std::exchange(has_late_reads_, false); }
 

@@ -79,6 +79,10 @@ class Scheduler {
     ++record_.blocks;
     sample_.note_end();
     record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
+    if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {
+      next_checkpoint_ = 4 * record_.blocks;
+      options_.checkpoint();
+    }
   }
 
   bool would_overrun(int64_t done) const {
@@ -104,6 +108,7 @@ class Scheduler {
   std::deque<Block*> waiting_;
   /// The step at which a block last started, ended or changed a flag.
   int64_t last_progress_ = 0;
+  int64_t next_checkpoint_ = 1;
   LaunchRecord record_;
   BlockSample sample_{grid_, record_, [this](int64_t index) { run_alone(index); }};
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/sim/machine.h"
 #include "core/sim/ptx/code.h"
 
@@ -13,6 +15,8 @@ struct LaunchOptions {
   int64_t launch_steps;
   /// As Grid has it.
   bool reconverges = true;
+  /// Called once 1, 4, 16, ... blocks have ended, unless others are waiting. It may throw.
+  std::function<void()> checkpoint = [] {};
 };
 
 struct LaunchRecord {

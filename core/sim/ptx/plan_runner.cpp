@@ -158,8 +158,9 @@ class PlanRunner {
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       const Kernel& kernel = *kernels_[i];
       const Code& code = variation.fuses && kernel.fused ? *kernel.fused : kernel.plain;
-      const LaunchRecord record =
-          run_launch(code, plan_.steps[i], machine_, options_for(variation));
+      LaunchOptions options = options_for(variation);
+      options.checkpoint = [&] { review_ended_blocks(i, code); };
+      const LaunchRecord record = run_launch(code, plan_.steps[i], machine_, options);
       execution.seconds = std::max(execution.seconds,
                                    static_cast<double>(record.most_block_steps) / kStepsPerSecond);
       if (record.blocks < plan_.steps[i].launch.grid.count()) {
@@ -175,6 +176,15 @@ class PlanRunner {
     add_windows(*windows_, execution);
     execution.shortfall = "only windows of its result are judged";
     return execution;
+  }
+
+  /// Following racing reads is slow, so a race that matters should not wait for the last block.
+  void review_ended_blocks(size_t step, const Code& code) {
+    if (!review_.notes.has_racing_reads()) return;
+    if (review_.notes.take_late_reads()) throw sim::Restart();
+    // Another block could overwrite these results only in a race of its own.
+    if (step + 1 == plan_.steps.size() && !do_blocks_cooperate(code))
+      machine_.check_results(Taint::racing_read);
   }
 
   void add_sample_of_blocks(const Code& code, const LaunchRecord& record, Execution& execution) {
