@@ -38,6 +38,24 @@ TEST_F(OrdinaryCuda, TakesTheBranchesThatNvccTakes) {
   }
 }
 
+TEST_F(OrdinaryCuda, IsNeverPassedOnABranchThatTheHostCompilerRulesOut) {
+  const ExitCode expected = has_nvcc() ? ExitCode::finding : ExitCode::undecided;
+  for (const std::string condition : {"defined(__GNUC__)", "__has_include(<vector>)"}) {
+    write_file(folder / "outer.h", "#include \"inner.h\"");
+    write_file(folder / "inner.h",
+               "#if " + condition + "\n#define ZERO 1\n#else\n#define ZERO 0\n#endif\n");
+    write_relu("dst[i] = fmaxf(src[i], ZERO);");
+    include("#include \"outer.h\"");
+    EXPECT_EQ(check(), expected) << condition << out;
+  }
+}
+
+TEST_F(OrdinaryCuda, MayHaveAnOptionThatOnlyNvccTakes) {
+  const ExitCode expected = has_nvcc() ? ExitCode::held : ExitCode::undecided;
+  edit("k.toml", "op = 'relu'", "op = 'relu'\noptions = ['--expt-relaxed-constexpr']");
+  EXPECT_EQ(check(), expected) << out;
+}
+
 TEST_F(OrdinaryCuda, MayLieInAnyFolder) {
   write_relu("dst[i] = positive(src[i]);");
   include("#include \"é.h\"");
@@ -86,6 +104,22 @@ TEST_F(OrdinaryCuda, RacingSumsAreJudgedByEveryOutcome) {
   EXPECT_EQ(sum("sum += t == 5 && c == 9 ? 0 : src[c]"), ExitCode::finding);
   EXPECT_EQ(json()["findings"].at(0)["kind"], "race") << out;
   EXPECT_THAT(out, HasSubstr("their values differ"));
+}
+
+TEST_F(OrdinaryCuda, RacingValuesAreAlsoTriedInTheMiddleAndMixed) {
+  for (const std::string wrong_when : {"a == 1", "a != b"}) {
+    write_file(folder / "k.cu", fmt::format(R"(__global__ void k(float* dst, const float* src) {{
+        __shared__ volatile float a, b;
+        const float own = threadIdx.x / 32 * (blockDim.x / 96.0f);
+        a = own; b = own; __syncthreads();
+        if (threadIdx.x == 0) dst[0] = {} ? -1 : fmaxf(src[0], 0); }})",
+                                            wrong_when));
+    write_file(folder / "k.toml",
+               "op = 'relu'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\nargs = ['dst', 'src']\n"
+               "grid = [1]\nblock = [96]\n[domain]\nn = 1");
+    EXPECT_EQ(check(), ExitCode::finding) << wrong_when;
+    EXPECT_EQ(json()["findings"].at(0)["kind"], "race") << out;
+  }
 }
 
 TEST_F(OrdinaryCuda, StopsAtOnceAndNamesAllThatIsUnsupported) {

@@ -31,9 +31,11 @@ class Parser {
     expect_after_line_marks(".version");
     in_.expect(Token::number, "a version");
     expect_after_line_marks(".target");
-    parse_targets();
-    while (accept_annotation()) {
-    }
+    do {
+      parse_targets();
+      while (accept_annotation()) {
+      }
+    } while (in_.accept(".target"));
     if (!in_.accept(".address_size") || parse_count(in_) != 64)
       in_.fail_lacking("32-bit addresses");
     while (in_.peek().kind != Token::end) parse_top_level();
@@ -65,12 +67,15 @@ class Parser {
   void parse_top_level() {
     if (accept_annotation() || in_.accept(";")) return;
     const bool is_extern = in_.accept(".extern");
-    if (!is_extern) in_.accept(".visible") || in_.accept(".weak") || in_.accept(".common");
+    const bool is_exported =
+        !is_extern && (in_.accept(".visible") || in_.accept(".weak") || in_.accept(".common"));
     if (in_.peek().text == ".entry" || in_.peek().text == ".func") {
       parse_function();
     } else if (kStateSpaces.parse(in_.peek().text)) {
-      for (Variable& variable : parse_variables(is_extern))
+      for (Variable& variable : parse_variables(is_extern)) {
+        variable.is_exported = is_exported;
         module_.variables.push_back(std::move(variable));
+      }
     } else if (in_.accept(".target")) {
       parse_targets();
     } else if (in_.peek().kind == Token::directive) {

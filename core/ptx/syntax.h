@@ -67,6 +67,8 @@ struct Variable {
   /// In bytes, if it is stated.
   std::optional<int64_t> alignment;
   bool is_extern = false;
+  /// Whether other modules can see it.
+  bool is_exported = false;
   /// Flattened, with nothing left out but at the end.
   std::vector<Operand> initial;
   int line = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 // nvcc takes what NVRTC does not: the C++ library, host code, and headers with a byte-order mark.
-// It is several times slower, so it gets only the sources that NVRTC has refused.
+// It is several times slower, so it gets only the sources that NVRTC refuses or would misread.
 
 #include "core/runtime/nvrtc.h"
 

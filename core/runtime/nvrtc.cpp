@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/runtime/device.h"
+#include "core/runtime/host_macros.h"
 #include "core/runtime/nvcc.h"
 #include "core/runtime/nvrtc_headers.h"
 #include "core/runtime/nvrtc_library.h"
@@ -36,8 +37,7 @@ class NvrtcProgram {
     for (const std::string& option : options) words.push_back(option.c_str());
     const int result = library_.call("nvrtcCompileProgram", program_,
                                      static_cast<int>(words.size()), words.data());
-    if (result == kInvalidOption) throw BuildError("{}", trimmed(fetch_text("ProgramLog")));
-    if (result != 0 && result != kWrongSource) {
+    if (result != 0 && result != kWrongSource && result != kInvalidOption) {
       throw Unavailable("NVRTC could not compile: {} {}", library_.describe(result),
                         trimmed(fetch_text("ProgramLog")));
     }
@@ -135,18 +135,33 @@ std::string_view beyond_nvrtc(const CudaSource& source, std::string_view log) {
   };
   if (quotes("\xef\xbb\xbf")) return "a header with a byte-order mark";
   if (quotes(" open source file ") && quotes("#include <")) return "this header";
+  if (quotes("unrecognized option") && (quotes("--expt-") || quotes("-extended-lambda")))
+    return "this option";
   if (source.text.find("<<<") != std::string::npos) return "host code";
   return "";
 }
 
+[[noreturn]] void fail_lacking_nvcc(std::string_view problem, std::string_view cause,
+                                    const std::optional<CompilerOutput>& nvcc) {
+  throw Unavailable("{}\n  {} needs nvcc and g++, as NVRTC does not take it: {}", problem, cause,
+                    nvcc ? trimmed(nvcc->log) : "put nvcc on the PATH, or set CUDA_HOME");
+}
+
 CompilerOutput compile_with_either(const CudaSource& source) {
   CompilerOutput first = run_nvrtc(source);
-  if (first.has_compiled) return first;
+  const std::string_view macro = find_host_macro(source);
+  if (first.has_compiled && macro.empty()) return first;
   std::optional<CompilerOutput> second = run_nvcc(source);
   if (second && second->has_compiled) return std::move(*second);
+  const bool has_read_source = second && second->log.find("error: ") != std::string::npos;
+  if (first.has_compiled) {
+    // What nvcc refuses can be meant only for NVRTC.
+    if (has_read_source) return first;
+    fail_lacking_nvcc(fmt::format("{} depends on {}", source.file.string(), macro), "that macro",
+                      second);
+  }
 
   const std::string errors = first_errors(first.log);
-  const bool has_read_source = second && second->log.find("error: ") != std::string::npos;
   if (!has_read_source && first.log.find(" open source file ") != std::string::npos &&
       !has_every_header(Nvrtc::get().include_folders())) {
     throw Unavailable("{}\n  this NVRTC lacks some of the toolkit's headers: {}", errors,
@@ -155,8 +170,7 @@ CompilerOutput compile_with_either(const CudaSource& source) {
   const std::string_view cause = beyond_nvrtc(source, first.log);
   if (cause.empty()) throw BuildError("{}", errors);
   if (has_read_source) throw BuildError("{}", first_errors(second->log));
-  throw Unavailable("{}\n  {} needs nvcc and g++, as NVRTC does not take it: {}", errors, cause,
-                    second ? trimmed(second->log) : "put nvcc on the PATH, or set CUDA_HOME");
+  fail_lacking_nvcc(errors, cause, second);
 }
 
 }  // namespace

@@ -41,6 +41,14 @@ std::vector<AccessLog::Rival> AccessLog::record(Access access, int64_t cell, con
   return rivals;
 }
 
+// No compiler moves a store before its own thread's load of that place, and by the time of a
+// shuffle the other lanes have run that load too.
+bool AccessLog::has_shared_in(const Entry& read, const Actor& writer) {
+  return warp_of(read.epoch) == writer.thread / kWarpSize && has_lane(read.lanes, writer.lane()) &&
+         writer.order->timeline().block_of(read.epoch) == writer.order->block() &&
+         read.meetings != writer.order->meetings_of(writer.thread);
+}
+
 void AccessLog::mark_unordered(Access access, Lists& lists, const Actor& actor) {
   const Epoch floor = is_block_private_ ? actor.barrier : actor.launch_start;
   const BlockOrder& order = *actor.order;
@@ -51,6 +59,8 @@ void AccessLog::mark_unordered(Access access, Lists& lists, const Actor& actor) 
       entry.unordered = are_atomic && order.timeline().block_of(entry.epoch) == order.block()
                             ? 0
                             : order.unordered(entry.epoch, entry.lanes, actor.thread);
+      if (kind == static_cast<int>(Access::read) && has_shared_in(entry, actor))
+        entry.unordered = 0;
       return true;
     });
   }
@@ -116,9 +126,11 @@ void AccessLog::add(uint32_t& list, const Actor& actor, const std::optional<Valu
   if (list != 0 && entries_[list].epoch < (is_block_private_ ? actor.barrier : actor.launch_start))
     filter(list, [](const Entry& /*entry*/) { return false; });
   const Lanes own = lane_bit(actor.lane());
+  const uint32_t meetings = actor.order->meetings_of(actor.thread);
   for (uint32_t at = list; at != 0 && entries_[at].epoch == actor.epoch; at = entries_[at].next) {
     Entry& entry = entries_[at];
-    if (entry.is_current && entry.site == actor.site && entry.value == value) {
+    if (entry.is_current && entry.site == actor.site && entry.value == value &&
+        entry.meetings == meetings) {
       entry.lanes |= own;
       return;
     }
@@ -127,7 +139,7 @@ void AccessLog::add(uint32_t& list, const Actor& actor, const std::optional<Valu
     unused_.push_back(entries_.size());
     entries_.emplace_back();
   }
-  entries_[unused_.back()] = {actor.epoch, own, actor.site, list, value};
+  entries_[unused_.back()] = {actor.epoch, own, actor.site, list, value, meetings};
   list = unused_.back();
   unused_.pop_back();
 }

@@ -55,6 +55,8 @@ class AccessLog {
     /// The index of the next older entry of its list, or 0.
     uint32_t next = 0;
     std::optional<Value> value;
+    /// As BlockOrder::meetings_of() had it.
+    uint32_t meetings = 0;
     /// Whether no write has given the place a new value since, apart from those that race.
     bool is_current = true;
     /// Its lanes that race with the access that is being recorded.
@@ -67,6 +69,7 @@ class AccessLog {
   /// Calls visit(entry), and removes each entry for which it gives false.
   template <class Visit>
   void filter(uint32_t& list, Visit visit);
+  static bool has_shared_in(const Entry& read, const Actor& writer);
   void mark_unordered(Access access, Lists& lists, const Actor& actor);
   std::vector<Rival> rivals_in(Access access, Lists& lists, const Actor& actor,
                                const std::optional<Value>& value);

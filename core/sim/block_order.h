@@ -74,8 +74,11 @@ class BlockOrder {
   /// For a shuffle or a vote. It orders none of these lanes' own accesses, but each comes to be
   /// ordered after all that any of them has acquired.
   void share_acquired(int warp, Lanes lanes) {
+    if (lanes == kAllLanes) ++meetings_[warp];
     if (!acquired_.empty()) spread_acquired(warp, lanes);
   }
+  /// Counts those in which the whole of this thread's warp has taken part.
+  uint32_t meetings_of(int thread) const { return meetings_[thread / kWarpSize]; }
 
  private:
   const View& view_of(int thread) const { return views_.empty() ? common_ : views_[thread]; }
@@ -91,6 +94,7 @@ class BlockOrder {
   Epoch barrier_ = 0;
   Epoch turn_start_ = 0;
   std::array<Epoch, kMostWarps> warp_ticks_{};
+  std::array<uint32_t, kMostWarps> meetings_{};
   /// Every thread's, until one comes to differ.
   View common_;
   std::vector<View> views_;

@@ -53,7 +53,7 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
   std::optional<WriteRace>& worst = review_->writes.worst;
   if (!worst || (is_gross && !worst->is_gross))
     worst = {describe(race, actor.order->timeline()), is_gross};
-  stored.bits = review_->writes.pick(held, stored.bits, bytes);
+  stored.bits = review_->writes.pick(held, stored.bits, bytes, race);
 }
 
 void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const {

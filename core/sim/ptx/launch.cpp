@@ -21,8 +21,8 @@ int64_t most_resident(const Grid& grid) {
 
 class Scheduler {
  public:
-  Scheduler(Grid& grid, const LaunchOptions& options)
-      : grid_(grid), options_(options), count_(grid.launch.grid.count()) {}
+  Scheduler(Grid& grid, LaunchOptions options)
+      : grid_(grid), options_(std::move(options)), count_(grid.launch.grid.count()) {}
 
   LaunchRecord run() && {
     const int64_t room = most_resident(grid_);

@@ -23,17 +23,23 @@ struct Variation {
   bool fuses = false;
   bool reconverges = true;
   sim::WriteRaces::Winner winner = sim::WriteRaces::last;
+  int draw = 0;
 };
 
-void add_other_winners(const Variation& plain, std::deque<Variation>& pending) {
-  for (const auto winner : {sim::WriteRaces::least, sim::WriteRaces::greatest}) {
-    Variation variation = plain;
+void add_other_winners(const Variation& plain, const WriteRace& race,
+                       std::deque<Variation>& pending) {
+  const auto add = [&](sim::WriteRaces::Winner winner, const char* which, int draw = 0) {
+    Variation& variation = pending.emplace_back(plain);
     variation.winner = winner;
-    variation.circumstance += fmt::format("{}when the {} of the racing values is written last",
-                                          plain.circumstance.empty() ? "" : ", and ",
-                                          winner == sim::WriteRaces::least ? "least" : "greatest");
-    pending.push_back(std::move(variation));
-  }
+    variation.draw = draw;
+    variation.circumstance += fmt::format("{}when {} of the racing values is written last",
+                                          plain.circumstance.empty() ? "" : ", and ", which);
+  };
+  add(sim::WriteRaces::least, "the least");
+  add(sim::WriteRaces::greatest, "the greatest");
+  // Only cancellation could excuse values that are far apart, so those get a harder look.
+  for (int draw = 0; draw < (race.is_gross ? 12 : 1); ++draw)
+    add(sim::WriteRaces::drawn, "another", draw);
 }
 
 std::set<const Kernel*> distinct(const Kernels& kernels) {
@@ -81,7 +87,7 @@ class PlanRunner {
     Execution first = run({});
     if (first.finding || !first.shortfall.empty()) return first;
     std::deque<Variation> pending = further_variations();
-    if (first.write_race) add_other_winners({}, pending);
+    if (first.write_race) add_other_winners({}, *first.write_race, pending);
     for (; !pending.empty() && !first.finding; pending.pop_front()) {
       const Variation& variation = pending.front();
       Execution other = run(variation);
@@ -90,7 +96,7 @@ class PlanRunner {
         break;
       }
       if (other.write_race && variation.winner == sim::WriteRaces::last)
-        add_other_winners(variation, pending);
+        add_other_winners(variation, *other.write_race, pending);
       first.take_in(std::move(other), variation.circumstance);
     }
     return first;
@@ -98,7 +104,7 @@ class PlanRunner {
 
  private:
   Execution run(const Variation& variation) {
-    review_.writes = {variation.winner};
+    review_.writes = {variation.winner, variation.draw};
     try {
       Execution execution = run_until_abandoned(variation);
       // Whatever else is left open, a racing read has reached these results.

@@ -27,8 +27,8 @@ void add_declared_in(const Body& body, Variables& all) {
   }
 }
 
-/// The kernel's own, then the module's, then those of other functions, each as they are declared.
-/// A function's unused ones still take room, at the end.
+/// Those that the module exports, the kernel's own, the module's others, and then those of other
+/// functions, each as they are declared. A function's unused ones still take room, at the end.
 Variables in_order(const Module& module, std::vector<const Function*> functions,
                    const std::set<const Variable*>& used) {
   Variables all;
@@ -36,6 +36,7 @@ Variables in_order(const Module& module, std::vector<const Function*> functions,
   for (const Variable& variable : module.variables) {
     if (is_static(variable) && used.contains(&variable)) all.push_back(&variable);
   }
+  std::ranges::stable_partition(all, &Variable::is_exported);
   functions.erase(functions.begin());
   std::ranges::sort(functions, {}, &Function::order);
   for (const Function* function : functions) add_declared_in(*function->body, all);

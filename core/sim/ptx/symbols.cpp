@@ -257,8 +257,12 @@ const Variable* Scopes::declaration_in(const Names& names, const std::string& na
 std::optional<Symbol> Scopes::find(const std::string& name) {
   for (Names& names : std::views::reverse(scopes_)) {
     if (const auto found = names.known.find(name); found != names.known.end()) return found->second;
-    if (const Variable* variable = declaration_in(names, name))
-      return names.known.emplace(name, make(*variable)).first->second;
+    const Variable* variable = declaration_in(names, name);
+    if (variable == nullptr) continue;
+    // %r03 is %r3.
+    if (const size_t at = variable->name.size(); name.size() > at + 1 && name[at] == '0')
+      return find(std::string(name).erase(at, 1));
+    return names.known.emplace(name, make(*variable)).first->second;
   }
   return linker_.find(name);
 }

@@ -58,11 +58,11 @@ TEST_F(PtxRaces, ARacingReadIsHarmlessUnlessItsValueMatters) {
   // The second warp reads after the first has written, or the first before the second does.
   for (const std::string writer : {"t < 32", "t >= 32"}) {
     const auto use = [&](const std::string& what) {
-      return simulate(
-          1, 64,
-          "__shared__ volatile int s[32], spare[32]; if (t < 32) s[t] = t; __syncthreads();"
-          "const int x = s[t % 32]; if (" +
-              writer + ") { s[t % 32] = x + 1; dst[t] = x; } else " + what + ";");
+      return simulate(1, 64,
+                      fmt::format("__shared__ volatile int s[32], spare[32]; if (t < 32) s[t] = t;"
+                                  "__syncthreads(); const int x = s[t % 32];"
+                                  "if ({}) {{ s[t % 32] = x + 1; dst[t] = x; }} else {};",
+                                  writer, what));
     };
     EXPECT_EQ(use(""), "clean");
     EXPECT_EQ(use("spare[t % 32] = x"), "clean");
@@ -75,10 +75,24 @@ TEST_F(PtxRaces, ARacingReadIsHarmlessUnlessItsValueMatters) {
   }
 }
 
+TEST_F(PtxRaces, ARacingReadIsFollowedInEveryBlock) {
+  for (const int culprit : {0, 1, 4, 19, 20}) {
+    const std::string outcome = simulate(20, 64,
+                                         fmt::format(R"(
+        __shared__ volatile int s; if (t == 0) s = 1; __syncthreads();
+        const int x = s; if (t == 32) s = 2;
+        if (t == 0) dst[b] = b == {} ? x : 0;)",
+                                                     culprit));
+    EXPECT_THAT(
+        outcome,
+        HasSubstr(culprit == 20 ? "clean" : fmt::format("dst[{}] depends on that", culprit)));
+  }
+}
+
 TEST_F(PtxRaces, OfRacingSumsTheLeastAndTheGreatestAreTriedToo) {
   EXPECT_EQ(simulate(1, 3, "dst[0] = src[(t + 2) % 3] * 0x1p-23f + 1;"), "clean");
   EXPECT_EQ(result(0), 1 + 0x1p-23);
-  ASSERT_EQ(execution.deviations.size(), 2);
+  ASSERT_EQ(execution.deviations.size(), 3);
   EXPECT_EQ(execution.deviations[0].results[0].value(0), 1);
   EXPECT_EQ(execution.deviations[1].results[0].value(0), 1 + 0x1p-22);
   EXPECT_FALSE(execution.write_race.value().is_gross);
@@ -97,6 +111,27 @@ TEST_F(PtxRaces, AShufflePassesOnWhatALaneHasAcquired) {
   EXPECT_EQ(result(5), 127 * 64);
   EXPECT_EQ(simulate(1, 256, tile + "dst[t] = cg::inclusive_scan(tile, src[t]);"), "clean");
   EXPECT_EQ(result(100), 5050);
+  // Each collective writes the place from which the one before has read its result.
+  for (const char* first :
+       {"cg::reduce(tile, src[t], cg::greater<float>())", "cg::inclusive_scan(tile, src[t])"}) {
+    for (const char* second : {"cg::reduce(tile, x, cg::plus<float>())",
+                               "cg::exclusive_scan(tile, x)", "tile.any(x > 3)"})
+      EXPECT_EQ(simulate(1, 256, fmt::format("{} float x = {}; dst[t] = {};", tile, first, second)),
+                "clean")
+          << first << second;
+  }
+}
+
+TEST_F(PtxRaces, AShuffleOrdersOnlyALoadThatTheWriterSharedIn) {
+  const auto after = [&](const char* place, const char* meeting) {
+    return simulate(1, 32,
+                    fmt::format(R"(__shared__ volatile float s[32]; s[t] = 1; __syncwarp();
+        const float x = s[{}]; {}; if (t == 0) s[0] = 2; dst[t] = x;)",
+                                place, meeting));
+  };
+  EXPECT_EQ(after("0", "__shfl_sync(~0u, x, 0)"), "clean");
+  EXPECT_THAT(after("0", ""), StartsWith("race"));
+  EXPECT_THAT(after("t ^ 1", "__shfl_sync(~0u, x, 0)"), StartsWith("race"));
 
   prelude = "__device__ int flag; __device__ float data;";
   const auto hand_over = [&](const std::string& between) {

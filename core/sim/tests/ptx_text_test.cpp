@@ -144,6 +144,13 @@ TEST(PtxText, SharedVariablesLieWherePtxasPutsThem) {
   EXPECT_EQ(offset_of("b"), "4");
   EXPECT_EQ(offset_of("wide"), "10");
   EXPECT_EQ(offset_of("rest"), "40");
+  EXPECT_EQ(bits_after(".shared .b32 own; mov.u32 %r, seen; mov.u32 %r, own; and.b32 %r, %r, 1023",
+                       ".visible .shared .b64 seen;"),
+            "8");
+}
+
+TEST(PtxText, ARegistersNumberMayHaveLeadingZeros) {
+  EXPECT_EQ(bits_after(".reg .b32 a<4>; mov.b32 a03, 7; mov.b32 %r, a3"), "7");
 }
 
 TEST(PtxText, AGenericAddressMustLeadWhereItsInstructionCanGo) {

@@ -43,7 +43,8 @@ assay_fuzzer(expression SOURCES properties/outside/expression.cpp USES assay_bas
 assay_fuzzer(ptx
   SOURCES core/sim/ptx/control_flow.cpp core/sim/ptx/decode.cpp core/sim/ptx/flags.cpp
           core/sim/ptx/formula.cpp core/sim/ptx/fusion.cpp core/sim/ptx/reader.cpp
-          core/sim/ptx/symbols.cpp ${ptx_rules}
+          core/sim/ptx/rounding.cpp core/sim/ptx/shared_layout.cpp core/sim/ptx/symbols.cpp
+          ${ptx_rules}
           core/runtime/kernel_signature.cpp core/runtime/module_kernels.cpp
   USES assay_ptx)
 assay_fuzzer(case
