@@ -103,8 +103,7 @@ Report eval_command(const Context& context) {
     for (size_t i = 0; HostTensor & result : execution.results) {
       if (!subject->op().is_program()) restore_shape(result, subject->op(), workload.given);
       const std::filesystem::path path = options.out / (tensor::output_name(i++) + ".npy");
-      if (std::ranges::any_of(inputs_of(options),
-                              [&](const auto& in) { return is_same_file(path, in); }))
+      if (is_read(path, options))
         throw InputError("{} is also read, so give --out another name", path.string());
       write_file(path, encode_npy(result));
       report.notes.push_back(

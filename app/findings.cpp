@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "properties/case_file.h"
 #include "properties/identity.h"
+#include "properties/outside/manifest.h"
 #include "properties/programs/random_programs.h"
 
 namespace assay {
@@ -65,6 +66,18 @@ std::function<bool(const Failure&)> known_by(const KnownFindings& known, FaultId
          .id = ids.of(failure, backends),
          .symptom_id = symptom_id(*failure.subject, failure.original, failure.finding)});
   };
+}
+
+bool has_lost_manifest(const FindingRecord& record, const std::filesystem::path& out) {
+  return is_manifest_file(record.target) && is_manifest_gone(record.saved.json, out / "cases");
+}
+
+void reopen_findings(std::vector<FindingRecord>& findings, const std::filesystem::path& out) {
+  for (FindingRecord& record : findings) {
+    if (record.reason != kManifestIsGone || has_lost_manifest(record, out)) continue;
+    record.standing = Standing::fresh;
+    record.reason.clear();
+  }
 }
 
 void write_case(Report& report, FindingRecord& record, const std::filesystem::path& out) {

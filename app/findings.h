@@ -25,6 +25,14 @@ std::string fault_id(FaultIds& ids, const Failure& failure, const std::string& t
 std::function<bool(const Failure&)> known_by(const KnownFindings& known, FaultIds& ids,
                                              const Subjects& subjects, const Backends& backends);
 
+/// Why a finding is closed, for as long as that holds.
+inline constexpr const char* kManifestIsGone = "its manifest is gone";
+
+bool has_lost_manifest(const FindingRecord& record, const std::filesystem::path& out);
+
+/// Opens those again whose manifests have come back.
+void reopen_findings(std::vector<FindingRecord>& findings, const std::filesystem::path& out);
+
 /// Saves the case of one of the report's findings under `out`, with its program if it has one. If
 /// that fails, the finding stays and a note says why.
 void write_case(Report& report, FindingRecord& record, const std::filesystem::path& out);

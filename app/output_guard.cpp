@@ -14,12 +14,13 @@ namespace {
 namespace fs = std::filesystem;
 
 /// By kind, how assay's own output begins once its blanks are left out. For text, how it ends.
-constexpr std::array kSignatures{R"((pass|fail|undecided):[0-9]+(finding|new,).*[0-9]s$)",
-                                 R"(^\{"schema":[0-9]+,"command":"[a-z]*","verdict":)",
-                                 R"(^<\?xml[^>]*><testsuitesname="assay[a-z]*")",
-                                 R"(^##assay[a-z]*:)",
-                                 R"(^<!DOCTYPEhtml>.*<title>assay:)",
-                                 R"(^\{"context":\{[^}]*"executable":"assay",)"};
+constexpr std::array kSignatures{
+    R"((pass|fail|undecided):[0-9]+(finding|new,).*[0-9]s$)",
+    R"(^\{"schema":[0-9]+,"command":"[a-z]*","verdict":)",
+    R"(^<\?xml[^>]*><testsuitesname="assay[a-z]*")",
+    R"(^##assay[a-z]*:(Couldnotdecide|No(thing|regression)|Toomany|[0-9]+(new|slower)))",
+    R"(^<!DOCTYPEhtml>.*<title>assay:)",
+    R"(^\{"context":\{[^}]*"executable":"assay",)"};
 
 std::string end_of(const fs::path& path, uintmax_t size, bool is_tail) {
   constexpr uintmax_t kBytes = 1024;
@@ -49,7 +50,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
   return !whole.empty() && whole == weakly_canonical(absolute(b, ignored), ignored);
 }
 
-std::vector<fs::path> inputs_of(const Options& options) {
+bool is_read(const fs::path& path, const Options& options) {
   std::vector<fs::path> inputs{options.history_file(), options.tuning_file(), options.shapes,
                                options.known.empty() ? KnownFindings::kUsualFile : options.known};
   // A word that names no file is an op or a commit.
@@ -59,7 +60,8 @@ std::vector<fs::path> inputs_of(const Options& options) {
   });
   for (const std::string& input : options.inputs)
     inputs.emplace_back(input.substr(input.find('=') + 1));
-  return inputs;
+  return std::ranges::any_of(inputs,
+                             [&](const fs::path& input) { return is_same_file(path, input); });
 }
 
 }  // namespace assay

@@ -15,7 +15,7 @@ bool may_replace(const std::filesystem::path& path, OutputKind kind);
 /// Whether the two name one file, or will once it is written. Pipes and devices never do.
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
-/// Those that the command line names, or that a command looks for by itself.
-std::vector<std::filesystem::path> inputs_of(const Options& options);
+/// Whether it is an input that the command line names, or that a command looks for by itself.
+bool is_read(const std::filesystem::path& path, const Options& options);
 
 }  // namespace assay

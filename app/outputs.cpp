@@ -52,12 +52,12 @@ Outputs outputs_of(const Invocation& invocation) {
 
 /// Why it must not be written, or nothing.
 std::string objection_to(const Output& output, const Outputs& all, const Options& options) {
-  const auto is_it = [&](const fs::path& other) { return is_same_file(output.path, other); };
-  if (std::ranges::any_of(inputs_of(options), is_it)) return "is also read";
+  if (is_read(output.path, options)) return "is also read";
+  if (is_stream(output.path)) return "";
   if (!may_replace(output.path, output.kind))
     return "exists, and is no earlier output of that kind from assay";
   const auto clashes = [&](const Output& other) {
-    return other.kind != output.kind && is_it(other.path);
+    return other.kind != output.kind && is_same_file(output.path, other.path);
   };
   return std::ranges::any_of(all, clashes) ? "is named for two outputs" : "";
 }
@@ -93,7 +93,7 @@ void replace_or_empty(const fs::path& path, std::string_view contents) {
     write_file(path, contents);
   } catch (const InputError&) {
     std::error_code ignored;
-    resize_file(path, 0, ignored);
+    if (!is_stream(path)) resize_file(path, 0, ignored);
     throw;
   }
 }
@@ -110,9 +110,9 @@ void check_outputs(const Invocation& invocation) {
 
 void write_unfinished(Invocation invocation) {
   Options& options = invocation.options;
-  // A pipe or a terminal would keep this beside the result.
+  // A stream would keep this beside the result.
   for (fs::path* output : {&options.json, &options.junit, &options.markdown}) {
-    if (std::error_code ignored; is_other(status(*output, ignored))) output->clear();
+    if (is_stream(*output)) output->clear();
   }
   write_no_result(invocation, name_of(Verdict::undecided), "the command did not finish");
 }
@@ -153,6 +153,7 @@ void write_outputs(const Invocation& invocation, const Report& report, Recorder*
 
 Report overview_with_cases(History& history, const Options& options) {
   Report overview = overview_of(history, options.min_effect.value_or(kDefaultMinEffect));
+  reopen_findings(overview.findings, options.out);
   KnownFindings known(options.known);
   known.tie_to(overview.findings);
   known.mark(overview.findings);

@@ -7,7 +7,6 @@
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
 #include "properties/case_file.h"
-#include "properties/outside/manifest.h"
 #include "properties/programs/random_programs.h"
 #include "properties/timeout.h"
 #include "reports/phrases.h"
@@ -25,10 +24,6 @@ void end_finding(const FindingRecord& old, const std::string& reason, Recheck& r
   FindingRecord& record = result.findings.emplace_back(old);
   record.standing = reason.empty() ? Standing::fixed : Standing::closed;
   record.reason = reason;
-}
-
-bool has_lost_manifest(const FindingRecord& old, const std::filesystem::path& out) {
-  return is_manifest_file(old.target) && is_manifest_gone(old.saved.json, out / "cases");
 }
 
 FindingRecord describe_sighting(const FindingRecord& old, const Failure& failure,
@@ -102,7 +97,7 @@ Recheck recheck(const FindingRecord& old, const Workload& workload, const Backen
     return {.note = fmt::format("{} has no saved case, so it stays open", title_of(old))};
   Recheck closed;
   if (!has_target(workload, old.target) && has_lost_manifest(old, out)) {
-    end_finding(old, "its manifest is gone", closed);
+    end_finding(old, kManifestIsGone, closed);
     return closed;
   }
   Trial trial;

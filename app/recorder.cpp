@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "app/findings.h"
 #include "app/provenance.h"
 #include "core/base/parallel.h"
 #include "properties/identity.h"
@@ -12,7 +13,7 @@
 namespace assay {
 
 Recorder::Recorder(const Options& options, const std::string& command)
-    : file_(options.history_file()), about_(start_run(options, command)) {
+    : file_(options.history_file()), out_(options.out), about_(start_run(options, command)) {
   // The gate excuses nothing.
   if (command != "validate") known_ = KnownFindings(options.known);
   if (std::error_code ignored; exists(file_, ignored)) history();
@@ -25,7 +26,10 @@ History& Recorder::history() {
 }
 
 std::vector<FindingRecord> Recorder::earlier_findings() {
-  return history_ ? history_->findings(about_) : std::vector<FindingRecord>{};
+  if (!history_) return {};
+  std::vector<FindingRecord> all = history_->findings(about_);
+  reopen_findings(all, out_);
+  return all;
 }
 
 void Recorder::save(Report& report, bool is_finished) {

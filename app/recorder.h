@@ -28,6 +28,7 @@ class Recorder {
 
  private:
   std::filesystem::path file_;
+  std::filesystem::path out_;
   KnownFindings known_;
   RunRecord about_;
   std::optional<History> history_;

@@ -33,6 +33,8 @@ class Offenders {
     int64_t first = std::numeric_limits<int64_t>::max();
     std::string expected;
     ErrorGrid::Cells cells;
+    /// Those that are within a few per cent of the right value.
+    int64_t near = 0;
 
     void merge(const Group& other);
   };
@@ -52,6 +54,7 @@ class Offenders {
         if (group.count++ == 0) group = {1, index, to_string(allowed)};
         if (!grid) grid.emplace(result.shape());
         group.cells.set(grid->cell_of(index));
+        group.near += is_near(got, static_cast<double>(allowed.value)) ? 1 : 0;
       } else if (is_float(got.dtype)) {
         const auto error = static_cast<double>(got.to_double() - allowed.value);
         const double room = allowed.room(error > 0);
@@ -62,6 +65,7 @@ class Offenders {
     }
   }
 
+  static bool is_near(Scalar got, double expected);
   void see_error(Scalar got, double error, double room);
 
   Group unwritten_;

@@ -12,7 +12,7 @@
 namespace assay {
 namespace {
 
-constexpr size_t kMostShown = 16;
+constexpr size_t kMostValuesShown = 16;
 
 /// Where the values are that `stands_out` holds for, and what they are: "[3] = 1, [977] = nan".
 template <class Test>
@@ -20,11 +20,12 @@ std::string list_values(const HostTensor& tensor, Test stands_out) {
   std::vector<std::string> shown;
   size_t count = 0;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (stands_out(i) && ++count <= kMostShown)
+    if (stands_out(i) && ++count <= kMostValuesShown)
       shown.push_back(
           fmt::format("{} = {}", format_position(tensor.shape(), i), to_string(tensor.at(i))));
   }
-  if (count > kMostShown) shown.push_back(fmt::format("and {} more", count - kMostShown));
+  if (count > kMostValuesShown)
+    shown.push_back(fmt::format("and {} more", count - kMostValuesShown));
   return fmt::to_string(fmt::join(shown, ", "));
 }
 
@@ -57,7 +58,7 @@ std::string describe(const Input& input) {
                        recipe->period == 1 ? "" : fmt::format(" in one row of {}", recipe->period));
   }
   const HostTensor& tensor = *std::get<Literal>(input);
-  if (std::cmp_greater(tensor.size(), kMostShown)) return describe_long(tensor);
+  if (std::cmp_greater(tensor.size(), kMostValuesShown)) return describe_long(tensor);
   std::vector<std::string> shown;
   for (int64_t i = 0; i < tensor.size(); ++i) shown.push_back(to_string(tensor.at(i)));
   return fmt::format("[{}]", fmt::join(shown, ", "));

@@ -70,7 +70,7 @@ void set_aside_if_known(CheckResult& result, const CheckOptions& options) {
   if (!failure || !options.is_known || failure->finding.kind == FindingKind::timeout ||
       !options.is_known(*failure))
     return;
-  if (!result.known_failure) result.known_failure = std::move(failure);
+  if (!result.known_failure) result.known_failure.swap(failure);
   failure.reset();
 }
 

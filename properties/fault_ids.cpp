@@ -19,6 +19,7 @@ struct FaultIds::Survey {
     std::string axis;
     int64_t length;
     std::optional<FindingKind> failure;
+    std::string manner;
 
     bool operator==(const Probe&) const = default;
   };
@@ -115,20 +116,23 @@ std::vector<Probe> run_probes(const Subject& subject, const Backends& backends) 
     if (const std::optional<Finding> finding = finding_of(subject, test, backends)) {
       if (is_costly(*finding, backends.back()->name())) return {};
       probe.failure = finding->kind;
+      probe.manner = symptom_of(*finding) + finding->manner;
     }
     results.push_back(probe);
   }
   return results;
 }
 
-/// Which of the probes of sizes, or of data, fail in this way.
+/// Which of the probes of sizes, or of data, give this kind of finding, and in what manners.
 std::string map_of(const std::vector<Probe>& probes, FindingKind kind, bool is_of_sizes) {
   std::string map;
+  std::set<std::string> manners;
   for (const Probe& probe : probes) {
-    if (probe.failure == kind && probe.axis.empty() != is_of_sizes)
-      map += fmt::format(" {}={}", probe.axis, probe.length);
+    if (probe.failure != kind || probe.axis.empty() == is_of_sizes) continue;
+    map += fmt::format(" {}={}", probe.axis, probe.length);
+    manners.insert(probe.manner);
   }
-  return map;
+  return fmt::format("{}: {}", map, fmt::join(manners, "; "));
 }
 
 /// Whether some size lies among those at which probes fail, or short of the next that passes.
@@ -160,9 +164,9 @@ std::string extent_of(const Failure& failure, const std::vector<Probe>& probes,
     const std::optional<Finding> finding = finding_of(subject, test, backends);
     return finding && finding->kind == kind;
   };
-  const std::string by_sizes = is_near_failing_probes(probes, kind, original.sizes)
-                                   ? "sizes" + map_of(probes, kind, true)
-                                   : "other sizes";
+  std::string by_sizes = is_near_failing_probes(probes, kind, original.sizes)
+                             ? "sizes" + map_of(probes, kind, true)
+                             : "other sizes";
   if (original.is_sampled || largest_buffer(subject.op(), original.sizes) > kMostRerunElements)
     return by_sizes;
   const Case plain = plain_case(subject, original.knobs, original.sizes);

@@ -93,10 +93,21 @@ std::vector<double> logs_of_repetitions(const Rows& rows) {
 /// Gives the interval for a chance of missing.
 using Estimator = std::function<Shift(double)>;
 
+/// How far off, as a share, a time may be that looks rounded to whole nanoseconds.
+double rounding_of(double log_time) {
+  const double time = std::exp(log_time);
+  return std::abs(time - std::round(time)) < 1e-9 * time ? 0.5 / time : 0;
+}
+
 /// `result` has its samples counted. `rivals` is the number of benchmarks compared.
-void decide(Comparison& result, double old_log, double new_log, const Estimator& estimator,
-            size_t rivals, double min_effect) {
+void decide(Comparison& result, double old_log, double new_log, const Estimator& raw, size_t rivals,
+            double min_effect) {
   const double effect = std::log1p(min_effect);
+  const auto estimator = [&, least = rounding_of(old_log) + rounding_of(new_log)](double alpha) {
+    const Shift found = raw(alpha);
+    return Shift{found.estimate, std::min(found.low, found.estimate - least),
+                 std::max(found.high, found.estimate + least)};
+  };
   Shift shift{new_log - old_log};
   result.verdict = Change::inconclusive;
   result.reason =

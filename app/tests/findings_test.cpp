@@ -57,6 +57,17 @@ TEST_F(Findings, AKnownFaultExcusesNoLaterOneWithTheSameSymptom) {
   EXPECT_EQ(Json::parse(read_file(json()["findings"].back()["case_file"]))["sizes"]["n"], 1101);
 }
 
+TEST_F(Findings, FaultsThatShowAtEverySizeAreToldApartByTheirManner) {
+  std::set<std::string> ids;
+  for (const std::string fault : {"if (i == 0) dst[i] = -1;", "dst[i] = -1;", "dst[i] *= 1.001f;",
+                                  "dst[i] += src[n];", "dst[n] = 0;"}) {
+    std::filesystem::remove_all(folder / "out");
+    write_kernel(fault);
+    ASSERT_EQ(fuzz("@k.toml --cases 3 --seed 1 --set n=100"), ExitCode::finding) << out << err;
+    EXPECT_TRUE(ids.insert(json()["findings"].at(0)["id"]).second) << fault;
+  }
+}
+
 TEST_F(Findings, TheIdOfASymptomStandsForTheFirstFaultThatHadIt) {
   write_kernel(kAtOne);
   accept_present_fault();
@@ -96,6 +107,13 @@ TEST_F(Findings, OneWhoseManifestIsGoneIsClosedAndNotFixed) {
   EXPECT_EQ(report(), ExitCode::held);
   EXPECT_THAT(out, HasSubstr("closed (its manifest is gone)"));
   EXPECT_THAT(out, HasSubstr("0 fixed findings, 1 closed"));
+  // As after a visit to a branch that lacks it.
+  std::filesystem::rename(folder / "renamed.toml", folder / "k.toml");
+  EXPECT_EQ(report(), ExitCode::finding);
+  write_kernel("");
+  EXPECT_EQ(fuzz("@k.toml --cases 20"), ExitCode::held);
+  EXPECT_EQ(report(), ExitCode::held);
+  EXPECT_EQ(Json::parse(read_file(folder / "out/report.json"))["fixed"].at(0)["status"], "fixed");
 }
 
 TEST_F(Findings, ACampaignThatCannotStartLeavesTheReportUndecided) {

@@ -72,7 +72,7 @@ TEST_F(StoredFiles, AFileImportedAgainWithOtherLineEndsCountsOnce) {
 
 TEST_F(StoredFiles, NoOutputReplacesAFileOfAnotherKind) {
   ASSERT_EQ(run("report --db @good.db --out @out"), ExitCode::held) << err;
-  write_file(folder / "notes", "Mine.\n");
+  write_file(folder / "notes", "## assay notes: my own\n");
   const std::map<std::string, std::string> own{{"--json", "out/report.json"},
                                                {"--junit", "out/report.xml"},
                                                {"--markdown", "out/report.md"}};
@@ -92,6 +92,16 @@ TEST_F(StoredFiles, NoOutputReplacesAFileOfAnotherKind) {
   EXPECT_THAT(err, testing::HasSubstr("no earlier output of that kind from assay"));
   EXPECT_EQ(run("import @t.json --commit c --db @new.db --json @new.db"), ExitCode::bad_input);
   EXPECT_FALSE(std::filesystem::exists(folder / "new.db"));
+}
+
+TEST_F(StoredFiles, AnOutputToADescriptorIsAddedToItsLog) {
+  write_file(folder / "log", "Mine.\n");
+  std::FILE* log = std::fopen((folder / "log").c_str(), "a");
+  ASSERT_NE(log, nullptr);
+  run(fmt::format("compare @t.json @t.json --markdown /dev/fd/{}", fileno(log)));
+  std::fclose(log);
+  EXPECT_THAT(read_file(folder / "log"), testing::MatchesRegex("Mine.\n## assay compare: [^#]*"))
+      << err;
 }
 
 TEST_F(StoredFiles, AReportReplacesItsOwnFilesAndNoOthers) {

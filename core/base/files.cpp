@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <memory>
 #include <system_error>
@@ -23,8 +24,21 @@ using File = std::unique_ptr<std::FILE, Closer>;
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
+std::optional<int> descriptor_named(const fs::path& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  if (path.parent_path() != "/dev/fd" && path.parent_path() != "/proc/self/fd") return std::nullopt;
+  const std::string name = path.filename();
+  int descriptor = -1;
+  std::from_chars(name.data(), name.data() + name.size(), descriptor);
+  return descriptor;
+}
+
 std::error_code write_in_place(const fs::path& path, std::string_view contents) {
-  const File file(std::fopen(path.c_str(), "wb"));
+  // To open a descriptor by its name would empty the log that it leads to.
+  const std::optional<int> descriptor = descriptor_named(path);
+  if (descriptor) std::fflush(stdout);
+  const File file(descriptor ? fdopen(dup(*descriptor), "wb") : std::fopen(path.c_str(), "wb"));
   const bool written =
       file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fflush(file.get()) == 0;
@@ -87,6 +101,11 @@ std::string read_text(const fs::path& path, int limit_mib) {
     previous = c;
   }
   return text;
+}
+
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return descriptor_named(path) || is_other(status(path, ignored));
 }
 
 void write_file(const fs::path& path, std::string_view contents) {

@@ -15,7 +15,11 @@ std::string read_file(const std::filesystem::path& path, std::optional<int> limi
 /// ended by a line feed alone. UTF-16 is refused by name.
 std::string read_text(const std::filesystem::path& path, int limit_mib);
 
-/// Creates missing folders. A file that exists is replaced whole, or left as it was.
+/// Whether it is a pipe, a device, or one of this process's descriptors, such as /dev/stdout.
+bool is_stream(const std::filesystem::path& path);
+
+/// Creates missing folders. A file that exists is replaced whole, or left as it was. A stream is
+/// added to.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 /// An empty folder that is removed again, with all that it then holds.

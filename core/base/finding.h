@@ -39,6 +39,8 @@ struct Finding {
   FindingKind kind;
   std::string message;
   ErrorMap map;
+  /// For wrong elements, roughly how many they are and how far off: "most, far".
+  std::string manner;
 };
 
 class Error;

@@ -119,7 +119,7 @@ std::optional<std::string> closest_to(std::string_view word,
   const auto distance = [lower = lower_case(word)](const std::string& other) {
     return edit_distance(lower, lower_case(other));
   };
-  const std::string closest = std::ranges::min(known, {}, distance);
+  std::string closest = std::ranges::min(known, {}, distance);
   if (distance(closest) > std::min<size_t>(2, word.size() / 2)) return std::nullopt;
   return closest;
 }

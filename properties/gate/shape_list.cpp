@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -27,12 +28,25 @@ std::optional<int64_t> whole_number_in(std::string_view cell) {
   return static_cast<int64_t>(number);
 }
 
-/// "Total", "Grand total:", "Attention subtotal"
+/// In lower case, up to a colon, and with nothing between its words.
+std::string label_in(const std::string& cell) {
+  std::string label = lower_case(cell.substr(0, cell.find(':')));
+  std::erase_if(label, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  return label;
+}
+
 bool says_total(const std::string& cell) {
-  const std::string label = lower_case(cell.substr(0, cell.find(':')));
-  return std::ranges::any_of(split(label, ' '), [](std::string_view word) {
-    return word == "total" || word == "totals" || word == "subtotal";
-  });
+  static const std::set<std::string> labels{"total", "totals", "subtotal", "grandtotal"};
+  return labels.contains(label_in(cell));
+}
+
+/// "Sum" and "Attention total" may be the label of a total, or the name of a layer.
+bool may_say_total(const std::string& cell) {
+  static const std::set<std::string> labels{"sum",  "summe",  "somme", "suma",
+                                            "soma", "totaal", "合计",  "合計"};
+  const std::string label = label_in(cell);
+  return labels.contains(label) || label.find("total") != std::string::npos ||
+         label.find("gesamt") != std::string::npos;
 }
 
 class ShapeTable {
@@ -103,24 +117,23 @@ class ShapeTable {
     return shapes;
   }
 
-  /// For a total that has another label. Shapes such as 128, 256 and 384 also add up, so the label
-  /// must be a word for a sum.
+  /// Whether the row has the sums of all the shapes, or of the last few. Shapes such as 128, 256
+  /// and 384 also add up, so its label must suggest that.
   bool is_sum_of(const std::vector<ListedShape>& shapes, const CsvRow& row) const {
-    const auto says_sum = [](const std::string& cell) {
-      static const std::set<std::string> words{"sum",  "summe",  "gesamt", "somme", "suma",
-                                               "soma", "totale", "totaal", "合计",  "合計"};
-      return words.contains(lower_case(trimmed(cell.substr(0, cell.find(':')))));
-    };
+    if (std::ranges::none_of(row.cells, may_say_total)) return false;
+    Sizes sums;
     const auto adds_up = [&](const std::pair<const std::string, size_t>& column) {
       const auto& [name, place] = column;
       const auto given = whole_number_in(place < row.cells.size() ? trimmed(row.cells[place]) : "");
-      double sum = 0;
-      for (const ListedShape& shape : shapes)
-        sum += shape.sizes.contains(name) ? static_cast<double>(shape.sizes.at(name)) : 0;
-      return !given || sum == 0 || static_cast<double>(*given) == sum;
+      return !given || !sums.contains(name) || *given == sums.at(name);
     };
-    return !shapes.empty() && std::ranges::any_of(row.cells, says_sum) &&
-           std::ranges::all_of(columns_, adds_up);
+    for (const ListedShape& shape : std::views::reverse(shapes)) {
+      for (const auto& [name, size] : shape.sizes) {
+        if (__builtin_add_overflow(sums[name], size, &sums[name])) return false;
+      }
+      if (std::ranges::all_of(columns_, adds_up)) return true;
+    }
+    return false;
   }
 
   ListedShape shape_in(const CsvRow& row, size_t width) const {

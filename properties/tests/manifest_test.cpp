@@ -220,9 +220,11 @@ TEST_F(ShapeLists, AreReadAsPeopleSaveThem) {
 TEST_F(ShapeLists, TakeNumbersAndTotalsAsASpreadsheetWritesThem) {
   const std::string shapes = "2 {cols: 1024, rows: 4}{};3 {cols: 2000, rows: 6}{};";
   for (const std::string last :
-       {"Total,10,3024", "Grand total:,,3024", "SUM,10,3024", ",Total,3024"})
+       {"Total,10,3024", "Grand total:,,3024", "SUM,10,3024", ",Total,3024", "Sub-total,10,3024",
+        "Gesamtergebnis,10,3024", "b total,6,2000"})
     EXPECT_EQ(read("layer,rows,cols\na,4E+00,1.024e3\nb,6.00,2000\n" + last), shapes) << last;
   EXPECT_EQ(read("layer,rows,cols\nsum,4,1024\ntotal_loss,6,2000"), shapes);
+  EXPECT_EQ(read("layer,rows,cols,note\ntotal loss,4,1024\nb,6,2000,total tokens"), shapes);
 }
 
 TEST_F(ShapeLists, ErrorsNameTheLineAndTheCause) {

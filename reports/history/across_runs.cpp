@@ -1,6 +1,7 @@
 // What a history says over all its runs.
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/hash.h"
 #include "reports/history/history.h"
@@ -61,16 +62,17 @@ struct Course {
     const size_t ended =
         std::erase_if(failures, [&](const Sighting& old) { return row.ends(old); });
     // A merge may bring a pass without the failure that it answers.
-    if (!failures.empty() || (ended == 0 && ending.run != nullptr)) return;
+    const bool is_news = ended > 0 || ending.run == nullptr ||
+                         (ending.standing == Standing::closed && row.standing == Standing::fixed);
+    if (!failures.empty() || !is_news) return;
     ending = row;
     since = {row.run->started, row.run->commit};
   }
 
   const Sighting& shown_to(const RunRecord& asker) const {
-    const auto own = std::find_if(failures.rbegin(), failures.rend(), [&](const Sighting& one) {
-      return one.run->shares_machine_with(asker);
-    });
-    if (own != failures.rend()) return *own;
+    for (const Sighting& failure : std::views::reverse(failures)) {
+      if (failure.run->shares_machine_with(asker)) return failure;
+    }
     return failures.empty() ? ending : failures.back();
   }
 };

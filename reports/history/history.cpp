@@ -34,7 +34,12 @@ std::string pack_details(const RunRecord& about, const Report& report) {
     for (const auto& [trait, cases] : counts)
       traits[family][trait.aspect][trait.topic][trait.value] = cases;
   }
-  return dump({{"host", about.is_named_after_host ? Details(about.machine) : Details()},
+  std::vector<std::string> idle;
+  for (const CheckRecord& check : report.checks) {
+    if (!check.has_run()) idle.push_back(check.target);
+  }
+  return dump({{"idle", idle},
+               {"host", about.is_named_after_host ? Details(about.machine) : Details()},
                {"seconds", report.seconds},
                {"notes", report.notes},
                {"obstacles", report.obstacles},
@@ -182,8 +187,12 @@ Run History::load(const RunRecord& about) {
 Report History::load_checks(const RunRecord& about) {
   const int64_t number = number_of(about);
   Report report{.command = about.command};
+  std::vector<std::string> idle;
   database_.query("SELECT details FROM runs WHERE number = ?", {number}, [&](const auto& row) {
-    read_details(database_, row.text(0), [&](const Details& all) { unpack_details(all, report); });
+    read_details(database_, row.text(0), [&](const Details& all) {
+      unpack_details(all, report);
+      idle = all.value("idle", idle);
+    });
   });
   Named<size_t> columns;
   database_.query(
@@ -205,6 +214,8 @@ Report History::load_checks(const RunRecord& about) {
             row.integer(4),           row.integer(5), row.integer(6), row.integer(7), 0,
             row.number(8).value_or(0)};
       });
+  for (const std::string& target : idle)
+    report.checks.push_back({target, std::vector<Tally>(columns.size())});
   return report;
 }
 

@@ -67,41 +67,52 @@ class LatestChecks {
 
 /// The runs of one campaign.
 struct Shards {
-  RunRecord newest;
   std::set<int64_t> started;
   std::set<int64_t> finished;
   std::set<std::string> targets;
   std::set<std::string> backends;
+  /// Newest first.
+  std::vector<RunRecord> runs;
+
+  /// Campaigns over other kernels may have the same commit and seed.
+  bool takes(const RunRecord& run, const Report& report) const {
+    const auto is_shared = [&](const CheckRecord& check) { return targets.contains(check.target); };
+    return run.campaign() == runs.front().campaign() &&
+           (targets.empty() || report.checks.empty() ||
+            std::ranges::any_of(report.checks, is_shared));
+  }
 
   void add(const RunRecord& run, const Report& report) {
-    if (started.empty()) newest = run;
+    runs.push_back(run);
     started.insert(run.shard.index);
     if (run.is_finished) finished.insert(run.shard.index);
     for (const CheckRecord& check : report.checks) targets.insert(check.target);
     for (const BackendRecord& backend : report.backends) backends.insert(backend.name);
   }
 
-  bool is_complete() const { return std::ssize(finished) == newest.shard.count; }
+  bool is_complete() const { return std::ssize(finished) == runs.front().shard.count; }
 
-  /// Whether this is a later and complete campaign over the same kernels.
+  /// Whether this is a later and complete campaign over the same kernels, on like machines.
   bool makes_up_for(const Shards& other) const {
-    const auto is_shared = [&](const std::string& target) { return targets.contains(target); };
-    return is_complete() && newest.command == other.newest.command &&
-           newest.started > other.newest.started &&
+    const auto has_machine_of = [&](const RunRecord& earlier) {
+      return std::ranges::any_of(runs, [&](auto& run) { return run.shares_machine_with(earlier); });
+    };
+    return is_complete() && runs.front().command == other.runs.front().command &&
+           runs.front().started > other.runs.front().started &&
            std::ranges::includes(backends, other.backends) &&
-           (other.targets.empty() || std::ranges::any_of(other.targets, is_shared));
+           std::ranges::includes(targets, other.targets) &&
+           std::ranges::any_of(other.runs, has_machine_of);
   }
 };
 
 /// What a missing or killed shard would have found is not known.
-void add_gaps(const Named<Shards>& campaigns, Report& overview) {
-  for (const auto& [name, campaign] : campaigns) {
-    const Shards& own = campaign;
-    if (own.is_complete() || std::ranges::any_of(campaigns, [&](const auto& later) {
-          return later.second.makes_up_for(own);
+void add_gaps(const std::vector<Shards>& campaigns, Report& overview) {
+  for (const Shards& own : campaigns) {
+    if (own.is_complete() || std::ranges::any_of(campaigns, [&](const Shards& later) {
+          return later.makes_up_for(own);
         }))
       continue;
-    const RunRecord& run = own.newest;
+    const RunRecord& run = own.runs.front();
     if (const int64_t missing = run.shard.count - std::ssize(own.started); missing > 0) {
       overview.add_obstacle(fmt::format("{} of the {} shards with seed {} are not in the history",
                                         missing, run.shard.count, run.seed));
@@ -127,12 +138,14 @@ Report overview_of(History& history, double min_effect) {
     }
     const double lately = runs.back().started - kLately;
     LatestChecks latest(overview);
-    Named<Shards> campaigns;
+    std::vector<Shards> campaigns;
     for (const RunRecord& run : std::views::reverse(runs)) {
       if (run.started < lately) break;
       const Report report = history.load_checks(run);
       latest.add(run, report);
-      campaigns[run.campaign()].add(run, report);
+      const auto own = std::ranges::find_if(
+          campaigns, [&](const Shards& one) { return one.takes(run, report); });
+      (own == campaigns.end() ? campaigns.emplace_back() : *own).add(run, report);
     }
     latest.finish();
     add_gaps(campaigns, overview);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "core/base/target_prefix.h"
 #include "reports/phrases.h"
@@ -98,28 +99,28 @@ class TrendFinder {
   std::map<size_t, std::vector<BackendRecord>> backends_;
 };
 
-/// Those of one benchmark's series that are too short to show a change, or that ran while no other
-/// did. Such series come from hosts that each have a new name.
-std::vector<const History::Series*> on_passing_hosts(std::vector<const History::Series*> all) {
-  const auto first_run = [](const History::Series* one) { return std::ranges::min(one->runs); };
-  std::ranges::sort(all, {}, first_run);
-  std::vector<const History::Series*> passing;
-  size_t busy_until = 0;
-  for (size_t i = 0; i < all.size(); ++i) {
-    const size_t last_run = std::ranges::max(all[i]->runs);
-    const bool is_alone = first_run(all[i]) >= busy_until &&
-                          (i + 1 == all.size() || first_run(all[i + 1]) > last_run);
-    if (is_alone || all[i]->runs.size() < kFewestForAChange) passing.push_back(all[i]);
-    busy_until = std::max(busy_until, last_run);
-  }
-  return passing;
+/// Whether it is long enough to have a level of its own, while another such series ran too.
+bool takes_turns(const History::Series& one, const std::vector<const History::Series*>& all) {
+  const auto is_long = [](const History::Series* series) {
+    return series->runs.size() >= kFewestForAChange;
+  };
+  return is_long(&one) && std::ranges::any_of(all, [&](const History::Series* other) {
+           return other != &one && is_long(other) &&
+                  std::ranges::min(other->runs) < std::ranges::max(one.runs) &&
+                  std::ranges::min(one.runs) < std::ranges::max(other->runs);
+         });
 }
 
+/// One benchmark's times on all its hosts. Those that take turns are scaled to the slowest of them.
 History::Series pooled(const std::vector<const History::Series*>& parts,
                        const std::vector<RunRecord>& runs) {
   std::vector<std::pair<const History::Series*, size_t>> points;
+  std::map<const History::Series*, double> levels;
+  double slowest = 0;
   for (const History::Series* part : parts) {
     for (size_t i = 0; i < part->runs.size(); ++i) points.emplace_back(part, i);
+    if (takes_turns(*part, parts))
+      slowest = std::max(slowest, levels[part] = median(part->trend.times_ns));
   }
   std::ranges::sort(points, {}, [&](const auto& point) {
     const size_t run = point.first->runs[point.second];
@@ -127,33 +128,35 @@ History::Series pooled(const std::vector<const History::Series*>& parts,
   });
   History::Series all{{parts.front()->trend.name, "", parts.front()->trend.device}};
   for (const auto& [part, i] : points) {
-    all.trend.times_ns.push_back(part->trend.times_ns[i]);
+    const double scale = levels.contains(part) ? slowest / levels.at(part) : 1;
+    all.trend.times_ns.push_back(part->trend.times_ns[i] * scale);
     all.runs.push_back(part->runs[i]);
     all.codes.push_back(part->codes[i]);
   }
   return all;
 }
 
-/// Hosts may differ, so a slowdown from one to the next is no alarm. But it is no pass either.
-void check_passing_hosts(const std::vector<History::Series>& all,
-                         const std::vector<RunRecord>& runs, TrendFinder& finder,
-                         Report& overview) {
-  constexpr size_t kFewestHosts = 3;
-  std::map<std::pair<std::string, std::string>, std::vector<const History::Series*>> benchmarks;
-  for (const History::Series& series : all)
-    benchmarks[{series.trend.name, series.trend.device}].push_back(&series);
-  for (const auto& [benchmark, series] : benchmarks) {
-    const std::vector<const History::Series*> parts = on_passing_hosts(series);
-    if (parts.size() < kFewestHosts) continue;
-    const Trend trend = finder.analyse(with_sittings_joined(pooled(parts, runs), runs));
-    const auto alarm = std::ranges::find_if(trend.changes, &LevelChange::is_alarm);
-    if (alarm == trend.changes.end() && !trend.late_jump) continue;
-    overview.add_obstacle(fmt::format(
-        "{} is {}, but it ran on {} hosts with different names; if they are alike, record their "
-        "runs under one --machine",
-        short_target(trend.name),
-        alarm == trend.changes.end() ? describe_jump(*trend.late_jump) : describe_change(*alarm),
-        parts.size()));
+bool shows_slowdown(const Trend& trend) {
+  return trend.late_jump || std::ranges::any_of(trend.changes, &LevelChange::is_alarm);
+}
+
+/// Hosts may differ, so a slowdown from one to the next is no alarm. But it is no pass either,
+/// unless the benchmark has only moved from one machine to another.
+void check_across_hosts(const std::vector<const History::Series*>& parts,
+                        const std::vector<RunRecord>& runs, TrendFinder& finder, Report& overview) {
+  const Trend trend = finder.analyse(with_sittings_joined(pooled(parts, runs), runs));
+  if (!shows_slowdown(trend)) return;
+  const auto alarm = std::ranges::find_if(trend.changes, &LevelChange::is_alarm);
+  const std::string remark = fmt::format(
+      "{} is {}, but it ran on {} hosts with different names; if they are alike, record their "
+      "runs under one --machine",
+      short_target(trend.name),
+      alarm == trend.changes.end() ? describe_jump(*trend.late_jump) : describe_change(*alarm),
+      parts.size());
+  if (parts.size() > 2 || takes_turns(*parts.front(), parts)) {
+    overview.add_obstacle(remark);
+  } else {
+    overview.notes.push_back(remark);
   }
 }
 
@@ -162,19 +165,27 @@ void check_passing_hosts(const std::vector<History::Series>& all,
 void add_trends(History& history, const std::vector<RunRecord>& runs, double min_effect,
                 Report& overview) {
   TrendFinder finder(history, runs, min_effect);
-  std::vector<History::Series> all = history.series();
-  check_passing_hosts(all, runs, finder, overview);
-  for (History::Series& series : all) {
+  const std::vector<History::Series> all = history.series();
+  using Benchmark = std::pair<std::string, std::string>;
+  std::map<Benchmark, std::vector<const History::Series*>> hosts;
+  std::set<Benchmark> slower;
+  for (const History::Series& series : all) {
     if (!series.last.problem.empty() &&
         runs[series.last_run].started >= runs.back().started - kLately)
       remark_on_problem(series, overview);
     const Trend& trend =
-        overview.trends.emplace_back(finder.analyse(with_sittings_joined(std::move(series), runs)));
+        overview.trends.emplace_back(finder.analyse(with_sittings_joined(series, runs)));
+    hosts[{trend.name, trend.device}].push_back(&series);
+    if (shows_slowdown(trend)) slower.emplace(trend.name, trend.device);
     if (trend.late_jump) {
       overview.add_obstacle(fmt::format("{} on {} is {}; a third will tell whether that lasts",
                                         short_target(trend.name), trend.machine,
                                         describe_jump(*trend.late_jump)));
     }
+  }
+  for (const auto& [benchmark, parts] : hosts) {
+    if (parts.size() > 1 && !slower.contains(benchmark))
+      check_across_hosts(parts, runs, finder, overview);
   }
 }
 

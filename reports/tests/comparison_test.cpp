@@ -69,6 +69,10 @@ TEST(Comparison, TiedSamplesAreNotTakenForExactOnes) {
                                           {.repetitions_ns = std::vector(5, 120.0)});
   EXPECT_EQ(constant.verdict, Change::regressed);
   EXPECT_LT(constant.interval->first, constant.interval->second);
+  // Both may have taken about 10.5 ns.
+  const Comparison coarse = compare_one({.repetitions_ns = std::vector(5, 10.0)},
+                                        {.repetitions_ns = std::vector(5, 11.0)});
+  EXPECT_EQ(coarse.verdict, Change::inconclusive);
 }
 
 TEST(Comparison, TakesAProcessAsOneSampleHoweverManyRepetitionsItHas) {

@@ -294,6 +294,15 @@ TEST_F(Histories, AreUndecidedOnASlowdownAcrossHostsOfChangingNames) {
               ElementsAre(HasSubstr("ran on 20 hosts with different names")));
 }
 
+TEST_F(Histories, AreUndecidedOnTwoSlowNightsOfHostsThatTakeTurns) {
+  History history = open();
+  for (int day = 0; day < 22; ++day) {
+    const double usual = day % 2 == 0 ? 100 : 170;
+    history.save(nightly(day, day < 20 ? usual : 10 * usual, day % 2 == 0 ? "fast" : "slow"));
+    EXPECT_EQ(overview_of(history).verdict(), day < 21 ? Verdict::pass : Verdict::undecided) << day;
+  }
+}
+
 TEST_F(Histories, AreUndecidedOnTwoSlowNightsAndFailOnADrift) {
   History history = open();
   for (int day = 0; day < 12; ++day) history.save(nightly(day, day < 10 ? 100 : 1000));
@@ -376,6 +385,26 @@ TEST_F(Histories, SumShardsOnceAndMissThoseThatAreAbsent) {
   }
   EXPECT_EQ(overview_of(history).tally().passed, 18);
   EXPECT_THAT(overview_of(history).obstacles, ElementsAre(HasSubstr("1 of the 3 shards")));
+}
+
+TEST_F(Histories, MakeUpForAMissingShardOnlyWithItsKernelsAndItsMachine) {
+  History history = open();
+  int day = 0;
+  const auto record = [&](const std::string& machine, Shard shard,
+                          const std::vector<CheckRecord>& checks) {
+    assay::Run run = nightly(++day, 100, machine);
+    run.about.commit = "c";
+    run.about.shard = shard;
+    run.report.checks = checks;
+    history.save(run);
+    return overview_of(history).verdict();
+  };
+  const auto ran = [](const char* target) { return CheckRecord{target, {{.passed = 9}}}; };
+  EXPECT_EQ(record("m", {0, 2}, {ran("a"), {"b", {{}}}}), Verdict::undecided);
+  EXPECT_EQ(record("m", {1, 2}, {ran("c")}), Verdict::undecided);
+  EXPECT_EQ(record("m", {}, {ran("a"), ran("c")}), Verdict::undecided);
+  EXPECT_EQ(record("other", {}, {ran("a"), ran("b")}), Verdict::undecided);
+  EXPECT_EQ(record("m", {}, {ran("a"), ran("b")}), Verdict::pass);
 }
 
 TEST_F(Histories, AreUndecidedOnAKilledCampaignUntilALaterOneEnds) {
