@@ -65,6 +65,16 @@ Execution execute(Backend& backend, const Subject& subject, const Case& test, co
   return backend.execute(std::get<Plan>(plan), call.buffers);
 }
 
+void write_result(const HostTensor& result, const std::string& name, const Options& options,
+                  Report& report) {
+  const std::filesystem::path path = options.out / (name + ".npy");
+  if (is_read(path, options))
+    throw InputError("{} is also read, so give --out another name", path.string());
+  write_file(path, encode_npy(result));
+  report.notes.push_back(
+      fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));
+}
+
 }  // namespace
 
 Report eval_command(const Context& context) {
@@ -102,12 +112,7 @@ Report eval_command(const Context& context) {
     outcome = merge_runs(execution, judged);
     for (size_t i = 0; HostTensor & result : execution.results) {
       if (!subject->op().is_program()) restore_shape(result, subject->op(), workload.given);
-      const std::filesystem::path path = options.out / (tensor::output_name(i++) + ".npy");
-      if (is_read(path, options))
-        throw InputError("{} is also read, so give --out another name", path.string());
-      write_file(path, encode_npy(result));
-      report.notes.push_back(
-          fmt::format("wrote {}: {}{}", path.string(), name_of(result.dtype()), result.shape()));
+      write_result(result, tensor::output_name(i++), options, report);
     }
   }
   // The job was to produce a result, so one that the oracle cannot fault is a success.
