@@ -116,4 +116,17 @@ bool leads_to(const Routine& routine, int from, int to) {
   return std::ranges::count(reached_from(routine, from), to) > 0;
 }
 
+std::vector<bool> reachable_registers(const std::vector<std::vector<Ref>>& links,
+                                      std::vector<Ref> pending) {
+  std::vector<bool> is_reached(links.size());
+  while (!pending.empty()) {
+    const Ref next = pending.back();
+    pending.pop_back();
+    if (next < 0 || is_reached[next]) continue;
+    is_reached[next] = true;
+    pending.insert(pending.end(), links[next].begin(), links[next].end());
+  }
+  return is_reached;
+}
+
 }  // namespace assay::ptx

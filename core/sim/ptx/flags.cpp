@@ -11,9 +11,8 @@ namespace {
 /// The registers from which those that `wanted` gives for some op are computed.
 class Slice {
  public:
-  Slice(const Routine& routine, const std::function<std::vector<Ref>(const Op&)>& wanted)
-      : has_(routine.registers.size()) {
-    std::vector<std::vector<Ref>> sources(has_.size());
+  Slice(const Routine& routine, const std::function<std::vector<Ref>(const Op&)>& wanted) {
+    std::vector<std::vector<Ref>> sources(routine.registers.size());
     std::vector<Ref> pending;
     for (const Op& op : routine.ops) {
       std::ranges::copy(wanted(op), std::back_inserter(pending));
@@ -21,13 +20,7 @@ class Slice {
       for (const Ref result : op.results)
         std::ranges::copy(op.sources, std::back_inserter(sources[result]));
     }
-    while (!pending.empty()) {
-      const Ref next = pending.back();
-      pending.pop_back();
-      if (next < 0 || has_[next]) continue;
-      has_[next] = true;
-      std::ranges::copy(sources[next], std::back_inserter(pending));
-    }
+    has_ = reachable_registers(sources, std::move(pending));
   }
 
   bool has_result_of(const Op& op) const {

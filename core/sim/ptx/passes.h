@@ -15,6 +15,11 @@ void link_control_flow(Routine& routine);
 /// Settles which reads are of flags and which of data, as docs/simulator.md describes.
 void classify_reads(Code& code);
 
+/// By register, whether it is among `pending` or `links` lead to it from there. Constants are left
+/// out.
+std::vector<bool> reachable_registers(const std::vector<std::vector<Ref>>& links,
+                                      std::vector<Ref> pending);
+
 /// Sets what each Store says of rounding.
 void mark_rounded_stores(Routine& routine);
 

@@ -31,14 +31,7 @@ void mark_rounded_stores(Routine& routine) {
     }
   }
 
-  std::vector<bool> is_rounded(feeds.size());
-  while (!pending.empty()) {
-    const Ref next = pending.back();
-    pending.pop_back();
-    if (next < 0 || is_rounded[next]) continue;
-    is_rounded[next] = true;
-    std::ranges::copy(feeds[next], std::back_inserter(pending));
-  }
+  const std::vector<bool> is_rounded = reachable_registers(feeds, std::move(pending));
   for (Op& op : routine.ops) {
     if (auto* store = std::get_if<Store>(&op.operation)) {
       store->is_rounded = std::ranges::any_of(std::span(op.sources).subspan(1), [&](Ref source) {
