@@ -149,7 +149,7 @@ std::string_view beyond_nvrtc(const CudaSource& source, std::string_view log) {
 
 CompilerOutput compile_with_either(const CudaSource& source) {
   CompilerOutput first = run_nvrtc(source);
-  const std::string_view macro = find_host_macro(source);
+  const std::string_view macro = first.has_compiled ? find_host_macro(source) : "";
   if (first.has_compiled && macro.empty()) return first;
   std::optional<CompilerOutput> second = run_nvcc(source);
   if (second && second->has_compiled) return std::move(*second);
