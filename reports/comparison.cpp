@@ -159,16 +159,6 @@ bool has_aggregates(const Rows& rows) {
   return std::ranges::any_of(rows, [](const Timed* row) { return row->aggregates.has_value(); });
 }
 
-/// Of the mean of a few processes' logarithms, over and above what their repetitions show.
-double variance_between_processes(const Rows& rows) {
-  // The deviation that is taken for granted. docs/performance.md has what was measured.
-  constexpr double kLeastDeviation = 0.2;
-  std::vector<double> means;
-  for (const Timed* row : rows) means.push_back(moments_of_logs(*row).mean);
-  return std::pow(std::max(Moments::of(means).deviation, kLeastDeviation), 2) /
-         static_cast<double>(rows.size());
-}
-
 // The repetitions in a process share its memory layout and its minute on the machine. They can show
 // that two sides agree, but not that a difference is the program's.
 void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& after, size_t rivals,
@@ -178,24 +168,18 @@ void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& a
   const bool has_only_moments = has_aggregates(before) || has_aggregates(after);
   const std::vector<double> x = logs_of_repetitions(before);
   const std::vector<double> y = logs_of_repetitions(after);
-  const auto decide_with = [&](double deviation) {
-    const auto estimator = [&](double alpha) {
-      const Shift shift =
-          has_only_moments ? shift_of_means(a, b, alpha) : estimate_shift(x, y, false, alpha);
-      const double reach = std::hypot(shift.width() / 2, critical_z(alpha) * deviation);
-      return Shift{shift.estimate, shift.estimate - reach, shift.estimate + reach};
-    };
-    decide(result, has_only_moments ? a.mean : median(x), has_only_moments ? b.mean : median(y),
-           estimator, rivals, min_effect);
+  const auto estimator = [&](double alpha) {
+    return has_only_moments ? shift_of_means(a, b, alpha) : estimate_shift(x, y, false, alpha);
   };
   result.samples = std::min(a.count, b.count);
-  decide_with(0);
+  decide(result, has_only_moments ? a.mean : median(x), has_only_moments ? b.mean : median(y),
+         estimator, rivals, min_effect);
   if (result.verdict == Change::unchanged || !result.interval) return;
-  decide_with(std::sqrt(variance_between_processes(before) + variance_between_processes(after)));
-  if (result.verdict == Change::inconclusive) {
-    result.reason = fmt::format("too few processes: {} of the {} needed",
-                                std::min(before.size(), after.size()), kFewestSamples);
-  }
+  result.is_suspect = result.is_suspect || result.verdict == Change::regressed;
+  result.verdict = Change::inconclusive;
+  result.interval.reset();
+  result.reason = fmt::format("too few processes: {} of the {} needed",
+                              std::min(before.size(), after.size()), kFewestSamples);
 }
 
 void decide_on_rows(Comparison& result, const Rows& before, const Rows& after, size_t rivals,

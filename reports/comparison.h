@@ -48,7 +48,7 @@ using Process = std::vector<Timed>;
 inline constexpr double kDefaultMinEffect = 0.03;
 
 /// For measurements that are over. A process is one sample where each side has kFewestSamples of
-/// them. Otherwise a change must be larger than processes of one program can differ by.
+/// them. With fewer, a benchmark is unchanged or inconclusive.
 Comparisons compare_processes(const std::vector<Process>& before, const std::vector<Process>& after,
                               double min_effect);
 

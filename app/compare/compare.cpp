@@ -69,7 +69,7 @@ void compare_measurements(const Options& options, double min_effect, Report& rep
   }
   if (std::min(processes[0].size(), processes[1].size()) < kFewestSamples) {
     report.notes.emplace_back(
-        "a side has under five processes, so only a very large change can be told from chance: "
+        "a side has under five processes, so no change can be told from chance: "
         "compare the two programs, or two folders of five files or more");
   }
   report.comparisons = compare_processes(processes[0], processes[1], min_effect);

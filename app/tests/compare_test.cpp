@@ -35,19 +35,26 @@ class Comparing : public CommandLine {
   }
 };
 
-TEST_F(Comparing, TakesTwoFiles) {
+TEST_F(Comparing, TakesTwoFilesButCallsNoChangeFromThem) {
   write_file(folder / "old.json", results({{"a", 100}, {"b", 100}, {"gone", 1}}));
   write_file(folder / "new.json", results({{"a", 250}, {"b", 100}, {"fresh", 1}}, "other"));
-  EXPECT_EQ(run("compare @old.json @new.json --json @r.json --markdown @r.md --junit @r.xml"),
-            ExitCode::finding);
-  EXPECT_EQ(verdicts(), (Named<std::string>{{"a", "regressed"}, {"b", "unchanged"}}));
+  EXPECT_EQ(run("compare @old.json @new.json --json @r.json"), ExitCode::undecided);
+  EXPECT_EQ(verdicts(), (Named<std::string>{{"a", "inconclusive"}, {"b", "unchanged"}}));
   EXPECT_NEAR(json()["comparisons"][0]["ratio"], 2.5, 0.005);
   EXPECT_THAT(json()["added"], ElementsAre("fresh"));
   EXPECT_THAT(out, HasSubstr("OLD ran on h"));
-  EXPECT_THAT(read_file(folder / "r.md"), HasSubstr("1 slower benchmark"));
-  EXPECT_THAT(read_file(folder / "r.xml"), HasSubstr(R"(failures="1")"));
   EXPECT_EQ(run("compare @new.json @old.json"), ExitCode::held);
   EXPECT_EQ(run("compare @old.json @new.json --min-effect 200%"), ExitCode::held);
+}
+
+TEST_F(Comparing, TakesTwoFoldersOfFiles) {
+  for (int i = 0; i < 5; ++i) {
+    write_file(folder / fmt::format("old/{}.json", i), results({{"a", 100 + i}}));
+    write_file(folder / fmt::format("new/{}.json", i), results({{"a", 120 + i}}));
+  }
+  EXPECT_EQ(run("compare @old @new --markdown @r.md --junit @r.xml"), ExitCode::finding);
+  EXPECT_THAT(read_file(folder / "r.md"), HasSubstr("1 slower benchmark"));
+  EXPECT_THAT(read_file(folder / "r.xml"), HasSubstr(R"(failures="1")"));
 }
 
 TEST_F(Comparing, RunsProgramsInRandomTurnsAndRerunsOnlyWhatChanged) {
@@ -119,8 +126,15 @@ TEST_F(Comparing, TakesImportedRunsByCommitAndNeverAcrossMachines) {
   EXPECT_THAT(err, HasSubstr("bad.json"));
   EXPECT_EQ(run("compare one two --out @out"), ExitCode::bad_input);
   run("import @new.json --commit two --out @out");
+  EXPECT_EQ(run("compare previous latest --out @out --json @r.json"), ExitCode::undecided);
+  EXPECT_NEAR(json()["comparisons"][0]["ratio"], 2, 0.005);
+  for (int i = 1; i < 5; ++i) {
+    write_file(folder / "old.json", results({{"a", 100 + i}}));
+    write_file(folder / "new.json", results({{"a", 200 + i}}));
+    run("import @old.json --commit one --out @out");
+    run("import @new.json --commit two --out @out");
+  }
   EXPECT_EQ(run("compare one two --out @out"), ExitCode::finding);
-  EXPECT_EQ(run("compare previous latest --out @out"), ExitCode::finding);
   run("import @new.json --commit three --machine elsewhere --out @out");
   EXPECT_EQ(run("compare one three --out @out"), ExitCode::undecided);
 }
@@ -132,7 +146,8 @@ TEST_F(Comparing, TakesEverySuiteOfTheLatestCommit) {
     run("import @t.json --out @out --commit " + commit);
   }
   run("compare previous latest --out @out --json @r.json");
-  EXPECT_EQ(verdicts(), (Named<std::string>{{"a", "regressed"}, {"b", "unchanged"}}));
+  EXPECT_EQ(verdicts(), (Named<std::string>{{"a", "inconclusive"}, {"b", "unchanged"}}));
+  EXPECT_NEAR(json()["comparisons"][0]["ratio"], 2, 0.005);
 }
 
 TEST_F(Comparing, WritesOverNoInput) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/math/distributions/hypergeometric.hpp>
-#include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
@@ -105,8 +104,6 @@ Moments Moments::with(const Moments& other) const {
 double critical_t(double degrees_of_freedom, double alpha) {
   return quantile(complement(boost::math::students_t(degrees_of_freedom), alpha / 2));
 }
-
-double critical_z(double alpha) { return quantile(complement(boost::math::normal(), alpha / 2)); }
 
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;

@@ -54,9 +54,6 @@ Shift estimate_shift(Values before, Values after, bool is_paired, double alpha);
 /// The value that Student's t exceeds in magnitude with a chance of `alpha`.
 double critical_t(double degrees_of_freedom, double alpha);
 
-/// The same for the standard normal distribution.
-double critical_z(double alpha);
-
 /// Of at least one value.
 double median(std::vector<double> values);
 

@@ -49,16 +49,19 @@ TEST(Comparison, TooFewSamplesDecideNothingHoweverTheyLook) {
   }
 }
 
-TEST(Comparison, OneProcessASideShowsOnlyAgreementOrAVeryLargeChange) {
+TEST(Comparison, OneProcessASideShowsOnlyAgreement) {
   const auto against = [](double time) {
     return compare_processes({{repeated("a", 100, 50)}}, {{repeated("a", time, 50)}}, 0.03)
         .all.at(0);
   };
   EXPECT_EQ(against(101).verdict, Change::unchanged);
-  EXPECT_EQ(against(150).reason, "too few processes: 1 of the 5 needed");
-  EXPECT_TRUE(against(150).is_suspect);
-  EXPECT_EQ(against(70).verdict, Change::inconclusive);
-  EXPECT_EQ(against(200).verdict, Change::regressed);
+  for (const double time : {20, 70, 150, 600}) {
+    const Comparison result = against(time);
+    EXPECT_EQ(result.verdict, Change::inconclusive);
+    EXPECT_EQ(result.reason, "too few processes: 1 of the 5 needed");
+    EXPECT_EQ(result.is_suspect, time > 100);
+    EXPECT_FALSE(result.interval);
+  }
 }
 
 TEST(Comparison, TiedSamplesAreNotTakenForExactOnes) {
@@ -92,8 +95,8 @@ TEST(Comparison, CountsEveryFileOfAggregatesAndEveryFailure) {
     return Process{{.name = "a", .time_ns = mean, .aggregates = {{mean, 1, 10}}}};
   };
   const std::vector before{file(100), file(100), file(100)};
-  EXPECT_EQ(compare_processes(before, {file(400), file(400), file(200)}, 0.03).all.at(0).verdict,
-            Change::regressed);
+  EXPECT_EQ(compare_processes(before, before, 0.03).all.at(0).verdict, Change::unchanged);
+  EXPECT_TRUE(compare_processes(before, {file(400), file(400), file(100)}, 0.03).all[0].is_suspect);
   const Process broken{{.name = "a", .problem = "failed: wrong"}};
   EXPECT_TRUE(compare_processes(before, {broken, file(100)}, 0.03).all.at(0).is_suspect);
 }
