@@ -74,6 +74,9 @@ struct Variable {
   int line = 0;
 
   int64_t bytes() const { return type->bytes() * elements; }
+  int64_t least_alignment() const {
+    return alignment.value_or(int64_t{type->bytes()} * components);
+  }
 };
 
 /// A line of the source that the PTX was compiled from.

@@ -79,6 +79,7 @@ void ShadowBuffer::forget() {
   tainted_.clear();
   last_written_ = -1;
   harmless_race_.reset();
+  contests_.clear();
 }
 
 void ShadowBuffer::forget(int copy) {
@@ -203,15 +204,18 @@ void ShadowBuffer::check_unusual(Access access, int64_t offset, int bytes, const
     throw Abandoned("its accesses to {} are too widely spread to keep track of", spec().name);
 }
 
+std::string ShadowBuffer::name() const {
+  return fmt::format("{}{}", kSpaces[space()], spec().name);
+}
+
 std::string ShadowBuffer::describe(int64_t offset) const {
-  const std::string name = fmt::format("{}{}", kSpaces[space()], spec().name);
-  if (layout_.is_raw) return fmt::format("byte {} of {}", offset, name);
+  if (layout_.is_raw) return fmt::format("byte {} of {}", offset, name());
   const int64_t index = offset >> ceil_log2(size_of(spec().dtype));
   if (spec().shape.size() < 2 || offset < 0 || offset >= size_)
-    return fmt::format("{}[{}]", name, index);
+    return fmt::format("{}[{}]", name(), index);
   Shape padded = spec().shape;
   padded.back() += spec().padding;
-  return name + format_position(padded, index);
+  return name() + format_position(padded, index);
 }
 
 std::string ShadowBuffer::describe(Access access, int64_t offset, const Actor& actor) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_set>
 
 #include "core/kernel/backend.h"
@@ -135,6 +136,8 @@ class ShadowBuffer {
   std::optional<std::pair<int64_t, Taint>> find_tainted(std::optional<Taint::Cause> cause) const;
   /// Unwritten elements are poison().
   HostTensor extract(const Window& window) const;
+  /// "src", or with its space, "shared tile".
+  std::string name() const;
   /// "src[12]", with coordinates too where they say more.
   std::string describe(int64_t offset) const;
   /// The two accesses, and why they are not ordered.
@@ -171,6 +174,7 @@ class ShadowBuffer {
   void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
               const Stored* stored);
   void log(Access access, int64_t offset, int bytes, const Actor& actor, Stored* stored);
+  void note_read_of_contest(int64_t offset, int bytes);
   void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);
   Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
@@ -197,6 +201,8 @@ class ShadowBuffer {
   RaceReview* review_;
   /// If there is one, it takes the place of `races_`.
   std::optional<AccessLog> log_;
+  /// By offset: the distinct values of the racing writes that a place has last had, in order.
+  std::map<int64_t, std::vector<uint64_t>> contests_;
   bool has_atomic_writes_ = false;
   int64_t last_written_ = -1;
   int64_t bytes_written_ = 0;

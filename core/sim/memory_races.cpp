@@ -41,7 +41,22 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
       }
     }
   }
-  if (contest) settle(*contest, offset, bytes, actor, *stored);
+  if (contest) {
+    settle(*contest, offset, bytes, actor, *stored);
+  } else if (access == Access::write) {
+    contests_.erase(offset);
+  } else {
+    note_read_of_contest(offset, bytes);
+  }
+}
+
+// The read may be narrower or wider than the writes were.
+void ShadowBuffer::note_read_of_contest(int64_t offset, int bytes) {
+  constexpr int64_t kWidestWrite = 8;
+  size_t& most = review_->writes.most_values;
+  for (auto at = contests_.lower_bound(offset / kWidestWrite * kWidestWrite);
+       at != contests_.end() && at->first < offset + bytes; ++at)
+    most = std::max(most, at->second.size());
 }
 
 void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Actor& actor,
@@ -53,7 +68,12 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
   std::optional<WriteRace>& worst = review_->writes.worst;
   if (!worst || (is_gross && !worst->is_gross))
     worst = {describe(race, actor.order->timeline()), is_gross};
-  stored.bits = review_->writes.pick(held, stored.bits, bytes, race);
+  std::vector<uint64_t>& values = contests_[offset];
+  for (const uint64_t value : {held, stored.bits}) {
+    if (std::ranges::count(values, value) == 0) values.push_back(value);
+  }
+  if (space() == Space::global) note_read_of_contest(offset, bytes);
+  stored.bits = review_->writes.pick(held, stored.bits, values, bytes, race);
 }
 
 void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const {

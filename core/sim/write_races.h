@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <optional>
+#include <span>
 
 #include "core/base/hash.h"
 #include "core/kernel/backend.h"
@@ -12,20 +13,24 @@ namespace assay::sim {
 
 /// Lanes that each sum the same terms in their own order, and all store the sum in one place, race.
 /// The kernel is still right if each value that could last gives a right result. So such writes are
-/// let pass, and the run is repeated with the least of them lasting, with the greatest, and with
-/// one drawn for each place.
+/// let pass, and the run is repeated with the least of them lasting, with the greatest, with one
+/// drawn for each place, and with each in turn.
 struct WriteRaces {
-  enum Winner : uint8_t { last, least, greatest, drawn };
+  enum Winner : uint8_t { last, least, greatest, drawn, in_turn };
 
   Winner winner = last;
-  /// Which draw this is.
-  int draw = 0;
+  /// Which draw or turn this is.
+  size_t round = 0;
   /// The one to report if a result turns out wrong.
   std::optional<WriteRace> worst;
+  /// The most distinct values that raced for one place, where that is read or is a result.
+  size_t most_values = 0;
 
-  /// Which of two floats of this width lasts.
-  uint64_t pick(uint64_t held, uint64_t given, int bytes, const Race& race) const {
+  /// Which float of this width lasts. `values` has those that have raced there, these two included.
+  uint64_t pick(uint64_t held, uint64_t given, std::span<const uint64_t> values, int bytes,
+                const Race& race) const {
     if (winner == last) return given;
+    if (winner == in_turn) return values[std::min(round, values.size() - 1)];
     if (winner == drawn) return lot_of(held, race) < lot_of(given, race) ? held : given;
     return (rank_of(held, bytes) < rank_of(given, bytes)) == (winner == least) ? held : given;
   }
@@ -41,7 +46,7 @@ struct WriteRaces {
  private:
   uint64_t lot_of(uint64_t bits, const Race& race) const {
     return hash64(
-        fmt::format("{} {} {} {} {}", draw, race.later.block, race.buffer, race.offset, bits));
+        fmt::format("{} {} {} {} {}", round, race.later.block, race.buffer, race.offset, bits));
   }
 
   /// Adjacent floats have adjacent ranks.

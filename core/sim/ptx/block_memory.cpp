@@ -25,7 +25,11 @@ Region BlockMemory::region_at(uint64_t address) {
   if (space == Space::shared)
     return slot < shared_.size() ? Region{shared_[slot], start + shared_[slot]->spec().offset}
                                  : Region{};
-  return {space == Space::local ? local(slot) : grid_.constant(slot), start};
+  ShadowBuffer* buffer = space == Space::local ? local(slot) : grid_.constant(slot);
+  if (buffer == nullptr) return {};
+  return {buffer, start,
+          space == Space::local ? grid_.local_alignment(slot)
+                                : grid_.code.constant_memory[slot].alignment};
 }
 
 }  // namespace assay::ptx

@@ -8,6 +8,8 @@ namespace assay::ptx {
 struct Region {
   ShadowBuffer* buffer = nullptr;
   uint64_t start = 0;
+  /// Where the place that ptxas gives it is not known: all that is sure of its alignment.
+  int64_t alignment = INT64_MAX;
 };
 
 /// The memory that one block sees.

@@ -193,6 +193,8 @@ struct Op {
 struct Storage {
   std::string name;
   int64_t bytes = 0;
+  /// As it is declared.
+  int64_t alignment = 1;
   /// For global and constant memory. Empty if it starts as zeros.
   std::vector<std::byte> initial;
   /// For shared memory: how far past an aligned address ptxas puts it.

@@ -41,6 +41,7 @@ class Grid {
   /// `resident` tells apart the blocks that are running at once.
   std::vector<ShadowBuffer*> make_shared(size_t resident) const;
   ShadowBuffer* make_local(size_t slot, size_t resident) const;
+  int64_t local_alignment(size_t slot) const { return locals_[slot]->alignment; }
   /// Static and dynamic.
   int64_t shared_bytes() const { return code.static_shared_bytes + launch.shared_bytes; }
 

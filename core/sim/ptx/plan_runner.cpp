@@ -16,6 +16,8 @@ namespace {
 constexpr double kStepsPerSecond = 0x1p22;
 constexpr int64_t kStepsPerElement = 16;
 constexpr int64_t kStepsForSample = int64_t{1} << 23;
+/// Of the values that race for one place. Each lane of a warp may hold its own copy of a sum.
+constexpr size_t kMostTurns = kWarpSize;
 
 /// One way in which a GPU could run the plan.
 struct Variation {
@@ -23,23 +25,30 @@ struct Variation {
   bool fuses = false;
   bool reconverges = true;
   sim::WriteRaces::Winner winner = sim::WriteRaces::last;
-  int draw = 0;
+  size_t round = 0;
 };
 
-void add_other_winners(const Variation& plain, const WriteRace& race,
+/// Gives false if too many values raced for each to be tried.
+bool add_other_winners(const Variation& plain, const sim::WriteRaces& races,
                        std::deque<Variation>& pending) {
-  const auto add = [&](sim::WriteRaces::Winner winner, const char* which, int draw = 0) {
-    Variation& variation = pending.emplace_back(plain);
-    variation.winner = winner;
-    variation.draw = draw;
-    variation.circumstance += fmt::format("{}when {} of the racing values is written last",
-                                          plain.circumstance.empty() ? "" : ", and ", which);
+  if (!races.worst || plain.winner != sim::WriteRaces::last) return true;
+  const auto add = [&](sim::WriteRaces::Winner winner, const char* which, size_t rounds = 1) {
+    for (size_t round = 0; round < rounds; ++round) {
+      Variation& variation = pending.emplace_back(plain);
+      variation.winner = winner;
+      variation.round = round;
+      variation.circumstance += fmt::format("{}when {} of the racing values is written last",
+                                            plain.circumstance.empty() ? "" : ", and ", which);
+    }
   };
   add(sim::WriteRaces::least, "the least");
   add(sim::WriteRaces::greatest, "the greatest");
-  // Only cancellation could excuse values that are far apart, so those get a harder look.
-  for (int draw = 0; draw < (race.is_gross ? 12 : 1); ++draw)
-    add(sim::WriteRaces::drawn, "another", draw);
+  add(sim::WriteRaces::drawn, "another", races.worst->is_gross ? 12 : 1);
+  // Only cancellation could excuse values that are far apart, so none of those is left untried.
+  if (!races.worst->is_gross || races.most_values <= 2) return true;
+  if (races.most_values > kMostTurns) return false;
+  add(sim::WriteRaces::in_turn, "another", races.most_values);
+  return true;
 }
 
 std::set<const Kernel*> distinct(const Kernels& kernels) {
@@ -87,7 +96,7 @@ class PlanRunner {
     Execution first = run({});
     if (first.finding || !first.shortfall.empty()) return first;
     std::deque<Variation> pending = further_variations();
-    if (first.write_race) add_other_winners({}, *first.write_race, pending);
+    bool is_thorough = add_other_winners({}, review_.writes, pending);
     for (; !pending.empty() && !first.finding; pending.pop_front()) {
       const Variation& variation = pending.front();
       Execution other = run(variation);
@@ -95,16 +104,20 @@ class PlanRunner {
         first.shortfall = std::move(other.shortfall);
         break;
       }
-      if (other.write_race && variation.winner == sim::WriteRaces::last)
-        add_other_winners(variation, *other.write_race, pending);
+      is_thorough = add_other_winners(variation, review_.writes, pending) && is_thorough;
       first.take_in(std::move(other), variation.circumstance);
+    }
+    if (!is_thorough && !first.finding) {
+      first.shortfall = fmt::format("over {} values race, too many to try each: {}", kMostTurns,
+                                    first.write_race->message);
+      first.is_unsupported = true;
     }
     return first;
   }
 
  private:
   Execution run(const Variation& variation) {
-    review_.writes = {variation.winner, variation.draw};
+    review_.writes = {variation.winner, variation.round};
     try {
       Execution execution = run_until_abandoned(variation);
       // Whatever else is left open, a racing read has reached these results.

@@ -15,10 +15,6 @@ bool is_static(const Variable& variable) {
   return variable.space == StateSpace::shared && !variable.is_extern && variable.type;
 }
 
-int64_t alignment_of(const Variable& variable) {
-  return variable.alignment.value_or(int64_t{variable.type->bytes()} * variable.components);
-}
-
 void add_declared_in(const Body& body, Variables& all) {
   for (const Statement& statement : body.statements) {
     if (const auto* inner = std::get_if<Body>(&statement.what)) add_declared_in(*inner, all);
@@ -43,7 +39,7 @@ Variables in_order(const Module& module, std::vector<const Function*> functions,
 
   if (module.is_for_debugging) {
     std::ranges::stable_sort(all, {}, [](const Variable* variable) {
-      return std::tuple(-alignment_of(*variable), variable->bytes(), variable->line);
+      return std::tuple(-variable->least_alignment(), variable->bytes(), variable->line);
     });
   } else {
     std::ranges::stable_partition(all, [&](const Variable* one) { return used.contains(one); });
@@ -59,14 +55,14 @@ SharedLayout lay_out_shared(const Module& module, std::vector<const Function*> f
   SharedLayout layout;
   int64_t end = 0;
   for (const Variable* variable : in_order(module, std::move(functions), used)) {
-    end = layout.offsets[variable] = round_up(end, alignment_of(*variable));
+    end = layout.offsets[variable] = round_up(end, variable->least_alignment());
     end += variable->bytes();
   }
   layout.static_bytes = end;
   for (const Variable* variable : used) {
     if (!variable->is_extern) continue;
     layout.offsets[variable] =
-        round_up(end, std::max(alignment_of(*variable), kLeastDynamicAlignment));
+        round_up(end, std::max(variable->least_alignment(), kLeastDynamicAlignment));
     layout.static_bytes = std::max(layout.static_bytes, layout.offsets[variable]);
   }
   return layout;

@@ -68,7 +68,8 @@ Symbol Linker::place(const Variable& variable) {
   if (slot >= kNearSlots)
     fail_lacking(variable.line, fmt::format("over {} variables in one space", kNearSlots));
   spend(variable_bytes_, variable.bytes(), variable.line);
-  if (!variable.is_extern) all.push_back({.bytes = variable.bytes()});
+  if (!variable.is_extern)
+    all.push_back({.bytes = variable.bytes(), .alignment = variable.least_alignment()});
   all[slot].name = short_name(variable.name);
   symbol.address = is_global ? far_address(slot) : near_address(symbol.space, slot);
   // First, as an initialiser may lead back here.
@@ -297,7 +298,8 @@ Symbol Scopes::make(const Variable& variable) {
     }
     case StateSpace::local:
       linker_.spend(local_bytes_, variable.bytes(), variable.line);
-      routine_.locals.push_back({short_name(variable.name), variable.bytes()});
+      routine_.locals.push_back(
+          {short_name(variable.name), variable.bytes(), variable.least_alignment()});
       return {.kind = Symbol::memory,
               .index = static_cast<int32_t>(routine_.locals.size() - 1),
               .space = Space::local};

@@ -1,5 +1,6 @@
 // A warp's loads, stores, atomics and fences.
 
+#include "core/ptx/syntax.h"
 #include "core/sim/fault.h"
 #include "core/sim/ptx/warp.h"
 
@@ -80,6 +81,17 @@ Region Warp::find_region(const Reach& reach, const Group& group, uint64_t addres
         is_write(reach.access) ? "writes" : "reads",
         address >> kNearBits == 0 ? "through a null pointer" : "an address far from any buffer",
         at(group));
+  }
+  // ptxas splits an ld.const that its variable is not aligned for. Any other such access faults
+  // or not as the stack frame or the constant bank happens to be laid out.
+  const int width = reach.type.bytes() * reach.elements;
+  if (width > region.alignment && address % width == 0 && reach.space != Space::constant) {
+    throw Unsupported(
+        describe(lane) + at(group),
+        fmt::format(
+            "a {0}-byte access to {1}, as only an alignment of {2} is declared and a GPU may "
+            "fault on it; declare the array with __align__({0})",
+            width, region.buffer->name(), region.alignment));
   }
   if (block_.awaited && region.buffer->space() == Space::shared)
     check_not_past_barrier(group, lane);
