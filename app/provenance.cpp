@@ -44,7 +44,7 @@ Commit commit_for(const Options& options) {
     return look_up_commit(options.commit).value_or(Commit{options.commit});
   std::optional<Commit> head = look_up_commit("HEAD");
   if (head && !ask_git({"status", "--porcelain", "--untracked-files=no"}).empty())
-    head->id += "-dirty";
+    head->id += RunRecord::kDirtySuffix;
   return head.value_or(Commit{});
 }
 

@@ -65,7 +65,9 @@ void identify_checks(Report& report, const Subjects& subjects) {
     for (CheckRecord& check : std::span(report.checks).subspan(first, end - first)) {
       const auto subject = std::ranges::find(subjects, check.target, &Subject::target);
       check.family = subject == subjects.end() ? check.target : family_name(**subject);
-      if (subject != subjects.end()) check.fingerprint = fingerprint_of(**subject);
+      if (subject == subjects.end()) continue;
+      check.fingerprint = fingerprint_of(**subject);
+      check.source_digest = source_digest_of(**subject);
     }
   });
 }

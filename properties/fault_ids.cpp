@@ -124,6 +124,7 @@ std::vector<Probe> run_probes(const Subject& subject, const Backends& backends) 
 }
 
 /// Which of the probes of sizes, or of data, give this kind of finding, and in what manners.
+/// Empty if none does.
 std::string map_of(const std::vector<Probe>& probes, FindingKind kind, bool is_of_sizes) {
   std::string map;
   std::set<std::string> manners;
@@ -132,7 +133,7 @@ std::string map_of(const std::vector<Probe>& probes, FindingKind kind, bool is_o
     map += fmt::format(" {}={}", probe.axis, probe.length);
     manners.insert(probe.manner);
   }
-  return fmt::format("{}: {}", map, fmt::join(manners, "; "));
+  return map.empty() ? "" : fmt::format("{}: {}", map, fmt::join(manners, "; "));
 }
 
 /// Whether some size lies among those at which probes fail, or short of the next that passes.
@@ -154,7 +155,8 @@ bool is_near_failing_probes(const std::vector<Probe>& probes, FindingKind kind,
   });
 }
 
-/// What the failure needs: its sizes alone, the layout of its buffers too, or its values.
+/// The probes that fail as this failure does: for its sizes alone, or for its values. Empty if
+/// there are none, as when it needs a layout of its buffers.
 std::string extent_of(const Failure& failure, const std::vector<Probe>& probes,
                       const Backends& backends) {
   const Subject& subject = *failure.subject;
@@ -166,14 +168,15 @@ std::string extent_of(const Failure& failure, const std::vector<Probe>& probes,
   };
   std::string by_sizes = is_near_failing_probes(probes, kind, original.sizes)
                              ? "sizes" + map_of(probes, kind, true)
-                             : "other sizes";
+                             : "";
   if (original.is_sampled || largest_buffer(subject.op(), original.sizes) > kMostRerunElements)
     return by_sizes;
   const Case plain = plain_case(subject, original.knobs, original.sizes);
   if (subject.takes(plain) && fails(plain)) return by_sizes;
   Case laid_out = original;
   std::tie(laid_out.inputs, laid_out.scalars) = std::tie(plain.inputs, plain.scalars);
-  return laid_out != plain && fails(laid_out) ? "layout" : "values" + map_of(probes, kind, false);
+  const std::string by_values = map_of(probes, kind, false);
+  return by_values.empty() || (laid_out != plain && fails(laid_out)) ? "" : "values" + by_values;
 }
 
 }  // namespace
@@ -190,6 +193,12 @@ std::string FaultIds::of(const Failure& failure, const Backends& backends) {
           return std::make_shared<const Survey>(std::move(found));
         });
     if (!survey->probes.empty()) extent = extent_of(failure, survey->probes, some);
+  }
+  if (extent.empty()) {
+    extent = codes_.get(subject.target(), [&] {
+      const std::string source = source_digest_of(subject);
+      return source.empty() ? fingerprint_of(subject) : source;
+    });
   }
   return digest(fmt::format("{}\n{} in {}", source_of(subject, failure.original),
                             name_of(failure.finding.kind), extent))

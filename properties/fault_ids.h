@@ -8,6 +8,7 @@ namespace assay {
 /// Gives each fault an id that lasts from run to run, and that a later fault in the same kernel
 /// does not share. A shrunk case cannot do that: two faults often shrink to the same one. So a
 /// fault is known by where it shows, among fixed probes that depend on no seed and no source text.
+/// One that no probe shows is known by the kernel's code, as any edit could bring another fault.
 /// It may be used from several threads.
 class FaultIds {
  public:
@@ -21,6 +22,8 @@ class FaultIds {
  private:
   /// By target and back end.
   Memo<std::pair<std::string, std::string>, std::shared_ptr<const Survey>> surveys_{256};
+  /// By target.
+  Memo<std::string, std::string> codes_{256};
 };
 
 }  // namespace assay

@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "properties/case_source.h"
 #include "properties/catalog_subject.h"
+#include "properties/outside/outside_subject.h"
 
 namespace assay {
 namespace {
@@ -59,6 +60,11 @@ std::string fingerprint_of(const Subject& subject) {
     }
   }
   return digest(code).substr(0, 16);
+}
+
+std::string source_digest_of(const Subject& subject) {
+  const auto* outside = dynamic_cast<const OutsideSubject*>(&subject);
+  return outside ? outside->manifest().source_digest : "";
 }
 
 std::string symptom_of(const Finding& finding) {

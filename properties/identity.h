@@ -12,6 +12,10 @@ std::string family_name(const Subject& subject);
 /// Changes when the subject's kernels do. For one with knobs, it covers a few of their settings.
 std::string fingerprint_of(const Subject& subject);
 
+/// For CUDA C++, a digest that is the same wherever it is compiled, as a fingerprint is not. Empty
+/// for any other subject.
+std::string source_digest_of(const Subject& subject);
+
 /// The finding's kind and its message, less all that differs from case to case.
 std::string symptom_of(const Finding& finding);
 

@@ -33,6 +33,8 @@ struct CheckRecord {
   /// For a history: what it is listed under, and a digest of its kernels.
   std::string family;
   std::string fingerprint;
+  /// For CUDA C++, a digest of its text, which no machine or compiler changes.
+  std::string source_digest;
 
   bool has_run() const;
   /// Fails if any case did. Passes if every back end passed some case.
@@ -155,6 +157,8 @@ std::string format_gate(const GateRecord& gate);
 std::string format_comparisons(const Comparisons& comparisons);
 /// For a pull request, and short enough for a comment on one.
 std::string format_markdown(const Report& report);
+/// Whether format_markdown() could have written all of it.
+bool is_markdown_report(std::string_view text);
 /// One page that needs no other file.
 std::string format_html(const Report& report);
 

@@ -9,6 +9,9 @@ namespace assay {
 
 /// Where a run came from. Times are seconds since 1970.
 struct RunRecord {
+  /// Ends the commit of a checkout that has changes.
+  static constexpr std::string_view kDirtySuffix = "-dirty";
+
   /// The same in every history that has the run.
   std::string id;
   /// Rises as a run records more, so that a merge keeps the fuller copy.
@@ -31,6 +34,8 @@ struct RunRecord {
   bool shares_machine_with(const RunRecord& other) const {
     return machine == other.machine || (is_named_after_host && other.is_named_after_host);
   }
+  /// Whether runs with this commit can be taken to have had the same code.
+  bool has_exact_commit() const { return !commit.empty() && !commit.ends_with(kDirtySuffix); }
   /// The same for all the shards of one campaign.
   std::string campaign() const {
     return shard.count > 1 ? commit + " " + seed + " " + std::to_string(shard.count) : id;

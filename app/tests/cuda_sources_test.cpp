@@ -2,7 +2,9 @@
 // includes.
 
 #include "app/tests/cuda_fixture.h"
+#include "core/runtime/host_macros.h"
 #include "core/runtime/nvcc.h"
+#include "properties/outside/manifest.h"
 
 namespace assay {
 namespace {
@@ -47,6 +49,61 @@ TEST_F(OrdinaryCuda, IsNeverPassedOnABranchThatTheHostCompilerRulesOut) {
     write_relu("dst[i] = fmaxf(src[i], ZERO);");
     include("#include \"outer.h\"");
     EXPECT_EQ(check(), expected) << condition << out;
+  }
+}
+
+TEST_F(OrdinaryCuda, IsNeverPassedOnCodeThatOnlyNvrtcWouldBuild) {
+  const ExitCode expected = has_nvcc() ? ExitCode::finding : ExitCode::undecided;
+  write_relu(relu + "\n#ifndef __CUDACC_RTC__\ndst[i] = -1;\n#endif");
+  EXPECT_EQ(check(), expected) << out;
+}
+
+TEST(HostMacros, AGuardIsIgnoredOnlyWhereItHidesHostCodeAlone) {
+  const auto needs_nvcc = [](std::string_view before, std::string_view hidden) {
+    return !find_host_macro(
+                {.text = fmt::format("{}\n#ifndef __CUDACC_RTC__\n{}\n#endif\nint a = TILE;",
+                                     before, hidden)})
+                .empty();
+  };
+  for (const char* before : {"", "namespace n {", "extern \"C\" {", "void f() { g('{'); } // {",
+                             "/* __GNUC__ { */", "#define OPEN \\\n {"})
+    EXPECT_FALSE(needs_nvcc(before, "void run() { k<<<1, 1>>>(); }")) << before;
+  for (const char* hidden : {"#include <vector>", "#define CHECK(x) x", "#if A\n#else\n#endif",
+                             "template <class T> void run(std::vector<T>);"})
+    EXPECT_FALSE(needs_nvcc("", hidden)) << hidden;
+  for (const char* before :
+       {"void f() { g();", "struct S {", "int b = 1", "namespace { void f() {"})
+    EXPECT_TRUE(needs_nvcc(before, "run();")) << before;
+  for (const char* hidden :
+       {"#define TILE 8", "#else", "__device__ int f(int);", "template <> struct S<int> {};",
+        "template <class T> struct S<T*> {};"})
+    EXPECT_TRUE(needs_nvcc("", hidden)) << hidden;
+}
+
+TEST_F(OrdinaryCuda, KeepsItsDigestUntilItsCodeAHeaderOrItsManifestChanges) {
+  write_relu(relu);
+  include("#include \"own.h\"");
+  write_file(folder / "own.h", "int a;");
+  const auto changes = [&](const char* file, const char* from, const char* to) {
+    const std::string before = read_manifest(folder / "k.toml").source_digest;
+    edit(file, from, to);
+    return read_manifest(folder / "k.toml").source_digest != before;
+  };
+  EXPECT_FALSE(changes("k.cu", "#include", "// A comment.\r\n\n#include"));
+  EXPECT_FALSE(changes("k.toml", "op =", "# A comment.\nop ="));
+  EXPECT_TRUE(changes("k.cu", "fmaxf", "fminf"));
+  EXPECT_TRUE(changes("own.h", "int", "float"));
+  EXPECT_TRUE(changes("k.toml", "op =", "alignment = 16\nop ="));
+}
+
+TEST_F(OrdinaryCuda, IsUndecidedOnAnAccessWiderThanALocalArrayIsAlignedFor) {
+  for (const std::string alignment : {"", "__align__(16)"}) {
+    write_relu(alignment + " float r[9]; for (int j = 0; j < 9; ++j) r[(i + j) % 9] = src[i];" +
+               "const float4 v = ((float4*)r)[i & 1];" +
+               "dst[i] = fmaxf(fmaxf(fmaxf(v.x, v.y), fmaxf(v.z, v.w)), 0);");
+    EXPECT_EQ(check(), alignment.empty() ? ExitCode::undecided : ExitCode::held) << out;
+    EXPECT_EQ(out.find("a 16-byte access to local arrays") != std::string::npos, alignment.empty())
+        << out;
   }
 }
 
@@ -120,6 +177,27 @@ TEST_F(OrdinaryCuda, RacingValuesAreAlsoTriedInTheMiddleAndMixed) {
     EXPECT_EQ(check(), ExitCode::finding) << wrong_when;
     EXPECT_EQ(json()["findings"].at(0)["kind"], "race") << out;
   }
+}
+
+TEST_F(OrdinaryCuda, EachRacingValueIsTriedOrElseNothingPasses) {
+  const auto check_with = [&](int threads, const std::string& is_wrong) {
+    write_file(folder / "k.cu", fmt::format(R"(__global__ void k(float* dst, const float* src) {{
+        __shared__ volatile float a;
+        a = threadIdx.x * (blockDim.x / {}.0f); __syncthreads();
+        if (threadIdx.x == 0) dst[0] = {} ? -1 : fmaxf(src[0], 0); }})",
+                                            threads, is_wrong));
+    write_file(folder / "k.toml",
+               fmt::format("op = 'relu'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\n"
+                           "args = ['dst', 'src']\ngrid = [1]\nblock = [{}]\n[domain]\nn = 1",
+                           threads));
+    return check();
+  };
+  for (int value = 1; value < 32; value += 5)
+    EXPECT_EQ(check_with(32, fmt::format("a == {}", value)), ExitCode::finding) << value;
+  EXPECT_EQ(check_with(32, "a < 0"), ExitCode::held) << out;
+  EXPECT_EQ(check_with(64, "a < 0"), ExitCode::undecided) << out;
+  EXPECT_THAT(out, HasSubstr("too many to try each"));
+  EXPECT_EQ(check_with(64, "false"), ExitCode::held) << out;
 }
 
 TEST_F(OrdinaryCuda, StopsAtOnceAndNamesAllThatIsUnsupported) {

@@ -57,6 +57,20 @@ TEST_F(Findings, AKnownFaultExcusesNoLaterOneWithTheSameSymptom) {
   EXPECT_EQ(Json::parse(read_file(json()["findings"].back()["case_file"]))["sizes"]["n"], 1101);
 }
 
+TEST_F(Findings, AKnownFaultThatNoProbeShowsIsExcusedOnlyInTheSameCode) {
+  for (const auto& [first, later] : {std::pair{"if (n > 1100 && n < 1500) dst[i] = -1;",
+                                               "if (n > 300 && n < 1000) dst[i] = -1;"},
+                                     {"while (n == 1) *(volatile float*)dst = 0;",
+                                      "while (n > 1) *(volatile float*)dst = 0;"}}) {
+    std::filesystem::remove_all(folder / "out");
+    write_kernel(first);
+    accept_present_fault();
+    EXPECT_NE(check("--seed 2"), ExitCode::finding) << out;
+    write_kernel(later);
+    EXPECT_EQ(check(), ExitCode::finding) << later << out;
+  }
+}
+
 TEST_F(Findings, FaultsThatShowAtEverySizeAreToldApartByTheirManner) {
   std::set<std::string> ids;
   for (const std::string fault : {"if (i == 0) dst[i] = -1;", "dst[i] = -1;", "dst[i] *= 1.001f;",

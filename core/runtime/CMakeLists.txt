@@ -1,7 +1,7 @@
 assay_part(runtime
   SOURCES cpu_device.cpp device.cpp device_backend.cpp device_sampling.cpp fenced_layout.cpp
           host_macros.cpp host_memory.cpp kernel_signature.cpp library_function.cpp make_artifact.cpp
-          module_kernels.cpp nvcc.cpp nvrtc.cpp nvrtc_library.cpp recording_device.cpp
+          module_kernels.cpp nvcc.cpp nvrtc.cpp nvrtc_library.cpp recording_device.cpp user_code.cpp
           worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
           worker/worker_device.cpp function_device.cpp
   USES assay_kernel

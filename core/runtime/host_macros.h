@@ -4,8 +4,8 @@
 
 namespace assay {
 
-/// A name in the source, or in a header of the user's, whose meaning comes from nvcc's host
-/// compiler. NVRTC has none, so it would build other code. Empty if there is no such name.
+/// A macro in the source, or in a header of the user's, that would have NVRTC build another kernel
+/// than nvcc does. Most come from nvcc's host compiler. Empty if there is no such macro.
 std::string_view find_host_macro(const CudaSource& source);
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/hash.h"
 #include "core/base/integer.h"
 #include "core/base/text.h"
 #include "core/runtime/device.h"
@@ -163,6 +164,15 @@ class ManifestReader {
   std::vector<PlanBuffer> buffers_;
 };
 
+/// All that it says, without the comments and the layout of its file.
+std::string spelled_out(const Setting& setting) {
+  std::string text = setting.name + "=";
+  if (setting.is<std::string>() || setting.is<int64_t>() || setting.is<double>())
+    text += setting.spelling();
+  for (const Setting& child : setting.children) text += spelled_out(child);
+  return text + ";";
+}
+
 }  // namespace
 
 const std::vector<std::string>& manifest_keys() {
@@ -190,6 +200,8 @@ Manifest read_manifest(const std::filesystem::path& file) {
   reader.read_launch();
   reader.read_promises();
   reader.refuse_unused_knobs();
+  if (const std::string text = manifest.source.digest_of_text(); !text.empty())
+    manifest.source_digest = digest(text + spelled_out(root));
   return manifest;
 }
 

@@ -11,6 +11,8 @@ namespace assay {
 
 struct Manifest {
   std::filesystem::path file;
+  /// Of its settings and its CUDA C++, as they were read. Empty for compiled code.
+  std::string source_digest;
   DType dtype = DType::f32;
   std::shared_ptr<const Specification> specification;
   Constraints constraints;

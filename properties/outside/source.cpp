@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/runtime/nvrtc.h"
+#include "core/runtime/user_code.h"
 
 namespace assay {
 namespace {
@@ -156,6 +157,14 @@ OutsideSource::Build OutsideSource::build(const Bindings& bindings, Processor pr
   artifact.fingerprint =
       (kind == library ? contents : digest(artifact.payload)) + artifact.entry_name;
   return result;
+}
+
+std::string OutsideSource::digest_of_text() const {
+  if (kind != cuda) return "";
+  std::string all;
+  for (const std::string& text : read_user_code(file, contents, options)) all += text;
+  std::erase_if(all, [](unsigned char c) { return std::isspace(c) != 0; });
+  return digest(all);
 }
 
 std::set<int64_t> OutsideSource::literals() const {

@@ -50,6 +50,8 @@ struct OutsideSource {
   std::string build_key(const Bindings& bindings) const;
   /// Throws BuildError, or Unavailable if NVRTC is missing.
   Build build(const Bindings& bindings, Processor processor) const;
+  /// Of CUDA C++ and the user's headers, without comments or layout. Empty for compiled code.
+  std::string digest_of_text() const;
   /// The numbers written in CUDA C++, among which are its tiles' sizes.
   std::set<int64_t> literals() const;
 };

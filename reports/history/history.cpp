@@ -35,10 +35,13 @@ std::string pack_details(const RunRecord& about, const Report& report) {
       traits[family][trait.aspect][trait.topic][trait.value] = cases;
   }
   std::vector<std::string> idle;
+  Details sources = Details::object();
   for (const CheckRecord& check : report.checks) {
+    if (!check.source_digest.empty()) sources[check.target] = check.source_digest;
     if (!check.has_run()) idle.push_back(check.target);
   }
   return dump({{"idle", idle},
+               {"sources", sources},
                {"host", about.is_named_after_host ? Details(about.machine) : Details()},
                {"seconds", report.seconds},
                {"notes", report.notes},
@@ -188,10 +191,12 @@ Report History::load_checks(const RunRecord& about) {
   const int64_t number = number_of(about);
   Report report{.command = about.command};
   std::vector<std::string> idle;
+  std::map<std::string, std::string> sources;
   database_.query("SELECT details FROM runs WHERE number = ?", {number}, [&](const auto& row) {
     read_details(database_, row.text(0), [&](const Details& all) {
       unpack_details(all, report);
       idle = all.value("idle", idle);
+      sources = all.value("sources", sources);
     });
   });
   Named<size_t> columns;
@@ -216,6 +221,7 @@ Report History::load_checks(const RunRecord& about) {
       });
   for (const std::string& target : idle)
     report.checks.push_back({target, std::vector<Tally>(columns.size())});
+  for (CheckRecord& check : report.checks) check.source_digest = sources[check.target];
   return report;
 }
 

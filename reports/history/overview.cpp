@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <set>
 
@@ -69,24 +70,41 @@ class LatestChecks {
 struct Shards {
   std::set<int64_t> started;
   std::set<int64_t> finished;
-  std::set<std::string> targets;
+  /// By target.
+  Named<CheckRecord> checks;
   std::set<std::string> backends;
   /// Newest first.
   std::vector<RunRecord> runs;
 
-  /// Campaigns over other kernels may have the same commit and seed.
+  bool has_target_of(const CheckRecord& check) const { return checks.contains(check.target); }
+
+  /// Machines may build one source into different code, so a fingerprint is the last resort.
+  bool has_other_code_than(const CheckRecord& check) const {
+    if (!has_target_of(check)) return false;
+    const CheckRecord& own = checks.at(check.target);
+    if (!own.source_digest.empty() && !check.source_digest.empty())
+      return own.source_digest != check.source_digest;
+    return !runs.front().has_exact_commit() && own.has_run() && check.has_run() &&
+           own.fingerprint != check.fingerprint;
+  }
+
+  /// Campaigns over other kernels, or from before an edit, may have the same commit and seed.
   bool takes(const RunRecord& run, const Report& report) const {
-    const auto is_shared = [&](const CheckRecord& check) { return targets.contains(check.target); };
+    const auto any = [&](auto test) {
+      return std::ranges::any_of(report.checks, std::bind_front(test, this));
+    };
     return run.campaign() == runs.front().campaign() &&
-           (targets.empty() || report.checks.empty() ||
-            std::ranges::any_of(report.checks, is_shared));
+           (checks.empty() || report.checks.empty() || any(&Shards::has_target_of)) &&
+           !any(&Shards::has_other_code_than);
   }
 
   void add(const RunRecord& run, const Report& report) {
     runs.push_back(run);
     started.insert(run.shard.index);
     if (run.is_finished) finished.insert(run.shard.index);
-    for (const CheckRecord& check : report.checks) targets.insert(check.target);
+    for (const CheckRecord& check : report.checks) {
+      if (!has_target_of(check) || check.has_run()) checks[check.target] = check;
+    }
     for (const BackendRecord& backend : report.backends) backends.insert(backend.name);
   }
 
@@ -100,7 +118,7 @@ struct Shards {
     return is_complete() && runs.front().command == other.runs.front().command &&
            runs.front().started > other.runs.front().started &&
            std::ranges::includes(backends, other.backends) &&
-           std::ranges::includes(targets, other.targets) &&
+           std::ranges::includes(std::views::keys(checks), std::views::keys(other.checks)) &&
            std::ranges::any_of(other.runs, has_machine_of);
   }
 };
@@ -114,8 +132,12 @@ void add_gaps(const std::vector<Shards>& campaigns, Report& overview) {
       continue;
     const RunRecord& run = own.runs.front();
     if (const int64_t missing = run.shard.count - std::ssize(own.started); missing > 0) {
-      overview.add_obstacle(fmt::format("{} of the {} shards with seed {} are not in the history",
-                                        missing, run.shard.count, run.seed));
+      const bool has_twin = std::ranges::count(campaigns, run.campaign(), [](const Shards& one) {
+                              return one.runs.front().campaign();
+                            }) > 1;
+      overview.add_obstacle(fmt::format("{} of the {} shards with seed {} are not in the history{}",
+                                        missing, run.shard.count, run.seed,
+                                        has_twin ? ", or ran other code" : ""));
     }
     if (own.finished.size() == own.started.size()) continue;
     overview.add_obstacle(

@@ -1,0 +1,83 @@
+#include "core/runtime/user_code.h"
+
+#include <regex>
+#include <set>
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string without_comments(std::string_view text) {
+  std::string code;
+  while (!text.empty()) {
+    size_t length = length_of_literal(text);
+    if (text.starts_with("//")) {
+      length = text.find('\n');
+    } else if (text.starts_with("/*")) {
+      length = std::min(text.find("*/", 2), text.size()) + 2;
+    }
+    code += text.front() == '/' && length != 1 ? " " : text.substr(0, length);
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return code;
+}
+
+std::vector<std::string> names_included_by(std::string_view code) {
+  static const std::regex include(R"(\s*#\s*include\s*["<]([^">]+))");
+  std::vector<std::string> names;
+  for (const std::string_view line : split(code, '\n')) {
+    if (line.find('#') == std::string_view::npos) continue;
+    constexpr size_t kLongestLine = 1024;
+    const std::string start(line.substr(0, kLongestLine));
+    if (std::smatch match;
+        std::regex_search(start, match, include, std::regex_constants::match_continuous))
+      names.push_back(match.str(1));
+  }
+  return names;
+}
+
+/// Empty if none of the folders has it.
+fs::path find_header(const std::string& name, const std::vector<fs::path>& folders) {
+  for (const fs::path& folder : folders) {
+    std::error_code ignored;
+    if (is_regular_file(folder / name, ignored)) return canonical(folder / name, ignored);
+  }
+  return {};
+}
+
+}  // namespace
+
+size_t length_of_literal(std::string_view code) {
+  if (code.front() != '"' && code.front() != '\'') return 1;
+  for (size_t i = 1; i < code.size() && code[i] != '\n'; i += code[i] == '\\' ? 2 : 1) {
+    if (code[i] == code.front()) return i + 1;
+  }
+  return 1;
+}
+
+std::vector<std::string> read_user_code(const fs::path& file, std::string_view text,
+                                        const std::vector<std::string>& options) {
+  // The first is that of the file that includes.
+  std::vector<fs::path> folders(2, file.parent_path());
+  for (const std::string& option : options) {
+    if (option.starts_with("-I")) folders.emplace_back(option.substr(2));
+  }
+  std::vector<fs::path> files{file};
+  std::set<fs::path> seen;
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < files.size(); ++i) {
+    texts.push_back(without_comments(i == 0 ? std::string(text) : read_file(files[i])));
+    folders.front() = files[i].parent_path();
+    for (const std::string& name : names_included_by(without_byte_order_mark(texts.back()))) {
+      const fs::path header = find_header(name, folders);
+      if (!header.empty() && seen.insert(header).second) files.push_back(header);
+    }
+  }
+  return texts;
+}
+
+}  // namespace assay
