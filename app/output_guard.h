@@ -9,7 +9,7 @@ namespace assay {
 enum class OutputKind : uint8_t { text, json, junit, markdown, page, timings };
 
 /// Whether writing there loses nothing: there is no such file, or it is empty, a pipe or a device,
-/// or assay wrote it as that kind of output.
+/// or assay wrote it as that kind of output and nothing was appended.
 bool may_replace(const std::filesystem::path& path, OutputKind kind);
 
 /// Whether the two name one file, or will once it is written. Pipes and devices never do.

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
+#include <regex>
 
 #include "core/base/target_prefix.h"
 #include "core/base/text.h"
@@ -116,6 +118,31 @@ std::string format_markdown(const Report& report) {
   if (report.comparisons) add_comparisons(comment, *report.comparisons);
   add_benchmarks(comment, report.timings());
   return comment.finish();
+}
+
+bool is_markdown_report(std::string_view text) {
+  static const std::regex title(
+      "## assay ?[a-z]*: (Could not decide|No(thing| regression)|Too many|[0-9]+ (new|slower))");
+  static const std::regex own_line(
+      R"(- (Undecided|No case decided|Note|\*\*Regression\*\*|Change|Added|Removed): |)"
+      R"(### [a-z_]+ in |\| benchmark \| (old \| new|time \| of copy) \||)"
+      R"(</details>|<details><summary>[0-9]+ unchanged<|The rest is left out for length)");
+  const auto starts = [](std::string_view line, const std::regex& pattern) {
+    const std::string start(line.substr(0, 64));
+    return std::regex_search(start, pattern, std::regex_constants::match_continuous);
+  };
+  const std::vector<std::string_view> lines = split(text, '\n');
+  if (lines.size() < 3 || !starts(lines[0], title)) return false;
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const std::string_view line = lines[i];
+    if (trimmed(line).empty() || starts(line, own_line)) continue;
+    const bool is_summary = i == 2 || (i > 2 && lines[i - 2].starts_with("### "));
+    const bool is_row = line.starts_with('|') && lines[i - 1].starts_with('|');
+    const bool is_code = line.starts_with("    ") && (lines[i - 1].starts_with("    ") ||
+                                                      (i > 4 && lines[i - 4].starts_with("### ")));
+    if (!is_summary && !is_row && !is_code) return false;
+  }
+  return true;
 }
 
 }  // namespace assay

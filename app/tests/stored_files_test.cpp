@@ -45,7 +45,7 @@ TEST_F(StoredFiles, AListOfKnownFindingsOfVersion1Opens) {
 
 TEST_F(StoredFiles, ANewerHistoryIsRefusedUntouched) {
   std::filesystem::copy(folder / "good.db", folder / "new.db");
-  Database(folder / "new.db", false).run_script("PRAGMA user_version = 2");
+  Database(folder / "new.db", true).run_script("PRAGMA user_version = 2");
   std::vector<std::string> lines{"merge @new.db --db @good.db"};
   for (const std::string command :
        {"run add", "check add", "bench add", "fuzz add", "validate add",
@@ -112,6 +112,19 @@ TEST_F(StoredFiles, AReportReplacesItsOwnFilesAndNoOthers) {
   EXPECT_EQ(run("report --db @good.db --out @out"), ExitCode::bad_input);
   EXPECT_EQ(read_file(folder / "out/report.md"), "# My paper\n");
   EXPECT_EQ(json("out/report.json")["verdict"], "error");
+}
+
+TEST_F(StoredFiles, AReportThatWasAddedToIsNotReplaced) {
+  ASSERT_EQ(run("report --db @good.db --out @out"), ExitCode::held) << err;
+  for (const char* name : {"txt", "md", "json", "xml", "html"}) {
+    const std::filesystem::path file = folder / fmt::format("out/report.{}", name);
+    const std::string both = read_file(file) + "Checked again on Monday.\n";
+    write_file(file, both);
+    EXPECT_EQ(run("report --db @good.db --out @out"), ExitCode::bad_input) << name;
+    EXPECT_EQ(read_file(file), both);
+    remove(file);
+    EXPECT_EQ(run("report --db @good.db --out @out"), ExitCode::held) << err;
+  }
 }
 
 TEST_F(StoredFiles, AHistoryThatIsOnlyReadIsNeverWritten) {

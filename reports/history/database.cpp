@@ -43,30 +43,48 @@ void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_final
 
 // The journal stays SQLite's default. A write-ahead log fails on network file systems, and would
 // leave results outside the one file when a run is killed.
-Database::Database(const std::filesystem::path& file, bool may_create) : file_(file) {
-  constexpr int kPatienceMilliseconds = 120'000;
+Database::Database(const std::filesystem::path& file, bool may_write) : file_(file) {
   std::error_code ignored;
   if (is_other(status(file, ignored)))
     throw InputError("{}: a history must be a regular file", file.string());
-  if (may_create && file.has_parent_path()) create_directories(file.parent_path(), ignored);
-  sqlite3* connection = nullptr;
+  if (may_write && file.has_parent_path()) create_directories(file.parent_path(), ignored);
   // An absolute path is never taken for a URI, or for ":memory:".
-  const int result =
-      sqlite3_open_v2(absolute(file, ignored).c_str(), &connection,
-                      SQLITE_OPEN_READWRITE | (may_create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  open(absolute(file, ignored),
+       may_write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
+  if (!may_write && needs_recovery()) move_to_copy();
+}
+
+void Database::open(const std::filesystem::path& path, int flags) {
+  constexpr int kPatienceMilliseconds = 120'000;
+  statements_.clear();
+  sqlite3* connection = nullptr;
+  const int result = sqlite3_open_v2(path.c_str(), &connection, flags, nullptr);
   connection_.reset(connection);
   check(result);
   sqlite3_busy_timeout(connection, kPatienceMilliseconds);
   run_script("PRAGMA foreign_keys = ON");
 }
 
-void Database::move_to_memory() {
-  statements_.clear();
-  sqlite3* connection = nullptr;
-  const int result = sqlite3_open(":memory:", &connection);
-  connection_.reset(connection);
-  check(result);
+// A writer that was killed leaves a journal, which SQLite must roll back before it reads anything.
+bool Database::needs_recovery() {
+  sqlite3_exec(connection_.get(), "PRAGMA schema_version", nullptr, nullptr, nullptr);
+  return sqlite3_extended_errcode(connection_.get()) == SQLITE_READONLY_ROLLBACK;
 }
+
+void Database::move_to_copy() {
+  const std::string own = sqlite3_db_filename(connection_.get(), "main");
+  const std::string copy = copy_.emplace() / "history.db";
+  for (const char* suffix : {"", "-journal"}) {
+    std::error_code error;
+    if (std::filesystem::copy_file(own + suffix, copy + suffix, error))
+      permissions(copy + suffix, std::filesystem::perms::owner_all, error);
+    if (error)
+      throw InputError("{}{}: could not copy it: {}", file_.string(), suffix, error.message());
+  }
+  open(copy, SQLITE_OPEN_READWRITE);
+}
+
+void Database::move_to_memory() { open(":memory:", SQLITE_OPEN_READWRITE); }
 
 void Database::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_DONE) return;

@@ -7,6 +7,8 @@
 #include <optional>
 #include <variant>
 
+#include "core/base/files.h"
+
 struct sqlite3;
 struct sqlite3_stmt;
 
@@ -30,7 +32,8 @@ class Database {
     sqlite3_stmt* statement_;
   };
 
-  Database(const std::filesystem::path& file, bool may_create);
+  /// A file that may be written is made if it is missing.
+  Database(const std::filesystem::path& file, bool may_write);
 
   const std::filesystem::path& file() const { return file_; }
 
@@ -56,10 +59,14 @@ class Database {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  void open(const std::filesystem::path& path, int flags);
+  bool needs_recovery();
+  void move_to_copy();
   void check(int result) const;
   void transact(const std::string& begin, const std::function<void()>& work);
 
   std::filesystem::path file_;
+  std::optional<TemporaryFolder> copy_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
 };

@@ -56,6 +56,21 @@ TEST(Formats, MarkdownInANameStaysText) {
   EXPECT_EQ(escape_markdown("row_sum_f32/n:8"), "row_sum_f32/n:8");
 }
 
+TEST(Formats, MarkdownIsToldFromWhatOthersAppendToIt) {
+  Report cut{.command = "compare", .comparisons = Comparisons{0.03}};
+  cut.comparisons->all.assign(5000, {"a", Change::unchanged});
+  Report findings = report_full_of("a\n\n# b\n| c");
+  findings.command = "fuzz";
+  findings.comparisons.reset();
+  for (const Report& report : {cut, findings, Report{.obstacles = {"no command"}}}) {
+    const std::string text = format_markdown(report);
+    EXPECT_TRUE(is_markdown_report(text)) << text;
+    for (const char* more :
+         {"Done.", "## Lint\n", "- one\n", "\n| a | b |\n", "\n    make\n", "### Next\n\nMore.\n"})
+      EXPECT_FALSE(is_markdown_report(text + more)) << text << more;
+  }
+}
+
 TEST(Formats, MarkdownFitsInAComment) {
   Report report{.command = "compare", .comparisons = Comparisons{}};
   report.comparisons->all.resize(5000, {.name = "a benchmark"});

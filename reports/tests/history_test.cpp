@@ -212,9 +212,9 @@ TEST_F(Histories, RefuseANewerVersionOrAnotherFileUntouched) {
     EXPECT_EQ(read_file(file), before);
   };
   open();
-  Database(file, false).run_script("PRAGMA user_version = 2");
+  Database(file, true).run_script("PRAGMA user_version = 2");
   expect_refusal("schema version 2");
-  Database(file, false).run_script("PRAGMA application_id = 0");
+  Database(file, true).run_script("PRAGMA application_id = 0");
   expect_refusal("not a history");
   write_file(file, std::string(4096, 'x'));
   expect_refusal("not a database");
@@ -405,6 +405,44 @@ TEST_F(Histories, MakeUpForAMissingShardOnlyWithItsKernelsAndItsMachine) {
   EXPECT_EQ(record("m", {}, {ran("a"), ran("c")}), Verdict::undecided);
   EXPECT_EQ(record("other", {}, {ran("a"), ran("b")}), Verdict::undecided);
   EXPECT_EQ(record("m", {}, {ran("a"), ran("b")}), Verdict::pass);
+}
+
+TEST_F(Histories, TakeNoShardOfOtherCodeIntoACampaign) {
+  const auto verdict = [&](const std::string& commit, std::array<std::string, 2> sources) {
+    std::filesystem::remove(file);
+    History history = open();
+    for (const int shard : {0, 1}) {
+      assay::Run run = nightly(shard);
+      run.about.commit = commit;
+      run.about.shard = {shard, 2};
+      run.report.checks[0].fingerprint = fmt::format("as machine {} built it", shard);
+      run.report.checks[0].source_digest = sources.at(shard);
+      history.save(run);
+    }
+    return overview_of(history).verdict();
+  };
+  for (const std::string commit : {"", "c-dirty", "c"}) {
+    EXPECT_EQ(verdict(commit, {"same", "same"}), Verdict::pass);
+    EXPECT_EQ(verdict(commit, {"old", "new"}), Verdict::undecided);
+    EXPECT_EQ(verdict(commit, {}), commit == "c" ? Verdict::pass : Verdict::undecided);
+  }
+}
+
+TEST_F(Histories, AreReadAndLeftAsTheyAreAfterAWriterWasKilled) {
+  open().save(nightly(1));
+  const std::string saved = read_file(file);
+  status_of(start_child([&] {
+    Database database(file, true);
+    // The small cache makes SQLite change the file before it commits.
+    database.run_script(
+        "PRAGMA cache_size = 1; BEGIN; UPDATE runs SET details = zeroblob(1000000), id = 'torn'");
+    _exit(0);
+  }));
+  const std::string torn = read_file(file);
+  const std::string journal = read_file(file + "-journal");
+  ASSERT_TRUE(torn != saved);
+  EXPECT_EQ(History(file, History::existing).runs().at(0).id, "m 1");
+  EXPECT_TRUE(read_file(file) == torn && read_file(file + "-journal") == journal);
 }
 
 TEST_F(Histories, AreUndecidedOnAKilledCampaignUntilALaterOneEnds) {
