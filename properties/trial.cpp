@@ -116,10 +116,11 @@ Outcome merge_runs(const Execution& execution, std::span<Outcome> runs) {
       runs[i].finding->message += ", " + execution.deviations[i - 1].circumstance;
     merged.merge(std::move(runs[i]));
   }
-  // A wrong result is the doing of racing writes if their values were far apart, or if another
-  // order of them gave a right one.
+  // A wrong result is the doing of racing writes if another order of them gave a right one, or if
+  // their values were far apart and are not known to leave the results alone.
   const std::optional<WriteRace>& race = execution.write_race;
-  if (merged.finding && race && (race->is_gross || has_right_one)) {
+  const bool may_vary = !execution.deviations.empty() || !execution.shortfall.empty();
+  if (merged.finding && race && (has_right_one || (race->is_gross && may_vary))) {
     merged.finding->kind = FindingKind::race;
     merged.finding->message =
         fmt::format("{}; their values differ, and so {}", race->message, merged.finding->message);

@@ -174,7 +174,8 @@ class ShadowBuffer {
   void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
               const Stored* stored);
   void log(Access access, int64_t offset, int bytes, const Actor& actor, Stored* stored);
-  void note_read_of_contest(int64_t offset, int bytes);
+  void note_racing_reads(const Race& race, const AccessLog::Rival& rival, const Actor& actor);
+  void note_read_of_contests(int64_t offset, int bytes);
   void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);
   Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
@@ -201,8 +202,8 @@ class ShadowBuffer {
   RaceReview* review_;
   /// If there is one, it takes the place of `races_`.
   std::optional<AccessLog> log_;
-  /// By offset: the distinct values of the racing writes that a place has last had, in order.
-  std::map<int64_t, std::vector<uint64_t>> contests_;
+  /// By offset.
+  std::map<int64_t, WriteRaces::Contest> contests_;
   bool has_atomic_writes_ = false;
   int64_t last_written_ = -1;
   int64_t bytes_written_ = 0;

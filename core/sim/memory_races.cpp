@@ -33,30 +33,35 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
       if (rival.kind == Rival::other_value) fail_race(race, actor);
       if (rival.kind == Rival::same_value && spans_blocks) harmless_race_ = race;
       if (rival.kind == Rival::rounded_value && (!contest || spans_blocks)) contest = race;
-      if (rival.kind != Rival::read_write) continue;
-      if (is_write(access)) {
-        review_->notes.add_racing_reads(race, rival.epoch, rival.lanes);
-      } else {
-        review_->notes.add_racing_reads(race, actor.epoch, lane_bit(actor.lane()));
-      }
+      if (rival.kind == Rival::read_write) note_racing_reads(race, rival, actor);
     }
   }
+  if (access != Access::write) note_read_of_contests(offset, bytes);
   if (contest) {
     settle(*contest, offset, bytes, actor, *stored);
   } else if (access == Access::write) {
     contests_.erase(offset);
-  } else {
-    note_read_of_contest(offset, bytes);
   }
 }
 
-// The read may be narrower or wider than the writes were.
-void ShadowBuffer::note_read_of_contest(int64_t offset, int bytes) {
+void ShadowBuffer::note_racing_reads(const Race& race, const AccessLog::Rival& rival,
+                                     const Actor& actor) {
+  if (is_write(race.later.access)) {
+    review_->notes.add_racing_reads(race, rival.epoch, rival.lanes);
+  } else {
+    review_->notes.add_racing_reads(race, actor.epoch, lane_bit(actor.lane()));
+  }
+}
+
+void ShadowBuffer::note_read_of_contests(int64_t offset, int bytes) {
   constexpr int64_t kWidestWrite = 8;
   size_t& most = review_->writes.most_values;
-  for (auto at = contests_.lower_bound(offset / kWidestWrite * kWidestWrite);
-       at != contests_.end() && at->first < offset + bytes; ++at)
-    most = std::max(most, at->second.size());
+  for (auto at = contests_.upper_bound(offset - kWidestWrite);
+       at != contests_.end() && at->first < offset + bytes; ++at) {
+    const auto& [start, contest] = *at;
+    if (contest.is_gross && start + contest.bytes > offset)
+      most = std::max(most, contest.values.size());
+  }
 }
 
 void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Actor& actor,
@@ -68,11 +73,13 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
   std::optional<WriteRace>& worst = review_->writes.worst;
   if (!worst || (is_gross && !worst->is_gross))
     worst = {describe(race, actor.order->timeline()), is_gross};
-  std::vector<uint64_t>& values = contests_[offset];
+  auto& [width, has_gross_values, values] = contests_[offset];
+  width = bytes;
+  has_gross_values = has_gross_values || is_gross;
   for (const uint64_t value : {held, stored.bits}) {
     if (std::ranges::count(values, value) == 0) values.push_back(value);
   }
-  if (space() == Space::global) note_read_of_contest(offset, bytes);
+  if (space() == Space::global) note_read_of_contests(offset, bytes);
   stored.bits = review_->writes.pick(held, stored.bits, values, bytes, race);
 }
 

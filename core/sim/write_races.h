@@ -16,6 +16,14 @@ namespace assay::sim {
 /// let pass, and the run is repeated with the least of them lasting, with the greatest, with one
 /// drawn for each place, and with each in turn.
 struct WriteRaces {
+  /// The racing writes that one place has last had.
+  struct Contest {
+    int bytes = 0;
+    bool is_gross = false;
+    /// Distinct, in the order that they came.
+    std::vector<uint64_t> values;
+  };
+
   enum Winner : uint8_t { last, least, greatest, drawn, in_turn };
 
   Winner winner = last;
@@ -23,7 +31,7 @@ struct WriteRaces {
   size_t round = 0;
   /// The one to report if a result turns out wrong.
   std::optional<WriteRace> worst;
-  /// The most distinct values that raced for one place, where that is read or is a result.
+  /// The most values that raced for one place, where they are far apart and it is read or a result.
   size_t most_values = 0;
 
   /// Which float of this width lasts. `values` has those that have raced there, these two included.

@@ -193,7 +193,7 @@ struct Op {
 struct Storage {
   std::string name;
   int64_t bytes = 0;
-  /// As it is declared.
+  /// The least that it is sure to have.
   int64_t alignment = 1;
   /// For global and constant memory. Empty if it starts as zeros.
   std::vector<std::byte> initial;

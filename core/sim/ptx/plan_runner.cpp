@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <set>
+#include <utility>
 
 #include "core/sim/fault.h"
 #include "core/sim/ptx/decode.h"
@@ -16,8 +17,8 @@ namespace {
 constexpr double kStepsPerSecond = 0x1p22;
 constexpr int64_t kStepsPerElement = 16;
 constexpr int64_t kStepsForSample = int64_t{1} << 23;
-/// Of the values that race for one place. Each lane of a warp may hold its own copy of a sum.
-constexpr size_t kMostTurns = kWarpSize;
+/// For the runs in which each racing value lasts in turn. A warp's worth of runs may take more.
+constexpr int64_t kStepsForTurns = int64_t{1} << 18;
 
 /// One way in which a GPU could run the plan.
 struct Variation {
@@ -28,8 +29,8 @@ struct Variation {
   size_t round = 0;
 };
 
-/// Gives false if too many values raced for each to be tried.
-bool add_other_winners(const Variation& plain, const sim::WriteRaces& races,
+/// Gives false if too many values raced for each to be tried, in a run of so many steps.
+bool add_other_winners(const Variation& plain, const sim::WriteRaces& races, int64_t steps,
                        std::deque<Variation>& pending) {
   if (!races.worst || plain.winner != sim::WriteRaces::last) return true;
   const auto add = [&](sim::WriteRaces::Winner winner, const char* which, size_t rounds = 1) {
@@ -46,7 +47,8 @@ bool add_other_winners(const Variation& plain, const sim::WriteRaces& races,
   add(sim::WriteRaces::drawn, "another", races.worst->is_gross ? 12 : 1);
   // Only cancellation could excuse values that are far apart, so none of those is left untried.
   if (!races.worst->is_gross || races.most_values <= 2) return true;
-  if (races.most_values > kMostTurns) return false;
+  if (std::cmp_greater(races.most_values, std::max<int64_t>(kWarpSize, kStepsForTurns / steps)))
+    return false;
   add(sim::WriteRaces::in_turn, "another", races.most_values);
   return true;
 }
@@ -96,7 +98,7 @@ class PlanRunner {
     Execution first = run({});
     if (first.finding || !first.shortfall.empty()) return first;
     std::deque<Variation> pending = further_variations();
-    bool is_thorough = add_other_winners({}, review_.writes, pending);
+    bool is_thorough = add_other_winners({}, review_.writes, steps_, pending);
     for (; !pending.empty() && !first.finding; pending.pop_front()) {
       const Variation& variation = pending.front();
       Execution other = run(variation);
@@ -104,14 +106,10 @@ class PlanRunner {
         first.shortfall = std::move(other.shortfall);
         break;
       }
-      is_thorough = add_other_winners(variation, review_.writes, pending) && is_thorough;
+      is_thorough = add_other_winners(variation, review_.writes, steps_, pending) && is_thorough;
       first.take_in(std::move(other), variation.circumstance);
     }
-    if (!is_thorough && !first.finding) {
-      first.shortfall = fmt::format("over {} values race, too many to try each: {}", kMostTurns,
-                                    first.write_race->message);
-      first.is_unsupported = true;
-    }
+    if (!is_thorough) first.shortfall = "too many values race for one place to try each";
     return first;
   }
 
@@ -182,6 +180,7 @@ class PlanRunner {
       const LaunchRecord record = run_launch(code, plan_.steps[i], machine_, options);
       execution.seconds = std::max(execution.seconds,
                                    static_cast<double>(record.most_block_steps) / kStepsPerSecond);
+      steps_ = std::max(steps_, record.blocks * record.most_block_steps);
       if (record.blocks < plan_.steps[i].launch.grid.count()) {
         add_sample_of_blocks(code, record, execution);
         return execution;
@@ -250,6 +249,8 @@ class PlanRunner {
   const std::vector<Window>* windows_;
   sim::RaceReview& review_;
   sim::Machine machine_;
+  /// About as many as the longest launch has taken.
+  int64_t steps_ = 1;
 };
 
 /// Runs the plan again for as long as it learns more about its races.

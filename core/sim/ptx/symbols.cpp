@@ -71,6 +71,10 @@ Symbol Linker::place(const Variable& variable) {
   if (!variable.is_extern)
     all.push_back({.bytes = variable.bytes(), .alignment = variable.least_alignment()});
   all[slot].name = short_name(variable.name);
+  // A module's only constant starts its bank.
+  if (symbol.space == Space::constant &&
+      std::ranges::count(module_.variables, StateSpace::constant, &Variable::space) == 1)
+    all[slot].alignment = INT64_MAX;
   symbol.address = is_global ? far_address(slot) : near_address(symbol.space, slot);
   // First, as an initialiser may lead back here.
   placed_.emplace(&variable, symbol);
