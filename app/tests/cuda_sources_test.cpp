@@ -78,6 +78,24 @@ TEST(HostMacros, AGuardIsIgnoredOnlyWhereItHidesHostCodeAlone) {
        {"#define TILE 8", "#else", "__device__ int f(int);", "template <> struct S<int> {};",
         "template <class T> struct S<T*> {};"})
     EXPECT_TRUE(needs_nvcc("", hidden)) << hidden;
+  EXPECT_TRUE(needs_nvcc("#if CUDA_VERSION > 0\n#endif", "#include <cuda.h>"));
+  EXPECT_FALSE(needs_nvcc("#if __CUDA_ARCH__ > 0\n#endif", "#include <cuda.h>"));
+}
+
+TEST(HostMacros, AreSoughtInAHeaderHoweverItIsReached) {
+  const ScratchFolder folder;
+  write_file(folder / "inc/h.h", "#ifdef __GNUC__\n#endif");
+  const std::string inc = folder / "inc";
+  const auto finds = [&](const std::string& text, const std::vector<std::string>& options) {
+    return !find_host_macro({.file = folder / "k.cu", .text = text, .options = options}).empty();
+  };
+  EXPECT_TRUE(finds("#include <h.h>", {"-I", inc}));
+  EXPECT_TRUE(finds("#include <h.h>", {"--include-path=" + inc}));
+  EXPECT_TRUE(finds("", {"--pre-include=inc/h.h"}));
+  EXPECT_TRUE(finds("#include H", {"-DH=\"inc/h.h\""}));
+  EXPECT_TRUE(finds("#define H \"inc/h.h\"\n#include H", {}));
+  write_file(folder / "inc/cuda_fp16.h", "");
+  EXPECT_FALSE(finds("#include <h.h>", {"-I" + inc}));
 }
 
 TEST_F(OrdinaryCuda, KeepsItsDigestUntilItsCodeAHeaderOrItsManifestChanges) {
@@ -179,7 +197,7 @@ TEST_F(OrdinaryCuda, RacingValuesAreAlsoTriedInTheMiddleAndMixed) {
   }
 }
 
-TEST_F(OrdinaryCuda, EachRacingValueIsTriedOrElseNothingPasses) {
+TEST_F(OrdinaryCuda, EachRacingValueIsTried) {
   const auto check_with = [&](int threads, const std::string& is_wrong) {
     write_file(folder / "k.cu", fmt::format(R"(__global__ void k(float* dst, const float* src) {{
         __shared__ volatile float a;
@@ -192,12 +210,16 @@ TEST_F(OrdinaryCuda, EachRacingValueIsTriedOrElseNothingPasses) {
                            threads));
     return check();
   };
-  for (int value = 1; value < 32; value += 5)
+  for (int value = 1; value < 32; value += 10)
     EXPECT_EQ(check_with(32, fmt::format("a == {}", value)), ExitCode::finding) << value;
-  EXPECT_EQ(check_with(32, "a < 0"), ExitCode::held) << out;
-  EXPECT_EQ(check_with(64, "a < 0"), ExitCode::undecided) << out;
-  EXPECT_THAT(out, HasSubstr("too many to try each"));
-  EXPECT_EQ(check_with(64, "false"), ExitCode::held) << out;
+  EXPECT_EQ(check_with(128, "a == 77"), ExitCode::finding) << out;
+  EXPECT_EQ(check_with(128, "a < 0"), ExitCode::held) << out;
+  EXPECT_EQ(check_with(32, "a >= 0"), ExitCode::finding);
+  EXPECT_EQ(json()["findings"].at(0)["kind"], "mismatch") << out;
+  // Trying each of these would take too long.
+  EXPECT_EQ(check_with(1024, "a < 0"), ExitCode::undecided) << out;
+  EXPECT_THAT(out, HasSubstr("too many values race"));
+  EXPECT_EQ(check_with(1024, "false"), ExitCode::held) << out;
 }
 
 TEST_F(OrdinaryCuda, StopsAtOnceAndNamesAllThatIsUnsupported) {

@@ -71,6 +71,7 @@ class DeviceCode {
           continue;
         }
       }
+      if (line.starts_with("#if") || line.starts_with("#elif")) conditions_.push_back(line);
       nesting.pass(line);
       text_.append(lines[i]).push_back('\n');
     }
@@ -79,6 +80,17 @@ class DeviceCode {
   bool names(std::string_view macro) const { return has_text(text_, macro); }
   bool names_a_hidden_macro() const {
     return std::ranges::any_of(hidden_macros_, [&](const auto& macro) { return names(macro); });
+  }
+  /// Whether a header that only nvcc reads could define a macro that a condition tests.
+  bool may_test_a_hidden_header(const std::vector<std::string>& options) const {
+    const auto is_settled = [&](const std::string& condition) {
+      const std::string macro = condition.starts_with("#ifndef") ? condition.substr(7) : condition;
+      return has_text(condition, "__CUDA_ARCH__") ||
+             std::ranges::any_of(options, [&](const std::string& option) {
+               return option.starts_with("-D" + macro + "=");
+             });
+    };
+    return hides_a_header_ && !std::ranges::all_of(conditions_, is_settled);
   }
 
  private:
@@ -92,6 +104,7 @@ class DeviceCode {
       if ((line.starts_with("#el") && depth == 1) || specialises_a_class(line) ||
           std::ranges::any_of(kMarksOfDeviceCode, [&](auto mark) { return has_text(line, mark); }))
         break;
+      hides_a_header_ = hides_a_header_ || line.starts_with("#include");
       if (line.starts_with("#define")) {
         const std::string_view rest = trimmed(lines[i].substr(lines[i].find('#') + 1));
         const std::string_view macro = trimmed(rest.substr(std::string_view("define").size()));
@@ -108,7 +121,10 @@ class DeviceCode {
   }
 
   std::string text_;
+  /// The lines of its #if and #elif, without blanks.
+  std::vector<std::string> conditions_;
   std::vector<std::string> hidden_macros_;
+  bool hides_a_header_ = false;
 };
 
 }  // namespace
@@ -120,7 +136,9 @@ std::string_view find_host_macro(const CudaSource& source) {
   for (const std::string_view macro : kHostMacros) {
     if (code.names(macro)) return macro;
   }
-  return code.names_a_hidden_macro() ? kHostMacros.back() : "";
+  return code.names_a_hidden_macro() || code.may_test_a_hidden_header(source.options)
+             ? kHostMacros.back()
+             : "";
 }
 
 }  // namespace assay

@@ -156,7 +156,8 @@ CompilerOutput compile_with_either(const CudaSource& source) {
   const bool has_read_source = second && second->log.find("error: ") != std::string::npos;
   if (first.has_compiled) {
     // What nvcc refuses can be meant only for NVRTC.
-    if (has_read_source) return first;
+    if (has_read_source || (second && second->log.find("Unknown option") != std::string::npos))
+      return first;
     fail_lacking_nvcc(fmt::format("{} depends on {}", source.file.string(), macro), "that macro",
                       second);
   }

@@ -1,7 +1,9 @@
 #include "core/runtime/user_code.h"
 
+#include <algorithm>
 #include <regex>
 #include <set>
+#include <utility>
 
 #include "core/base/files.h"
 #include "core/base/text.h"
@@ -26,8 +28,9 @@ std::string without_comments(std::string_view text) {
   return code;
 }
 
+/// A macro that stands for a file's name may be included too.
 std::vector<std::string> names_included_by(std::string_view code) {
-  static const std::regex include(R"(\s*#\s*include\s*["<]([^">]+))");
+  static const std::regex include(R"(\s*#\s*(?:include|define\s+\w+)\s*["<]([^">]+))");
   std::vector<std::string> names;
   for (const std::string_view line : split(code, '\n')) {
     if (line.find('#') == std::string_view::npos) continue;
@@ -38,6 +41,26 @@ std::vector<std::string> names_included_by(std::string_view code) {
       names.push_back(match.str(1));
   }
   return names;
+}
+
+/// Of each option with one of these names, whether its value is attached or is the next word.
+std::vector<std::string> values_of(const std::vector<std::string>& options,
+                                   std::initializer_list<std::string_view> names) {
+  std::vector<std::string> values;
+  for (size_t i = 0; i < options.size(); ++i) {
+    for (const std::string_view name : names) {
+      if (!options[i].starts_with(name)) continue;
+      std::string_view value = trimmed(std::string_view(options[i]).substr(name.size()));
+      if (value.starts_with('=')) value.remove_prefix(1);
+      values.emplace_back(value.empty() && i + 1 < options.size() ? options[i + 1] : value);
+    }
+  }
+  return values;
+}
+
+bool is_of_toolkit(const fs::path& folder) {
+  std::error_code ignored;
+  return exists(folder / "cuda_fp16.h", ignored) || exists(folder / "cuda/std/version", ignored);
 }
 
 /// Empty if none of the folders has it.
@@ -63,8 +86,15 @@ std::vector<std::string> read_user_code(const fs::path& file, std::string_view t
                                         const std::vector<std::string>& options) {
   // The first is that of the file that includes.
   std::vector<fs::path> folders(2, file.parent_path());
-  for (const std::string& option : options) {
-    if (option.starts_with("-I")) folders.emplace_back(option.substr(2));
+  for (const std::string& folder : values_of(options, {"-I", "--include-path", "-isystem"})) {
+    if (!is_of_toolkit(folder)) folders.emplace_back(folder);
+  }
+  // A header that an option names may also be in the working folder.
+  std::vector<std::string> names = values_of(options, {"-include", "--pre-include"});
+  if (!names.empty()) folders.emplace_back(".");
+  for (const std::string& define : values_of(options, {"-D", "--define-macro"})) {
+    if (const size_t open = define.find_first_of("\"<"); open != std::string::npos)
+      names.push_back(define.substr(open + 1, define.size() - open - 2));
   }
   std::vector<fs::path> files{file};
   std::set<fs::path> seen;
@@ -72,7 +102,9 @@ std::vector<std::string> read_user_code(const fs::path& file, std::string_view t
   for (size_t i = 0; i < files.size(); ++i) {
     texts.push_back(without_comments(i == 0 ? std::string(text) : read_file(files[i])));
     folders.front() = files[i].parent_path();
-    for (const std::string& name : names_included_by(without_byte_order_mark(texts.back()))) {
+    std::ranges::move(names_included_by(without_byte_order_mark(texts.back())),
+                      std::back_inserter(names));
+    for (const std::string& name : std::exchange(names, {})) {
       const fs::path header = find_header(name, folders);
       if (!header.empty() && seen.insert(header).second) files.push_back(header);
     }

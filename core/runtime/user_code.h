@@ -6,8 +6,9 @@
 
 namespace assay {
 
-/// A CUDA source, and each header that it includes from its own folder or one that an -I option
-/// names, at any depth. Each text has a blank in place of each comment.
+/// A CUDA source, and each header that it or an option may include, at any depth, from its own
+/// folder or one that an option names. The toolkit's are left out. Each text has a blank in place
+/// of each comment.
 std::vector<std::string> read_user_code(const std::filesystem::path& file, std::string_view text,
                                         const std::vector<std::string>& options);
 
