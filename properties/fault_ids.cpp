@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/base/hash.h"
 #include "properties/gate/placement.h"
@@ -75,34 +76,6 @@ Case with_data(const Subject& subject, Case test, Pattern pattern, int level) {
   return test;
 }
 
-/// One size is varied at a time, and then the data, under the least knobs and the greatest.
-std::vector<std::pair<Probe, Case>> probes_of(const Subject& subject) {
-  constexpr int64_t kModestLength = 48;
-  const Sampling unseeded;
-  const Placement placement(subject, unseeded);
-  std::vector<std::pair<Probe, Case>> all;
-  for (const Knobs& knobs : placement.settings(2)) {
-    const Domain domain = placement.domain(knobs);
-    const Sizes modest = placement.modest(knobs, kModestLength);
-    std::set<Sizes> seen;
-    for (const auto& [axis, range] : domain) {
-      for (const int64_t length : kProbedLengths) {
-        Sizes wanted = modest;
-        wanted[axis] = std::clamp(length, range.min, range.max);
-        const std::optional<Sizes> sizes = subject.nearest_allowed(knobs, wanted, domain);
-        if (sizes && subject.fits(knobs, *sizes, kMostProbedElements) && seen.insert(*sizes).second)
-          all.emplace_back(Probe{axis, sizes->at(axis)}, plain_case(subject, knobs, *sizes));
-      }
-    }
-    if (!subject.takes(knobs, modest) || !subject.fits(knobs, modest, kMostProbedElements))
-      continue;
-    for (int64_t index = 0; const auto& [pattern, level] : kProbedData)
-      all.emplace_back(Probe{"", index++},
-                       with_data(subject, plain_case(subject, knobs, modest), pattern, level));
-  }
-  return all;
-}
-
 /// On the last of the back ends.
 std::optional<Finding> finding_of(const Subject& subject, const Case& test,
                                   const Backends& backends) {
@@ -110,18 +83,79 @@ std::optional<Finding> finding_of(const Subject& subject, const Case& test,
   return outcomes.size() == backends.size() ? std::move(outcomes.back().finding) : std::nullopt;
 }
 
-std::vector<Probe> run_probes(const Subject& subject, const Backends& backends) {
-  std::vector<Probe> results;
-  for (auto& [probe, test] : probes_of(subject)) {
-    if (const std::optional<Finding> finding = finding_of(subject, test, backends)) {
-      if (is_costly(*finding, backends.back()->name())) return {};
+/// Varies one size at a time, and then the data, under the least knobs and the greatest.
+class Prober {
+ public:
+  Prober(const Subject& subject, const Backends& backends)
+      : subject_(subject), backends_(backends) {}
+
+  /// None if one of them fails in a costly way.
+  std::vector<Probe> run() && {
+    constexpr int64_t kModestLength = 48;
+    const Sampling unseeded;
+    const Placement placement(subject_, unseeded);
+    for (const Knobs& knobs : placement.settings(2)) {
+      knobs_ = knobs;
+      domain_ = placement.domain(knobs);
+      modest_ = placement.modest(knobs, kModestLength);
+      for (const auto& [axis, range] : domain_) vary_size(axis);
+      vary_data();
+    }
+    return has_given_up_ ? std::vector<Probe>() : std::move(probes_);
+  }
+
+ private:
+  /// For each length that has run along an axis.
+  using Failures = std::map<int64_t, std::optional<FindingKind>>;
+
+  /// Between two lengths that fare differently it bisects, so that a fault's edges are exact.
+  void vary_size(const std::string& axis) {
+    Failures failures;
+    for (const int64_t length : kProbedLengths) try_length(axis, length, failures);
+    for (auto low = failures.begin(); failures.size() > 1 && std::next(low) != failures.end();) {
+      const auto high = std::next(low);
+      if (low->second != high->second)
+        try_length(axis, std::midpoint(low->first, high->first), failures);
+      if (std::next(low) == high) ++low;
+    }
+  }
+
+  void try_length(const std::string& axis, int64_t length, Failures& failures) {
+    Sizes wanted = modest_;
+    wanted[axis] = std::clamp(length, domain_.at(axis).min, domain_.at(axis).max);
+    const std::optional<Sizes> sizes = subject_.nearest_allowed(knobs_, wanted, domain_);
+    if (!sizes || failures.contains(sizes->at(axis)) ||
+        !subject_.fits(knobs_, *sizes, kMostProbedElements))
+      return;
+    failures[sizes->at(axis)] = add({axis, sizes->at(axis)}, plain_case(subject_, knobs_, *sizes));
+  }
+
+  void vary_data() {
+    if (!subject_.takes(knobs_, modest_) || !subject_.fits(knobs_, modest_, kMostProbedElements))
+      return;
+    const Case plain = plain_case(subject_, knobs_, modest_);
+    for (int64_t index = 0; const auto& [pattern, level] : kProbedData)
+      add({"", index++}, with_data(subject_, plain, pattern, level));
+  }
+
+  std::optional<FindingKind> add(Probe probe, const Case& test) {
+    if (has_given_up_) return std::nullopt;
+    if (const std::optional<Finding> finding = finding_of(subject_, test, backends_)) {
+      has_given_up_ = is_costly(*finding, backends_.back()->name());
       probe.failure = finding->kind;
       probe.manner = symptom_of(*finding) + finding->manner;
     }
-    results.push_back(probe);
+    return probes_.emplace_back(std::move(probe)).failure;
   }
-  return results;
-}
+
+  const Subject& subject_;
+  const Backends& backends_;
+  Knobs knobs_;
+  Domain domain_;
+  Sizes modest_;
+  std::vector<Probe> probes_;
+  bool has_given_up_ = false;
+};
 
 /// Which of the probes of sizes, or of data, give this kind of finding, and in what manners.
 /// Empty if none does.
@@ -136,23 +170,30 @@ std::string map_of(const std::vector<Probe>& probes, FindingKind kind, bool is_o
   return map.empty() ? "" : fmt::format("{}: {}", map, fmt::join(manners, "; "));
 }
 
-/// Whether some size lies among those at which probes fail, or short of the next that passes.
+/// Whether the nearest probes on each side of a length fail, of those that leave its remainder.
+bool lies_among_failures(const std::map<int64_t, bool>& fails, int64_t length, int64_t modulus) {
+  std::optional<bool> below;
+  for (const auto& [other, has_failed] : fails) {
+    if (other % modulus != length % modulus) continue;
+    if (other >= length) return has_failed && (other == length || below.value_or(true));
+    below = has_failed;
+  }
+  return below.value_or(false);
+}
+
+/// Whether the probes of some size account for a failure. A fault may follow a size's remainder.
 bool is_near_failing_probes(const std::vector<Probe>& probes, FindingKind kind,
                             const Sizes& sizes) {
-  return std::ranges::any_of(sizes, [&](const auto& size) {
+  for (const auto& [axis, length] : sizes) {
     std::map<int64_t, bool> fails;
     for (const Probe& probe : probes) {
-      if (probe.axis == size.first) fails[probe.length] |= probe.failure == kind;
+      if (probe.axis == axis) fails[probe.length] |= probe.failure == kind;
     }
-    if (fails.empty()) return false;
-    const auto is_failing = [](const auto& length) { return length.second; };
-    auto above = fails.lower_bound(size.second);
-    auto below = fails.upper_bound(size.second);
-    if (above == fails.end()) --above;
-    if (below != fails.begin()) --below;
-    return std::any_of(fails.begin(), std::next(above), is_failing) &&
-           std::any_of(below, fails.end(), is_failing);
-  });
+    for (const int64_t modulus : {1, 2, 4, 8}) {
+      if (lies_among_failures(fails, length, modulus)) return true;
+    }
+  }
+  return false;
 }
 
 /// The probes that fail as this failure does: for its sizes alone, or for its values. Empty if
@@ -188,8 +229,9 @@ std::string FaultIds::of(const Failure& failure, const Backends& backends) {
     const Backends some = backends_behind(failure, backends);
     const std::shared_ptr<const Survey> survey =
         surveys_.get({subject.target(), failure.backend}, [&] {
-          Survey found{run_probes(subject, some)};
-          if (!is_simulator(*some.back()) && run_probes(subject, some) != found.probes) found = {};
+          Survey found{Prober(subject, some).run()};
+          if (!is_simulator(*some.back()) && Prober(subject, some).run() != found.probes)
+            found = {};
           return std::make_shared<const Survey>(std::move(found));
         });
     if (!survey->probes.empty()) extent = extent_of(failure, survey->probes, some);

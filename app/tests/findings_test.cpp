@@ -57,6 +57,13 @@ TEST_F(Findings, AKnownFaultExcusesNoLaterOneWithTheSameSymptom) {
   EXPECT_EQ(Json::parse(read_file(json()["findings"].back()["case_file"]))["sizes"]["n"], 1101);
 }
 
+TEST_F(Findings, AKnownFaultIsNewOnceItSpreadsBetweenTwoProbes) {
+  write_kernel("if (n == 1 || n == 257) dst[i] = -1;");
+  accept_present_fault();
+  write_kernel("if (n == 1 || (n >= 257 && n < 1024)) dst[i] = -1;");
+  EXPECT_EQ(check(), ExitCode::finding) << out;
+}
+
 TEST_F(Findings, AKnownFaultThatNoProbeShowsIsExcusedOnlyInTheSameCode) {
   for (const auto& [first, later] : {std::pair{"if (n > 1100 && n < 1500) dst[i] = -1;",
                                                "if (n > 300 && n < 1000) dst[i] = -1;"},
