@@ -29,6 +29,8 @@ struct RunRecord {
   bool is_finished = true;
   /// Whether `machine` is just the name of the host, and not one that the user chose.
   bool is_named_after_host = false;
+  /// Whether its checks include the targets that got no case. Not every history has those.
+  bool lists_every_target = true;
 
   /// Hosts come and go, so only a name that the user chose tells two kinds of machine apart.
   bool shares_machine_with(const RunRecord& other) const {

@@ -152,7 +152,8 @@ std::vector<RunRecord> History::runs() {
   database_.query(
       "SELECT id, revision, command, machine, commit_id, commit_time, started, seed, shard, "
       "shards, "
-      "finished, CASE WHEN json_valid(details) THEN machine = json_extract(details, '$.host') END "
+      "finished, CASE WHEN json_valid(details) THEN machine = json_extract(details, '$.host') END, "
+      "CASE WHEN json_valid(details) THEN json_type(details, '$.idle') IS NOT NULL END "
       "FROM runs ORDER BY started, number",
       {}, [&](const Database::Row& row) {
         all.push_back({row.text(0),
@@ -165,7 +166,8 @@ std::vector<RunRecord> History::runs() {
                        row.text(7),
                        {row.integer(8), row.integer(9)},
                        row.integer(10) != 0,
-                       row.integer(11) != 0});
+                       row.integer(11) != 0,
+                       row.integer(12) != 0});
       });
   return all;
 }

@@ -19,21 +19,21 @@ class LatestChecks {
  public:
   explicit LatestChecks(Report& overview) : overview_(overview) {}
 
-  void add(const RunRecord& run, const Report& report) {
+  void add(const std::string& campaign, const RunRecord& run, const Report& report) {
     // A shard that was run again repeats its cases.
-    if (!shards_[run.campaign()].insert(run.shard.index).second) return;
+    if (!shards_[campaign].insert(run.shard.index).second) return;
     bool is_used = false;
     for (const CheckRecord& check : report.checks) {
       for (size_t i = 0; i < check.tallies.size(); ++i) {
         if (check.tallies[i].total() == 0 ||
-            !owns(run, check.target + "\n" + report.backends[i].name))
+            !owns(campaign, check.target + "\n" + report.backends[i].name))
           continue;
         tally_for(check, report.backends[i]) += check.tallies[i];
         is_used = true;
       }
     }
     for (const auto& [family, traits] : report.traits) {
-      if (owns(run, family)) add_traits(overview_.traits[family], traits);
+      if (owns(campaign, family)) add_traits(overview_.traits[family], traits);
     }
     if (!is_used && !overview_.runs.empty()) return;
     overview_.runs.push_back(run);
@@ -46,8 +46,8 @@ class LatestChecks {
   }
 
  private:
-  bool owns(const RunRecord& run, const std::string& thing) {
-    return owners_.emplace(thing, run.campaign()).first->second == run.campaign();
+  bool owns(const std::string& campaign, const std::string& thing) {
+    return owners_.emplace(thing, campaign).first->second == campaign;
   }
 
   Tally& tally_for(const CheckRecord& check, const BackendRecord& backend) {
@@ -88,14 +88,25 @@ struct Shards {
            own.fingerprint != check.fingerprint;
   }
 
+  /// Machines with other back ends may rightly have other targets.
+  bool has_other_targets_than(const RunRecord& run, const Report& report) const {
+    std::set<std::string> others;
+    for (const BackendRecord& backend : report.backends) others.insert(backend.name);
+    const auto is_shared = std::bind_front(&Shards::has_target_of, this);
+    return run.lists_every_target && runs.front().lists_every_target && others == backends &&
+           !(report.checks.size() == checks.size() &&
+             std::ranges::all_of(report.checks, is_shared));
+  }
+
   /// Campaigns over other kernels, or from before an edit, may have the same commit and seed.
   bool takes(const RunRecord& run, const Report& report) const {
     const auto any = [&](auto test) {
       return std::ranges::any_of(report.checks, std::bind_front(test, this));
     };
-    return run.campaign() == runs.front().campaign() &&
-           (checks.empty() || report.checks.empty() || any(&Shards::has_target_of)) &&
-           !any(&Shards::has_other_code_than);
+    if (run.campaign() != runs.front().campaign()) return false;
+    if (checks.empty() || report.checks.empty()) return true;
+    return any(&Shards::has_target_of) && !any(&Shards::has_other_code_than) &&
+           !has_other_targets_than(run, report);
   }
 
   void add(const RunRecord& run, const Report& report) {
@@ -164,10 +175,11 @@ Report overview_of(History& history, double min_effect) {
     for (const RunRecord& run : std::views::reverse(runs)) {
       if (run.started < lately) break;
       const Report report = history.load_checks(run);
-      latest.add(run, report);
       const auto own = std::ranges::find_if(
           campaigns, [&](const Shards& one) { return one.takes(run, report); });
-      (own == campaigns.end() ? campaigns.emplace_back() : *own).add(run, report);
+      Shards& shards = own == campaigns.end() ? campaigns.emplace_back() : *own;
+      shards.add(run, report);
+      latest.add(shards.runs.front().id, run, report);
     }
     latest.finish();
     add_gaps(campaigns, overview);

@@ -104,8 +104,9 @@ TEST_F(Histories, OfVersion1Open) {
   EXPECT_THAT(imported[1].aggregates.value(), FieldsAre(2000, 500, 9));
   EXPECT_EQ(imported[2].problem, "failed: no input");
 
-  EXPECT_THAT(runs[1].about, FieldsAre("ed6555380f0aa03898387f82da19357b", 3, "run", "m", "c1",
-                                       1772300000, 1772400000, "7", FieldsAre(1, 2), true, false));
+  EXPECT_THAT(runs[1].about,
+              FieldsAre("ed6555380f0aa03898387f82da19357b", 3, "run", "m", "c1", 1772300000,
+                        1772400000, "7", FieldsAre(1, 2), true, false, false));
   EXPECT_THAT(runs[1].timings,
               ElementsAre(FieldsAre("relu.toml/n:8/cpu", "znver5, 2 threads", 126,
                                     ElementsAre(142, 126, 107), testing::Eq(std::nullopt),
@@ -405,6 +406,29 @@ TEST_F(Histories, MakeUpForAMissingShardOnlyWithItsKernelsAndItsMachine) {
   EXPECT_EQ(record("m", {}, {ran("a"), ran("c")}), Verdict::undecided);
   EXPECT_EQ(record("other", {}, {ran("a"), ran("b")}), Verdict::undecided);
   EXPECT_EQ(record("m", {}, {ran("a"), ran("b")}), Verdict::pass);
+}
+
+TEST_F(Histories, TellApartCampaignsWithOneSeedByTheirTargets) {
+  History history = open();
+  int day = 0;
+  const auto record = [&](int shard, const std::vector<CheckRecord>& checks) {
+    assay::Run run = nightly(++day);
+    run.about.commit = "c";
+    run.about.shard = {shard, 2};
+    run.report.checks = checks;
+    history.save(run);
+    return overview_of(history);
+  };
+  const CheckRecord a{"a", {{.passed = 9}}};
+  const CheckRecord b{"b", {{.passed = 9}}};
+  const CheckRecord c{"c", {{.undecided = 90}}};
+  record(0, {a});
+  EXPECT_EQ(record(1, {a, b}).verdict(), Verdict::undecided);
+  EXPECT_EQ(record(0, {a, b}).verdict(), Verdict::pass);
+  for (const CheckRecord& check : {c, a}) {
+    for (const int shard : {0, 1}) record(shard, {check});
+  }
+  EXPECT_THAT(overview_of(history).undecided_targets(), ElementsAre("c"));
 }
 
 TEST_F(Histories, TakeNoShardOfOtherCodeIntoACampaign) {
