@@ -12,7 +12,7 @@ assay_part(app
           gate/at_size.cpp gate/before_running.cpp gate/gate.cpp gate/timing.cpp gate/unchecked.cpp
           pipeline/checking.cpp pipeline/pipeline.cpp pipeline/timing.cpp
   USES assay_bench assay_reports
-  PRIVATE assay_codegen assay_sim CLI11::CLI11)
+  PRIVATE assay_codegen assay_sim CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(assay_app PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # No case spends its time here, and optimising it further takes minutes.
 target_compile_options(assay_app PRIVATE -O1)

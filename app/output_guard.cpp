@@ -4,30 +4,39 @@
 #include <array>
 #include <cctype>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <regex>
 
 #include "app/known_findings.h"
 #include "core/base/files.h"
+#include "core/base/text.h"
 
 namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// How an output of assay's begins and ends, once its blanks are left out.
-struct Signature {
-  const char* head;
-  const char* tail;
-};
+/// By kind, how assay's own output begins once its blanks are left out. For text, how it ends.
+constexpr std::array kSignatures{R"((pass|fail|undecided):[0-9]+(finding|new,).*[0-9]s$)",
+                                 R"(^\{"schema":[0-9]+,"command":"[a-z]*","verdict":)",
+                                 R"(^<\?xml[^>]*><testsuitesname="assay[a-z]*")",
+                                 R"(^##assay)",
+                                 R"(^<!DOCTYPEhtml>.*<title>assay:)",
+                                 R"(^\{"context":\{[^}]*"executable":"assay",)"};
 
-/// By kind.
-constexpr auto kSignatures =
-    std::to_array<Signature>({{"", R"((pass|fail|undecided):[0-9]+(finding|new,).*[0-9]s$)"},
-                              {R"(^\{"schema":[0-9]+,"command":"[a-z]*","verdict":)", R"(\}$)"},
-                              {R"(^<\?xml[^>]*><testsuitesname="assay[a-z]*")", "</testsuites>$"},
-                              {"^##assay", ""},
-                              {"^<!DOCTYPEhtml>.*<title>assay:", "</html>$"},
-                              {R"(^\{"context":\{[^}]*"executable":"assay",)", R"(\}$)"}});
+/// Other programs may add to an output, as the steps of a CI job do to its summary.
+bool has_nothing_appended(std::string_view text, OutputKind kind) {
+  const auto ends_at_first = [text = trimmed(text)](std::string_view end) {
+    return text.ends_with(end) && text.find(end) == text.rfind(end);
+  };
+  switch (kind) {
+    case OutputKind::text: return true;
+    case OutputKind::junit: return ends_at_first("</testsuites>");
+    case OutputKind::markdown: return is_markdown_report(text);
+    case OutputKind::page: return ends_at_first("</html>");
+    default: return nlohmann::json::accept(text);
+  }
+}
 
 std::string end_of(const fs::path& path, uintmax_t size, bool is_tail) {
   constexpr uintmax_t kBytes = 1024;
@@ -45,11 +54,9 @@ bool may_replace(const fs::path& path, OutputKind kind) {
   std::error_code no_size;
   const uintmax_t size = file_size(path, no_size);
   if (no_size || size == 0) return true;
-  const auto& [head, tail] = kSignatures.at(static_cast<size_t>(kind));
-  // Other programs append to Markdown, as the steps of a CI job do to its summary.
-  return std::regex_search(end_of(path, size, false), std::regex(head)) &&
-         std::regex_search(end_of(path, size, true), std::regex(tail)) &&
-         (kind != OutputKind::markdown || is_markdown_report(read_file(path)));
+  return std::regex_search(end_of(path, size, kind == OutputKind::text),
+                           std::regex(kSignatures.at(static_cast<size_t>(kind)))) &&
+         has_nothing_appended(read_file(path), kind);
 }
 
 bool is_same_file(const fs::path& a, const fs::path& b) {

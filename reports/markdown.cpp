@@ -15,6 +15,9 @@ namespace {
 /// GitHub refuses a comment of over 65,536 characters.
 constexpr size_t kMostCharacters = 60000;
 
+/// No reader sees it. It shows where text that others append begins.
+constexpr std::string_view kEnd = "<!-- The end of assay's report. -->";
+
 /// Leaves out whole pieces once it is full.
 class Comment {
  public:
@@ -42,7 +45,9 @@ class Comment {
     text_ += "\n</details>\n";
   }
   std::string finish() const {
-    return left_out_ == 0 ? text_ : text_ + "\nThe rest is left out for length: see the JSON.\n";
+    return fmt::format("{}{}\n{}\n", text_,
+                       left_out_ == 0 ? "" : "\nThe rest is left out for length: see the JSON.\n",
+                       kEnd);
   }
 
  private:
@@ -133,6 +138,10 @@ bool is_markdown_report(std::string_view text) {
   };
   const std::vector<std::string_view> lines = split(text, '\n');
   if (lines.size() < 3 || !starts(lines[0], title)) return false;
+  const auto end = std::ranges::find(lines, kEnd, trimmed);
+  if (end != lines.end())
+    return std::all_of(end + 1, lines.end(), [](auto line) { return trimmed(line).empty(); });
+  // A stored report may have no mark at its end, and is then known by the form of each line.
   for (size_t i = 1; i < lines.size(); ++i) {
     const std::string_view line = lines[i];
     if (trimmed(line).empty() || starts(line, own_line)) continue;

@@ -118,7 +118,7 @@ TEST_F(StoredFiles, AReportThatWasAddedToIsNotReplaced) {
   ASSERT_EQ(run("report --db @good.db --out @out"), ExitCode::held) << err;
   for (const char* name : {"txt", "md", "json", "xml", "html"}) {
     const std::filesystem::path file = folder / fmt::format("out/report.{}", name);
-    const std::string both = read_file(file) + "Checked again on Monday.\n";
+    const std::string both = read_file(file) + "{\"checked\": \"on Monday\"}\n";
     write_file(file, both);
     EXPECT_EQ(run("report --db @good.db --out @out"), ExitCode::bad_input) << name;
     EXPECT_EQ(read_file(file), both);

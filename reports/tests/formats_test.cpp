@@ -64,10 +64,13 @@ TEST(Formats, MarkdownIsToldFromWhatOthersAppendToIt) {
   findings.comparisons.reset();
   for (const Report& report : {cut, findings, Report{.obstacles = {"no command"}}}) {
     const std::string text = format_markdown(report);
-    EXPECT_TRUE(is_markdown_report(text)) << text;
-    for (const char* more :
-         {"Done.", "## Lint\n", "- one\n", "\n| a | b |\n", "\n    make\n", "### Next\n\nMore.\n"})
-      EXPECT_FALSE(is_markdown_report(text + more)) << text << more;
+    for (const std::string& own : {text, text.substr(0, text.rfind("\n<!--"))}) {
+      EXPECT_TRUE(is_markdown_report(own)) << own;
+      for (const char* more : {"Done.", "## Lint\n", "- one\n", "\n| a | b |\n", "\n    make\n",
+                               "### Next\n\nMore.\n"})
+        EXPECT_FALSE(is_markdown_report(own + more)) << own << more;
+    }
+    EXPECT_FALSE(is_markdown_report(text + "- Note: mine\n"));
   }
 }
 
