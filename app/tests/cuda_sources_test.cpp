@@ -94,6 +94,10 @@ TEST(HostMacros, AreSoughtInAHeaderHoweverItIsReached) {
   EXPECT_TRUE(finds("", {"--pre-include=inc/h.h"}));
   EXPECT_TRUE(finds("#include H", {"-DH=\"inc/h.h\""}));
   EXPECT_TRUE(finds("#define H \"inc/h.h\"\n#include H", {}));
+  for (const std::string end : {"\r\n", "\r"}) {
+    write_file(folder / "outer.h", fmt::format("\xef\xbb\xbf// A.{0}#include \"inc/h.h\"{0}", end));
+    EXPECT_TRUE(finds("#include \"outer.h\"", {}));
+  }
   write_file(folder / "inc/cuda_fp16.h", "");
   EXPECT_FALSE(finds("#include <h.h>", {"-I" + inc}));
 }

@@ -93,14 +93,7 @@ std::string read_text(const fs::path& path, int limit_mib) {
   if (is_utf16(contents)) {
     throw InputError("cannot read {}: it is UTF-16; save it as UTF-8", path.string());
   }
-  std::string text;
-  text.reserve(contents.size());
-  char previous = 0;
-  for (const char c : without_byte_order_mark(contents)) {
-    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
-    previous = c;
-  }
-  return text;
+  return with_line_feeds(without_byte_order_mark(contents));
 }
 
 bool is_stream(const fs::path& path) {

@@ -93,6 +93,17 @@ std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
+std::string with_line_feeds(std::string_view text) {
+  std::string lines;
+  lines.reserve(text.size());
+  char previous = 0;
+  for (const char c : text) {
+    if (c != '\n' || previous != '\r') lines += c == '\r' ? '\n' : c;
+    previous = c;
+  }
+  return lines;
+}
+
 bool is_utf16(std::string_view text) {
   return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
 }

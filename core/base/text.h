@@ -13,6 +13,9 @@ std::string_view trimmed(std::string_view text);
 
 std::string_view without_byte_order_mark(std::string_view text);
 
+/// With each line ended by a line feed alone.
+std::string with_line_feeds(std::string_view text);
+
 /// By its byte-order mark.
 bool is_utf16(std::string_view text);
 

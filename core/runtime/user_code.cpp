@@ -100,10 +100,10 @@ std::vector<std::string> read_user_code(const fs::path& file, std::string_view t
   std::set<fs::path> seen;
   std::vector<std::string> texts;
   for (size_t i = 0; i < files.size(); ++i) {
-    texts.push_back(without_comments(i == 0 ? std::string(text) : read_file(files[i])));
+    const std::string saved = i == 0 ? std::string(text) : read_file(files[i]);
+    texts.push_back(without_comments(with_line_feeds(without_byte_order_mark(saved))));
     folders.front() = files[i].parent_path();
-    std::ranges::move(names_included_by(without_byte_order_mark(texts.back())),
-                      std::back_inserter(names));
+    std::ranges::move(names_included_by(texts.back()), std::back_inserter(names));
     for (const std::string& name : std::exchange(names, {})) {
       const fs::path header = find_header(name, folders);
       if (!header.empty() && seen.insert(header).second) files.push_back(header);
