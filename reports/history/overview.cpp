@@ -93,9 +93,10 @@ struct Shards {
     std::set<std::string> others;
     for (const BackendRecord& backend : report.backends) others.insert(backend.name);
     const auto is_shared = std::bind_front(&Shards::has_target_of, this);
+    const bool has_same_targets =
+        report.checks.size() == checks.size() && std::ranges::all_of(report.checks, is_shared);
     return run.lists_every_target && runs.front().lists_every_target && others == backends &&
-           !(report.checks.size() == checks.size() &&
-             std::ranges::all_of(report.checks, is_shared));
+           !has_same_targets;
   }
 
   /// Campaigns over other kernels, or from before an edit, may have the same commit and seed.
