@@ -19,6 +19,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# So that the libraries can go into a shared one, such as a Python module.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -41,7 +43,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Toolkit.cmake)
 include(cmake/Parts.cmake)
 
-foreach(part core/base core/kernel core/catalog core/ptx core/sim core/codegen core/runtime
+foreach(part core/base core/kernel core/catalog core/ptx core/sim core/device core/codegen
              core/tensor core/lower oracle properties bench reports app)
   add_subdirectory(${part})
 endforeach()

@@ -1,21 +1,26 @@
 assay_part(app
-  SOURCES backend_set.cpp check_and_time.cpp emit.cpp eval.cpp exhaustive.cpp
-          findings.cpp given.cpp history_commands.cpp inspect.cpp known_findings.cpp matching.cpp mutate.cpp
-          output_guard.cpp outputs.cpp own_tuning.cpp provenance.cpp recheck.cpp recorder.cpp replay.cpp tune.cpp validate.cpp
-          workload.cpp
-          campaign/agenda.cpp campaign/campaign.cpp campaign/crew.cpp campaign/job.cpp
-          campaign/job_server.cpp campaign/scoreboard.cpp
+  SOURCES campaign/campaign.cpp campaign/job.cpp campaign/job_pool.cpp campaign/job_server.cpp
+          campaign/scheduler.cpp campaign/scoreboard.cpp
           cli/colour.cpp cli/dispatch.cpp cli/examples.cpp cli/mistakes.cpp cli/parse.cpp
-          compare/benchmark_program.cpp compare/compare.cpp compare/operands.cpp
+          commands/check_and_time.cpp commands/emit.cpp commands/eval.cpp commands/exhaustive.cpp
+          commands/history_commands.cpp commands/inspect.cpp commands/mutate.cpp commands/replay.cpp
+          commands/tune.cpp commands/validate.cpp commands/validate_timing.cpp
+          commands/compare/benchmark_program.cpp commands/compare/compare.cpp
+          commands/compare/operands.cpp
+          commands/pipeline/checking.cpp commands/pipeline/pipeline.cpp commands/pipeline/timing.cpp
           embedding/added_kernels.cpp embedding/conforms.cpp embedding/entry_point.cpp
-          embedding/function_subject.cpp
-          gate/at_size.cpp gate/before_running.cpp gate/gate.cpp gate/timing.cpp gate/unchecked.cpp
-          pipeline/checking.cpp pipeline/pipeline.cpp pipeline/timing.cpp
+          results/check_results.cpp results/findings.cpp results/known_findings.cpp
+          results/output_guard.cpp results/outputs.cpp results/provenance.cpp results/recheck.cpp
+          results/recorder.cpp
+          workload/device_set.cpp workload/given.cpp workload/matching.cpp workload/own_tuning.cpp
+          workload/workload.cpp
   USES assay_bench assay_reports
-  PRIVATE assay_codegen assay_sim CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE assay_codegen assay_mutation CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(assay_app PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # No case spends its time here, and optimising it further takes minutes.
 target_compile_options(assay_app PRIVATE -O1)
+# So that a program which only checks its own functions takes no more of this library, and no LLVM.
+set_source_files_properties(embedding/conforms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cli/parse.cpp PROPERTIES
   COMPILE_DEFINITIONS ASSAY_VERSION="${PROJECT_VERSION}")
 
@@ -23,9 +28,9 @@ add_executable(assay main.cpp)
 target_link_libraries(assay PRIVATE assay_app assay_options)
 
 assay_tests(app
-  SOURCES agenda_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp conforms_test.cpp
-          cuda_sources_test.cpp findings_test.cpp help_test.cpp main.cpp
-          mutate_test.cpp programs_test.cpp speed_test.cpp stored_files_test.cpp
+  SOURCES buffers_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp conforms_test.cpp
+          cuda_sources_test.cpp earned_pass_test.cpp findings_test.cpp help_test.cpp main.cpp
+          mutate_test.cpp programs_test.cpp scheduler_test.cpp speed_test.cpp stored_files_test.cpp
           validate_cuda_test.cpp validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
 if(ASSAY_TESTS)

@@ -1,7 +1,7 @@
 assay_part(bench
-  SOURCES ceiling.cpp fastest_knobs.cpp peer.cpp rivals.cpp rotation.cpp stopwatch.cpp timer.cpp tuner.cpp
-          tuning_file.cpp
-  USES assay_properties assay_runtime
+  SOURCES baselines.cpp ceiling.cpp fastest_knobs.cpp peer.cpp rotation.cpp stopwatch.cpp timer.cpp
+          tuner.cpp tuning_file.cpp
+  USES assay_properties assay_device
   PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 if(ASSAY_PEERS)
@@ -12,7 +12,7 @@ if(ASSAY_TESTS)
   add_executable(assay_program_scaling program_scaling.cpp)
   target_link_libraries(assay_program_scaling PRIVATE assay_lower assay_options benchmark::benchmark)
   add_executable(assay_sim_speed sim_speed.cpp)
-  target_link_libraries(assay_sim_speed PRIVATE assay_options assay_runtime assay_sim benchmark::benchmark)
+  target_link_libraries(assay_sim_speed PRIVATE assay_options assay_device assay_sim benchmark::benchmark)
   add_executable(assay_calibration_workloads calibration/workloads.cpp)
   target_link_libraries(assay_calibration_workloads PRIVATE assay_options benchmark::benchmark)
 endif()

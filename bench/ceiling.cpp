@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/catalog/catalog.h"
-#include "properties/recipe.h"
+#include "properties/cases/recipe.h"
 
 namespace assay {
 namespace {
@@ -20,18 +20,17 @@ Program copy_program(Processor processor, int64_t elements) {
 
 }  // namespace
 
-double measure_copy_ceiling(DeviceBackend& backend, const Effort& effort) {
-  Device& device = backend.device();
-  const auto reservation = device.reserve(Plan().time_limit);
+double measure_copy_ceiling(Hardware& device, const Effort& effort) {
+  const auto reservation = device.reserve(Task().time_limit);
   const int64_t bytes = std::max(int64_t{256} << 20, 2 * device.cache_bytes());
-  const std::unique_ptr<DeviceMemory> memory = device.allocate(2 * bytes);
+  const std::unique_ptr<DeviceMemory> memory = device.allocate_bytes(2 * bytes);
   // Some memory systems move zeros faster than real data.
-  const HostTensor pattern = cook({}, DType::f32, {int64_t{1} << 20});
+  const HostTensor pattern = materialize({}, DType::f32, {int64_t{1} << 20});
   memory->write(0, pattern.bytes());
   replicate(*memory, std::ssize(pattern.bytes()), bytes);
 
   const Program program = copy_program(device.processor(), bytes / size_of(DType::f32));
-  const std::shared_ptr<const LoadedKernel> kernel = backend.kernel_for(program);
+  const std::shared_ptr<const LoadedKernel> kernel = device.load(program);
   const Launch launch = program.kernel().launch.resolve();
   const std::array<uint64_t, 2> arguments{memory->address() + bytes, memory->address()};
   const std::vector<Timing> timings = time_each(

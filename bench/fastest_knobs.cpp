@@ -1,11 +1,10 @@
 #include "bench/fastest_knobs.h"
 
-#include "properties/gate/placement.h"
-#include "properties/trial.h"
+#include "properties/cases/placement.h"
 
 namespace assay {
 
-std::optional<Case> fastest_case(const Subject& subject, Backend& backend, int64_t max_elements,
+std::optional<Case> fastest_case(const Subject& subject, Hardware& device, int64_t max_elements,
                                  const Pins& pins) {
   constexpr size_t kMostSettings = 16;
   constexpr int kRuns = 3;
@@ -22,13 +21,15 @@ std::optional<Case> fastest_case(const Subject& subject, Backend& backend, int64
     // Nothing is judged, so the data need only be there.
     Case tiled = *test;
     tiled.is_sampled = true;
-    const std::variant<Plan, Finding> plan = prepare_trial(subject, tiled);
     const OpCall tiles = make_call(subject.op(), subject.dtype(), tiled);
-    for (int run = 0; run < kRuns && std::holds_alternative<Plan>(plan); ++run) {
-      const Execution execution = backend.sample(std::get<Plan>(plan), tiles.buffers, {});
+    Task task = task_for(subject, tiled);
+    task.contents = tiles.buffers;
+    task.windows.emplace();
+    for (int run = 0; run < kRuns; ++run) {
+      const Execution execution = device.execute(task);
       if (execution.finding) break;
       // Knobs may bound the sizes, so settings can differ in their work.
-      const double pace = execution.seconds / formula_steps(subject.op(), test->sizes);
+      const double pace = execution.seconds / subject.reference().formula_steps(test->sizes);
       if (pace < least_pace) std::tie(best, least_pace) = std::tie(test, pace);
     }
   }

@@ -8,8 +8,8 @@
 
 #include "bench/peers/module.h"
 #include "core/base/error.h"
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 #include "core/catalog/catalog.h"
 
 namespace assay {

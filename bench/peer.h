@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/runtime/device.h"
-#include "core/runtime/fenced_layout.h"
+#include "core/device/fenced_layout.h"
+#include "core/device/hardware.h"
 
 namespace assay {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay {
 namespace {
@@ -19,21 +19,41 @@ void discount(HostTensor& result, const OpCall& call, int64_t repeats) {
 
 }  // namespace
 
-Rotation::Rotation(Device& device, const Plan& plan, const OpCall& call, bool is_cached)
+Rotation::Rotation(Hardware& device, const Plan& plan, const OpCall& call, bool is_cached)
     : call_(call),
-      layout_(plan),
+      layout_(plan.buffers),
       image_(layout_.initial_image(call.buffers)),
       cold_bytes_(3 * device.cache_bytes()) {
-  for (const PlanBuffer& buffer : plan.buffers) {
-    if (buffer.role != BufferRole::workspace) traffic_ += buffer.bytes();
+  for (const BufferDesc& buffer : plan.buffers) {
+    if (buffer.role != BufferRole::scratch) traffic_ += buffer.bytes();
     footprint_ += buffer.bytes();
   }
   // Where guard bands outweigh the data, the launch is what takes the time, and not the memory.
   if (!is_cached && 2 * footprint_ >= layout_.bytes())
     copies_ = std::max<int64_t>(1, ceil_div(cold_bytes_, footprint_));
-  memory_ = device.allocate(copies_ * layout_.bytes());
+  // One more copy is never run on, and keeps the presets.
+  const bool has_presets = std::ranges::any_of(
+      plan.buffers, [](const BufferDesc& one) { return one.preset.has_value(); });
+  memory_ = device.allocate_bytes((copies_ + (has_presets ? 1 : 0)) * layout_.bytes());
   memory_->write(0, image_);
   replicate(*memory_, layout_.bytes(), memory_->size());
+}
+
+uint64_t Rotation::next() {
+  const int64_t start = turns_++ % copies_ * layout_.bytes();
+  for (size_t slot = 0; const BufferDesc& buffer : layout_.buffers()) {
+    const int64_t offset = layout_.start_of(slot++);
+    if (buffer.preset)
+      memory_->copy(start + offset, copies_ * layout_.bytes() + offset, buffer.storage_bytes());
+  }
+  return memory_->address() + start;
+}
+
+bool Rotation::restore_if_updated() {
+  const auto is_update = [](const BufferDesc& buffer) { return buffer.overwrites.has_value(); };
+  if (std::ranges::none_of(layout_.buffers(), is_update)) return false;
+  memory_->write(turns_ % copies_ * layout_.bytes(), image_);
+  return true;
 }
 
 void Rotation::copy_instead() {
@@ -49,7 +69,7 @@ Outcome Rotation::verify(
   memory_->read(latest % copies_ * layout_.bytes(), after);
   Execution execution = layout_.inspect(image_, after);
   if (execution.finding) return Outcome::failed(std::move(*execution.finding));
-  if (!call_.op->is_program() && call_.op->result().role == BufferRole::accumulator) {
+  if (layout_.buffers().front().role == BufferRole::accumulator) {
     // One that only ever starts from zero may store its counts instead of adding them.
     const bool starts_from_zero = std::ranges::all_of(
         call_.buffers.front().bytes(), [](std::byte b) { return b == std::byte{0}; });

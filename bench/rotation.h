@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/runtime/device.h"
-#include "core/runtime/fenced_layout.h"
+#include "core/device/fenced_layout.h"
+#include "core/device/hardware.h"
 #include "oracle/oracle.h"
 
 namespace assay {
@@ -11,7 +11,7 @@ namespace assay {
 class Rotation {
  public:
   /// With `is_cached` there is just one.
-  Rotation(Device& device, const Plan& plan, const OpCall& call, bool is_cached = false);
+  Rotation(Hardware& device, const Plan& plan, const OpCall& call, bool is_cached = false);
 
   const FencedLayout& layout() const { return layout_; }
   /// The bytes that a run must move.
@@ -19,8 +19,14 @@ class Rotation {
   /// False for buffers so small that no reasonable number of copies outgrows the cache.
   bool is_cold() const { return copies_ * footprint_ >= cold_bytes_; }
 
-  /// The address of the copy whose turn it is.
-  uint64_t next() { return memory_->address() + turns_++ % copies_ * layout_.bytes(); }
+  /// The address of the copy whose turn it is. This queues the refilling of its presets, as a
+  /// caller of the kernel would have to.
+  uint64_t next();
+
+  /// Runs that update an input in place each start from the last one's result. For those, this
+  /// gives the next copy its first contents again, and gives true: one more run then leaves a
+  /// result to verify.
+  bool restore_if_updated();
 
   /// Takes a turn by copying, so as to move as many bytes as a run must. Spoils the buffers.
   void copy_instead();

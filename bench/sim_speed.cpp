@@ -3,9 +3,9 @@
 #include <benchmark/benchmark.h>
 
 #include "core/base/error.h"
-#include "core/runtime/nvrtc.h"
+#include "core/device/toolkit/nvrtc.h"
+#include "core/sim/ptx/decode.h"
 #include "core/sim/ptx/launch.h"
-#include "core/sim/ptx/plan_runner.h"
 
 namespace assay {
 namespace {
@@ -33,23 +33,28 @@ void tiled_matmul(benchmark::State& state) {
       compile_cuda({"matmul.cu", kTiledMatmul, "matmul", "", 1, {fmt::format("-DTILE={}", tile)}})
           .ptx;
   const ptx::Code code = ptx::Kernel::from(text, "matmul.ptx", "matmul").plain;
-  const Plan plan = Plan::for_op(op_named("matmul"), DType::f32,
-                                 {{"batch", 1}, {"m", kSide}, {"n", kSide}, {"k", kSide}});
-  const Step step{
-      OutsideCode(),
-      {{kSide / tile, kSide / tile}, {tile, tile}},
-      {BufferSlot{0}, BufferSlot{1}, BufferSlot{2}, Scalar::from_integer(DType::i32, kSide)}};
-  HostTensor ones(DType::f32, plan.buffers[0].shape);
+  const Launch launch{{kSide / tile, kSide / tile}, {tile, tile}};
+  HostTensor ones(DType::f32, {kSide, kSide});
   fill_elements(ones.bytes(), Scalar::from_double(DType::f32, 1));
-  const std::vector<HostTensor> contents(3, ones);
 
   int64_t instructions = 0;
   for ([[maybe_unused]] auto iteration : state) {
-    sim::Machine machine(plan);
-    machine.load(contents);
-    instructions += ptx::run_launch(code, step, machine, {INT32_MAX, INT32_MAX}).instructions;
+    sim::RaceReview review{.is_strict = true};
+    sim::Machine machine(review);
+    const auto matrix = [&](const char* name, BufferRole role) {
+      const uint64_t address = machine.allocate({name, DType::f32, ones.shape(), role});
+      if (role == BufferRole::input) machine.resolve(address).buffer->fill(ones.bytes());
+      return address;
+    };
+    const std::array<uint64_t, 4> arguments{matrix("dst", BufferRole::output),
+                                            matrix("lhs", BufferRole::input),
+                                            matrix("rhs", BufferRole::input), kSide};
+    instructions +=
+        ptx::run_launch(code, launch, arguments, machine, {INT32_MAX, INT32_MAX}).instructions;
     machine.check_results();
-    if (machine.results().front().values() != std::vector<double>(kSide * kSide, kSide))
+    const HostTensor product =
+        machine.resolve(arguments[0]).buffer->extract(Window::whole(ones.shape()));
+    if (product.values() != std::vector<double>(kSide * kSide, kSide))
       throw Error("the product is wrong");
   }
   state.counters["thread_instructions"] = {static_cast<double>(instructions),

@@ -59,14 +59,14 @@ void initialize_library() {
   });
 }
 
-double time_batch(Device& device, const std::function<void()>& work, int64_t runs) {
+double time_batch(Hardware& device, const std::function<void()>& work, int64_t runs) {
   return device.time([&] {
     for (int64_t i = 0; i < runs; ++i) work();
   });
 }
 
 /// Also the warm-up. Gives the runs in a batch, and its time.
-std::pair<int64_t, double> calibrate(Device& device, const std::function<void()>& work) {
+std::pair<int64_t, double> calibrate(Hardware& device, const std::function<void()>& work) {
   time_batch(device, work, 1);
   for (int64_t runs = 1;; runs *= 2) {
     const double seconds = time_batch(device, work, runs);
@@ -94,7 +94,7 @@ class Registrations {
 
 }  // namespace
 
-std::vector<Timing> time_each(Device& device, const std::vector<std::function<void()>>& works,
+std::vector<Timing> time_each(Hardware& device, const std::vector<std::function<void()>>& works,
                               const Effort& effort) {
   initialize_library();
   const Registrations registrations;

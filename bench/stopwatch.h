@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/timing.h"
-#include "core/runtime/device.h"
+#include "core/device/hardware.h"
+#include "reports/records/timing.h"
 
 namespace assay {
 
@@ -20,7 +20,7 @@ struct Effort {
 
 /// Times each piece of work on the device's own clock, with Google Benchmark. Their repetitions are
 /// interleaved at random, so that a drift of the machine favours none. For one thread at a time.
-std::vector<Timing> time_each(Device& device, const std::vector<std::function<void()>>& works,
+std::vector<Timing> time_each(Hardware& device, const std::vector<std::function<void()>>& works,
                               const Effort& effort);
 
 }  // namespace assay

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "bench/baselines.h"
 #include "bench/ceiling.h"
-#include "bench/rivals.h"
 #include "bench/rotation.h"
 #include "core/base/error.h"
-#include "core/base/hash.h"
+#include "core/base/util/hash.h"
+#include "core/device/loaded_plan.h"
+#include "core/device/recording_device.h"
 
 namespace assay {
 namespace {
@@ -24,8 +26,8 @@ std::vector<std::string> sizes_to_cut(const Subject& subject, const Case& test,
   const int64_t largest = largest_buffer(subject.op(), test.sizes);
   std::vector<std::string> names;
   // Some schedules are cheap only to simulate.
-  const double work =
-      std::max(subject.work(test.knobs, test.sizes), formula_steps(subject.op(), test.sizes) / 4);
+  const double work = std::max(subject.work(test.knobs, test.sizes),
+                               subject.reference().formula_steps(test.sizes) / 4);
   if (work >
       std::max(kMostReuse * static_cast<double>(max_elements), 4 * static_cast<double>(largest))) {
     for (const SizeSpec& spec : subject.op().sizes) names.push_back(spec.name);
@@ -59,9 +61,9 @@ std::vector<std::pair<std::string, int64_t>> sizes_in_order(const OpSignature& o
 
 std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, const Pins& pins) {
   const OpSignature& op = subject.op();
-  const std::optional<Domain> domain = subject.domain_at(pins.knobs, pins.sizes_for(op));
+  const std::optional<SizeRanges> domain = subject.ranges(pins.knobs, pins.sizes_for(op));
   if (!domain) return std::nullopt;
-  Case test{.knobs = pins.knobs, .sizes = subject.typical_sizes()};
+  Case test{.knobs = pins.knobs, .sizes = subject.reference().typical_sizes()};
   for (const auto& [name, range] : *domain) {
     test.sizes[name] = std::clamp(test.sizes[name], range.min, range.max);
   }
@@ -97,17 +99,22 @@ std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, co
   return test;
 }
 
-Timer::Timer(DeviceBackend& backend, const Effort& effort, bool with_peers)
-    : backend_(backend),
+Timer::Timer(Hardware& device, const Effort& effort, bool with_peers)
+    : device_(device),
       effort_(effort),
       with_peers_(with_peers),
-      ceiling_gbps_(effort.has_ceiling ? measure_copy_ceiling(backend, effort) : 0) {}
+      ceiling_gbps_(effort.has_ceiling ? measure_copy_ceiling(device, effort) : 0) {}
 
-Timer::Result Timer::measure(const Subject& subject, const Case& test, const Subject* rival) const {
+Timer::Result Timer::measure(const Subject& subject, const Case& test,
+                             const Subject* baseline) const {
   try {
-    const Plan plan = plan_case(subject, test);
-    const auto reservation = backend_.device().reserve(plan.time_limit);
-    return measure_plan(subject, test, plan, rival);
+    const Task task = task_for(subject, test);
+    const Recording recording = record(task);
+    if (!recording.is_complete)
+      throw Unavailable("{} waits for the device, so its launches cannot be replayed",
+                        subject.target());
+    const auto reservation = device_.reserve(task.time_limit);
+    return measure_plan(subject, test, recording.plan, baseline);
   } catch (const TimeoutError& error) {
     throw Unavailable("{} is too slow to time: {}", subject.target(), error.what());
   } catch (const Error& error) {
@@ -116,23 +123,24 @@ Timer::Result Timer::measure(const Subject& subject, const Case& test, const Sub
 }
 
 Timer::Result Timer::measure_plan(const Subject& subject, const Case& test, const Plan& plan,
-                                  const Subject* rival) const {
-  Device& device = backend_.device();
+                                  const Subject* baseline) const {
+  Hardware& device = device_;
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
-  const LoadedPlan loaded = backend_.load(plan);
+  const LoadedPlan loaded(device, plan);
   Rotation own(device, plan, call, effort_.is_cached);
-  Rivals rivals(backend_, call, effort_.is_cached);
-  if (rival) {
-    rivals.add(*rival);
-  } else if (with_peers_) {
-    rivals.add_peers();
+  Baselines baselines(device_, call, effort_.is_cached);
+  if (baseline) {
+    baselines.add(*baseline);
+  } else if (with_peers_ && subject.reference().catalog_op() != nullptr) {
+    baselines.add_peers();
   }
-  std::vector<std::function<void()>> works = rivals.works();
+  std::vector<std::function<void()>> works = baselines.works();
   works.emplace_back([&] { loaded.launch(own.next()); });
   Effort effort = effort_;
   effort.waits_for_idle = with_peers_ && device.processor() == Processor::cpu;
   const std::vector<Timing> timings = time_each(device, works, effort);
 
+  if (own.restore_if_updated()) device.time(works.back());
   Result result{own.verify(
       [&](const auto& results) { return subject.judge(test, call, {&results, 1}).front(); })};
   if (result.outcome.verdict != Verdict::pass) return result;
@@ -148,9 +156,9 @@ Timer::Result Timer::measure_plan(const Subject& subject, const Case& test, cons
   for (const Knob& knob : subject.knobs())
     measurement.knobs.emplace(knob.name, test.knobs.at(knob.name));
   if (effort_.is_cached) measurement.knobs.emplace("cached", 1);
-  measurement.peers = rivals.verified(timings);
-  result.notes = rivals.notes();
-  if (rival) result.rival_finding = rivals.fault();
+  measurement.peers = baselines.verified(timings);
+  result.notes = baselines.notes();
+  if (baseline) result.baseline_finding = baselines.fault();
   result.measurement = std::move(measurement);
   return result;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bench/stopwatch.h"
-#include "core/runtime/device_backend.h"
-#include "properties/subject.h"
+#include "core/device/hardware.h"
+#include "properties/subjects/subject.h"
 
 namespace assay {
 
@@ -25,21 +25,21 @@ class Timer {
     std::optional<Measurement> measurement;
     /// Why any peer was left out, or is to be doubted.
     std::vector<std::string> notes;
-    /// Set if the output of the rival that was passed is wrong.
-    std::optional<Finding> rival_finding;
+    /// Set if the output of the baseline that was passed is wrong.
+    std::optional<Finding> baseline_finding;
   };
 
-  Timer(DeviceBackend& backend, const Effort& effort, bool with_peers);
+  Timer(Hardware& device, const Effort& effort, bool with_peers);
 
-  /// A `rival` takes the peers' place, and runs on the same data. Throws Unavailable if the device
-  /// has too little memory, or if a run outlasts its time limit.
-  Result measure(const Subject& subject, const Case& test, const Subject* rival = nullptr) const;
+  /// A `baseline` takes the peers' place, and runs on the same data. Throws Unavailable if the
+  /// device has too little memory, or if a run outlasts its time limit.
+  Result measure(const Subject& subject, const Case& test, const Subject* baseline = nullptr) const;
 
  private:
   Result measure_plan(const Subject& subject, const Case& test, const Plan& plan,
-                      const Subject* rival) const;
+                      const Subject* baseline) const;
 
-  DeviceBackend& backend_;
+  Hardware& device_;
   Effort effort_;
   bool with_peers_;
   double ceiling_gbps_;

@@ -3,11 +3,12 @@
 #include "bench/rotation.h"
 #include "bench/stopwatch.h"
 #include "core/base/error.h"
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 #include "core/catalog/target.h"
+#include "core/device/loaded_plan.h"
 #include "core/kernel/print.h"
-#include "properties/catalog_subject.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -32,14 +33,14 @@ std::string code_of(ir::Kernel kernel) {
 
 class Search {
  public:
-  Search(const Family& family, const TuningProblem& problem, DeviceBackend& backend)
+  Search(const Family& family, const TuningProblem& problem, Hardware& device)
       : problem_(problem),
-        backend_(backend),
-        processor_(backend.device().processor()),
+        device_(device),
+        processor_(device.processor()),
         family_(family),
         call_(make_call(family_.signature(), problem.request.dtype, problem.test)),
         buffers_(Plan::for_op(family_.signature(), call_.dtype, call_.sizes)),
-        rotation_(backend.device(), buffers_, call_) {}
+        rotation_(device, buffers_, call_) {}
 
   ScheduleSearch run() && {
     const auto end = std::chrono::steady_clock::now() + problem_.time_limit;
@@ -153,14 +154,13 @@ class Search {
   std::vector<Schedule> checked(const std::vector<Schedule>& round) {
     Subjects subjects;
     for (const Schedule& schedule : round) subjects.push_back(subject_of(schedule));
-    const std::vector<CheckResult> results = check(
-        subjects, {&backend_}, {.sampling = {.seed = problem_.seed}, .cases = kCasesPerBatch});
+    const std::vector<CheckResult> results =
+        check(subjects, {&device_}, {.sampling = {.seed = problem_.seed}, .cases = kCasesPerBatch});
     std::vector<Schedule> passed;
     for (size_t i = 0; i < round.size(); ++i) {
       result_.tally += results[i].tallies.front();
       if (!result_.failure) result_.failure = results[i].failure;
-      if (results[i].tallies.front().has_passed() && results[i].obstacle.empty())
-        passed.push_back(round[i]);
+      if (results[i].verdict == Verdict::pass) passed.push_back(round[i]);
     }
     return passed;
   }
@@ -169,18 +169,15 @@ class Search {
   std::function<void()> work_of(const Schedule& schedule) {
     const auto plan = std::make_shared<const Plan>(plan_of(schedule));
     const size_t own_slot = buffers_.buffers.size();
-    const std::shared_ptr<DeviceMemory> workspace = backend_.device().allocate(
+    const std::shared_ptr<DeviceMemory> workspace = device_.allocate_bytes(
         own_slot < plan->buffers.size() ? plan->buffers[own_slot].bytes() : 0);
-    return [this, plan, own_slot, workspace, loaded = backend_.load(*plan)] {
+    return [this, plan, own_slot, workspace, loaded = LoadedPlan(device_, *plan)] {
       const uint64_t base = rotation_.next();
-      for (size_t i = 0; i < plan->steps.size(); ++i) {
-        std::vector<uint64_t> arguments = loaded.layout.arguments(plan->steps[i], base);
-        for (size_t place = 0; place < arguments.size(); ++place) {
-          const auto* slot = std::get_if<BufferSlot>(&plan->steps[i].arguments[place]);
-          if (slot && slot->index == own_slot) arguments[place] = workspace->address();
-        }
-        loaded.kernels[i]->launch(plan->steps[i].launch, arguments);
-      }
+      const auto address_of = [&](size_t slot) {
+        return slot == own_slot ? workspace->address() : base + loaded.layout.start_of(slot);
+      };
+      for (size_t i = 0; const Step& step : plan->steps)
+        loaded.kernels[i++]->launch(step.launch, step.words(address_of));
     };
   }
 
@@ -193,8 +190,8 @@ class Search {
     double fastest = best;
     for (const Schedule& schedule : round) {
       std::function<void()> work = work_of(schedule);
-      double time = 1e9 * backend_.device().time(work);
-      if (time > kWorthTiming * fastest && time < 1e8) time = 1e9 * backend_.device().time(work);
+      double time = 1e9 * device_.time(work);
+      if (time > kWorthTiming * fastest && time < 1e8) time = 1e9 * device_.time(work);
       timed.push_back({schedule, time});
       // A single run of a short kernel is mostly its launch.
       if (time > kWorthTiming * fastest + 1e5) continue;
@@ -204,7 +201,7 @@ class Search {
     }
     if (!works.empty()) {
       if (std::isfinite(best)) works.push_back(work_of(timed.front().schedule));
-      const std::vector<Timing> timings = time_each(backend_.device(), works, kScreening);
+      const std::vector<Timing> timings = time_each(device_, works, kScreening);
       const double drift = std::isfinite(best) ? timings.back().nanoseconds / best : 1;
       for (size_t i = 0; i < places.size(); ++i)
         timed[places[i]].time_ns = timings[i].nanoseconds / drift;
@@ -218,7 +215,7 @@ class Search {
     if (finalists.size() < 2) return;
     std::vector<std::function<void()>> works;
     for (const Candidate& candidate : finalists) works.push_back(work_of(candidate.schedule));
-    const std::vector<Timing> timings = time_each(backend_.device(), works, kFinal);
+    const std::vector<Timing> timings = time_each(device_, works, kFinal);
     // The machine may have drifted, and the others stay behind.
     const double drift =
         std::ranges::max(timings, {}, &Timing::nanoseconds).nanoseconds / finalists.back().time_ns;
@@ -228,7 +225,7 @@ class Search {
   }
 
   const TuningProblem& problem_;
-  DeviceBackend& backend_;
+  Hardware& device_;
   Processor processor_;
   const Family& family_;
   OpCall call_;
@@ -245,8 +242,8 @@ class Search {
 }  // namespace
 
 ScheduleSearch search_schedules(const Family& family, const TuningProblem& problem,
-                                DeviceBackend& backend) {
-  return Search(family, problem, backend).run();
+                                Hardware& device) {
+  return Search(family, problem, device).run();
 }
 
 }  // namespace assay

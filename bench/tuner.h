@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/catalog/selection.h"
-#include "core/runtime/device_backend.h"
-#include "properties/check.h"
+#include "core/device/hardware.h"
+#include "properties/check/runner.h"
 
 namespace assay {
 
@@ -36,6 +36,6 @@ struct ScheduleSearch {
 /// Starts from the request's schedule and from each variant. Then, for as long as that gains
 /// anything, it tries all schedules a step away from the fastest of each promising variant.
 ScheduleSearch search_schedules(const Family& family, const TuningProblem& problem,
-                                DeviceBackend& backend);
+                                Hardware& device);
 
 }  // namespace assay

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
-#include "core/base/files.h"
-#include "core/base/parse_json.h"
-#include "core/base/text.h"
+#include "core/base/util/files.h"
+#include "core/base/util/parse_json.h"
+#include "core/base/util/text.h"
 #include "core/catalog/selection.h"
 #include "core/catalog/target.h"
 

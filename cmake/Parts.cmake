@@ -3,6 +3,8 @@
 add_library(assay_options INTERFACE)
 target_compile_options(assay_options INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -fno-fast-math -ffp-contract=off
+  # Or else position-independent code could not inline one exported function into another.
+  -fno-semantic-interposition
   $<$<BOOL:${ASSAY_WERROR}>:-Werror>
   # GCC reports these in correct code: inside std::string and std::optional, and for lookups by name.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-dangling-reference>

@@ -14,12 +14,25 @@ uint8_t flag_for(double result) {
   return result == 0 ? Allowed::kZero : 0;
 }
 
-/// What storing `exact` may give: f16 and bf16 results usually pass through f32 on the way.
+/// What storing `exact` may give: results in a narrow float usually pass through f32 on the way.
 std::pair<double, double> stored_range(DType dtype, double exact) {
   const double direct = round_to(dtype, exact);
-  if (!is_half(dtype)) return {direct, direct};
+  if (!is_minifloat(dtype)) return {direct, direct};
   const double twice = round_to(dtype, round_to(DType::f32, exact));
   return {std::min(direct, twice), std::max(direct, twice)};
+}
+
+/// Whether the result is what an fp8 may make of an end of the interval, or of a flagged infinity.
+bool is_overflow(const Allowed& allowed, double reach, Scalar result) {
+  const double got = result.to_double();
+  const auto gives = [&](double exact) {
+    const double other = other_overflow(exact, result.dtype);
+    return got == other || got == round_to(result.dtype, exact) ||
+           (std::isnan(got) && std::isnan(other));
+  };
+  return gives(allowed.value - reach) || gives(allowed.value + reach) ||
+         ((allowed.flags & Allowed::kPositiveInfinity) != 0 && gives(HUGE_VAL)) ||
+         ((allowed.flags & Allowed::kNegativeInfinity) != 0 && gives(-HUGE_VAL));
 }
 
 }  // namespace
@@ -33,6 +46,7 @@ bool Allowed::admits_on_any_ground(Scalar result) const {
   // `value` was itself rounded, to double. Where the radius is 0 that is harmless: one addition or
   // product of f32 values rounds to the same f32 through double as it does directly.
   const double reach = radius == 0 || std::isinf(value) ? 0 : radius + 0x1p-52 * std::abs(value);
+  if (is_minifloat(result.dtype) && is_overflow(*this, reach, result)) return true;
   // Rounding is monotonic, so the ends of the interval give the ends of what can be stored.
   return got >= stored_range(result.dtype, value - reach).first &&
          got <= stored_range(result.dtype, value + reach).second;

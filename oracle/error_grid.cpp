@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay::oracle {
 

@@ -27,9 +27,9 @@ void Offenders::see_error(Scalar got, double error, double room) {
   // A flush to zero may be allowed as such, and then says nothing of the radius.
   if (got.to_double() == 0) return;
   if (!std::isfinite(got.to_double())) return;
-  // A result in f16 or bf16 may be rounded to f32 first.
+  // A result in a narrow float may be rounded to f32 first.
   const double rounding =
-      (is_half(got.dtype) ? 0.5 + 0x1p-13 : 0.5) * ulp_at(got.to_double(), got.dtype);
+      (is_minifloat(got.dtype) ? 0.5 + 0x1p-13 : 0.5) * ulp_at(got.to_double(), got.dtype);
   // Beyond 1 it was allowed on other grounds, such as overflow.
   if (const double share = (error - rounding) / room; share <= 1)
     budget_used_ = std::max(budget_used_, share);

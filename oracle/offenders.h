@@ -43,12 +43,13 @@ class Offenders {
   void scan(const HostTensor& result, Constant dtype, bool was_poisoned, int64_t first,
             const std::vector<Expected>& expected) {
     const Scalar untouched = poison(dtype);
+    const bool may_be_poison = is_integer(dtype) || (is_float(dtype) && size_of(dtype) == 1);
     std::optional<ErrorGrid> grid;
     for (int64_t index = first; const Expected& allowed : expected) {
       const Scalar got = read_element(result.bytes().data(), dtype, index);
-      // Integer arithmetic can arrive at the poison by right.
+      // An integer or an fp8 can be the poison by right.
       const bool is_untouched =
-          was_poisoned && got == untouched && !(is_integer(got.dtype) && allowed.admits(got));
+          was_poisoned && got == untouched && !(may_be_poison && allowed.admits(got));
       if (is_untouched || !allowed.admits(got)) {
         Group& group = is_untouched ? unwritten_ : mismatched_;
         if (group.count++ == 0) group = {1, index, to_string(allowed)};

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 #include "oracle/bounds/definitions.h"
 #include "oracle/bounds/tensor_ops.h"
 #include "oracle/offenders.h"

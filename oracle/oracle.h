@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/base/enum_names.h"
 #include "core/base/finding.h"
 #include "core/base/op.h"
+#include "core/base/util/enum_names.h"
 #include "oracle/allowed.h"
 
 namespace assay {

@@ -196,13 +196,13 @@ Results evaluate_program(const tensor::Program& program, const Results& inputs,
 }
 
 Results evaluate_program(const tensor::Program& program, std::span<const HostTensor> inputs,
-                         const Promises& promises, DType storage) {
+                         const Promises& promises) {
   Results exact;
   for (size_t i = 0; i < program.parameters().size(); ++i) {
     const Type& type = program.type_of(program.parameters()[i]);
     if (i >= inputs.size() ||
         (inputs[i].dtype() != type.dtype() &&
-         inputs[i].dtype() != stored_as(type.dtype(), storage)) ||
+         !(is_half(inputs[i].dtype()) && type.dtype() == DType::f32)) ||
         inputs[i].shape() != type.shape())
       throw InputError("{} must be {}", program.parameter_name(i), to_string(type));
     exact.push_back(oracle::operand(inputs[i], promises.contract));

@@ -21,11 +21,6 @@ struct Promises {
   Contract contract;
 };
 
-/// For a program whose f32 inputs and outputs are kept in memory as `storage`.
-constexpr DType stored_as(DType dtype, DType storage) {
-  return dtype == DType::f32 ? storage : dtype;
-}
-
 /// For an operation, other than a parameter, that is or could be in `program`. `values` holds the
 /// results of those before it.
 Results evaluate_operation(const tensor::Program& program, const tensor::Operation& operation,
@@ -36,17 +31,21 @@ Results evaluate_operation(const tensor::Program& program, const tensor::Operati
 Results evaluate_program(const tensor::Program& program, const Results& inputs,
                          const Promises& promises);
 
-/// The inputs must outlive the result. Throws InputError if they are not the parameters' types.
+/// The inputs must outlive the result. Throws InputError if they are not the parameters' types,
+/// or halves in place of f32.
 Results evaluate_program(const tensor::Program& program, std::span<const HostTensor> inputs,
-                         const Promises& promises, DType storage = DType::f32);
+                         const Promises& promises);
 
 /// The elements for which nearly any result would do.
 int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type);
 
 /// One outcome for each candidate, which has a result for each output. Each output must be decided
 /// by itself, or a large gradient could cover for a loss that nothing checks.
+std::vector<Outcome> judge(std::span<const BufferDesc> buffers, const Results& outputs,
+                           std::span<const std::vector<HostTensor>> candidates);
+
+/// The same for outputs that are stored as the program declares them.
 std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
-                           std::span<const std::vector<HostTensor>> candidates,
-                           DType storage = DType::f32);
+                           std::span<const std::vector<HostTensor>> candidates);
 
 }  // namespace assay

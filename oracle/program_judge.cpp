@@ -1,9 +1,10 @@
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 #include "oracle/bounds/arithmetic.h"
 #include "oracle/offenders.h"
 #include "oracle/program.h"
@@ -15,11 +16,11 @@ namespace {
 using Row = std::vector<Bounds>;
 
 /// Calls visit(first, row) for each row, from several threads. Only a row at a time is held.
-void for_each_row(const BoundsTensor& bounds, const tensor::Type& type,
+void for_each_row(const BoundsTensor& bounds, const Shape& shape,
                   const std::function<void(int64_t, const Row&)>& visit) {
   constexpr int64_t kElementsPerTask = int64_t{1} << 14;
   if (bounds.size() == 0) return;
-  const int64_t width = type.rank() > 1 ? type.axes().back().extent : oracle::kVectorRow;
+  const int64_t width = shape.size() > 1 ? shape.back() : oracle::kVectorRow;
   parallel_ranges(ceil_div(bounds.size(), width), ceil_div(kElementsPerTask, width),
                   [&](int64_t begin, int64_t end) {
                     Row row;
@@ -64,28 +65,28 @@ oracle::Sharpness sharpness_of(const Row& row, DType dtype) {
 
 int64_t count_vacuous(const BoundsTensor& bounds, const tensor::Type& type) {
   std::atomic<int64_t> vacuous = 0;
-  for_each_row(bounds, type, [&](int64_t /*first*/, const Row& row) {
+  for_each_row(bounds, type.shape(), [&](int64_t /*first*/, const Row& row) {
     vacuous += count_vacuous(row, type.dtype());
   });
   return vacuous;
 }
 
-std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
-                           std::span<const std::vector<HostTensor>> candidates, DType storage) {
+std::vector<Outcome> judge(std::span<const BufferDesc> buffers, const Results& outputs,
+                           std::span<const std::vector<HostTensor>> candidates) {
   std::vector<Outcome> outcomes(candidates.size(), Outcome::of_nothing());
   std::mutex mutex;
   for (size_t output = 0; output < outputs.size(); ++output) {
-    const tensor::Type& type = program.type_of(program.outputs()[output]);
-    const DType dtype = stored_as(type.dtype(), storage);
+    const BufferDesc& buffer = buffers[output];
+    const DType dtype = buffer.dtype;
     for (const std::vector<HostTensor>& results : candidates) {
       if (output >= results.size() || results[output].dtype() != dtype ||
-          results[output].shape() != type.shape()) {
-        throw InputError("{} must be {}", tensor::output_name(output), to_string(type));
+          results[output].shape() != buffer.shape) {
+        throw InputError("{} must be {}{}", buffer.name, name_of(dtype), buffer.shape);
       }
     }
     std::vector<oracle::Offenders> offenders(candidates.size());
     oracle::Sharpness sharpness(dtype);
-    for_each_row(outputs[output], type, [&](int64_t first, const Row& row) {
+    for_each_row(outputs[output], buffer.shape, [&](int64_t first, const Row& row) {
       const oracle::Sharpness here = sharpness_of(row, dtype);
       for (size_t i = 0; i < candidates.size(); ++i) {
         const oracle::Offenders found(candidates[i][output], true, first, row);
@@ -94,12 +95,23 @@ std::vector<Outcome> judge(const tensor::Program& program, const Results& output
         if (i == 0) sharpness.merge(here);
       }
     });
-    const std::string name = tensor::output_name(output);
     for (size_t i = 0; i < candidates.size(); ++i) {
-      outcomes[i].merge(oracle::outcome_of(offenders[i], name, candidates[i][output], sharpness));
+      outcomes[i].merge(
+          oracle::outcome_of(offenders[i], buffer.name, candidates[i][output], sharpness));
     }
   }
   return outcomes;
+}
+
+std::vector<Outcome> judge(const tensor::Program& program, const Results& outputs,
+                           std::span<const std::vector<HostTensor>> candidates) {
+  std::vector<BufferDesc> buffers;
+  for (const tensor::ValueId output : program.outputs()) {
+    const tensor::Type& type = program.type_of(output);
+    buffers.push_back(
+        {tensor::output_name(buffers.size()), type.dtype(), type.shape(), BufferRole::output});
+  }
+  return judge(buffers, outputs, candidates);
 }
 
 }  // namespace assay

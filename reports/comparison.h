@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/enum_names.h"
+#include "core/base/util/enum_names.h"
 #include "reports/statistics/shift.h"
 #include "reports/timed.h"
 

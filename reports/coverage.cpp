@@ -23,7 +23,7 @@ std::string format_cell(const Report& report, const CoverageRecord& record) {
 std::string format_coverage(const Report& report) {
   if (report.coverage.empty()) return "";
   std::vector<TableRow> rows{{"programs passed with"}};
-  for (const DType dtype : kDTypes) rows[0].emplace_back(name_of(dtype));
+  for (const DType dtype : arithmetic_dtypes()) rows[0].emplace_back(name_of(dtype));
   for (const CoverageRecord& record : report.coverage) {
     if (rows.back()[0] != record.cell.op)
       rows.emplace_back(rows[0].size(), "-")[0] = record.cell.op;

@@ -4,7 +4,7 @@
 
 #include <cctype>
 
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 
 namespace assay {
 namespace {

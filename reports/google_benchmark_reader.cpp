@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
-#include "core/base/files.h"
-#include "core/base/hash.h"
-#include "core/base/parse_json.h"
+#include "core/base/util/files.h"
+#include "core/base/util/hash.h"
+#include "core/base/util/parse_json.h"
 #include "reports/dates.h"
 #include "reports/google_benchmark.h"
 #include "reports/google_benchmark_syntax.h"

@@ -6,7 +6,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 
 namespace assay {
 namespace {

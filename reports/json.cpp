@@ -82,8 +82,13 @@ Json encode(const GateRecord& gate) {
   Json steps = Json::array();
   for (const auto& [name, verdict, detail] : gate.steps)
     steps.push_back({{"name", name}, {"verdict", name_of(verdict)}, {"detail", detail}});
+  Json sizes = Json::object();
+  for (const auto& [name, least, greatest] : gate.sizes)
+    sizes[name] = {{"min", least}, {"max", greatest}};
   return {{"target", gate.target},
           {"steps", steps},
+          {"sizes", std::move(sizes)},
+          {"typical_relative_error", or_null(gate.typical_resolution)},
           {"smallest_relative_error", or_null(gate.resolution)},
           {"repeatable", or_null(gate.is_repeatable)},
           {"not_checked", gate.unchecked}};

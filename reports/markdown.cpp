@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "core/base/target_prefix.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/escape.h"
 #include "reports/phrases.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/target_prefix.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/dates.h"
 
 namespace assay {

@@ -16,7 +16,7 @@ Verdict CheckRecord::verdict() const {
   const bool has_passed =
       deciding_backend ? tallies.at(*deciding_backend).has_passed()
                        : !tallies.empty() && std::ranges::all_of(tallies, &Tally::has_passed);
-  return has_passed ? Verdict::pass : Verdict::undecided;
+  return has_passed && !is_in_doubt ? Verdict::pass : Verdict::undecided;
 }
 
 Tally Report::tally() const {
@@ -64,7 +64,7 @@ std::vector<std::string> Report::undecided_targets() const {
   const auto has_many = [](const Tally& tally) { return tally.total() >= kMany; };
   std::vector<std::string> targets;
   for (const CheckRecord& check : checks) {
-    if (!check.has_run() || check.verdict() != Verdict::undecided) continue;
+    if (!check.has_run() || check.is_in_doubt || check.verdict() != Verdict::undecided) continue;
     if (!is_open_ended || (std::ranges::any_of(check.tallies, has_many) &&
                            std::ranges::none_of(check.tallies, &Tally::has_passed)))
       targets.push_back(check.target);

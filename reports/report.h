@@ -1,12 +1,13 @@
 #pragma once
 
-#include "core/base/coverage.h"
-#include "core/base/exhaustive_record.h"
 #include "core/base/finding.h"
-#include "core/base/mutant.h"
-#include "core/base/timing.h"
-#include "core/base/traits.h"
 #include "reports/comparison.h"
+#include "reports/records/coverage.h"
+#include "reports/records/exhaustive_record.h"
+#include "reports/records/gate.h"
+#include "reports/records/mutant.h"
+#include "reports/records/timing.h"
+#include "reports/records/traits.h"
 #include "reports/run_record.h"
 #include "reports/table.h"
 #include "reports/trend.h"
@@ -28,16 +29,18 @@ struct CheckRecord {
   std::string target;
   /// One for each of the report's back ends.
   std::vector<Tally> tallies;
-  /// Set for outside code: the one back end that must pass it. Another can still fail it.
+  /// Set for external code: the one back end that must pass it. Another can still fail it.
   std::optional<size_t> deciding_backend;
   /// For a history: what it is listed under, and a digest of its kernels.
   std::string family;
   std::string fingerprint;
   /// For CUDA C++, a digest of its text, which no machine or compiler changes.
   std::string source_digest;
+  /// Whether its cases fell short of earning a pass. An obstacle of the report's says why.
+  bool is_in_doubt = false;
 
   bool has_run() const;
-  /// Fails if any case did. Passes if every back end passed some case.
+  /// Fails if any case did. Passes if every back end passed some case, and there is no doubt.
   Verdict verdict() const;
 };
 
@@ -45,27 +48,6 @@ struct CoverageRecord {
   Cell cell;
   /// That passed, for each of the report's back ends.
   std::vector<int64_t> cases;
-};
-
-/// How one kernel fared in validation.
-struct GateRecord {
-  struct Step {
-    std::string name;
-    Verdict verdict;
-    std::string detail;
-  };
-
-  std::string target;
-  /// "softmax, f32"
-  std::string summary;
-  /// Up to the first that failed.
-  std::vector<Step> steps;
-  /// These are for one that passed. As Evidence has it, or unset if no result was of a size to
-  /// tell.
-  std::optional<double> resolution;
-  std::optional<double> resolution_when_large;
-  std::optional<bool> is_repeatable;
-  std::vector<std::string> unchecked;
 };
 
 /// How many mutants met each fate.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/base/shard.h"
+#include "reports/records/shard.h"
 
 namespace assay {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 
 namespace assay {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/target_prefix.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/phrases.h"
 #include "reports/report.h"
 #include "reports/table.h"

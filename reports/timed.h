@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/timing.h"
+#include "reports/records/timing.h"
 
 namespace assay {
 

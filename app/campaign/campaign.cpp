@@ -6,19 +6,20 @@
 #include <future>
 #include <utility>
 
-#include "app/campaign/crew.h"
+#include "app/campaign/job_pool.h"
 #include "app/campaign/stop_signals.h"
-#include "app/commands.h"
-#include "app/findings.h"
-#include "app/progress.h"
-#include "app/recheck.h"
-#include "app/recorder.h"
+#include "app/cli/progress.h"
+#include "app/commands/commands.h"
+#include "app/results/check_results.h"
+#include "app/results/findings.h"
+#include "app/results/recheck.h"
+#include "app/results/recorder.h"
 #include "core/base/error.h"
-#include "core/base/files.h"
-#include "core/base/hash.h"
-#include "core/base/parallel.h"
-#include "core/base/text.h"
-#include "properties/case_file.h"
+#include "core/base/util/files.h"
+#include "core/base/util/hash.h"
+#include "core/base/util/parallel.h"
+#include "core/base/util/text.h"
+#include "properties/cases/case_file.h"
 #include "reports/phrases.h"
 
 namespace assay {
@@ -36,7 +37,7 @@ class Campaign {
         recorder_(*context.recorder),
         workload_(Workload::for_campaign(options_, context.known)),
         progress_(context.terminal) {
-    BackendSet::check_names(options_.backends);
+    DeviceSet::check_names(options_.backends);
     if (options_.time || !options_.cases)
       budget_ = options_.time.value_or(std::chrono::minutes(10)).count();
   }
@@ -49,26 +50,26 @@ class Campaign {
     Report report = start_report(hire_jobs());
     std::vector<std::string> targets;
     for (const CheckRecord& check : report.checks) targets.push_back(check.target);
-    Agenda agenda = make_agenda(report);
+    Scheduler scheduler = make_scheduler(report);
     start_ = std::chrono::steady_clock::now();
     std::deque<FindingRecord> replays = saved_cases(report);
-    Crew crew(std::move(targets), std::move(replays), std::move(agenda),
-              Scoreboard(std::move(report)),
-              [this] { return is_stopped() || elapsed() >= budget_; });
+    JobPool pool(std::move(targets), std::move(replays), std::move(scheduler),
+                 Scoreboard(std::move(report)),
+                 [this] { return is_stopped() || elapsed() >= budget_; });
     std::vector<std::future<void>> threads;
     for (const std::unique_ptr<Job>& job : jobs_)
-      threads.push_back(std::async(std::launch::async, [&] { drive(*job, crew); }));
+      threads.push_back(std::async(std::launch::async, [&] { drive(*job, pool); }));
     try {
       for (std::future<void>& thread : threads) {
         while (thread.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
-          record_if_due(crew);
+          record_if_due(pool);
         thread.get();
       }
     } catch (...) {
       has_failed_ = true;
       throw;
     }
-    return conclude(crew);
+    return conclude(pool);
   }
 
  private:
@@ -137,15 +138,13 @@ class Campaign {
     return report;
   }
 
-  Agenda make_agenda(const Report& report) {
+  Scheduler make_scheduler(const Report& report) {
     auto experience = recorder_.history().experience();
-    std::vector<Agenda::Source> sources;
+    std::vector<Scheduler::Source> sources;
     double total = 0;
     for (size_t i = 0; const auto& subject : workload_.subjects) {
       const CheckRecord& check = report.checks[i++];
-      // One with knobs stands for many kernels, and a user's own matter most.
-      const double size = subject->knobs().empty() ? 1 : 4;
-      sources.push_back({subject->name(), subject->is_outside() ? 16 : size,
+      sources.push_back({subject->name(), subject->usage().priority,
                          experience[{check.target, check.fingerprint}]});
       total += sources.back().size;
     }
@@ -185,29 +184,29 @@ class Campaign {
     return {all.begin(), all.end()};
   }
 
-  void drive(Job& job, Crew& crew) {
+  void drive(Job& job, JobPool& pool) {
     try {
-      crew.keep_busy(job);
+      pool.keep_busy(job);
     } catch (const Unavailable& error) {
-      crew.with_scoreboard([&](Scoreboard& board) {
+      pool.with_scoreboard([&](Scoreboard& board) {
         board.add_obstacle(fmt::format("a job could not be replaced: {}", error.what()));
       });
     } catch (const Job::Abandoned&) {
       if (is_stopped()) return;
-      crew.with_scoreboard([](Scoreboard& board) {
+      pool.with_scoreboard([](Scoreboard& board) {
         board.add_note("a case was given up, as it went on long after the time had run out");
       });
     }
   }
 
   /// A finding is recorded at once. Counts are every second at first, and every half minute later.
-  void record_if_due(Crew& crew) {
+  void record_if_due(JobPool& pool) {
     const int64_t discoveries =
-        crew.with_scoreboard([](auto& board) { return board.discoveries(); });
+        pool.with_scoreboard([](auto& board) { return board.discoveries(); });
     if (discoveries == recorded_discoveries_ && elapsed() < next_record_) return;
     recorded_discoveries_ = discoveries;
     next_record_ = elapsed() + std::clamp(elapsed() / 20, 1.0, 30.0);
-    Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
+    Report report = pool.with_scoreboard([](auto& board) { return board.snapshot(); });
     report.seconds = elapsed();
     if (record(report)) {
       tell(fmt::format("recorded {} and {} in {:.0f} s", count_of(report.tally().total(), "case"),
@@ -232,12 +231,35 @@ class Campaign {
     if (!context_.terminal) *context_.log << line + "\n" << std::flush;
   }
 
-  Report conclude(Crew& crew) const {
-    Report report = crew.with_scoreboard([](auto& board) { return board.snapshot(); });
+  /// Has the runner say what each source's cases have earned.
+  void judge_coverage(JobPool& pool, Report& report) const {
+    // Time, and no plan, decides how many cases a source gets, and a few show little either way.
+    constexpr int64_t kEnoughCases = 20;
+    std::vector<std::string> devices;
+    for (const BackendRecord& backend : report.backends) devices.push_back(backend.name);
+    for (size_t i = 0; const auto& source : workload_.sources()) {
+      CheckRecord& check = report.checks[i++];
+      CheckResult result;
+      result.tallies = check.tallies;
+      result.reach =
+          pool.with_scoreboard([&](auto& board) { return board.reach_of(check.target); });
+      if (result.reach.empty() || check.verdict() == Verdict::fail) continue;
+      assay::conclude(*source, {.seed = options_.seed, .pins = workload_.given.pins()}, devices,
+                      result);
+      if (source->subject()) note_coverage(report, *source->subject(), result);
+      if (std::ranges::max(result.reach, {}, &Reach::drawn).drawn < kEnoughCases) continue;
+      check.is_in_doubt = !result.doubts.empty();
+      for (const std::string& doubt : result.doubts) report.add_obstacle(doubt);
+    }
+  }
+
+  Report conclude(JobPool& pool) const {
+    Report report = pool.with_scoreboard([](auto& board) { return board.snapshot(); });
     for (FindingRecord& finding : report.findings) write_case(report, finding, options_.out);
+    judge_coverage(pool, report);
     if (is_stopped())
       report.notes.push_back(fmt::format("stopped by a signal after {:.0f} s", elapsed()));
-    if (const size_t left = crew.replays_left(); left > 0)
+    if (const size_t left = pool.replays_left(); left > 0)
       report.add_obstacle(fmt::format("{} of the saved cases were not replayed", left));
     const auto idle = std::ranges::count(report.checks, false, &CheckRecord::has_run);
     if (idle > 0)

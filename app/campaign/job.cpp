@@ -1,7 +1,7 @@
 #include "app/campaign/job.h"
 
 #include "core/base/error.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 
 namespace assay::campaign {
 
@@ -26,7 +26,7 @@ const Greeting& Job::greeting() {
   std::vector<std::string> arguments = options_.arguments;
   if (!options_.is_job)
     arguments.insert(arguments.begin() + 1, {kJobFlag, std::to_string(options_.seed)});
-  process_.emplace(std::move(arguments), WorkerOutput::shown, settings_);
+  process_.emplace(this_program(), arguments, WorkerOutput::shown, settings_);
   started_ = std::chrono::steady_clock::now();
   Greeting fresh{.error = "a job did not start in time"};
   try {

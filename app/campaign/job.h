@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/campaign/messages.h"
-#include "app/options.h"
-#include "core/runtime/worker/process.h"
+#include "app/cli/options.h"
+#include "core/device/worker/process.h"
 
 namespace assay::campaign {
 

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "app/campaign/job.h"
-#include "app/commands.h"
-#include "app/findings.h"
-#include "app/recheck.h"
+#include "app/campaign/memory_turn.h"
+#include "app/commands/commands.h"
+#include "app/results/findings.h"
+#include "app/results/recheck.h"
 #include "core/base/error.h"
-#include "core/base/hash.h"
 #include "core/base/target_prefix.h"
+#include "core/base/util/hash.h"
+#include "properties/check/runner.h"
 
 namespace assay {
 namespace campaign {
@@ -28,10 +30,11 @@ class JobServer {
   explicit JobServer(const Context& context)
       : options_(context.options),
         workload_(Workload::for_campaign(options_, context.known)),
-        sources_(workload_.sources()),
         known_(options_.known),
         backends_(options_.backends,
-                  workload_.has_random_programs ? Subjects{} : workload_.subjects, true) {}
+                  workload_.has_random_programs ? Subjects{} : workload_.subjects, true) {
+    for (const auto& source : workload_.sources()) sources_.push_back(with_directed_cases(source));
+  }
 
   Greeting greeting() const {
     const Report report = backends_.start_report("");
@@ -59,25 +62,29 @@ class JobServer {
   }
 
  private:
-  const Subject* subject_of(const Task& task) const {
-    return task.source < workload_.subjects.size() ? workload_.subjects[task.source].get()
-                                                   : nullptr;
+  std::shared_ptr<const CaseSource> with_directed_cases(
+      std::shared_ptr<const CaseSource> source) const {
+    const std::shared_ptr<const Subject> subject = source->subject();
+    // The simulator samples the blocks of PTX, and runs all those of the kernel IR.
+    if (!subject || (backends_.hardware().empty() && !subject->usage().only_on)) return source;
+    return campaign_cases(subject, {.seed = options_.seed, .pins = workload_.given.pins()},
+                          options_.max_elements.value_or(INT64_MAX));
   }
 
-  Backends able(const Task& task) const {
-    const Subject* subject = subject_of(task);
-    Backends some = subject ? backends_.for_subject(*subject) : backends_.all();
-    if (some.empty()) throw Unavailable("{}", backends_.why_none_runs(*subject));
-    return some;
+  Sampling sampling(const Task& task) const {
+    return {options_.seed, most_elements(*sources_.at(task.source), task.index, options_),
+            workload_.given.pins()};
   }
 
-  CheckOptions settings(const Task& task) const {
-    const bool is_outside = subject_of(task) != nullptr && subject_of(task)->is_outside();
-    return {
-        .sampling = {options_.seed, most_elements(*sources_.at(task.source), task.index, options_),
-                     workload_.given.pins()},
-        .shrink_limit = is_outside ? kShrinkLimitInWorker : kShrinkLimit,
-        .counts_traits = true};
+  /// Whether the case takes gigabytes of the host's memory.
+  bool is_huge(const Task& task, const Assignment& cases) const {
+    constexpr int64_t kHugeElements = int64_t{1} << 27;
+    const auto is_cpu = [&](size_t i) { return backends_.all()[i]->name() == "cpu"; };
+    if (!cases.source->subject() || std::ranges::none_of(cases.devices, is_cpu)) return false;
+    return std::ranges::any_of(
+        cases.source->draw(sampling(task), task.index), [](const Trial& one) {
+          return largest_buffer(one.subject->op(), one.test.sizes) > kHugeElements;
+        });
   }
 
   std::string pack(const Task& task, const Failure& failure, bool is_shrunk,
@@ -89,31 +96,38 @@ class JobServer {
   }
 
   Answer check(const Task& task) {
-    const Backends backends = able(task);
-    CheckResult result =
-        check_case(*sources_.at(task.source), task.index, backends, settings(task));
-    if (result.tallies.front().total() == 0) return {};
-    Answer answer{.tallies = std::vector<Tally>(backends_.all().size()),
+    const std::shared_ptr<const CaseSource>& source = sources_.at(task.source);
+    const Assignment cases{source, able_devices(*source, backends_.all())};
+    if (cases.devices.empty()) throw Unavailable("{}", backends_.why_none_runs(*source->subject()));
+    std::optional<MemoryTurn> turn;
+    if (is_huge(task, cases) && !turn.emplace().is_held()) {
+      return {.tallies = std::vector<Tally>(backends_.all().size()),
+              .note = "a large case was left out, as others were using the memory"};
+    }
+    CaseResults result = run_case(cases, task.index, backends_.all(),
+                                  {.sampling = sampling(task), .counts_traits = true});
+    if (result.cases == 0) return {};
+    Answer answer{.tallies = std::move(result.tallies),
+                  .reach = std::move(result.reach),
                   .obstacle = result.obstacle,
                   .is_unsupported = result.is_unsupported};
-    for (size_t i = 0; i < backends.size(); ++i)
-      answer.tallies[backends_.column_of(*backends[i])] = result.tallies[i];
-    for (const auto& [trait, cases] : result.traits) answer.traits.push_back({trait, cases});
+    for (const auto& [trait, count] : result.traits) answer.traits.push_back({trait, count});
     if (!result.shortfall.empty()) {
-      answer.note = fmt::format("in {}, sim left some cases undecided: {}",
+      answer.note = fmt::format("in {}, some cases were left undecided: {}",
                                 short_target(sources_[task.source]->target()), result.shortfall);
     }
     failure_ = std::move(result.failure);
     if (!failure_) return answer;
-    id_ = fault_id(ids_, *failure_, sources_[task.source]->target(), backends);
+    id_ = fault_id(ids_, *failure_, source->target());
     answer.findings = {pack(task, *failure_, false, id_)};
     return answer;
   }
 
   Answer shrink(const Task& task) {
-    CheckOptions options = settings(task);
-    options.is_known = known_by(known_, ids_, workload_.subjects, able(task));
-    shrink_failure(*sources_.at(task.source), failure_.value(), able(task), options);
+    const bool is_costly = failure_.value().subject->usage().needs_isolation;
+    shrink_failure(*sources_.at(task.source), *failure_, workload_.given.pins(),
+                   is_costly ? kShrinkLimitInWorker : kShrinkLimit,
+                   known_by(known_, ids_, workload_.subjects));
     return {.findings = {pack(task, *failure_, true, id_)}};
   }
 
@@ -145,12 +159,11 @@ class JobServer {
         return false;
       }
     };
-    const Sampling sampling = settings(task).sampling;
-    const std::vector<Trial> trials = source.draw(sampling, task.index);
+    const std::vector<Trial> trials = source.draw(sampling(task), task.index);
     const auto fatal = std::ranges::find_if(trials, is_fatal);
     const bool shrinks = fatal != trials.end();
     const Trial& found = shrinks ? *fatal : trials.at(0);
-    const Trial least = shrinks ? source.shrink(found, sampling.pins, is_fatal) : found;
+    const Trial least = shrinks ? source.shrink(found, workload_.given.pins(), is_fatal) : found;
     const Failure failure{
         std::string(kHarness), loss, least.subject, least.test, task.index, found.test};
     return {.findings = {pack(task, failure, shrinks)}};
@@ -161,7 +174,7 @@ class JobServer {
   CaseSources sources_;
   KnownFindings known_;
   FaultIds ids_;
-  BackendSet backends_;
+  DeviceSet backends_;
   /// The one that the last check found, and its id.
   std::optional<Failure> failure_;
   std::string id_;

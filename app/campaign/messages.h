@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "properties/check/reach.h"
 #include "reports/report.h"
 
 namespace assay::campaign {
@@ -47,6 +48,7 @@ struct Answer {
 
   /// For each back end. None if the source has no such case.
   std::vector<Tally> tallies;
+  std::vector<Reach> reach;
   std::vector<Reached> traits;
   /// Packed.
   std::vector<std::string> findings;
@@ -58,7 +60,7 @@ struct Answer {
   bool is_unsupported = false;
 
   auto members() {
-    return std::tie(tallies, traits, findings, obstacle, note, fault, is_unsupported);
+    return std::tie(tallies, reach, traits, findings, obstacle, note, fault, is_unsupported);
   }
 };
 

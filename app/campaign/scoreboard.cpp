@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "properties/identity.h"
+#include "properties/check/identity.h"
 
 namespace assay::campaign {
 
@@ -15,6 +15,8 @@ void Scoreboard::count(const std::string& target, const Answer& answer) {
   const auto check = std::ranges::find(report_.checks, target, &CheckRecord::target);
   if (check == report_.checks.end()) return;
   for (size_t i = 0; i < answer.tallies.size(); ++i) check->tallies.at(i) += answer.tallies[i];
+  for (size_t i = 0; i < answer.reach.size(); ++i)
+    reach_.try_emplace(target, answer.reach.size()).first->second[i] += answer.reach[i];
   for (const auto& [trait, cases] : answer.traits) report_.traits[check->family][trait] += cases;
 }
 

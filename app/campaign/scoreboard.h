@@ -32,6 +32,11 @@ class Scoreboard {
   int64_t discoveries() const { return discoveries_; }
   Report snapshot() const;
 
+  /// What a target's cases have covered on each device. It is empty if it has had none.
+  std::vector<Reach> reach_of(const std::string& target) const {
+    return reach_.contains(target) ? reach_.at(target) : std::vector<Reach>{};
+  }
+
  private:
   using Key = std::tuple<std::string, std::string, std::string>;
 
@@ -44,6 +49,7 @@ class Scoreboard {
   };
 
   Report report_;
+  Named<std::vector<Reach>> reach_;
   std::map<Lead, Trail> trails_;
   std::map<Key, FindingRecord> findings_;
   /// The targets that have had a note or an obstacle. Each gets one, as those may name a case.

@@ -2,11 +2,11 @@
 
 #include "app/campaign/stop_signals.h"
 #include "app/cli/colour.h"
-#include "app/commands.h"
-#include "app/outputs.h"
-#include "app/provenance.h"
+#include "app/commands/commands.h"
+#include "app/results/outputs.h"
+#include "app/results/provenance.h"
 #include "core/base/error.h"
-#include "core/base/parallel.h"
+#include "core/base/util/parallel.h"
 
 namespace assay {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/parse.h"
-#include "properties/subject.h"
+#include "properties/subjects/subject.h"
 
 namespace assay {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/base/shard.h"
+#include "reports/records/shard.h"
 
 namespace assay {
 

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/flag_values.h"
-#include "app/options.h"
+#include "app/cli/options.h"
 
 namespace assay {
 

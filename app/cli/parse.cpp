@@ -5,7 +5,7 @@
 #include "app/cli/examples.h"
 #include "app/cli/flags.h"
 #include "app/cli/mistakes.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/dates.h"
 
 namespace assay {

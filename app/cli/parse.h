@@ -3,7 +3,7 @@
 #include <ostream>
 #include <variant>
 
-#include "app/options.h"
+#include "app/cli/options.h"
 
 namespace assay {
 

@@ -4,9 +4,9 @@
 #include "assay/catalog.h"
 #include "core/base/error.h"
 #include "core/catalog/catalog.h"
-#include "properties/maths_subject.h"
-#include "properties/programs/program_op.h"
-#include "properties/programs/random_programs.h"
+#include "properties/subjects/catalog/maths_subject.h"
+#include "properties/subjects/program/program_op.h"
+#include "properties/subjects/program/random_programs.h"
 
 namespace assay {
 namespace {

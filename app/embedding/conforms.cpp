@@ -3,13 +3,13 @@
 #include <bit>
 #include <cfenv>
 
-#include "app/embedding/function_subject.h"
 #include "core/base/error.h"
-#include "core/base/parallel.h"
-#include "core/base/text.h"
-#include "core/runtime/device_backend.h"
-#include "core/runtime/function_device.h"
-#include "properties/check.h"
+#include "core/base/util/parallel.h"
+#include "core/base/util/text.h"
+#include "core/device/cpu/function_device.h"
+#include "core/device/hardware.h"
+#include "properties/check/runner.h"
+#include "properties/subjects/callable/function_subject.h"
 
 namespace assay::detail {
 namespace {
@@ -31,18 +31,26 @@ class FloatMode {
   std::fenv_t before_{};
 };
 
-std::shared_ptr<const Specification> specification_for(std::string_view text, DType dtype) {
-  const bool is_program = text.find('\n') != std::string_view::npos;
-  return is_program ? Specification::of_program(std::string(text), dtype, {})
-                    : Specification::of_op(op_named(text), dtype);
-}
-
 void call_with_words(const AnyFunction& function, Arguments words) {
   std::vector<FunctionArgument> arguments;
   for (const uint64_t word : words)
     arguments.push_back(
         {std::bit_cast<void*>(word), std::bit_cast<int64_t>(word), std::bit_cast<double>(word)});
   function.call(arguments);
+}
+
+/// An option that differs from its default bounds the work.
+CheckOptions check_options(const ConformsOptions& options) {
+  // The function's buffers are in this process, so the ends of its ranges go no further.
+  constexpr int64_t kMostElementsAtEnds = int64_t{1} << 22;
+  const ConformsOptions usual;
+  CheckOptions settings{.sampling = {.seed = options.seed, .max_elements = options.max_elements},
+                        .cases = options.cases,
+                        .most_elements = options.max_elements == usual.max_elements
+                                             ? kMostElementsAtEnds
+                                             : options.max_elements};
+  if (options.cases == usual.cases) settings.default_steps = 2e9;
+  return settings;
 }
 
 std::string explain_failure(const Failure& failure, uint64_t seed) {
@@ -63,32 +71,29 @@ Conformance check_function(std::string_view specification, const AnyFunction& fu
   const FloatMode standard(FE_DFL_ENV);
   if (options.cases < 1 || options.max_elements < 1)
     throw InputError("cases and max_elements must be at least 1");
-  choice_among("dtype", options.dtype, {"f32", "f16", "bf16"});
-  const DType dtype = *parse_dtype(options.dtype);
-  const Subjects subjects{std::make_shared<FunctionSubject>(specification_for(specification, dtype),
-                                                            dtype, function.parameters, options)};
-  DeviceBackend backend(open_function_device([&](Arguments words) {
+  const Subjects subjects{function_subject(specification, function.parameters, options)};
+  const std::unique_ptr<Hardware> device = open_function_device([&](Arguments words) {
     const FloatMode callers(standard.before());
     call_with_words(function, words);
-  }));
-
+  });
   CheckResult result;
   // The function need not be safe to call from several threads.
-  on_this_thread([&] {
-    result = check(subjects, {&backend},
-                   {.sampling = {.seed = options.seed, .max_elements = options.max_elements},
-                    .cases = options.cases})
-                 .front();
-  });
+  on_this_thread([&] { result = check(subjects, {device.get()}, check_options(options)).front(); });
+
   if (result.failure) return {false, true, explain_failure(*result.failure, options.seed)};
-  if (!result.obstacle.empty()) return {false, false, "could not decide: " + result.obstacle};
   const Tally& tally = result.tallies.front();
-  if (!tally.has_passed())
+  if (result.verdict != Verdict::pass) {
     return {false, false,
-            fmt::format("could not decide any of {}", count_of(tally.total(), "case"))};
-  return {true, false,
-          fmt::format("{} passed, and {} were undecided", count_of(tally.passed, "case"),
-                      tally.undecided)};
+            result.doubts.empty()
+                ? fmt::format("could not decide any of {}", count_of(tally.total(), "case"))
+                : "could not decide: " + result.doubts.front()};
+  }
+  std::string message = fmt::format("{} passed, and {} were undecided",
+                                    count_of(tally.passed, "case"), tally.undecided);
+  if (const Reach& reach = result.reach.front(); !reach.ran.empty())
+    message += "\n  it ran with " + format_spans(reach.ran);
+  for (const std::string& gap : result.gaps) message += "\n  not checked: " + gap;
+  return {true, false, message};
 }
 
 }  // namespace assay::detail

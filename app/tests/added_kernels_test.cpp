@@ -2,7 +2,7 @@
 
 #include "app/tests/fixture.h"
 #include "assay/catalog.h"
-#include "properties/programs/random_programs.h"
+#include "properties/subjects/program/random_programs.h"
 
 namespace assay {
 namespace {

@@ -3,9 +3,9 @@
 #include <regex>
 #include <thread>
 
-#include "app/recheck.h"
+#include "app/results/recheck.h"
 #include "app/tests/campaign_fixture.h"
-#include "core/base/spawn.h"
+#include "core/base/util/spawn.h"
 #include "reports/history/history.h"
 #include "reports/tests/noise.h"
 
@@ -139,7 +139,7 @@ TEST_F(Campaigns, LeaveOpenAFindingWhoseCaseIsOfANewerVersion) {
   const FindingRecord old{.target = "k.toml", .backend = "cpu", .saved = {saved.dump()}};
   FaultIds ids;
   const Recheck result =
-      recheck(old, Workload::from({}, known), BackendSet({"sim"}), ids, folder / "out");
+      recheck(old, Workload::from({}, known), DeviceSet({"sim"}), ids, folder / "out");
   EXPECT_THAT(result.findings, IsEmpty());
   EXPECT_THAT(result.note, HasSubstr("stays open"));
 }

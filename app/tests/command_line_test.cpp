@@ -1,5 +1,5 @@
 #include "app/tests/fixture.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/tests/every_device.h"
 
 namespace assay {
 namespace {
@@ -57,7 +57,7 @@ TEST_F(CommandLine, AFindingSurvivesAnOutFolderThatCannotBeWritten) {
 }
 
 TEST_F(CommandLine, ChecksGivenArrays) {
-  save("logits.npy", cook({Pattern::masked, 1}, DType::f64, {2, 2, 5003}));
+  save("logits.npy", materialize({Pattern::masked, 1}, DType::f64, {2, 2, 5003}));
   ASSERT_EQ(run("check softmax --input src=@logits.npy --backend sim,cpu"), ExitCode::held) << err;
   EXPECT_THAT(out, HasSubstr("converted from f64 to f32"));
   EXPECT_THAT(out, HasSubstr("is read as [4, 5003]"));

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "app/tests/manifest_fixture.h"
-#include "core/runtime/device.h"
-#include "core/runtime/nvrtc.h"
+#include "core/device/device.h"
+#include "core/device/hardware.h"
+#include "core/device/toolkit/nvrtc.h"
 
 namespace assay {
 

@@ -2,9 +2,9 @@
 // includes.
 
 #include "app/tests/cuda_fixture.h"
-#include "core/runtime/host_macros.h"
-#include "core/runtime/nvcc.h"
-#include "properties/outside/manifest.h"
+#include "core/device/toolkit/host_macros.h"
+#include "core/device/toolkit/nvcc.h"
+#include "properties/subjects/manifest/manifest.h"
 
 namespace assay {
 namespace {

@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "app/cli/dispatch.h"
-#include "core/base/files.h"
 #include "core/base/npy.h"
 #include "core/base/tests/support.h"
+#include "core/base/util/files.h"
 #include "properties/tests/altered.h"
 
 namespace assay {

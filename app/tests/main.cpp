@@ -4,11 +4,12 @@
 
 #include "app/cli/dispatch.h"
 #include "app/tests/treacherous.h"
-#include "core/base/heap.h"
-#include "core/runtime/worker/worker.h"
+#include "core/base/util/heap.h"
+#include "core/codegen/compiler.h"
+#include "core/device/worker/worker.h"
 
 int main(int argc, char** argv) {
-  assay::serve_if_worker(argc, argv);
+  assay::serve_if_worker(argc, argv, &assay::llvm_compiler());
   assay::keep_freed_memory();
   // Campaigns and comparisons start this program again, as assay.
   if (argc > 1 && !std::string_view(argv[1]).starts_with("--gtest") &&

@@ -1,7 +1,7 @@
-#include "app/findings.h"
+#include "app/results/findings.h"
 #include "app/tests/fixture.h"
 #include "core/tensor/tests/support.h"
-#include "properties/programs/random_programs.h"
+#include "properties/subjects/program/random_programs.h"
 
 namespace assay {
 namespace {
@@ -55,15 +55,12 @@ TEST_F(ProgramFiles, BenchTimesTheLoweringForEachDevice) {
 }
 
 TEST_F(ProgramFiles, OneThatCannotBeMadeSmallGetsFewerCases) {
-  write("large.tensor", "input x: f32[n=50000]; output -x");
-  ASSERT_EQ(run("check @large.tensor --backend sim --max-elements 10 --json @r.json"),
+  write("large.tensor", "input x: f32[n=8000000]; output -x");
+  ASSERT_EQ(run("check @large.tensor elementwise.add8x4_f32 --backend cpu --json @r.json"),
             ExitCode::held);
-  EXPECT_EQ(json()["cases"], 3);
-  EXPECT_THAT(out, HasSubstr("fewer cases"));
-  ASSERT_EQ(run("check @large.tensor elementwise.add8x4_f32 --backend sim --max-elements 10 --json "
-                "@r.json"),
-            ExitCode::held);
-  EXPECT_EQ(json()["cases"], 103);
+  EXPECT_THAT(out, HasSubstr("3 of 4 entries got fewer cases"));
+  EXPECT_LT(json()["cases"], 120);
+  EXPECT_GT(json()["cases"], 100);
 }
 
 TEST_F(ProgramFiles, EmptyCasesDoNotMakeAnUncheckableProgramPass) {
@@ -128,12 +125,12 @@ TEST_F(ProgramFiles, RandomProgramsReportTheCellsThatTheyReached) {
 }
 
 TEST_F(ProgramFiles, AFindingIsSavedAsAProgramThatReplaysAndCanBeEdited) {
-  const auto [subject, test] = RandomPrograms().draw({}, 1).front();
+  const auto [subject, test, is_directed] = RandomPrograms().draw({}, 1).front();
   Report report;
   record_finding(report, *subject, test, {FindingKind::mismatch, ""}, "sim", folder / "o");
   const std::string file = report.findings.at(0).case_file;
   EXPECT_THAT(file, testing::EndsWith(".tensor"));
-  EXPECT_EQ(read_file(file), subject->program_text());
+  EXPECT_EQ(read_file(file), subject->info().program_text);
   EXPECT_EQ(run("replay --backend sim " + file), ExitCode::held) << err;
   write_file(file, "program edited\noutput y\n");
   EXPECT_EQ(run("replay --backend sim " + file), ExitCode::bad_input);

@@ -1,9 +1,9 @@
 // `tune`, the tuning table, `bench` at given sizes, and `check --exhaustive`.
 
-#include "app/own_tuning.h"
 #include "app/tests/fixture.h"
+#include "app/workload/own_tuning.h"
 #include "bench/tuner.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/tests/every_device.h"
 
 namespace assay {
 namespace {
@@ -137,7 +137,7 @@ TuningProblem relu_problem(const Schedule& start) {
 TEST(ScheduleSearch, ChecksEachScheduleThatItTimesAndKeepsToThePins) {
   const ScheduleSearch search =
       search_schedules(family_of("relu"), relu_problem({.vector = 8, .variant = "tiled"}),
-                       dynamic_cast<DeviceBackend&>(test_backend("cpu")));
+                       dynamic_cast<Hardware&>(test_device("cpu")));
   EXPECT_GE(search.timed.size(), 3);
   EXPECT_EQ(search.tally.passed, std::ssize(search.timed) * kCasesPerBatch);
   for (const Candidate& candidate : search.timed)
@@ -149,9 +149,8 @@ TEST(ScheduleSearch, TimesTheSameCodeOnce) {
   family.variants.front().knobs.push_back({"stages", {1, 2}});
   TuningProblem problem = relu_problem({.vector = 8, .variant = "tiled"});
   problem.pinned["vector"] = 8;
-  EXPECT_THAT(
-      search_schedules(family, problem, dynamic_cast<DeviceBackend&>(test_backend("cpu"))).timed,
-      testing::SizeIs(1));
+  EXPECT_THAT(search_schedules(family, problem, dynamic_cast<Hardware&>(test_device("cpu"))).timed,
+              testing::SizeIs(1));
 }
 
 TEST(ScheduleSearch, NeverTimesAScheduleThatIsWrong) {
@@ -161,7 +160,7 @@ TEST(ScheduleSearch, NeverTimesAScheduleThatIsWrong) {
   };
   const ScheduleSearch search =
       search_schedules(family, relu_problem({.vector = 8, .variant = "tiled"}),
-                       dynamic_cast<DeviceBackend&>(test_backend("cpu")));
+                       dynamic_cast<Hardware&>(test_device("cpu")));
   EXPECT_THAT(search.failure.value().subject->target(), HasSubstr("1v16"));
   EXPECT_EQ(search.timed.size(), 1);
 }

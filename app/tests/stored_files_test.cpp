@@ -1,8 +1,8 @@
 // What every command does with the files that a user keeps.
 
-#include "app/known_findings.h"
+#include "app/results/known_findings.h"
 #include "app/tests/fixture.h"
-#include "core/base/spawn.h"
+#include "core/base/util/spawn.h"
 #include "reports/history/database.h"
 
 namespace assay {

@@ -5,24 +5,22 @@
 #include <csignal>
 
 #include "core/catalog/selection.h"
-#include "properties/catalog_subject.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 
-/// A right relu. Judging over ten elements of it brings down assay's own process.
+/// A right relu. Running it on over ten elements brings down assay's own process.
 class Treacherous : public Subject {
  public:
   Treacherous(std::string target, void (*downfall)())
-      : Subject(std::move(target), *find_op("relu"), DType::f32), downfall_(downfall) {}
+      : Subject({std::move(target)}, Reference::of_op(*find_op("relu"), {}),
+                std::make_shared<BoxDomain>(Domain::implied, SizeRanges{{"n", {1, 1000, {32}}}})),
+        downfall_(downfall) {}
 
-  std::optional<Domain> domain(const Knobs& /*knobs*/) const override {
-    return Domain{{"n", {1, 1000, {32}}}};
-  }
-  Plan plan(const Case& test) const override { return relu_.plan(test); }
-  std::vector<Outcome> judge(const Case& test, const OpCall& call,
-                             std::span<const std::vector<HostTensor>> candidates) const override {
-    if (test.sizes.at("n") > 10) downfall_();
-    return Subject::judge(test, call, candidates);
+  void run(const Case& test, Device& device, DeviceTensors tensors) const override {
+    // A campaign's first process records a few cases, to learn what code they launch.
+    if (test.sizes.at("n") > 10 && device.name() != "recording") downfall_();
+    relu_.run(test, device, tensors);
   }
 
  private:

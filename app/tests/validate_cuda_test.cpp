@@ -1,5 +1,5 @@
 #include "app/tests/cuda_fixture.h"
-#include "properties/outside/starter.h"
+#include "properties/subjects/manifest/starter.h"
 
 namespace assay {
 namespace {

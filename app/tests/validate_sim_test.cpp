@@ -132,13 +132,14 @@ TEST_F(InTheSimulator, BlocksWithNothingToDoAreNoGap) {
   EXPECT_EQ(simulate("--cases 20 --time 600"), ExitCode::held) << out;
 }
 
-TEST_F(InTheSimulator, ASampleIsNeverAPass) {
+TEST_F(InTheSimulator, AShapeMayPassOnASampleOfItsBlocks) {
   write_wide_relu("long long");
-  EXPECT_EQ(simulate("--cases 20 --time 600"), ExitCode::held) << out;
-  const std::string shapes = "n\n4500000000\n";
-  write_file(folder / "shapes.csv", shapes);
-  EXPECT_EQ(simulate("--cases 20 --max-elements 4096 --shapes @shapes.csv"), ExitCode::undecided)
-      << out;
+  write_file(folder / "shapes.csv", "n\n4500000000\n");
+  const std::string flags = "--cases 20 --max-elements 4096 --shapes @shapes.csv";
+  EXPECT_EQ(simulate(flags), ExitCode::held) << out;
+  EXPECT_THAT(out, HasSubstr("any but a sample of blocks"));
+  edit("k.cu", relu, "dst[i] = fmaxf(src[(unsigned)i], 0);");
+  expect_finding(simulate(flags), "mismatch");
 }
 
 }  // namespace

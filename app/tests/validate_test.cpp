@@ -1,5 +1,5 @@
 #include "app/tests/manifest_fixture.h"
-#include "properties/case_source.h"
+#include "properties/cases/case_source.h"
 
 namespace assay {
 namespace {
@@ -152,7 +152,7 @@ TEST_F(Validate, ASparseRequirementStillReachesLargeSizes) {
   EXPECT_EQ(expect_finding(validate("--cases 100"), "unwritten_output")["sizes"]["n"], 5017);
   write_relu(relu, "require = ['n * n % 99991 == 4']");
   EXPECT_EQ(validate("--cases 1000 --max-elements 4096"), ExitCode::held) << out;
-  EXPECT_THAT(out, HasSubstr("few were found that satisfy"));
+  EXPECT_THAT(out, HasSubstr("It ran with n = 2."));
 }
 
 TEST_F(Validate, NothingToJudgeIsNoPass) {

@@ -4,8 +4,8 @@
 
 #include "bench/peer.h"
 #include "bench/rotation.h"
-#include "core/runtime/recording_device.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/recording_device.h"
+#include "core/device/tests/every_device.h"
 #include "properties/tests/altered.h"
 
 namespace assay {
@@ -14,18 +14,22 @@ namespace {
 constexpr Effort kLeast{2, 1e-4};
 
 /// Its clock advances only when told to, and its cache is small.
-class ScriptedDevice final : public Device {
+class ScriptedDevice final : public Hardware {
  public:
+  ScriptedDevice() : Hardware(nullptr) {}
+
   double now = 0;
 
   std::string_view name() const override { return "scripted"; }
   std::string description() const override { return ""; }
-  ArtifactFormat format() const override { return inner_.format(); }
+  ArtifactFormat format() const override { return inner_->format(); }
   int64_t cache_bytes() const override { return 1 << 20; }
-  std::unique_ptr<LoadedKernel> load(const Artifact& artifact) override {
-    return inner_.load(artifact);
+  std::unique_ptr<LoadedKernel> load_artifact(const Artifact& artifact) override {
+    return inner_->load_artifact(artifact);
   }
-  std::unique_ptr<DeviceMemory> allocate(int64_t bytes) override { return inner_.allocate(bytes); }
+  std::unique_ptr<DeviceMemory> allocate_bytes(int64_t bytes) override {
+    return inner_->allocate_bytes(bytes);
+  }
   double time(const std::function<void()>& enqueue) override {
     const double start = now;
     enqueue();
@@ -33,7 +37,7 @@ class ScriptedDevice final : public Device {
   }
 
  private:
-  RecordingDevice inner_;
+  std::unique_ptr<Hardware> inner_ = open_cpu_device();
 };
 
 Case case_for(const Subject& subject, int64_t max_elements, const Pins& pins = {}) {
@@ -70,7 +74,7 @@ TEST(Rotation, TakesTurnsOverMoreThanTheCache) {
   ScriptedDevice device;
   const auto subject = find_catalog_subject("elementwise.add_family_tiled_256v4_f32");
   const Case test = case_for(*subject, 1 << 14);
-  const Plan plan = plan_case(*subject, test);
+  const Plan plan = record(task_for(*subject, test)).plan;
   const OpCall call = make_call(subject->op(), DType::f32, test);
   Rotation rotation(device, plan, call);
   std::set<uint64_t> addresses;
@@ -101,10 +105,10 @@ TEST(TimingCase, FitsTheSubjectTheLimitAndThePins) {
             (Sizes{{"m", 512}, {"n", 512}, {"k", 512}, {"batch", 1}}));
 }
 
-class TimerTest : public EveryBackend {
+class TimerTest : public EveryDevice {
  protected:
   static Timer timer(bool with_peers = false) {
-    return {dynamic_cast<DeviceBackend&>(backend()), kLeast, with_peers};
+    return {dynamic_cast<Hardware&>(device()), kLeast, with_peers};
   }
 };
 ASSAY_TEST_ON(TimerTest, "cpu", "cuda");
@@ -126,12 +130,12 @@ TEST_P(TimerTest, GivesNoTimeForAWrongOutput) {
   EXPECT_FALSE(result.measurement);
 }
 
-TEST_P(TimerTest, TellsOfARivalWhoseOutputIsWrong) {
+TEST_P(TimerTest, TellsOfABaselineWhoseOutputIsWrong) {
   const Altered relu("relu", clipped_relu(1));
   const auto right = find_catalog_subject("elementwise.relu_family_tiled_64_f32");
   const Case test = case_for(*right, 512);
   const Timer::Result result = timer().measure(*right, test, relu.entry({{64}}).get());
-  EXPECT_EQ(result.rival_finding.value().kind, FindingKind::mismatch);
+  EXPECT_EQ(result.baseline_finding.value().kind, FindingKind::mismatch);
   EXPECT_THAT(result.measurement.value().peers, testing::IsEmpty());
 }
 
@@ -144,10 +148,9 @@ TEST_P(Peers, AreTimedOnEveryOpThatTheyHave) {
   const Named<size_t> op_counts{
       {"eigen", 20}, {"onednn", 8}, {"openblas", 1}, {"cub", 2}, {"cublas", 2}};
   const auto [name, processor] = GetParam();
-  DeviceBackend* device = nullptr;
+  Hardware* device = nullptr;
   try {
-    device =
-        &dynamic_cast<DeviceBackend&>(test_backend(processor == Processor::cpu ? "cpu" : "cuda"));
+    device = &dynamic_cast<Hardware&>(test_device(processor == Processor::cpu ? "cpu" : "cuda"));
     describe_peer(GetParam());
   } catch (const Unavailable& error) {
     GTEST_SKIP() << error.what();

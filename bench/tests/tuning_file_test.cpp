@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "core/base/files.h"
 #include "core/base/tests/support.h"
+#include "core/base/util/files.h"
 
 namespace assay {
 namespace {

@@ -21,6 +21,9 @@ Finding finding_from(const Error& error) {
 
 Evidence& Evidence::operator+=(const Evidence& other) {
   resolution = std::min(resolution, other.resolution);
+  typical_resolution.logarithms += other.typical_resolution.logarithms;
+  typical_resolution.terms += other.typical_resolution.terms;
+  steps += other.steps;
   budget_used = std::max(budget_used, other.budget_used);
   repeated += other.repeated;
   unrepeatable += other.unrepeatable;
@@ -31,6 +34,9 @@ Evidence& Evidence::operator+=(const Evidence& other) {
 
 void Outcome::merge(Outcome part) {
   part.evidence = evidence += part.evidence;
+  undecided_results.merge(part.undecided_results);
+  part.undecided_results = undecided_results;
+  part.is_sample = is_sample = is_sample || part.is_sample;
   const bool is_worse = part.verdict == Verdict::fail ? verdict != Verdict::fail
                                                       : verdict == Verdict::pass && !part.is_empty;
   if (is_worse) *this = std::move(part);

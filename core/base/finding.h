@@ -3,11 +3,12 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
-#include "core/base/enum_names.h"
 #include "core/base/error_map.h"
+#include "core/base/util/enum_names.h"
 
 namespace assay {
 
@@ -43,6 +44,13 @@ struct Finding {
   std::string manner;
 };
 
+/// Threads stored different sums in one place, with nothing to order them.
+struct WriteRace {
+  std::string message;
+  /// Whether the sums were further apart than rounding puts them, unless their terms cancel.
+  bool is_gross = false;
+};
+
 class Error;
 
 /// What an error raised while building or running a kernel says about that kernel. For use in a
@@ -53,10 +61,23 @@ enum class Verdict : uint8_t { pass, fail, undecided };
 
 std::string_view name_of(Verdict verdict);
 
+struct GeometricMean {
+  /// The sum of the terms' logarithms to base 2.
+  double logarithms = 0;
+  int64_t terms = 0;
+
+  std::optional<double> value() const {
+    if (terms == 0) return std::nullopt;
+    return std::exp2(logarithms / static_cast<double>(terms));
+  }
+};
+
 /// What passing cases have shown, besides that they passed.
 struct Evidence {
   /// The smallest relative error that would surely have been caught, had every element had it.
   double resolution = HUGE_VAL;
+  /// The relative error that would have been caught in a typical element.
+  GeometricMean typical_resolution;
   /// The largest share of its radius that an element's error took, beyond the store's rounding.
   double budget_used = 0;
   /// The cases that ran more than once, and those whose runs differed in some bit.
@@ -66,6 +87,8 @@ struct Evidence {
   int64_t stalls = 0;
   /// The longest that one run took on hardware.
   double seconds = 0;
+  /// The work of running and judging them, in steps of the simulator. No clock goes into it.
+  double steps = 0;
 
   Evidence& operator+=(const Evidence& other);
 };
@@ -79,12 +102,14 @@ struct Outcome {
   std::string obstacle;
   /// Why only part of it ran, when that is what did. Other cases may still decide the matter.
   std::string shortfall;
-  /// The result whose radii left it undecided, when that is what did.
-  std::string vacuous_result;
+  /// The results for which the oracle allows almost anything, or of which it judged nothing.
+  std::set<std::string> undecided_results;
   /// Whether the simulator lacks something that the code has, so that no other case would run.
   bool is_unsupported = false;
   /// Whether it passed with no element to judge.
   bool is_empty = false;
+  /// Whether only some blocks ran, or only windows of the results were judged.
+  bool is_sample = false;
   Evidence evidence;
 
   static Outcome failed(Finding finding) { return {Verdict::fail, std::move(finding)}; }

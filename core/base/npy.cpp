@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
 #include "core/base/npy_header.h"
+#include "core/base/util/integer.h"
 
 namespace assay {
 namespace {
@@ -17,24 +17,14 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint32_t kLongestHeader = 65535;
 
-struct TypeCode {
-  std::string_view code;
-  DType dtype;
-};
-constexpr std::array<TypeCode, 6> kTypeCodes{{{"b1", DType::i1},
-                                              {"i4", DType::i32},
-                                              {"i8", DType::i64},
-                                              {"f2", DType::f16},
-                                              {"f4", DType::f32},
-                                              {"f8", DType::f64}}};
-
 DType dtype_of(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-  if (known != kTypeCodes.end()) return known->dtype;
+  for (const DType dtype : all_dtypes()) {
+    if (!code.empty() && info_of(dtype).npy_code == code) return dtype;
+  }
   if (code == "O") throw InputError("it holds pickled Python objects, not numbers");
   throw InputError(
-      "its dtype {:?} is not one of float16, float32, float64, int32, int64 and bool; "
+      "its dtype {:?} is not one that assay has; "
       "convert it with astype('float32')",
       descr.substr(0, 40));
 }
@@ -157,11 +147,10 @@ HostTensor read_npy(const std::filesystem::path& path) {
 }
 
 std::string encode_npy(const HostTensor& tensor) {
-  if (tensor.dtype() == DType::bf16) return encode_npy(tensor.cast(DType::f32));
+  if (info_of(tensor.dtype()).npy_code.empty()) return encode_npy(tensor.cast(DType::f32));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  tensor.dtype() == DType::i1 ? '|' : '<',
-                  std::ranges::find(kTypeCodes, tensor.dtype(), &TypeCode::dtype)->code,
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', info_of(tensor.dtype()).npy_code,
                   fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
   // The data starts on a 64-byte boundary, after a newline.
   constexpr int64_t kPrefix = kMagic.size() + 4;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/host_tensor.h"
+#include "core/base/buffer.h"
 
 namespace assay {
 
@@ -19,20 +19,12 @@ using Scalars = Named<float>;
 /// The extent of one of a BufferSpec's axes.
 int64_t extent_of(const std::string& axis, const Sizes& sizes);
 
-enum class BufferRole : uint8_t {
-  input,
-  output,       ///< Starts as garbage, and every element must be written.
-  accumulator,  ///< An output that the kernel adds to.
-  workspace,    ///< Scratch space between the launches of a plan.
+/// The values that an input is given.
+enum class ValueRange : uint8_t {
+  edges,   ///< Those at which an op's kernels go wrong.
+  gentle,  ///< Mostly those that survive a long chain of operations.
+  both,
 };
-
-constexpr bool is_result(BufferRole role) {
-  return role == BufferRole::output || role == BufferRole::accumulator;
-}
-
-constexpr bool has_contents(BufferRole role) {
-  return role == BufferRole::input || role == BufferRole::accumulator;
-}
 
 struct BufferSpec {
   std::string name;
@@ -43,6 +35,7 @@ struct BufferSpec {
   std::optional<DType> fixed_dtype;
   /// The axis along which its values pick positions, if they do.
   std::string indexed_axis;
+  ValueRange values = ValueRange::edges;
 
   DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
   Shape shape(const Sizes& sizes) const;
@@ -70,6 +63,8 @@ struct SizeSpec {
   DType dtype = DType::i64;
   /// Set if it may be left out.
   std::optional<int64_t> default_value;
+  /// Whether it only repeats the problem, so that a kernel need not take it at all.
+  bool is_batch = false;
 
   int64_t max() const {
     return dtype == DType::i32 ? std::numeric_limits<int32_t>::max()
@@ -90,7 +85,11 @@ struct OpSignature {
   /// The result's axes along which a slice of it follows from the same slice of the inputs.
   std::vector<std::string> separable;
 
-  bool is_program() const { return buffers.empty() || !is_result(buffers.front().role); }
+  /// The text of the program that defines it, for an op that an embedding program has added.
+  std::string definition;
+  /// Whether an array may have more axes than its buffer. Its leading axes then merge.
+  bool merges_leading_axes = true;
+
   /// For an op. Its main input is the one whose values matter most.
   const BufferSpec& result() const { return buffers.front(); }
   const BufferSpec& main_input() const { return buffers.at(1); }

@@ -57,7 +57,7 @@ OpSignature matmul() {
   return {"matmul",
           {output({"batch", "m", "n"}), input("lhs", {"batch", "m", "k"}),
            input("rhs", {"batch", "k", "n"})},
-          {{"m"}, {"n"}, {"k"}, {.name = "batch", .default_value = 1}},
+          {{"m"}, {"n"}, {"k"}, {.name = "batch", .default_value = 1, .is_batch = true}},
           {},
           {"batch", "m", "n"}};
 }

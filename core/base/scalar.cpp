@@ -5,21 +5,20 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 namespace assay {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "values are kept as their low bytes");
 
-template <class Integer>
-Integer saturate(double value) {
-  using Limits = std::numeric_limits<Integer>;
+int64_t saturate(double value, IntegerRange range) {
   if (std::isnan(value)) return 0;
-  if (value <= static_cast<double>(Limits::min())) return Limits::min();
-  if (value >= static_cast<double>(Limits::max())) return Limits::max();
-  return static_cast<Integer>(value);
+  if (value <= static_cast<double>(range.min)) return range.min;
+  if (value >= static_cast<double>(range.max)) return range.max;
+  return static_cast<int64_t>(value);
 }
+
+uint64_t mask_of(DType dtype) { return ~uint64_t{0} >> (64 - 8 * size_of(dtype)); }
 
 // Keeps a sticky bit where a double has no room, so that a later narrowing rounds only once.
 double to_double_rounding_to_odd(int64_t value) {
@@ -31,27 +30,21 @@ double to_double_rounding_to_odd(int64_t value) {
 }  // namespace
 
 Scalar Scalar::other_from_double(DType dtype, double value) {
-  switch (dtype) {
-    case DType::i1: return {dtype, value != 0 ? 1U : 0U};
-    case DType::i32: return from_integer(dtype, saturate<int32_t>(value));
-    case DType::i64: return from_integer(dtype, saturate<int64_t>(value));
-    default: return {dtype, std::bit_cast<uint64_t>(value)};
-  }
+  if (dtype == DType::f64) return {dtype, std::bit_cast<uint64_t>(value)};
+  if (dtype == DType::i1) return {dtype, value != 0 ? 1U : 0U};
+  return from_integer(dtype, saturate(value, range_of(dtype)));
 }
 
 Scalar Scalar::from_integer(DType dtype, int64_t value) {
-  switch (dtype) {
-    case DType::i1: return {dtype, value != 0 ? 1U : 0U};
-    case DType::i32: return {dtype, static_cast<uint32_t>(value)};
-    case DType::i64: return {dtype, static_cast<uint64_t>(value)};
-    case DType::f64: return from_double(dtype, static_cast<double>(value));
-    default: return from_double(dtype, to_double_rounding_to_odd(value));
-  }
+  if (is_integer(dtype)) return {dtype, value & mask_of(dtype)};
+  return from_double(
+      dtype, dtype == DType::f64 ? static_cast<double>(value) : to_double_rounding_to_odd(value));
 }
 
 int64_t Scalar::to_integer() const {
   if (dtype == DType::i1) return bits != 0 ? 1 : 0;
-  return dtype == DType::i32 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
+  const int64_t unused = is_unsigned(dtype) ? 0 : 64 - 8 * size_of(dtype);
+  return static_cast<int64_t>(bits << unused) >> unused;
 }
 
 Scalar Scalar::cast(DType to) const {
@@ -66,15 +59,14 @@ std::string to_string(Scalar scalar) {
 }
 
 Scalar poison(DType dtype) {
-  switch (dtype) {
-    case DType::i1: return {dtype, 0xa5};
-    case DType::i32: return {dtype, 0xa5a5a5a5};
-    case DType::i64: return {dtype, 0xa5a5a5a5a5a5a5a5};
-    case DType::f16: return {dtype, 0x7da5};
-    case DType::bf16: return {dtype, 0x7fa5};
-    case DType::f32: return {dtype, 0x7fa5a5a5};
-    default: return {dtype, 0x7ff5a5a5a5a5a5a5};
-  }
+  const uint64_t pattern = 0xa5a5a5a5a5a5a5a5 & mask_of(dtype);
+  if (!is_float(dtype)) return {dtype, pattern};
+  const FloatFormat format = format_of(dtype);
+  // Conversions give the positive one of such a format's two NaNs.
+  if (!format.has_infinity) return {dtype, mask_of(dtype)};
+  const uint64_t quiet_bit = uint64_t{1} << (format.fraction_bits - 1);
+  const uint64_t infinity = (mask_of(dtype) >> 1) & ~(2 * quiet_bit - 1);
+  return {dtype, infinity | (pattern & (quiet_bit - 1))};
 }
 
 }  // namespace assay

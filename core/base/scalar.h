@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/base/dtype.h"
-#include "core/base/half.h"
+#include "core/base/minifloat.h"
 
 namespace assay {
 
@@ -16,20 +16,20 @@ struct Scalar {
   /// Floats round to nearest even. Integers truncate and saturate, and NaN gives 0.
   static Scalar from_double(DType dtype, double value) {
     if (dtype == DType::f32) return {dtype, std::bit_cast<uint32_t>(static_cast<float>(value))};
-    if (is_half(dtype)) return {dtype, narrow_to_half(value, format_of(dtype))};
+    if (is_minifloat(dtype)) return {dtype, narrow_to_minifloat(value, dtype)};
     return other_from_double(dtype, value);
   }
-  /// Floats round to nearest even, once. i32 wraps.
+  /// Floats round to nearest even, once. Integers wrap.
   static Scalar from_integer(DType dtype, int64_t value);
 
   /// Exact, except for an i64 beyond 2^53.
   double to_double() const {
     if (dtype == DType::f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
     if (dtype == DType::bf16) return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
-    if (dtype == DType::f16) return widen_f16(bits);
+    if (is_minifloat(dtype)) return widen_minifloat(bits, dtype);
     return dtype == DType::f64 ? std::bit_cast<double>(bits) : static_cast<double>(to_integer());
   }
-  /// For i1, i32 and i64.
+  /// The dtype must not be a float.
   int64_t to_integer() const;
   Scalar cast(DType to) const;
 
@@ -47,7 +47,7 @@ inline double round_to(DType dtype, double value) {
   return Scalar::from_double(dtype, value).to_double();
 }
 
-/// What outputs hold before a kernel runs. For floats it is a signalling NaN, which arithmetic
+/// What outputs hold before a kernel runs. For most floats it is a signalling NaN, which arithmetic
 /// never produces, so an unwritten element is recognised even where NaN is the right answer.
 Scalar poison(DType dtype);
 

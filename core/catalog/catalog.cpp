@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/target.h"
 
 namespace assay {

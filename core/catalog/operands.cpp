@@ -1,7 +1,7 @@
 #include "core/catalog/operands.h"
 
 #include "core/base/error.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 
 namespace assay {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/catalog/reduce.h"
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/family.h"
 #include "core/catalog/prefetch.h"
 #include "core/catalog/row_span.h"

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/row.h"
 
 namespace assay {

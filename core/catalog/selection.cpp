@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/base/enum_names.h"
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/enum_names.h"
+#include "core/base/util/integer.h"
 
 namespace assay {
 namespace {

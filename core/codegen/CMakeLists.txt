@@ -3,8 +3,9 @@ llvm_map_components_to_libnames(llvm_libraries
   bitreader linker native nvptxcodegen nvptxdesc nvptxinfo orcjit passes)
 
 assay_part(codegen
-  SOURCES arithmetic.cpp butterflies.cpp compile.cpp cpu_lowering.cpp cuda_lowering.cpp inline_maths.cpp
-          libdevice.cpp loaded_object.cpp lowering.cpp ptxas_faults.cpp warp_matrices.cpp
+  SOURCES arithmetic.cpp butterflies.cpp compile.cpp compiler.cpp cpu_lowering.cpp cuda_lowering.cpp
+          inline_maths.cpp libdevice.cpp loaded_object.cpp lowering.cpp ptxas_faults.cpp
+          warp_matrices.cpp
   USES assay_kernel
   PRIVATE ${llvm_libraries} assay::sleef)
 target_include_directories(assay_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

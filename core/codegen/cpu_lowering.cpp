@@ -3,10 +3,10 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/TargetParser/Host.h>
 
-#include "core/base/integer.h"
-#include "core/codegen/block_abi.h"
+#include "core/base/util/integer.h"
 #include "core/codegen/lowering.h"
 #include "core/codegen/warp_matrices.h"
+#include "core/kernel/block_abi.h"
 
 namespace assay::codegen {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/codegen/arithmetic.h"
-#include "core/codegen/block_abi.h"
+#include "core/kernel/block_abi.h"
 #include "core/kernel/fragments.h"
 
 namespace assay::codegen {

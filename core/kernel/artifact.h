@@ -8,14 +8,14 @@ enum class ArtifactFormat : uint8_t {
   cuda_ptx,
   cpu_object,
   kernel_ir,  ///< The one that every back end runs, by compiling or interpreting it.
-  // The rest is code from outside, which has no launch rule.
+  // The rest are external code, which has no launch rule.
   cuda_module,   ///< PTX or a cubin.
   host_library,  ///< The path of a shared library, whose function takes host pointers.
   cuda_library,  ///< The same, with device pointers.
 };
 std::string_view name_of(ArtifactFormat format);
 
-constexpr bool is_outside(ArtifactFormat format) { return format >= ArtifactFormat::cuda_module; }
+constexpr bool is_external(ArtifactFormat format) { return format >= ArtifactFormat::cuda_module; }
 
 /// For compiled code.
 constexpr Processor processor_of(ArtifactFormat format) {
@@ -40,7 +40,7 @@ struct Artifact {
   /// The op that it implements, if any, and the sizes that it was made for.
   std::string op;
   Sizes fixed_sizes;
-  /// Differs wherever the code does. Set for outside code, which has no program to give one.
+  /// Differs wherever the code does. Set for external code, which has no program to give one.
   std::string fingerprint;
   /// For a `cuda_module`: the PTX that it is or was assembled from, if that is known.
   std::string ptx;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/enum_names.h"
 #include "core/base/error.h"
+#include "core/base/util/enum_names.h"
 
 namespace assay {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay {
 namespace {

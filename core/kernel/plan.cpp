@@ -5,8 +5,8 @@
 namespace assay {
 namespace {
 
-BufferSlot bind_buffer(const ir::Parameter& parameter, const std::vector<PlanBuffer>& buffers) {
-  const PlanBuffer* buffer = find_named(buffers, parameter.name);
+BufferSlot bind_buffer(const ir::Parameter& parameter, const std::vector<BufferDesc>& buffers) {
+  const BufferDesc* buffer = find_named(buffers, parameter.name);
   if (!buffer || buffer->dtype != parameter.dtype) {
     throw LaunchError("the kernel needs a buffer of {} named '{}'", name_of(parameter.dtype),
                       parameter.name);
@@ -26,9 +26,29 @@ Scalar bind_scalar(const ir::Parameter& parameter, const Sizes& sizes, const Sca
 
 }  // namespace
 
+const std::string& fingerprint_of(const KernelCode& code) {
+  const auto* program = std::get_if<Program>(&code);
+  return program ? program->fingerprint() : std::get<ExternalCode>(code)->fingerprint;
+}
+
+const std::vector<ir::Parameter>& parameters_of(const KernelCode& code) {
+  const auto* program = std::get_if<Program>(&code);
+  return program ? program->kernel().parameters : std::get<ExternalCode>(code)->parameters;
+}
+
+std::vector<uint64_t> Step::words(const std::function<uint64_t(size_t)>& address_of) const {
+  std::vector<uint64_t> all;
+  all.reserve(arguments.size());
+  for (const auto& argument : arguments) {
+    const auto* slot = std::get_if<BufferSlot>(&argument);
+    all.push_back(slot ? address_of(slot->index) + slot->offset : std::get<Scalar>(argument).bits);
+  }
+  return all;
+}
+
 const Program& Step::program() const {
-  if (const auto* outside = std::get_if<OutsideCode>(&code))
-    throw Unavailable("{} is not written in the kernel IR", (*outside)->target);
+  if (const auto* external = std::get_if<ExternalCode>(&code))
+    throw Unavailable("{} is not written in the kernel IR", (*external)->target);
   return std::get<Program>(code);
 }
 
@@ -58,7 +78,7 @@ void Plan::add_step(const Program& program, const Sizes& sizes, const Scalars& s
   }
   step.arguments.emplace_back(BufferSlot{buffers.size()});
   buffers.push_back(
-      {kPartialsParameter, DType::f32, {rule.partial_count(sizes)}, BufferRole::workspace});
+      {kPartialsParameter, DType::f32, {rule.partial_count(sizes)}, BufferRole::scratch});
   for (int64_t pass = 0; pass < rule.passes; ++pass)
     steps.emplace_back(step).arguments.emplace_back(Scalar::from_integer(DType::i32, pass));
 }

@@ -1,70 +1,55 @@
 #pragma once
 
+#include <memory>
 #include <variant>
+#include <vector>
 
+#include "core/base/op.h"
+#include "core/base/scalar.h"
 #include "core/kernel/artifact.h"
 
 namespace assay {
 
-struct PlanBuffer {
-  std::string name;
-  DType dtype;
-  Shape shape;
-  BufferRole role;
-  /// Elements between a well-aligned address and the buffer's start.
-  int64_t offset = 0;
-  /// Set for an input whose contents are part of the plan.
-  std::shared_ptr<const HostTensor> constant;
-  /// Unused elements after each row. Only outside code can take any.
-  int64_t padding = 0;
-  /// For an output that outside code writes in place: the input whose memory it takes.
-  std::optional<size_t> overwrites;
+/// Code that was compiled elsewhere: PTX, a cubin, or a function in a library.
+using ExternalCode = std::shared_ptr<const Artifact>;
 
-  int64_t row_length() const { return shape.empty() ? 1 : shape.back(); }
-  /// Without the padding.
-  int64_t bytes() const { return element_count(shape) * size_of(dtype); }
-};
+/// Anything that a device may be asked to launch.
+using KernelCode = std::variant<Program, ExternalCode>;
 
-/// An index into Plan::buffers.
+/// A digest that differs wherever the code does.
+const std::string& fingerprint_of(const KernelCode& code);
+const std::vector<ir::Parameter>& parameters_of(const KernelCode& code);
+
+/// A pointer, as an index into Plan::buffers and a distance in bytes from that buffer's start.
 struct BufferSlot {
   size_t index;
+  int64_t offset = 0;
 };
 
-using OutsideCode = std::shared_ptr<const Artifact>;
-
+/// One launch of a plan.
 struct Step {
-  std::variant<Program, OutsideCode> code;
+  KernelCode code;
   Launch launch;
   /// One for each of the kernel's parameters.
   std::vector<std::variant<BufferSlot, Scalar>> arguments;
 
-  /// Throws Unavailable for outside code.
+  /// Throws Unavailable for external code.
   const Program& program() const;
+
+  /// The arguments as a launch takes them, given the address of each buffer.
+  std::vector<uint64_t> words(const std::function<uint64_t(size_t)>& address_of) const;
 };
 
-/// A plan's first runs each find another kind of garbage in unwritten memory.
-inline constexpr int64_t kRunsWithEachGarbage = 3;
-/// Those after them go back to back.
-inline constexpr int64_t kRunsToShowRaces = kRunsWithEachGarbage + 32;
-
-/// Launches that run in order over a set of buffers: all that a back end needs to know.
+/// Launches that are all known in advance, and the buffers that they work on.
 struct Plan {
-  std::vector<PlanBuffer> buffers;
+  std::vector<BufferDesc> buffers;
   std::vector<Step> steps;
-  /// How often hardware runs it, each time from the same contents.
-  int64_t runs = 1;
-  /// The seconds after which a run in a worker process counts as hung.
-  double time_limit = 60;
-
-  bool is_outside() const {
-    return !steps.empty() && std::holds_alternative<OutsideCode>(steps.front().code);
-  }
 
   /// The op's buffers at these sizes, and no steps yet.
   static Plan for_op(const OpSignature& op, DType dtype, const Sizes& sizes);
 
-  /// Binds the program's parameters by name and appends its launch, unless that is empty. One
-  /// with several passes gets a launch for each, and a workspace.
+  /// Binds the program's parameters by name and appends its launch, unless that is empty. A program
+  /// with several passes gets a launch for each, and a scratch buffer.
   /// Throws LaunchError for a missing or mistyped argument, or a launch that a GPU would refuse.
   void add_step(const Program& program, const Sizes& sizes = {}, const Scalars& scalars = {});
 };

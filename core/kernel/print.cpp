@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "core/base/enum_names.h"
-#include "core/base/hash.h"
+#include "core/base/util/enum_names.h"
+#include "core/base/util/hash.h"
 
 namespace assay::ir {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/kernel/fragments.h"
 #include "core/kernel/print.h"
 #include "core/kernel/verify.h"

@@ -53,7 +53,7 @@ class Assembler {
     std::vector<size_t>& spare = spare_[{dtype, elements}];
     if (spare.empty()) {
       spare.push_back(*add(fmt::format("workspace{}", plan_.buffers.size()),
-                           tensor::Type(dtype, {{"n", elements}}), BufferRole::workspace));
+                           tensor::Type(dtype, {{"n", elements}}), BufferRole::scratch));
     }
     const auto owner = std::make_shared<Loan>(spare);
     return {owner, &owner->index};

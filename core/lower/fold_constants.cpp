@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "core/device/sim/simulator.h"
 #include "core/lower/lower.h"
 #include "core/lower/routine.h"
-#include "core/sim/simulator.h"
 
 namespace assay::lower {
 namespace {
@@ -45,7 +45,8 @@ class FoldConstants final : public tensor::RewritingLayer {
       operand = emitter.emit(recorded().operation_of(operand));
     const tensor::Program alone = recorder.finish({emitter.emit(std::move(operation))});
     const Options plainly{.use_catalog = false, .vector = 1};
-    Execution execution = Simulator().execute(assemble(compile(alone, {}, plainly), plainly), {});
+    Execution execution =
+        Simulator().execute(Task::of(assemble(compile(alone, {}, plainly), plainly)));
     if (execution.finding) throw BuildError("folding a constant: {}", execution.finding->message);
     return std::move(execution.results.front());
   }

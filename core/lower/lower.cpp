@@ -1,6 +1,6 @@
 #include "core/lower/lower.h"
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/row.h"
 #include "core/lower/callees.h"
 #include "core/lower/catalog_match.h"

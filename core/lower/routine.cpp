@@ -112,7 +112,7 @@ class Compiler {
     call.add_step(kernel, binding.sizes, binding.scalars);
     std::vector<size_t> slots{value};
     for (const ValueId input : homes_of(binding.inputs)) slots.push_back(input);
-    if (call.buffers.back().role == BufferRole::workspace) {
+    if (call.buffers.back().role == BufferRole::scratch) {
       slots.push_back(Stage::kScratch);
       stage.scratch = element_count(call.buffers.back().shape);
     }

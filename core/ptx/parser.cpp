@@ -3,8 +3,8 @@
 #include <span>
 #include <utility>
 
-#include "core/base/enum_names.h"
-#include "core/base/integer.h"
+#include "core/base/util/enum_names.h"
+#include "core/base/util/integer.h"
 #include "core/ptx/constants.h"
 #include "core/ptx/operands.h"
 

@@ -2,7 +2,7 @@
 
 // The kinds of memory access, and which of them can race with each other.
 
-#include "core/base/enum_names.h"
+#include "core/base/util/enum_names.h"
 #include "core/sim/block_order.h"
 
 namespace assay::sim {

@@ -6,32 +6,35 @@
 
 namespace assay::sim {
 
-Machine::Machine(const Plan& plan, int grain, RaceReview* review)
-    : plan_(plan), review_(review), slots_(plan.buffers.size()) {
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    BufferLayout layout{plan.buffers[slot]};
-    elements_ += element_count(layout.spec.shape);
-    if (layout.spec.overwrites) continue;
-    if (std::ranges::count(plan.buffers, slot, &PlanBuffer::overwrites) > 0)
-      layout.spec.role = BufferRole::accumulator;
-    layout.grain = std::min(layout.grain, grain);
-    slots_[slot] = &buffers_.emplace_back(buffers_.size(), std::move(layout), review);
-  }
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (const auto input = plan.buffers[slot].overwrites) slots_[slot] = slots_[*input];
-  }
+uint64_t Machine::allocate(BufferDesc buffer) {
+  const size_t slot = allocation_slot(allocations_.size());
+  if (slot >= kFarSlots) throw Unavailable("sim does not support so many allocations");
+  elements_ += element_count(buffer.shape);
+  const int64_t offset = buffer.offset * size_of(buffer.dtype);
+  allocations_.push_back(
+      &buffers_.emplace_back(buffers_.size(), BufferLayout{std::move(buffer)}, review_));
+  return far_address(slot) + offset;
 }
 
-void Machine::load(Contents contents, bool are_tiles) {
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    const PlanBuffer& spec = plan_.buffers[slot];
-    if (spec.overwrites) continue;
-    if (has_contents(spec.role)) {
-      buffer(slot).fill((are_tiles ? contents[slot] : contents_of(plan_, slot, contents)).bytes());
-    } else if (buffer(slot).last_written() >= 0) {
-      buffer(slot).forget();
-    }
-  }
+void Machine::free(uint64_t address) {
+  ShadowBuffer* buffer = std::exchange(allocations_.at(far_slot(address) / 2), nullptr);
+  elements_ -= element_count(buffer->spec().shape);
+  buffer->release();
+}
+
+Pointer Machine::resolve(uint64_t address) const {
+  const size_t slot = far_slot(address);
+  if (slot % 2 != 0 || slot / 2 >= allocations_.size()) return {};
+  ShadowBuffer* buffer = allocations_[slot / 2];
+  if (buffer == nullptr) return {};
+  const auto distance = static_cast<int64_t>(address - far_address(slot));
+  return {buffer, distance - buffer->spec().offset * size_of(buffer->spec().dtype)};
+}
+
+std::vector<ShadowBuffer*> Machine::allocations() const {
+  std::vector<ShadowBuffer*> live = allocations_;
+  std::erase(live, nullptr);
+  return live;
 }
 
 void Machine::begin_launch(const Launch& launch, std::span<const SourcePlace> places) {
@@ -42,12 +45,12 @@ void Machine::begin_launch(const Launch& launch, std::span<const SourcePlace> pl
 
 ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance,
                                 std::span<const std::byte> initial) {
-  const PlanBuffer& spec = layout.spec;
+  const BufferDesc& spec = layout.spec;
   ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(), spec.offset,
                                      layout.grain, layout.copies, instance}];
   if (found) return *found;
   found = &buffers_.emplace_back(buffers_.size(), layout, review_);
-  if (!initial.empty()) found->fill(initial);
+  if (!initial.empty()) found->fill_by_repeating(initial);
   return *found;
 }
 
@@ -57,27 +60,18 @@ bool Machine::has_state() const {
   });
 }
 
-// Only at the end, since a kernel may overwrite an undefined value.
-void Machine::check_results(std::optional<Taint::Cause> cause) {
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (!is_result(plan_.buffers[slot].role)) continue;
-    if (const auto tainted = buffer(slot).find_tainted(cause))
-      fail_undefined(buffer(slot).describe(tainted->first), tainted->second);
+// This waits for the end of a run, since a kernel may overwrite an undefined value.
+void Machine::check_results(std::optional<Taint::Cause> cause) const {
+  for (const ShadowBuffer* buffer : allocations()) {
+    if (!is_result(buffer->spec().role)) continue;
+    if (const auto tainted = buffer->find_tainted(cause))
+      fail_undefined(buffer->describe(tainted->first), tainted->second);
   }
-}
-
-std::vector<HostTensor> Machine::results() {
-  std::vector<HostTensor> all;
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    const PlanBuffer& spec = plan_.buffers[slot];
-    if (is_result(spec.role)) all.push_back(buffer(slot).extract(Window::whole(spec.shape)));
-  }
-  return all;
 }
 
 void Machine::fail_undefined(std::string_view use, Taint taint) const {
   if (taint.cause == Taint::racing_read) {
-    const Race race = review_->notes.race_behind(taint);
+    const Race race = review_.notes.race_behind(taint);
     throw Fault(FindingKind::race, "{}; {} depends on that read",
                 buffers_[race.buffer].describe(race, timeline), use);
   }

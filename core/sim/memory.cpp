@@ -1,10 +1,11 @@
 #include "core/sim/memory.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <utility>
 
-#include "core/base/enum_names.h"
-#include "core/base/integer.h"
+#include "core/base/util/enum_names.h"
+#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::sim {
@@ -15,30 +16,34 @@ constexpr auto kSpaces = enum_names<Space>("", "constant ", "shared ", "local ")
 /// With its shadow, more than a machine can be expected to hold.
 constexpr int64_t kHugeBytes = int64_t{1} << 28;
 
-int64_t padded_bytes(const PlanBuffer& spec) {
-  if (spec.bytes() == 0) return 0;
-  return spec.bytes() / spec.row_length() * (spec.row_length() + spec.padding);
-}
+constexpr int64_t kPageBytes = 4096;
 
 }  // namespace
 
 BufferLayout BufferLayout::raw(std::string name, int64_t bytes, Space space, int grain) {
-  const BufferRole role = space == Space::constant ? BufferRole::input : BufferRole::workspace;
+  const BufferRole role = space == Space::constant ? BufferRole::input : BufferRole::scratch;
   return {{std::move(name), DType::i1, {bytes}, role}, space, grain, true};
 }
 
-ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout, RaceReview* review)
+ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout, RaceReview& review)
     : id_(id),
       layout_(std::move(layout)),
-      size_(padded_bytes(spec())),
+      size_(spec().storage_bytes()),
       shift_(ceil_log2(layout_.grain)),
       is_watched_(spec().role != BufferRole::input && space() != Space::local),
-      is_ordinary_(spec().role != BufferRole::input && spec().padding == 0 && size_ < kHugeBytes),
-      races_(copy_bytes() >> shift_, space() == Space::shared),
-      review_(review) {
-  if (review && is_watched_ && review->notes.needs_log(spec().name))
+      is_ordinary_(spec().role != BufferRole::input && spec().strides.empty() && !is_huge()),
+      races_(0, false),
+      review_(&review) {
+  watch_for_races();
+  if (spec().role != BufferRole::input) allocate();
+}
+
+bool ShadowBuffer::is_huge() const { return size_ >= kHugeBytes; }
+
+void ShadowBuffer::watch_for_races() {
+  races_ = RaceDetector(copy_bytes() >> shift_, space() == Space::shared);
+  if (is_watched_ && review_->notes.needs_log(spec().name))
     log_.emplace(copy_bytes() >> shift_, space() == Space::shared);
-  if (spec().role != BufferRole::input || spec().padding > 0) allocate();
 }
 
 void ShadowBuffer::allocate() {
@@ -47,31 +52,134 @@ void ShadowBuffer::allocate() {
   data_ = own_data_.data();
 }
 
+void ShadowBuffer::release() {
+  own_data_ = {};
+  states_ = {};
+  data_ = nullptr;
+  races_ = RaceDetector(0, false);
+  log_.reset();
+  tainted_ = {};
+  tile_ = {};
+  pages_ = {};
+}
+
+void ShadowBuffer::make_writable() {
+  if (states_) return;
+  std::vector<std::byte> contents;
+  if (data_ != nullptr) contents.assign(data_, data_ + std::min(size_, period_));
+  period_ = INT64_MAX;
+  allocate();
+  has_whole_contents_ = !contents.empty();
+  if (has_whole_contents_) repeat_tile(contents, 0, size_);
+}
+
 void ShadowBuffer::fill(std::span<const std::byte> contents) {
-  const int64_t given = std::ssize(contents);
-  if (states_) {
-    const int64_t length = spec().padding > 0 ? row_bytes() : given;
-    for (int64_t from = 0, to = 0; to < size_; from += length) {
-      const int64_t count = std::min(length, size_ - to);
-      std::copy_n(&contents[from % given], count, &own_data_[to]);
-      std::fill_n(&states_[to >> shift_], ceil_div(count, layout_.grain), State::defined);
-      to += spec().padding > 0 ? pitch() : length;
-    }
-  } else if (given < size_) {
-    // One access may span the end of the contents and their start.
-    constexpr int64_t kWidest = 8;
-    own_data_ = ZeroedArray<std::byte>(given + kWidest);
-    std::ranges::copy(contents, own_data_.data());
-    for (int64_t i = 0; i < kWidest; ++i) own_data_[given + i] = own_data_[i];
-    data_ = own_data_.data();
-    period_ = given;
-  } else {
+  if (!states_ && spec().strides.empty()) {
     data_ = contents.data();
+    return;
+  }
+  make_writable();
+  has_whole_contents_ = true;
+  const int64_t width = size_of(spec().dtype);
+  spec().for_each_run(Window::whole(spec().shape), [&](int64_t to, int64_t from, int64_t count) {
+    std::copy_n(&contents[from * width], count * width, &own_data_[to * width]);
+    std::fill_n(&states_[to * width >> shift_], count * width >> shift_, State::defined);
+  });
+}
+
+void ShadowBuffer::fill_by_repeating(std::span<const std::byte> tile) {
+  if (tile.empty()) return;
+  if (!states_) {
+    // One access may span the end of the tile and its start.
+    constexpr int64_t kWidest = 8;
+    period_ = std::ssize(tile);
+    own_data_ = ZeroedArray<std::byte>(period_ + kWidest);
+    std::ranges::copy(tile, own_data_.data());
+    for (int64_t i = 0; i < kWidest; ++i) own_data_[period_ + i] = own_data_[i];
+    data_ = own_data_.data();
+  } else if (is_huge()) {
+    tile_.assign(tile.begin(), tile.end());
+  } else {
+    repeat_tile(tile, 0, size_);
   }
 }
 
+void ShadowBuffer::repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end) {
+  for (int64_t at = begin; at < end;) {
+    const int64_t from = at % std::ssize(tile);
+    const int64_t count = std::min(std::ssize(tile) - from, end - at);
+    std::copy_n(&tile[from], count, &own_data_[at]);
+    at += count;
+  }
+  std::fill_n(&states_[begin >> shift_], ceil_div(end - begin, layout_.grain), State::defined);
+}
+
+void ShadowBuffer::visit_pages(int64_t offset, int64_t bytes) {
+  for (int64_t page = offset / kPageBytes; page * kPageBytes < offset + bytes; ++page) {
+    if (pages_.insert(page).second && !tile_.empty())
+      repeat_tile(tile_, page * kPageBytes, std::min((page + 1) * kPageBytes, size_));
+  }
+}
+
+void ShadowBuffer::refine(int grain) {
+  if (grain >= layout_.grain) return;
+  const int parts = layout_.grain / grain;
+  const int old_shift = std::exchange(shift_, ceil_log2(grain));
+  layout_.grain = grain;
+  watch_for_races();
+  if (!states_) return;
+
+  const ZeroedArray<State> old = std::exchange(states_, ZeroedArray<State>(copy_bytes() >> shift_));
+  const auto split = [&](int64_t begin, int64_t end) {
+    for (int64_t cell = begin >> old_shift; cell < end >> old_shift; ++cell) {
+      if (old[cell] != State::unwritten) std::fill_n(&states_[cell * parts], parts, State::defined);
+    }
+  };
+  // To go through all of a huge buffer's shadow would take too long.
+  if (is_huge() && !has_whole_contents_) {
+    for (const int64_t page : pages_)
+      split(page * kPageBytes, std::min((page + 1) * kPageBytes, size_));
+  } else {
+    split(0, size_);
+  }
+  for (const auto& [cell, undefined] : std::exchange(tainted_, {})) {
+    if (old[cell] == State::tainted) put_undefined(cell << old_shift, parts * grain, undefined);
+  }
+}
+
+void ShadowBuffer::require_within(const char* verb, int64_t offset, int64_t bytes) const {
+  if (offset >= 0 && offset <= size_ - bytes) return;
+  throw Fault(FindingKind::out_of_bounds, "the host {} {} bytes from {}, but its length is {}",
+              verb, bytes, describe(offset), size_ / size_of(spec().dtype));
+}
+
+void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> bytes) {
+  require_within("writes", offset, std::ssize(bytes));
+  make_writable();
+  if ((offset | std::ssize(bytes)) % layout_.grain != 0) refine(1);
+  if (is_huge()) visit_pages(offset, std::ssize(bytes));
+  std::ranges::copy(bytes, own_data_.data() + offset);
+  std::fill_n(states_.data() + (offset >> shift_), bytes.size() >> shift_, State::defined);
+}
+
+std::optional<std::pair<int64_t, Taint>> ShadowBuffer::read_from_host(int64_t offset,
+                                                                      std::span<std::byte> bytes) {
+  require_within("reads", offset, std::ssize(bytes));
+  if (!tile_.empty()) visit_pages(offset, std::ssize(bytes));
+  for (int64_t at = offset; std::byte & byte : bytes) {
+    if (is_unwritten(at, 1) && !spec().is_padding(at / size_of(spec().dtype))) {
+      throw Fault(FindingKind::uninitialized_read, "the host reads {} before anything wrote it",
+                  describe(at));
+    }
+    if (states_ && states_[at >> shift_] == State::tainted)
+      return std::pair(at, tainted_.at(at >> shift_).taint);
+    byte = static_cast<std::byte>(get(at++, 1));
+  }
+  return std::nullopt;
+}
+
 void ShadowBuffer::forget() {
-  if (size_ >= kHugeBytes) {
+  if (is_huge()) {
     allocate();
   } else {
     std::fill_n(states_.data(), copy_bytes() * layout_.copies >> shift_, State::unwritten);
@@ -119,7 +227,7 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, c
     const Lanes before = left;
     for (; left != 0 && offsets[first_lane(left)] == own; left &= left - 1)
       values[first_lane(left)] = word;
-    const Visit visit = Visit::by(reader, before ^ left);
+    const ShadowCell visit = ShadowCell::by(reader, before ^ left);
     for (uint64_t cell = offset >> shift; cell << shift < offset + sizeof(Word); ++cell) {
       if (states[cell] != State::defined || !reads.try_record(static_cast<int64_t>(cell), visit))
         return false;
@@ -176,15 +284,14 @@ std::optional<std::pair<int64_t, Taint>> ShadowBuffer::find_tainted(
   return first;
 }
 
-HostTensor ShadowBuffer::extract(const Window& window) const {
+HostTensor ShadowBuffer::extract(const Window& window) {
   HostTensor part(spec().dtype, window.shape);
   const int width = static_cast<int>(size_of(spec().dtype));
   const Scalar unwritten = poison(spec().dtype);
-  window.for_each_stretch(spec().shape, [&](int64_t from, int64_t to, int64_t length) {
+  spec().for_each_run(window, [&](int64_t from, int64_t to, int64_t length) {
+    if (!tile_.empty()) visit_pages(from * width, length * width);
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t skipped =
-          spec().padding > 0 ? (from + i) / spec().row_length() * spec().padding : 0;
-      const int64_t offset = (from + i + skipped) * width;
+      const int64_t offset = (from + i) * width;
       part.put(to + i,
                is_defined(offset, width) ? Scalar{spec().dtype, get(offset, width)} : unwritten);
     }
@@ -193,14 +300,18 @@ HostTensor ShadowBuffer::extract(const Window& window) const {
 }
 
 void ShadowBuffer::check_unusual(Access access, int64_t offset, int bytes, const Actor& actor) {
-  if (is_write(access) && spec().padding > 0 && offset % pitch() + bytes > row_bytes())
-    throw Fault(FindingKind::out_of_bounds, "{}, which reaches a row's padding",
-                describe(access, offset, actor));
+  const int64_t width = size_of(spec().dtype);
+  for (int64_t at = offset; is_write(access) && at < offset + bytes; at += width) {
+    if (spec().is_padding(at / width))
+      throw Fault(FindingKind::out_of_bounds, "{}, which reaches a row's padding",
+                  describe(access, offset, actor));
+  }
   if (spec().role == BufferRole::input)
     throw Fault(FindingKind::input_modified, "{}, which is an input",
                 describe(access, offset, actor));
-  constexpr int64_t kPageBytes = 4096;
-  if (size_ >= kHugeBytes && pages_.insert(offset / kPageBytes).second && crowding() > 1)
+  if (!is_huge()) return;
+  visit_pages(offset, bytes);
+  if (crowding() > 1)
     throw Abandoned("its accesses to {} are too widely spread to keep track of", spec().name);
 }
 
@@ -213,9 +324,7 @@ std::string ShadowBuffer::describe(int64_t offset) const {
   const int64_t index = offset >> ceil_log2(size_of(spec().dtype));
   if (spec().shape.size() < 2 || offset < 0 || offset >= size_)
     return fmt::format("{}[{}]", name(), index);
-  Shape padded = spec().shape;
-  padded.back() += spec().padding;
-  return name() + format_position(padded, index);
+  return fmt::format("{}{}", name(), spec().position_of(index));
 }
 
 std::string ShadowBuffer::describe(Access access, int64_t offset, const Actor& actor) const {

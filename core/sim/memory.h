@@ -3,7 +3,8 @@
 #include <map>
 #include <unordered_set>
 
-#include "core/kernel/backend.h"
+#include "core/base/buffer.h"
+#include "core/base/finding.h"
 #include "core/sim/access_log.h"
 #include "core/sim/race_notes.h"
 #include "core/sim/races.h"
@@ -17,7 +18,7 @@ enum class Space : uint8_t { global, constant, shared, local };
 constexpr uint64_t byte_mask(int bytes) { return ~uint64_t{0} >> (64 - 8 * bytes); }
 
 struct BufferLayout {
-  PlanBuffer spec;
+  BufferDesc spec;
   Space space = Space::global;
   /// The bytes that share their shadow. No access is narrower, or wider than 8.
   int grain = static_cast<int>(size_of(spec.dtype));
@@ -33,6 +34,8 @@ struct BufferLayout {
 struct RaceReview {
   RaceNotes notes;
   WriteRaces writes;
+  /// While this is set, every race is a fault.
+  bool is_strict = false;
 };
 
 /// The defined value of a plain store.
@@ -48,18 +51,32 @@ class ShadowBuffer {
  public:
   using Offsets = std::array<uint64_t, kWarpSize>;
 
-  /// It starts unwritten. With no review, every race is a fault.
-  ShadowBuffer(size_t id, BufferLayout layout, RaceReview* review);
+  /// It starts unwritten. An input has no memory until it is filled or made writable.
+  ShadowBuffer(size_t id, BufferLayout layout, RaceReview& review);
 
   size_t id() const { return id_; }
-  const PlanBuffer& spec() const { return layout_.spec; }
+  const BufferDesc& spec() const { return layout_.spec; }
   Space space() const { return layout_.space; }
-  /// With the padding after each row.
+  /// In bytes, with any padding.
   int64_t size() const { return size_; }
   int64_t copy_bytes() const { return (size_ + 15) / 16 * 16; }
 
-  /// Gives it contents, which repeat if they are too few. They must outlive an input.
+  /// Sets its elements from dense contents, which must outlive an input.
   void fill(std::span<const std::byte> contents);
+  /// Sets all its memory, padding too, by repeating a tile.
+  void fill_by_repeating(std::span<const std::byte> tile);
+  /// Gives it memory and a shadow of its own, unless it has them.
+  void make_writable();
+  /// Frees those.
+  void release();
+
+  /// Between launches: prepares it for accesses as narrow as `grain` bytes.
+  void refine(int grain);
+
+  /// Copies by the host. A read gives the first byte that a kernel left undefined, if there is one.
+  void write_from_host(int64_t offset, std::span<const std::byte> bytes);
+  std::optional<std::pair<int64_t, Taint>> read_from_host(int64_t offset,
+                                                          std::span<std::byte> bytes);
   /// Makes it unwritten again: all of it, one copy, or some bytes.
   void forget();
   void forget(int copy);
@@ -135,7 +152,7 @@ class ShadowBuffer {
   /// The first byte that was written with an undefined value, of this cause if one is given.
   std::optional<std::pair<int64_t, Taint>> find_tainted(std::optional<Taint::Cause> cause) const;
   /// Unwritten elements are poison().
-  HostTensor extract(const Window& window) const;
+  HostTensor extract(const Window& window);
   /// "src", or with its space, "shared tile".
   std::string name() const;
   /// "src[12]", with coordinates too where they say more.
@@ -162,11 +179,15 @@ class ShadowBuffer {
   }
 
   void allocate();
+  void watch_for_races();
+  bool is_huge() const;
+  /// For a huge buffer: notes the pages of an access, and fills those that are new.
+  void visit_pages(int64_t offset, int64_t bytes);
+  void repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end);
+  void require_within(const char* verb, int64_t offset, int64_t bytes) const;
   template <class Word>
   bool try_read(const Offsets& offsets, int64_t skip, Lanes lanes, const Actor& actor,
                 Offsets& values);
-  int64_t row_bytes() const { return spec().row_length() * size_of(spec().dtype); }
-  int64_t pitch() const { return row_bytes() + spec().padding * size_of(spec().dtype); }
   void check_unusual(Access access, int64_t offset, int bytes, const Actor& actor);
   uint64_t grain_in(const Stored& stored, int64_t offset, int64_t cell) const {
     return (stored.bits >> (8 * ((cell << shift_) - offset))) & byte_mask(layout_.grain);
@@ -200,10 +221,14 @@ class ShadowBuffer {
   std::unordered_map<int64_t, Undefined> tainted_;
   RaceDetector races_;
   RaceReview* review_;
+  /// What a huge buffer is filled with, a page at a time as each is first touched.
+  std::vector<std::byte> tile_;
   /// If there is one, it takes the place of `races_`.
   std::optional<AccessLog> log_;
   /// By offset.
   std::map<int64_t, WriteRaces::Contest> contests_;
+  /// Whether the host has set all of it at once, and not only the pages that were visited.
+  bool has_whole_contents_ = false;
   bool has_atomic_writes_ = false;
   int64_t last_written_ = -1;
   int64_t bytes_written_ = 0;

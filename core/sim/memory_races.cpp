@@ -14,7 +14,7 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
   if (!conflict) return;
   const Race race{id_, at, conflict->earlier, Racer::of(access, actor)};
   if (!conflict->is_repeat) {
-    if (review_) review_->notes.restart_with_log(spec().name);
+    if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
     fail_race(race, actor);
   }
   if (race.earlier.block != race.later.block) harmless_race_ = race;
@@ -30,7 +30,7 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
     for (const Rival& rival : log_->record(access, cell, actor, value)) {
       const Race race{id_, cell << shift_, rival.racer, Racer::of(access, actor)};
       const bool spans_blocks = race.earlier.block != race.later.block;
-      if (rival.kind == Rival::other_value) fail_race(race, actor);
+      if (rival.kind == Rival::other_value || review_->is_strict) fail_race(race, actor);
       if (rival.kind == Rival::same_value && spans_blocks) harmless_race_ = race;
       if (rival.kind == Rival::rounded_value && (!contest || spans_blocks)) contest = race;
       if (rival.kind == Rival::read_write) note_racing_reads(race, rival, actor);
@@ -86,7 +86,10 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
 void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const {
   for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
     if (!log_) {
-      if (races_.is_written(cell, actor)) review_->notes.restart_with_log(spec().name);
+      if (!races_.is_written(cell, actor)) continue;
+      if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
+      throw Fault(FindingKind::race, "{} through the read-only cache, after this launch wrote it",
+                  describe(Access::read, offset, actor));
     } else if (const std::optional<Racer> write = log_->find_write(cell, actor)) {
       review_->notes.add_racing_reads(
           {id_, cell << shift_, *write, Racer::of(Access::read, actor), true}, actor.epoch,

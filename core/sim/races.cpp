@@ -6,9 +6,9 @@ namespace assay::sim {
 namespace {
 
 /// Names one of `lanes`, and if it can, one whose site is known.
-Racer racer_in(Access earlier, const Visit& visit, Lanes lanes, int64_t block) {
+Racer racer_in(Access earlier, const ShadowCell& visit, Lanes lanes, int64_t block) {
   uint32_t mark = first_lane(lanes);
-  for (const uint32_t known : {visit.second, visit.first & ~Visit::kHidesMore}) {
+  for (const uint32_t known : {visit.second, visit.first & ~ShadowCell::kHidesMore}) {
     if (has_lane(lanes, static_cast<int>(known % kWarpSize))) mark = known;
   }
   return {earlier, warp_of(visit.epoch) * kWarpSize + static_cast<int>(mark % kWarpSize), block,
@@ -32,35 +32,37 @@ std::optional<RaceDetector::Conflict> RaceDetector::record(Access access, int64_
   if (access == Access::write) {
     record_write(cell, actor);
   } else {
-    remember(access, cell, Visit::by(actor, lane_bit(actor.lane())), {actor, is_block_private_});
+    remember(access, cell, ShadowCell::by(actor, lane_bit(actor.lane())),
+             {actor, is_block_private_});
   }
   return std::nullopt;
 }
 
 // Whatever would race with an earlier visit now races with this write, so those are forgotten.
 void RaceDetector::record_write(int64_t cell, const Actor& actor) {
-  const Hindsight hindsight(actor, is_block_private_);
-  Visit own = Visit::by(actor, lane_bit(actor.lane()));
+  const HappensBefore order(actor, is_block_private_);
+  ShadowCell own = ShadowCell::by(actor, lane_bit(actor.lane()));
   for (const int kind : EachBit{seen_}) {
-    for (const ZeroedArray<Visit>* visits : {&histories_[kind].older, &histories_[kind].newer}) {
-      if (!*visits || hindsight.is_settled((*visits)[cell])) continue;
+    for (const ZeroedArray<ShadowCell>* visits :
+         {&histories_[kind].older, &histories_[kind].newer}) {
+      if (!*visits || order.is_settled((*visits)[cell])) continue;
       (*visits)[cell] = {};
-      own.first |= Visit::kHidesMore;
+      own.first |= ShadowCell::kHidesMore;
     }
   }
   history_of(Access::write).older[cell] = own;
 }
 
 void RaceDetector::record_repeat(int64_t cell, const Actor& actor) {
-  Visit& writers = history_of(Access::write).older[cell];
-  const Visit own = Visit::by(actor, lane_bit(actor.lane()));
+  ShadowCell& writers = history_of(Access::write).older[cell];
+  const ShadowCell own = ShadowCell::by(actor, lane_bit(actor.lane()));
   if (writers.epoch == actor.epoch) {
     writers.add(own);
     return;
   }
   start_history(kRepeatedWrites);
   const History& repeated = histories_[kRepeatedWrites];
-  Hindsight(actor, is_block_private_).keep(writers, repeated.older[cell], repeated.newer[cell]);
+  HappensBefore(actor, is_block_private_).keep(writers, repeated.older[cell], repeated.newer[cell]);
   writers = own;
 }
 
@@ -76,8 +78,8 @@ bool RaceDetector::is_written(int64_t cell, const Actor& actor) const {
 void RaceDetector::start_history(int kind) {
   if ((seen_ & 1U << kind) != 0) return;
   History& history = histories_[kind];
-  history.older = ZeroedArray<Visit>(cells_);
-  if (kind != static_cast<int>(Access::write)) history.newer = ZeroedArray<Visit>(cells_);
+  history.older = ZeroedArray<ShadowCell>(cells_);
+  if (kind != static_cast<int>(Access::write)) history.newer = ZeroedArray<ShadowCell>(cells_);
   seen_ |= 1U << kind;
 }
 
@@ -92,18 +94,18 @@ std::optional<Racer> RaceDetector::find_conflict(uint32_t kinds, Access access, 
 
     // The forgotten visits came after the older one. They matter unless all were this block's
     // atomics, or came before its barrier.
-    const Visit& first = older[cell];
+    const ShadowCell& first = older[cell];
     const bool are_own = is_block_private_ || first.epoch >= actor.turn_start;
-    if (first.hides_more() && !Hindsight(actor, is_block_private_).is_past(first) &&
+    if (first.hides_more() && !HappensBefore(actor, is_block_private_).is_past(first) &&
         !(are_own && is_atomic(earlier) && is_atomic(access)))
       return racer_in(earlier, first, first.lanes, actor.order->timeline().block_of(first.epoch));
   }
   return std::nullopt;
 }
 
-std::optional<Racer> RaceDetector::find_conflict(Access earlier, const Visit& visit, Access access,
-                                                 const Actor& actor) const {
-  if (Hindsight(actor, is_block_private_).is_past(visit)) return std::nullopt;
+std::optional<Racer> RaceDetector::find_conflict(Access earlier, const ShadowCell& visit,
+                                                 Access access, const Actor& actor) const {
+  if (HappensBefore(actor, is_block_private_).is_past(visit)) return std::nullopt;
   const int64_t block = actor.order->timeline().block_of(visit.epoch);
   if (is_atomic(earlier) && is_atomic(access) && block == actor.order->block()) return std::nullopt;
   const Lanes lanes = actor.order->unordered(visit.epoch, visit.lanes, actor.thread);

@@ -8,7 +8,7 @@
 namespace assay::sim {
 
 /// The lanes of one warp that made one kind of access to a place in one epoch.
-struct Visit {
+struct ShadowCell {
   /// A bit of `first`. It says that other visits, which may still matter, had to be forgotten.
   static constexpr uint32_t kHidesMore = kMostSites * kWarpSize;
 
@@ -18,13 +18,13 @@ struct Visit {
   uint32_t first;
   uint32_t second;
 
-  static Visit by(const Actor& actor, Lanes lanes) {
+  static ShadowCell by(const Actor& actor, Lanes lanes) {
     const auto mark = [&](Lanes among) {
       return among == 0 ? 0 : actor.site * kWarpSize + first_lane(among);
     };
     return {actor.epoch, lanes, mark(lanes), mark(lanes & (lanes - 1))};
   }
-  void add(const Visit& more) {
+  void add(const ShadowCell& more) {
     if (second == 0)
       second = (lanes & lane_bit(static_cast<int>(more.first % kWarpSize))) == 0 ? more.first
                                                                                  : more.second;
@@ -34,26 +34,27 @@ struct Visit {
 };
 
 /// What one warp can tell of an earlier visit at a glance.
-class Hindsight {
+class HappensBefore {
  public:
-  Hindsight(const Actor& actor, bool is_block_private)
+  HappensBefore(const Actor& actor, bool is_block_private)
       : barrier_(actor.barrier),
         turn_start_(actor.turn_start),
         floor_(is_block_private ? actor.barrier : actor.launch_start) {}
 
   /// Whether it is before every thread that can still reach the place.
-  bool is_settled(const Visit& visit) const { return visit.epoch < floor_; }
+  bool is_settled(const ShadowCell& visit) const { return visit.epoch < floor_; }
   /// Whether it is before the whole block.
-  bool is_past(const Visit& visit) const {
+  bool is_past(const ShadowCell& visit) const {
     return is_settled(visit) || (visit.epoch < barrier_ && visit.epoch >= turn_start_);
   }
-  bool is_before(const Visit& visit, const Visit& present) const {
+  bool is_before(const ShadowCell& visit, const ShadowCell& present) const {
     return is_past(visit) ||
            (visit.epoch == present.epoch && std::has_single_bit(visit.lanes | present.lanes));
   }
 
   /// Of the visits that do not race with each other, the oldest and the newest are kept.
-  [[gnu::always_inline]] void keep(const Visit& visit, Visit& older, Visit& newer) const {
+  [[gnu::always_inline]] void keep(const ShadowCell& visit, ShadowCell& older,
+                                   ShadowCell& newer) const {
     if (older.epoch == visit.epoch) {
       older.add(visit);
     } else if (is_past(older)) {
@@ -61,7 +62,7 @@ class Hindsight {
     } else if (newer.epoch == visit.epoch) {
       newer.add(visit);
     } else {
-      older.first |= is_settled(newer) ? 0 : Visit::kHidesMore;
+      older.first |= is_settled(newer) ? 0 : ShadowCell::kHidesMore;
       newer = visit;
     }
   }
@@ -80,15 +81,15 @@ class RaceDetector {
  public:
   /// For many plain reads by one warp, of a buffer that has seen only plain accesses.
   struct Reads {
-    Hindsight hindsight;
-    const Visit* writes;
-    Visit* older;
-    Visit* newer;
+    HappensBefore order;
+    const ShadowCell* writes;
+    ShadowCell* older;
+    ShadowCell* newer;
 
     /// If it gives false, call record().
-    [[gnu::always_inline]] bool try_record(int64_t cell, const Visit& visit) const {
-      if (!hindsight.is_before(writes[cell], visit)) return false;
-      hindsight.keep(visit, older[cell], newer[cell]);
+    [[gnu::always_inline]] bool try_record(int64_t cell, const ShadowCell& visit) const {
+      if (!order.is_before(writes[cell], visit)) return false;
+      order.keep(visit, older[cell], newer[cell]);
       return true;
     }
   };
@@ -117,15 +118,15 @@ class RaceDetector {
   /// Nearly always settles the matter. If it gives false, call record().
   [[gnu::always_inline]] bool try_record(Access access, int64_t cell, const Actor& actor) {
     if ((seen_ & bit_of(access)) == 0) return false;
-    const Hindsight hindsight(actor, is_block_private_);
-    const Visit visit = Visit::by(actor, lane_bit(actor.lane()));
+    const HappensBefore order(actor, is_block_private_);
+    const ShadowCell visit = ShadowCell::by(actor, lane_bit(actor.lane()));
     for (const int kind : EachBit{histories_against(access)}) {
       const History& history = histories_[kind];
-      if (!hindsight.is_before(history.older[cell], visit) ||
-          (history.newer && !hindsight.is_before(history.newer[cell], visit)))
+      if (!order.is_before(history.older[cell], visit) ||
+          (history.newer && !order.is_before(history.newer[cell], visit)))
         return false;
     }
-    remember(access, cell, visit, hindsight);
+    remember(access, cell, visit, order);
     return true;
   }
   /// `keeps_value` is for a plain write of the value that the place already holds.
@@ -135,9 +136,9 @@ class RaceDetector {
 
  private:
   struct History {
-    ZeroedArray<Visit> older;
+    ZeroedArray<ShadowCell> older;
     /// Unused for writes, each of which comes after the last or stores the same value.
-    ZeroedArray<Visit> newer;
+    ZeroedArray<ShadowCell> newer;
   };
 
   /// There is a history for each kind of access, and this one for the writes that another warp
@@ -149,21 +150,21 @@ class RaceDetector {
     return seen_ & (rivals_of(access) | (is_write(access) ? 1U << kRepeatedWrites : 0));
   }
 
-  [[gnu::always_inline]] void remember(Access access, int64_t cell, Visit visit,
-                                       const Hindsight& hindsight) {
+  [[gnu::always_inline]] void remember(Access access, int64_t cell, ShadowCell visit,
+                                       const HappensBefore& order) {
     const History& history = history_of(access);
     if (access == Access::write) {
-      if (!hindsight.is_settled(history.older[cell])) visit.first |= Visit::kHidesMore;
+      if (!order.is_settled(history.older[cell])) visit.first |= ShadowCell::kHidesMore;
       history.older[cell] = visit;
     } else {
-      hindsight.keep(visit, history.older[cell], history.newer[cell]);
+      order.keep(visit, history.older[cell], history.newer[cell]);
     }
   }
 
   void start_history(int kind);
   std::optional<Racer> find_conflict(uint32_t kinds, Access access, int64_t cell,
                                      const Actor& actor) const;
-  std::optional<Racer> find_conflict(Access earlier, const Visit& visit, Access access,
+  std::optional<Racer> find_conflict(Access earlier, const ShadowCell& visit, Access access,
                                      const Actor& actor) const;
   void record_write(int64_t cell, const Actor& actor);
   void record_repeat(int64_t cell, const Actor& actor);

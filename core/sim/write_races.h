@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "core/base/hash.h"
-#include "core/kernel/backend.h"
+#include "core/base/finding.h"
+#include "core/base/util/hash.h"
 #include "core/sim/access.h"
 
 namespace assay::sim {

@@ -1,6 +1,6 @@
 #include "core/tensor/fingerprint.h"
 
-#include "core/base/hash.h"
+#include "core/base/util/hash.h"
 #include "core/tensor/print.h"
 
 namespace assay::tensor {

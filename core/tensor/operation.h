@@ -6,7 +6,7 @@
 #include <memory>
 #include <variant>
 
-#include "core/base/enum_names.h"
+#include "core/base/util/enum_names.h"
 #include "core/tensor/type.h"
 
 namespace assay::tensor {

@@ -6,7 +6,7 @@ ParsedProgram Parser::parse_file() {
   skip_empty_lines();
   if (in_.accept("version")) parse_version();
   if (!in_.accept("program")) in_.fail_expecting("'program' and a name");
-  scopes_.emplace_back(parse_name("the program's name"));
+  scopes_.emplace_back(parse_name("the program's name"), options_.limits);
   end_statement();
   Program program = parse_statements();
   if (in_.peek().kind != Token::file_end) in_.fail_expecting("nothing after 'output'");
@@ -143,7 +143,7 @@ ValueId Parser::parse_scan() {
   skip_empty_lines();
 
   const Program& outer = program();
-  scopes_.emplace_back(name);
+  scopes_.emplace_back(name, options_.limits);
   for (size_t i = 0; i < carries.size(); ++i) {
     define(carries[i], emit(carries[i].place, [&] {
              return Operation{Parameter{i, carries[i].text, outer.type_of(inits[i])}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/op.h"
+#include "core/tensor/layer.h"
 #include "core/tensor/lexer.h"
 #include "core/tensor/program.h"
 
@@ -28,6 +29,7 @@ struct ParseOptions {
   std::function<void(const Program&, const Operation&)> check_call;
   /// Sizes that the text may use without declaring them. Those that it uses count as declared.
   Sizes ambient;
+  Limits limits;
 };
 
 /// Reads the text form, which docs/tensor-programs.md describes. Throws ParseError.

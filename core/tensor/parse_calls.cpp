@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "core/tensor/parser.h"
 
 namespace assay::tensor {

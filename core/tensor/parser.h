@@ -46,7 +46,7 @@ class Parser {
 
   /// The program, or a scan's body.
   struct Scope {
-    explicit Scope(std::string name) : recorder(std::move(name)) {}
+    Scope(std::string name, const Limits& limits) : recorder(std::move(name), limits) {}
 
     Recorder recorder;
     Named<ValueId> values;

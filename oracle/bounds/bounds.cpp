@@ -1,4 +1,5 @@
 #include "oracle/bounds/bounds.h"
+#include "oracle/ulp.h"
 
 #include <fmt/format.h>
 
@@ -38,9 +39,22 @@ Bounds Bounds::stored(DType dtype) const {
     } else {
       result.include(round_to(dtype, static_cast<double>(end)));
       result.include(round_to(dtype, static_cast<float>(end)));
+      result.include(other_overflow(static_cast<double>(end), dtype));
     }
   }
   return result;
+}
+
+bool Bounds::admits(Scalar result) const {
+  if (stored(result.dtype).contains(to_real(result))) return true;
+  if (!is_integer(result.dtype) || !has_numbers()) return false;
+  // An integer that does not fit the dtype that it is stored in may wrap, or saturate.
+  const auto [min, max] = range_of(result.dtype);
+  if (low >= static_cast<Real>(min) && high <= static_cast<Real>(max)) return false;
+  const Real period = static_cast<Real>(max) - static_cast<Real>(min) + 1;
+  const Real got = to_real(result);
+  return got + std::ceil((low - got) / period) * period <= high ||
+         (result.to_integer() == min && low < got) || (result.to_integer() == max && high > got);
 }
 
 std::string to_string(const Bounds& bounds) {

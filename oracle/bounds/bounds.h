@@ -57,7 +57,7 @@ struct Bounds {
 
   /// What is left once it is stored as `dtype`.
   Bounds stored(DType dtype) const;
-  bool admits(Scalar result) const { return stored(result.dtype).contains(to_real(result)); }
+  bool admits(Scalar result) const;
   double room(bool is_above) const {
     return static_cast<double>(is_above ? high - value : value - low);
   }

@@ -1,7 +1,7 @@
 #include "oracle/bounds/bounds_tensor.h"
 
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 
 namespace assay {
 namespace {

@@ -5,7 +5,8 @@ namespace assay::oracle {
 BoundsTensor operand(const HostTensor& input, const Contract& contract) {
   BoundsTensor exact = BoundsTensor::of(input);
   if (contract.accuracy == Accuracy::standard || !is_float(input.dtype())) return exact;
-  const Arithmetic arithmetic(input.dtype(), contract);
+  const Arithmetic arithmetic(is_storage_only(input.dtype()) ? DType::f32 : input.dtype(),
+                              contract);
   const bool may_lose_digits = arithmetic.uses_tensor_cores() && input.dtype() == DType::f16;
   return BoundsTensor::derived(exact.size(), {exact}, [=](int64_t i) {
     Bounds x = arithmetic.rounded(exact[i]);

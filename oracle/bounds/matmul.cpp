@@ -1,8 +1,8 @@
 #include <Eigen/Core>
 #include <algorithm>
 
-#include "core/base/integer.h"
-#include "core/base/parallel.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/parallel.h"
 #include "oracle/bounds/summation.h"
 #include "oracle/bounds/tensor_ops.h"
 #include "oracle/row_answer.h"

@@ -128,7 +128,7 @@ TEST(ProgramOracle, ALargeOutputDoesNotCoverForAVacuousOne) {
   const Outcome outcome =
       judge(program, evaluate_program(program, Results{}, {}), {&candidate, 1})[0];
   EXPECT_EQ(outcome.verdict, Verdict::undecided);
-  EXPECT_EQ(outcome.vacuous_result, "dst1");
+  EXPECT_THAT(outcome.undecided_results, testing::ElementsAre("dst1"));
 }
 
 TEST(ProgramOracle, AnUnwrittenElementIsSeenWhereNanIsRight) {

@@ -4,39 +4,40 @@
 #include <atomic>
 
 #include "core/base/error.h"
-#include "core/base/parallel.h"
+#include "core/base/util/parallel.h"
 #include "core/codegen/compile.h"
-#include "core/sim/simulator.h"
-#include "properties/dice.h"
+#include "core/device/sim/simulator.h"
+#include "properties/cases/random.h"
+#include "properties/check/runner.h"
 #include "properties/mutation/excuses.h"
 #include "properties/mutation/usual_practice.h"
-#include "properties/trial.h"
 
 namespace assay {
 namespace {
 
-/// Keeps its entry's target, and so meets the same cases.
-class Mutant final : public CatalogSubject {
- public:
-  Mutant(const CatalogSubject& original, const Mutation& mutation)
-      : CatalogSubject(original.instance()),
-        entry_{original.entry()->descriptor, mutation.apply(original.entry()->program.kernel())} {}
+/// It keeps its entry's target, and so meets the same cases.
+std::shared_ptr<const CatalogSubject> make_mutant(const CatalogSubject& original,
+                                                  const Mutation& mutation) {
+  const Entry entry{original.entry()->descriptor,
+                    mutation.apply(original.entry()->program.kernel())};
+  return std::make_shared<CatalogSubject>(original.instance(),
+                                          [entry](const Instance&) { return entry; });
+}
 
- private:
-  Entry build(const Instance& /*instance*/) const override { return entry_; }
-
-  Entry entry_;
-};
-
-std::optional<Finding> first_finding(const Subject& subject, const MutationOptions& options,
-                                     int64_t first, int64_t end) {
+CheckResult simulate(const std::shared_ptr<const Subject>& subject, const MutationOptions& options,
+                     int64_t most_cases = INT64_MAX) {
   Simulator simulator;
-  for (int64_t index = first; index < std::min(end, options.cases); ++index) {
-    const std::optional<Case> test = generate_case(subject, options.sampling, index);
-    if (!test) throw InputError("{} does not suit the sizes given", subject.target());
-    if (auto finding = run_trial(subject, *test, {&simulator}).front().finding) return finding;
-  }
-  return std::nullopt;
+  CheckResult result;
+  // The other threads have mutants of their own.
+  on_this_thread([&] {
+    result = check(Subjects{subject}, {&simulator},
+                   {.sampling = options.sampling,
+                    .cases = std::min(options.cases, most_cases),
+                    .shrinks = false})
+                 .front();
+  });
+  if (result.cases == 0) throw InputError("{} does not suit the sizes given", subject->target());
+  return result;
 }
 
 /// One of each kind, as some are rare, and then any.
@@ -46,7 +47,7 @@ std::vector<Mutation> sample_of(const std::vector<Mutation>& all, const std::str
   std::vector<Mutation> chosen;
   std::vector<Mutation> others;
   for (const Mutation& mutation :
-       Dice(target, options.sampling.seed, Dice::placed, 0).shuffled(all))
+       Random(target, options.sampling.seed, Random::placed, 0).shuffled(all))
     (seen.insert(mutation.kind).second ? chosen : others).push_back(mutation);
   std::ranges::move(others, std::back_inserter(chosen));
   chosen.resize(std::min(chosen.size(), options.most_per_kernel));
@@ -64,20 +65,20 @@ struct Original {
 
 MutantRecord try_mutant(const Original& original, const Mutation& mutation,
                         const MutationOptions& options) {
-  const Mutant mutant(*original.subject, mutation);
-  MutantRecord record{mutant.target(), mutant.op().name, std::string(name_of(mutation.kind)),
+  const std::shared_ptr<const CatalogSubject> mutant = make_mutant(*original.subject, mutation);
+  MutantRecord record{mutant->target(), mutant->op().name, std::string(name_of(mutation.kind)),
                       mutation.description};
   // Most die at once, for less than a compile costs.
-  std::optional<Finding> finding = first_finding(mutant, options, 0, kCasesPerBatch);
-  if (!finding && codegen::compile_to_ptx(mutant.entry()->program.kernel()) == original.code) {
+  std::optional<Failure> failure = simulate(mutant, options, kCasesPerBatch).failure;
+  if (!failure && codegen::compile_to_ptx(mutant->entry()->program.kernel()) == original.code) {
     record.fate = MutantRecord::identical;
     return record;
   }
-  if (!finding) finding = first_finding(mutant, options, kCasesPerBatch, options.cases);
-  record.fails_usual_test = !passes_usual_test(mutant);
-  if (finding) {
+  if (!failure) failure = simulate(mutant, options).failure;
+  record.fails_usual_test = !passes_usual_test(*mutant, options.worker);
+  if (failure) {
     record.fate = MutantRecord::killed;
-    record.reason = name_of(finding->kind);
+    record.reason = name_of(failure->finding.kind);
   } else if (const auto excuse = record.fails_usual_test
                                      ? std::nullopt
                                      : find_excuse(original.kernel(), mutation)) {
@@ -89,8 +90,9 @@ MutantRecord try_mutant(const Original& original, const Mutation& mutation,
 
 }  // namespace
 
-std::vector<Instance> instances_to_mutate(const CatalogSubject& subject, const Knobs& pinned) {
-  if (subject.knobs().empty()) return {subject.instance()};
+std::vector<Instance> instances_to_mutate(const Subject& subject, const Knobs& pinned) {
+  const Instance& own = subject.info().instance.value();
+  if (subject.knobs().empty()) return {own};
   const Knobs scalars{{"threads_x", 7}, {"threads_y", 3},  {"vector", 1},
                       {"items", 3},     {"capacity", 100}, {"streaming", 0}};
   const Knobs vectors{{"threads_x", 96}, {"threads_y", 2},   {"vector", 4},
@@ -104,8 +106,8 @@ std::vector<Instance> instances_to_mutate(const CatalogSubject& subject, const K
       };
       knobs.emplace(name, std::ranges::min(choices, {}, distance));
     }
-    if (!subject.domain(knobs)) continue;
-    Instance instance = subject.instance();
+    if (!subject.ranges(knobs)) continue;
+    Instance instance = own;
     instance.schedule = instance.schedule.with(knobs);
     if (std::ranges::count(instances, instance) == 0) instances.push_back(std::move(instance));
   }
@@ -119,8 +121,9 @@ std::vector<MutantRecord> try_mutants(const std::vector<Instance>& instances,
     for (int64_t i = first; i < end; ++i) {
       const auto subject = std::make_shared<const CatalogSubject>(instances[i]);
       // Or else all its mutants would count as killed.
-      if (first_finding(*subject, options, 0, options.cases) || !passes_usual_test(*subject))
-        throw InputError("{} fails as it is, so it has no mutants: check it first",
+      if (simulate(subject, options).verdict != Verdict::pass ||
+          !passes_usual_test(*subject, options.worker))
+        throw InputError("{} does not pass as it is, so it has no mutants: check it first",
                          subject->target());
       originals[i] = {subject, codegen::compile_to_ptx(subject->entry()->program.kernel())};
     }

@@ -1,13 +1,16 @@
 #pragma once
 
-#include "core/base/mutant.h"
-#include "properties/case_source.h"
-#include "properties/catalog_subject.h"
+#include "core/device/worker/worker.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
+#include "reports/records/mutant.h"
 
 namespace assay {
 
 struct MutationOptions {
   Sampling sampling;
+  /// For the usual test, which runs each mutant on the CPU.
+  WorkerCommand worker;
   /// That a mutant must pass to survive.
   int64_t cases = 500;
   /// A kernel with more gives a sample, which the seed decides.
@@ -18,7 +21,7 @@ struct MutationOptions {
 
 /// The entries that stand for a sweep: one with scalars in a few threads, and one with vectors in
 /// several warps. Any other entry stands for itself.
-std::vector<Instance> instances_to_mutate(const CatalogSubject& subject, const Knobs& pinned);
+std::vector<Instance> instances_to_mutate(const Subject& subject, const Knobs& pinned);
 
 /// Runs the ordinary cases on each mutant in the simulator, and the usual test. Throws
 /// InputError if an entry fails either as it is.

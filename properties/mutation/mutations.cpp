@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/enum_names.h"
+#include "core/base/util/enum_names.h"
 #include "core/kernel/print.h"
 #include "properties/mutation/dataflow.h"
 

@@ -5,15 +5,18 @@
 #include <cmath>
 
 #include "core/base/error.h"
-#include "core/runtime/device_backend.h"
-#include "core/runtime/worker/worker.h"
+#include "core/codegen/compiler.h"
+#include "core/device/hardware.h"
+#include "core/device/loaded_plan.h"
+#include "core/device/recording_device.h"
+#include "core/device/worker/worker.h"
 
 namespace assay {
 namespace {
 
 Case usual_case(const Subject& subject) {
   const OpSignature& op = subject.op();
-  const Domain domain = *subject.domain({});
+  const SizeRanges domain = *subject.ranges({});
   Case test;
   for (const SizeSpec& spec : op.sizes) {
     const SizeRange& range = domain.at(spec.name);
@@ -45,19 +48,20 @@ bool all_close(const HostTensor& result, const HostTensor& expected) {
 
 }  // namespace
 
-bool passes_usual_test(const Subject& subject) {
+bool passes_usual_test(const Subject& subject, const WorkerCommand& worker) {
   constexpr double kTimeLimit = 0.5;
   const Case test = usual_case(subject);
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
-  const Plan plan = subject.plan(test);
+  const Plan plan = record(task_for(subject, test)).plan;
   // A worker of its own, as a stray write may damage one without ending it.
-  DeviceBackend backend(open_in_worker("cpu", WorkerOutput::dropped));
-  const LoadedPlan loaded = backend.load(plan);
+  const std::unique_ptr<Hardware> cpu =
+      open_in_worker("cpu", worker, &llvm_compiler(), WorkerOutput::dropped);
+  const LoadedPlan loaded(*cpu, plan);
   HostTensor result(call.result_dtype(), call.result_shape());
   try {
     // Fresh memory is all zeros, between the buffers too.
-    const auto reservation = backend.device().reserve(kTimeLimit);
-    const std::unique_ptr<DeviceMemory> memory = backend.device().allocate(loaded.layout.bytes());
+    const auto reservation = cpu->reserve(kTimeLimit);
+    const std::unique_ptr<DeviceMemory> memory = cpu->allocate_bytes(loaded.layout.bytes());
     for (size_t slot = 1; slot < call.buffers.size(); ++slot)
       memory->write(loaded.layout.start_of(slot), call.buffers[slot].bytes());
     loaded.launch(memory->address());

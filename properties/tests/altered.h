@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/catalog/row.h"
-#include "properties/catalog_subject.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 

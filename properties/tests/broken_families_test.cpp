@@ -3,9 +3,9 @@
 #include <numbers>
 
 #include "core/catalog/reduce.h"
-#include "core/runtime/tests/every_backend.h"
-#include "properties/catalog_subject.h"
-#include "properties/check.h"
+#include "core/device/tests/every_device.h"
+#include "properties/check/runner.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -29,7 +29,7 @@ std::string_view result_of(std::string_view op, const ElementFormula& formula) {
   const auto subject = std::make_shared<CatalogSubject>(
       Instance{&family, DType::f32, {.threads = {8}, .capacity = 1}});
   const CheckResult result =
-      check({subject}, {&test_backend("sim")}, {.sampling = {.max_elements = 4096}}).front();
+      check({subject}, {&test_device("sim")}, {.sampling = {.max_elements = 4096}}).front();
   return result.failure ? name_of(result.failure->finding.kind) : "pass";
 }
 

@@ -1,6 +1,6 @@
-#include "core/base/parallel.h"
-#include "core/runtime/tests/every_backend.h"
-#include "properties/check.h"
+#include "core/base/util/parallel.h"
+#include "core/device/tests/every_device.h"
+#include "properties/check/runner.h"
 #include "properties/tests/altered.h"
 
 namespace assay {
@@ -9,10 +9,10 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Failure failure_of(const std::shared_ptr<const Subject>& subject, Backend& backend,
+Failure failure_of(const std::shared_ptr<const Subject>& subject, Device& device,
                    const Pins& pins = {}, int64_t cases = 100) {
   const CheckResult result =
-      check({subject}, {&backend}, {.sampling = {.pins = pins}, .cases = cases}).front();
+      check({subject}, {&device}, {.sampling = {.pins = pins}, .cases = cases}).front();
   if (!result.failure)
     throw Error("{} passed {} cases", subject->target(), result.tallies[0].passed);
   return *result.failure;
@@ -23,7 +23,7 @@ std::vector<double> input_of(const Failure& failure, const std::string& name) {
 }
 
 /// relu in blocks of 32, with `mischief` done first by each thread that has an element.
-Failure relu_failure(Backend& backend,
+Failure relu_failure(Device& device,
                      const std::function<void(Builder&, const Operands&, const Int&)>& mischief) {
   const Altered relu("relu", [&](Builder& k, const Operands& a) {
     k.for_each(a.axis("n"), [&](const Index& i) {
@@ -31,7 +31,7 @@ Failure relu_failure(Backend& backend,
       mischief(k, a, i.first);
     });
   });
-  return failure_of(relu.entry({{32}}), backend);
+  return failure_of(relu.entry({{32}}), device);
 }
 
 KernelBody rowwise(const std::function<void(Builder&, Row&, const Operands&)>& formula) {
@@ -67,12 +67,12 @@ Schedule streamed(int64_t threads) {
   return {.threads = {threads}, .variant = row_variants::kStream};
 }
 
-class BrokenKernel : public EveryBackend {};
-ASSAY_TEST_ON_EVERY_BACKEND(BrokenKernel);
+class BrokenKernel : public EveryDevice {};
+ASSAY_TEST_ON_EVERY_DEVICE(BrokenKernel);
 
 TEST_P(BrokenKernel, MismatchShrinksToOneElementAndThePlainestSchedule) {
   const Altered relu("relu", clipped_relu(6));
-  const Failure failure = failure_of(relu.sweep("tiled"), backend());
+  const Failure failure = failure_of(relu.sweep("tiled"), device());
   EXPECT_EQ(failure.finding.kind, FindingKind::mismatch);
   EXPECT_EQ(failure.backend, GetParam());
   EXPECT_THAT(input_of(failure, "src"), ElementsAre(testing::Gt(6)));
@@ -88,13 +88,13 @@ TEST_P(BrokenKernel, UnwrittenOutputShrinksToTheFirstRaggedSize) {
               [&] { a.floats("dst").store(i, max(a.floats("src").load(i), 0)); });
     });
   });
-  const Failure failure = failure_of(relu.entry({{32}}), backend());
+  const Failure failure = failure_of(relu.entry({{32}}), device());
   EXPECT_EQ(failure.finding.kind, FindingKind::unwritten_output);
   EXPECT_EQ(failure.shrunk.sizes.at("n"), 33);
 }
 
 TEST_P(BrokenKernel, InputModified) {
-  const Failure failure = relu_failure(backend(), [](Builder& k, const Operands& a, const Int& i) {
+  const Failure failure = relu_failure(device(), [](Builder& k, const Operands& a, const Int& i) {
     k.guard(i == 5, [&] { a.floats("src").store(i, k.f32(-0.123)); });
   });
   EXPECT_EQ(failure.finding.kind, FindingKind::input_modified);
@@ -102,7 +102,7 @@ TEST_P(BrokenKernel, InputModified) {
 }
 
 TEST_P(BrokenKernel, OutOfBounds) {
-  const Failure failure = relu_failure(backend(), [](Builder& k, const Operands& a, const Int& i) {
+  const Failure failure = relu_failure(device(), [](Builder& k, const Operands& a, const Int& i) {
     k.guard(i == a.axis("n").extent - 1, [&] { a.floats("dst").store(i + 1, k.f32(0)); });
   });
   EXPECT_EQ(failure.finding.kind, FindingKind::out_of_bounds);
@@ -111,7 +111,7 @@ TEST_P(BrokenKernel, OutOfBounds) {
 
 TEST_P(BrokenKernel, DroppedLastColumnShrinksToAShortRow) {
   const Altered softmax("softmax", softmax_without_last_column());
-  const Failure failure = failure_of(softmax.entry(streamed(64)), backend());
+  const Failure failure = failure_of(softmax.entry(streamed(64)), device());
   EXPECT_EQ(failure.finding.kind, FindingKind::mismatch);
   EXPECT_EQ(failure.shrunk.sizes, (Sizes{{"cols", 1}, {"rows", 1}}));
 }
@@ -120,7 +120,7 @@ TEST_P(BrokenKernel, DroppedLastColumnIsCaughtAtAFixedWidthEvenInASerialSum) {
   const Altered softmax("softmax", softmax_without_last_column());
   for (const DType dtype : {DType::f32, DType::bf16}) {
     const Failure failure =
-        failure_of(softmax.entry(streamed(1), {}, dtype), backend(), {.sizes = {{"cols", 4097}}});
+        failure_of(softmax.entry(streamed(1), {}, dtype), device(), {.sizes = {{"cols", 4097}}});
     EXPECT_EQ(failure.finding.kind, FindingKind::mismatch);
     EXPECT_EQ(failure.shrunk.sizes, (Sizes{{"cols", 4097}, {"rows", 1}}));
   }
@@ -131,9 +131,9 @@ TEST_P(BrokenKernel, SampleVarianceIsCaughtInALongRow) {
   const Altered wrong("layernorm", layernorm_dividing_by(1));
   const Altered right("layernorm", layernorm_dividing_by(0));
   for (const int64_t threads : {1, 256}) {
-    EXPECT_EQ(failure_of(wrong.entry(streamed(threads), sizes), backend()).finding.kind,
+    EXPECT_EQ(failure_of(wrong.entry(streamed(threads), sizes), device()).finding.kind,
               FindingKind::mismatch);
-    EXPECT_THAT([&] { failure_of(right.entry(streamed(threads), sizes), backend()); },
+    EXPECT_THAT([&] { failure_of(right.entry(streamed(threads), sizes), device()); },
                 throws<Error>("passed"));
   }
 }
@@ -167,7 +167,7 @@ TEST_P(BrokenKernel, HistogramEdgesTellEachShortcutApart) {
       });
     });
     // Few pairs of lo and width have an edge that fusing moves.
-    const Failure failure = failure_of(histogram.entry({{64}}), backend(), {}, 300);
+    const Failure failure = failure_of(histogram.entry({{64}}), device(), {}, 300);
     EXPECT_EQ(failure.finding.kind, FindingKind::mismatch);
     EXPECT_EQ(failure.shrunk.sizes.at("count"), 1);
   }
@@ -180,14 +180,14 @@ TEST_P(BrokenKernel, InvalidLaunchShrinksToTheLimit) {
   });
   const HostTensor tall(DType::f32, {70000, 1});
   const Failure failure =
-      failure_of(rows_along_y.entry({{1}}), backend(), {.inputs = {{"src", make_literal(tall)}}});
+      failure_of(rows_along_y.entry({{1}}), device(), {.inputs = {{"src", make_literal(tall)}}});
   EXPECT_EQ(failure.finding.kind, FindingKind::invalid_launch);
   EXPECT_EQ(failure.shrunk.sizes.at("rows"), 65536);
 }
 
 TEST(BrokenKernelOnSim, MisalignedKeepsOnlyTheOffsetThatMatters) {
   const Failure failure =
-      relu_failure(test_backend("sim"), [](Builder& k, const Operands& a, const Int& i) {
+      relu_failure(test_device("sim"), [](Builder& k, const Operands& a, const Int& i) {
         k.guard(i == 3, [&] { a.floats("src").load({i - 3, 4, true}); });
       });
   EXPECT_EQ(failure.finding.kind, FindingKind::misaligned);
@@ -210,24 +210,22 @@ TEST(BrokenKernelOnSim, FaultsThatLeaveTheOutputRightAreCaughtAndShrunk) {
       {FindingKind::compile_error, 0,
        [](Builder& k, const Operands&, const Int& i) { i + k.i32(1); }}};
   for (const auto& [kind, smallest, mischief] : faults) {
-    const Failure failure = relu_failure(test_backend("sim"), mischief);
+    const Failure failure = relu_failure(test_device("sim"), mischief);
     EXPECT_EQ(name_of(failure.finding.kind), name_of(kind));
     EXPECT_EQ(failure.shrunk.sizes.at("n"), smallest) << name_of(kind);
   }
 }
 
 TEST(BrokenKernelOnSim, UntrueMetadataShrinksToTheKnobThatCausesIt) {
-  struct ForgetsItsVector : CatalogSubject {
-    using CatalogSubject::CatalogSubject;
-    Entry build(const Instance& instance) const override {
-      Entry built = make_entry(instance);
-      built.descriptor.specialization.schedule->vector = 1;
-      return built;
-    }
+  const auto forget_vector = [](const Instance& instance) {
+    Entry built = make_entry(instance);
+    built.descriptor.specialization.schedule->vector = 1;
+    return built;
   };
   const Family& add = family_of("add");
-  const Failure failure = failure_of(
-      std::make_shared<ForgetsItsVector>(add, add.variants[0], DType::f32), test_backend("sim"));
+  const Failure failure =
+      failure_of(std::make_shared<CatalogSubject>(add, add.variants[0], DType::f32, forget_vector),
+                 test_device("sim"));
   EXPECT_EQ(failure.finding.kind, FindingKind::metadata);
   EXPECT_THAT(failure.finding.message, HasSubstr("was built with tiled 1v2"));
 }
@@ -237,7 +235,7 @@ TEST(Check, AFindingOnSimKeepsTheCaseFromHardware) {
     a.floats("dst").store(k.i64(int64_t{1} << 50), k.f32(0));
   });
   const CheckResult result =
-      check({wild.entry({{1}}, Sizes{{"n", 4}})}, {&test_backend("sim"), &test_backend("cpu")}, {})
+      check({wild.entry({{1}}, Sizes{{"n", 4}})}, {&test_device("sim"), &test_device("cpu")}, {})
           .front();
   EXPECT_THAT(result.tallies, ElementsAre(Tally{.failed = 1, .elements = 4}, Tally{}));
 }
@@ -251,8 +249,7 @@ TEST(Check, ResultsDoNotDependOnTheNumberOfThreads) {
   const auto result_with = [&](int threads) {
     CheckResult result;
     with_threads(threads, [&] {
-      result =
-          check({rarely_wrong.sweep("tiled")}, {&test_backend("sim")}, {.cases = 5000}).front();
+      result = check({rarely_wrong.sweep("tiled")}, {&test_device("sim")}, {.cases = 5000}).front();
     });
     return result;
   };
@@ -264,13 +261,13 @@ TEST(Check, ResultsDoNotDependOnTheNumberOfThreads) {
             describe(op_named("relu"), serial.failure->shrunk));
 }
 
-class WholeCatalog : public EveryBackend {};
-ASSAY_TEST_ON_EVERY_BACKEND(WholeCatalog);
+class WholeCatalog : public EveryDevice {};
+ASSAY_TEST_ON_EVERY_DEVICE(WholeCatalog);
 
 TEST_P(WholeCatalog, Passes) {
   const Subjects subjects = catalog_subjects();
-  const std::vector<CheckResult> results = check(
-      subjects, {&backend()}, {.sampling = {.seed = 1, .max_elements = 1 << 14}, .cases = 40});
+  const std::vector<CheckResult> results =
+      check(subjects, {&device()}, {.sampling = {.seed = 1, .max_elements = 1 << 14}, .cases = 40});
   for (size_t i = 0; i < subjects.size(); ++i) {
     EXPECT_GT(results[i].tallies[0].passed, 20) << subjects[i]->target();
     EXPECT_EQ(results[i].failure ? results[i].failure->finding.message : "", "")

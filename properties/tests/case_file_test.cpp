@@ -1,11 +1,11 @@
-#include "properties/case_file.h"
+#include "properties/cases/case_file.h"
 
 #include <nlohmann/json.hpp>
 
-#include "core/base/files.h"
 #include "core/base/tests/support.h"
-#include "properties/case_source.h"
-#include "properties/catalog_subject.h"
+#include "core/base/util/files.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -39,7 +39,7 @@ TEST(CaseFile, VersionOneOpensWithBytes) {
 }
 
 TEST(CaseFile, VersionOneOpensWithARecipe) {
-  const auto [subject, test] = decode(frozen_case("recipe"));
+  const auto [subject, test, is_directed] = decode(frozen_case("recipe"));
   EXPECT_EQ(test.sizes, (Sizes{{"rows", 6}, {"cols", 1001}}));
   EXPECT_EQ(test.most_blocks, 2);
   EXPECT_TRUE(test.inputs.at("src") ==
@@ -49,24 +49,26 @@ TEST(CaseFile, VersionOneOpensWithARecipe) {
 }
 
 TEST(CaseFile, VersionOneOpensSampled) {
-  const auto [subject, test] = decode(frozen_case("sampled"));
+  const auto [subject, test, is_directed] = decode(frozen_case("sampled"));
   EXPECT_TRUE(test.is_sampled);
   EXPECT_EQ(test.sizes.at("n"), 5'000'000'000);
   EXPECT_EQ(make_call(subject->op(), subject->dtype(), test).buffer("src").size(), 1048573);
 }
 
 TEST(CaseFile, VersionOneOpensWithAProgram) {
-  const auto [subject, test] = decode(frozen_case("program"));
+  const auto [subject, test, is_directed] = decode(frozen_case("program"));
   EXPECT_EQ(subject->target(), "tensor.shifted_any");
   EXPECT_EQ(test.knobs.at("threads_x"), 33);
-  EXPECT_THAT(
-      subject->true_results(make_call(subject->op(), subject->dtype(), test)).at(0).values(),
-      testing::ElementsAre(6, 4.5));
+  EXPECT_THAT(subject->reference()
+                  .true_results(make_call(subject->op(), subject->dtype(), test), {})
+                  .at(0)
+                  .values(),
+              testing::ElementsAre(6, 4.5));
 }
 
 TEST(CaseFile, VersionOneOpensWithAManifest) {
   const Trial trial = decode(frozen_case("manifest"));
-  EXPECT_EQ(trial.subject->manifest_file(), frozen_cases() / "softmax.toml");
+  EXPECT_EQ(trial.subject->info().manifest_file, frozen_cases() / "softmax.toml");
   EXPECT_EQ(trial.test.runs, 35);
   EXPECT_THAT(lines_of_case(trial),
               testing::ElementsAre("rows=2 cols=1 threads=64, rows of dst padded by 3, rows of src "
@@ -98,7 +100,8 @@ TEST(CaseFile, AnyPatternCanAimAtAnAxisOfAnyLength) {
   const OpSignature& gather = op_named("gather");
   const BufferSpec& indices = *find_named(gather.buffers, "indices");
   const auto cooked = [&](Pattern pattern, int64_t rows) {
-    return cook({pattern, 4}, DType::i32, {200}, Bins::of(gather, indices, {{"rows", rows}}, {}))
+    return materialize({pattern, 4}, DType::i32, {200},
+                       Bins::of(gather, indices, {{"rows", rows}}, {}))
         .values();
   };
   EXPECT_THAT(cooked(Pattern::one_bin, 0), testing::Each(0));
@@ -158,7 +161,7 @@ TEST(CaseFile, OnlyOneThatAssayWroteMayBeVeryLarge) {
     std::filesystem::resize_file(folder / "c.json", 257 << 20);
     return read_case_file(folder / "c.json").size();
   };
-  const auto [subject, test] = decode(frozen_case("bytes"));
+  const auto [subject, test, is_directed] = decode(frozen_case("bytes"));
   EXPECT_EQ(grown(encode_case(*subject, test, {}, "cpu")), 257 << 20);
   EXPECT_THAT([&] { grown("{}"); }, throws<InputError>("over the limit of 256 MiB"));
 }

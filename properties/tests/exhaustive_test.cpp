@@ -1,13 +1,13 @@
-#include "properties/exhaustive.h"
+#include "properties/check/exhaustive.h"
 
-#include "core/runtime/tests/every_backend.h"
-#include "properties/maths_subject.h"
+#include "core/device/tests/every_device.h"
+#include "properties/subjects/catalog/maths_subject.h"
 #include "properties/tests/altered.h"
 
 namespace assay {
 namespace {
 
-class EveryInput : public EveryBackend {
+class EveryInput : public EveryDevice {
  protected:
   static Processor processor() { return GetParam() == "cpu" ? Processor::cpu : Processor::gpu; }
 };
@@ -19,7 +19,7 @@ TEST_P(EveryInput, ASpreadOfRunsKeepsEachFunctionWithinItsBound) {
     const auto subject = maths_subject(function, processor());
     EXPECT_EQ(find_maths_subject(subject->target())->op().name, function);
     const auto [record, tally, failure] =
-        check_every_input({{subject, &backend()}}, {.stride = 2039}).front();
+        check_every_input({{subject, &device()}}, {.stride = 2039}).front();
     EXPECT_FALSE(failure) << function;
     EXPECT_EQ(record.inputs, 33 << 16);
     EXPECT_LE(record.worst_ulp, exact.contains(function) ? exact.at(function) : 4) << function;
@@ -35,7 +35,7 @@ TEST_P(EveryInput, FindsTheOneInputThatIsWrong) {
     });
   });
   const ExhaustiveResult result =
-      check_every_input({{relu.entry({{64}}, {}, DType::f16), &backend()}}).front();
+      check_every_input({{relu.entry({{64}}, {}, DType::f16), &device()}}).front();
   EXPECT_EQ(result.tally.failed, 1);
   EXPECT_EQ(result.record.worst_ulp, 1);
   EXPECT_EQ(result.record.worst_input, 1234);

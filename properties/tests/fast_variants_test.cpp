@@ -1,16 +1,16 @@
 // The paths that the tuned schedules take at sizes which small generated cases seldom have.
 
 #include "core/catalog/selection.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/tests/every_device.h"
 
-#include "properties/catalog_subject.h"
-#include "properties/dice.h"
-#include "properties/trial.h"
+#include "properties/cases/random.h"
+#include "properties/check/trial.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
 
-class FastVariants : public EveryBackend {
+class FastVariants : public EveryDevice {
  protected:
   static void expect_right(const std::string& target, const Sizes& sizes,
                            const Named<Input>& inputs = {}) {
@@ -20,12 +20,12 @@ class FastVariants : public EveryBackend {
       test.scalars[spec.name] = spec.typical_value();
     for (const BufferSpec& spec : std::span(subject->op().buffers).subspan(1))
       test.inputs.emplace(spec.name, Recipe{.seed = test.inputs.size()});
-    const Outcome outcome = run_trial(*subject, test, {&backend()}).front();
+    const Outcome outcome = run_trial(*subject, test, {&device()}).front();
     EXPECT_EQ(outcome.verdict, Verdict::pass)
         << target << ": " << (outcome.finding ? outcome.finding->message : outcome.obstacle);
   }
 };
-ASSAY_TEST_ON_EVERY_BACKEND(FastVariants);
+ASSAY_TEST_ON_EVERY_DEVICE(FastVariants);
 
 TEST_P(FastVariants, APipelineGoesRoundItsRingAndOverRaggedEdges) {
   for (const char* kernel : {"pipelined_64v8i16c16p4_f32", "tensor_64x2v4i2c32p3_bf16",
@@ -56,12 +56,13 @@ TEST_P(FastVariants, ASplitRowOfNothingSumsToZero) {
 
 TEST(Defaults, ServeAnySizes) {
   for (const Family& family : all_families()) {
-    Dice dice(family.op, 0, Dice::data, 0);
+    Random random(family.op, 0, Random::data, 0);
     for (int trial = 0; trial < 12; ++trial) {
-      Request request{dice.among(family.variants.front().dtypes), kind_of(family.op)};
+      Request request{random.among(family.variants.front().dtypes), kind_of(family.op)};
       const auto most_bits = std::min<int64_t>(52 / std::ssize(family.signature().sizes), 26);
       for (const SizeSpec& spec : family.signature().sizes)
-        request.sizes[spec.name] = dice.between(spec.min, int64_t{1} << dice.between(0, most_bits));
+        request.sizes[spec.name] =
+            random.between(spec.min, int64_t{1} << random.between(0, most_bits));
       for (const Processor processor : {Processor::cpu, Processor::gpu})
         EXPECT_NO_THROW(specialize(request, processor))
             << family.op << ' ' << format_sizes(family.signature().sizes, request.sizes);

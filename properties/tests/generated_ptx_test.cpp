@@ -3,11 +3,11 @@
 #include <regex>
 
 #include "core/codegen/compile.h"
-#include "core/runtime/tests/every_backend.h"
-#include "core/sim/ptx/plan_runner.h"
-#include "core/sim/simulator.h"
-#include "properties/catalog_subject.h"
-#include "properties/check.h"
+#include "core/device/sim/simulator.h"
+#include "core/device/tests/every_device.h"
+#include "core/sim/ptx/decode.h"
+#include "properties/check/runner.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -26,26 +26,21 @@ class GeneratedPtx : public testing::Test {
     const Subjects all = catalog_subjects();
     const auto subject = std::ranges::find_if(all, [&](const auto& candidate) {
       return candidate->op().name == op && candidate->dtype() == DType::f32 &&
-             candidate->suits(Processor::gpu);
+             candidate->usage().suits(Processor::gpu);
     });
     const CheckOptions options{.sampling = {.max_elements = 1 << 13}, .cases = 20};
-    const std::optional<Failure> failure = check({*subject}, {&simulator}, options).front().failure;
+    const std::optional<Failure> failure =
+        check(Subjects{*subject}, {&simulator}, options).front().failure;
     if (!failure) return "none";
     return fmt::format("{}: {}", name_of(failure->finding.kind), failure->finding.message);
   }
 
-  /// Nothing if a GPU has a choice of results for it.
-  static std::optional<ptx::Kernels> exact_kernels(const Plan& plan) {
+  /// Whether a GPU has no choice of results for it.
+  static bool is_exact(const Step& step) {
     const std::regex choice(R"(\.approx|\.full|(atom|red)\S*\.(b?f\d+|cas))");
-    ptx::Kernels kernels;
-    for (const Step& step : plan.steps) {
-      const ir::Kernel& kernel = step.program().kernel();
-      const std::string text = codegen::compile_to_ptx(kernel);
-      kernels.push_back(
-          std::make_shared<ptx::Kernel>(ptx::Kernel::from(text, "k.ptx", kernel.name)));
-      if (kernels.back()->fused || std::regex_search(text, choice)) return std::nullopt;
-    }
-    return kernels;
+    const ir::Kernel& kernel = step.program().kernel();
+    const std::string text = codegen::compile_to_ptx(kernel);
+    return !ptx::Kernel::from(text, "k.ptx", kernel.name).fused && !std::regex_search(text, choice);
   }
 };
 
@@ -71,25 +66,28 @@ TEST_F(GeneratedPtx, FailsIfTheGeneratorErrs) {
 }
 
 TEST_F(GeneratedPtx, GivesTheBitsThatTheGpuGives) {
-  Backend* gpu = nullptr;
+  Device* gpu = nullptr;
   try {
-    gpu = &test_backend("cuda");
+    gpu = &test_device("cuda");
   } catch (const Unavailable& error) {
     GTEST_SKIP() << error.what();
   }
+  Simulator simulator({codegen::compile_to_ptx});
   int compared = 0;
   for (const auto& subject : catalog_subjects()) {
     for (int64_t index = 0; index < 4; ++index) {
       const Case test =
           generate_case(*subject, {.seed = 3, .max_elements = 1 << 13}, index).value();
-      const Plan plan = plan_case(*subject, test);
-      const std::optional<ptx::Kernels> kernels = exact_kernels(plan);
-      if (!kernels) break;
+      Task task = task_for(*subject, test);
+      if (!std::ranges::all_of(record(task).plan.steps, is_exact)) break;
       const OpCall call = make_call(subject->op(), subject->dtype(), test);
-      const Execution simulated = ptx::execute(plan, *kernels, call.buffers);
+      task.contents = call.buffers;
+      const Execution simulated = simulator.execute(task);
       ASSERT_FALSE(simulated.results.empty()) << subject->target();
-      EXPECT_TRUE(simulated.results == gpu->execute(plan, call.buffers).results)
-          << subject->target() << ", case " << index;
+      // The run of the PTX comes second, and is kept only if it differs from that of the IR.
+      const std::vector<HostTensor>& of_ptx =
+          simulated.deviations.empty() ? simulated.results : simulated.deviations.front().results;
+      EXPECT_TRUE(of_ptx == gpu->execute(task).results) << subject->target() << ", case " << index;
       ++compared;
     }
   }

@@ -1,10 +1,10 @@
 #include <set>
 
-#include "core/base/hash.h"
-#include "core/base/parallel.h"
 #include "core/base/tests/support.h"
-#include "properties/case_source.h"
-#include "properties/catalog_subject.h"
+#include "core/base/util/hash.h"
+#include "core/base/util/parallel.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -85,7 +85,7 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
   for (const Case& test : cases_of(target, 50, {.seed = 7})) {
     for (const std::string& line : describe(op_named("rmsnorm"), test)) text += line;
   }
-  EXPECT_EQ(digest(text), "6fdbc46f8a6c92442383291105f0f31b");
+  EXPECT_EQ(digest(text), "08e2244cc28110eb0fc0301dc2692dfd");
   EXPECT_NE(cases_of(target, 1, {.seed = 7}), cases_of(target, 1, {.seed = 8}));
 }
 
@@ -100,7 +100,7 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
     for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
       for (const int level : {0, 1, 2, 3})
         (pattern == Pattern::spike ? spikes : digests) +=
-            digest(cook({pattern, level, 2, 99}, dtype, {4, 50}, {7, 0.1F, 0.3F}).bytes());
+            digest(materialize({pattern, level, 2, 99}, dtype, {4, 50}, {7, 0.1F, 0.3F}).bytes());
     }
   }
   EXPECT_EQ(digest(digests), "c2630f8fb14769a6c6db6963b9723ffa");
@@ -110,7 +110,8 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
 TEST(Recipes, DoNotDependOnTheNumberOfThreads) {
   const auto cooked_with = [](int threads) {
     HostTensor tensor;
-    with_threads(threads, [&] { tensor = cook({Pattern::masked, 1}, DType::f32, {7, 50001}); });
+    with_threads(threads,
+                 [&] { tensor = materialize({Pattern::masked, 1}, DType::f32, {7, 50001}); });
     return digest(tensor.bytes());
   };
   EXPECT_EQ(cooked_with(1), cooked_with(5));
@@ -118,7 +119,7 @@ TEST(Recipes, DoNotDependOnTheNumberOfThreads) {
 
 TEST(Recipes, BinEdgesHoldEachEdgeAndBothNeighbours) {
   const std::vector<double> values =
-      cook({Pattern::bin_edges}, DType::f32, {42}, {6, 0.1F, 0.1F}).values();
+      materialize({Pattern::bin_edges}, DType::f32, {42}, {6, 0.1F, 0.1F}).values();
   for (int bin = 0; bin <= 6; ++bin) {
     for (const float edge :
          {0.1F + static_cast<float>(bin) * 0.1F, std::fma(static_cast<float>(bin), 0.1F, 0.1F)}) {

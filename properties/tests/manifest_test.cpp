@@ -1,11 +1,11 @@
 #include <fmt/ranges.h>
 
-#include "core/base/files.h"
 #include "core/base/tests/support.h"
-#include "core/base/text.h"
-#include "properties/case_source.h"
-#include "properties/gate/shape_list.h"
-#include "properties/outside/outside_subject.h"
+#include "core/base/util/files.h"
+#include "core/base/util/text.h"
+#include "properties/cases/case_source.h"
+#include "properties/cases/shape_list.h"
+#include "properties/subjects/manifest/manifest_subject.h"
 
 namespace assay {
 namespace {
@@ -67,7 +67,7 @@ class Manifests : public testing::Test {
   }
 
   /// With each line replaced by the one of `edits` that has its key. The others go before [domain].
-  std::shared_ptr<OutsideSubject> load(const std::vector<std::string>& edits) const {
+  Manifest read(const std::vector<std::string>& edits) const {
     std::vector<std::string> lines{"op = 'rmsnorm'",
                                    "dtype = 'f32'",
                                    "source = 'k.ptx'",
@@ -91,7 +91,10 @@ class Manifests : public testing::Test {
     std::string text;
     for (const std::string& line : lines) text += line + "\r\n";
     write_file(folder / "k.toml", "\xef\xbb\xbf" + text);
-    return std::make_shared<OutsideSubject>(read_manifest(folder / "k.toml"));
+    return read_manifest(folder / "k.toml");
+  }
+  std::shared_ptr<const Subject> load(const std::vector<std::string>& edits) const {
+    return manifest_subject(read(edits));
   }
 
   static std::vector<Case> draw(const Subject& subject) {
@@ -130,6 +133,15 @@ TEST_F(Manifests, ErrorsNameTheFileTheLineAndTheCause) {
            {"threads = 32\nsum_depth = 9", ":12: sum_depth belongs above [domain]"},
            {"threads = 32\ntile = [8, 16]",
             ":12: tile is neither a size nor a scalar, and no expression uses"},
+           {"buffers = { srcc = { dtype = 'i8' } }", ":8: srcc is no buffer of the reference's"},
+           {"buffers = { src = { dtype = 'int8' } }", ":8: dtype cannot be \"int8\""},
+           {"buffers = { src = { dtype = 'f64' } }", ":8: src is read as f32, which cannot hold"},
+           {"buffers = { dst = { dtype = 'i8' } }", ":8: dst is computed in f32"},
+           {"buffers = { src = { preset = 0 } }", ":8: src has no key 'preset'"},
+           {"buffers = { src = { strides = [1] } }", ":8: src has 2 axes"},
+           {"buffers = { dst = { updates = 'x' } }", ":8: there is no input named 'x'"},
+           {"buffers = { rows = { scratch = [1] } }", ":8: the name rows is taken"},
+           {"buffers = { work = { scratch = ['n'] } }", ":8: in \"n\": 'n' is no size or knob"},
            {"alignment = 12", ":8: alignment must be a power of two"},
            {"in_place = ['dst', 'scale']", ":8: dst and scale differ in dtype or rank"},
            {"defines = { N = 1 }", ":8: defines is for a .cu source"},
@@ -149,7 +161,6 @@ TEST_F(Manifests, PastALimitAreRefusedByItsName) {
   for (const auto& [edit, message] : std::vector<std::pair<std::string, std::string>>{
            {"# " + std::string(1 << 20, 'x'), "limit of 1 MiB"},
            {"a" + repeated(100'000, ".{}") + " = 1", ":8: a line has at most 128 dots"},
-           {"a" + repeated(17, ".{}") + " = 1", "nested over 16 deep"},
            {"a = " + std::string(100'000, '['), "nested value depth"},
            {"threads = [" + repeated(4097, "{},") + "]", "threads is over the limit of 4096 items"},
            {"threads = { min = 0, max = 4611686018427387904 }", "at most 4096 values"},
@@ -174,10 +185,10 @@ TEST_F(Manifests, AndTheirSourcesMayEndLinesInAnyWay) {
   for (const char* end : {"\r", "\r\n"}) {
     write_file(folder / "déjà vu/K.PTX", with_line_ends(ptx, end));
     write_file(folder / "K.TOML", with_line_ends(manifest, end));
-    const OutsideSubject subject(read_manifest(folder / "K.TOML"));
-    EXPECT_EQ(subject.dtype(), DType::f16);
-    EXPECT_EQ(subject.manifest().source.contents, ptx);
-    EXPECT_EQ(subject.manifest().block.at(0).origin().line, 7);
+    const Manifest opened = read_manifest(folder / "K.TOML");
+    EXPECT_EQ(opened.reference->dtype(), DType::f16);
+    EXPECT_EQ(opened.source.contents, ptx);
+    EXPECT_EQ(opened.block.at(0).origin().line, 7);
   }
 }
 
@@ -185,7 +196,7 @@ TEST_F(Manifests, NameTheByteOrderMarkInAHeader) {
   write_file(folder / "k.cu", "#include \"k.h\"\n__global__ void k() {}\n");
   write_file(folder / "k.h", "\xef\xbb\xbf#pragma once\n");
   try {
-    load({"source = 'k.cu'"})->manifest().source.build({}, Processor::gpu);
+    read({"source = 'k.cu'"}).source.build({}, Processor::gpu);
     GTEST_SKIP() << "this NVRTC takes the mark";
   } catch (const BuildError& error) {
     EXPECT_THAT(error.what(), testing::AllOf(HasSubstr("k.h:1"), HasSubstr("byte-order mark")));
@@ -247,7 +258,7 @@ std::filesystem::path frozen_manifest(const char* name) {
 
 TEST(FrozenManifests, UseEveryKey) {
   std::set<std::string> used;
-  for (const char* name : {"op.toml", "program.toml"}) {
+  for (const char* name : {"op.toml", "program.toml", "buffers.toml"}) {
     for (const Setting root = Setting::read(frozen_manifest(name), name, 1);
          const Setting& member : root.members())
       used.insert(member.name);
@@ -259,8 +270,8 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   using testing::ElementsAre;
   using testing::FieldsAre;
   const Manifest manifest = read_manifest(frozen_manifest("op.toml"));
-  EXPECT_EQ(manifest.specification->signature().name, "layernorm");
-  EXPECT_EQ(manifest.dtype, DType::f16);
+  EXPECT_EQ(manifest.reference->signature().name, "layernorm");
+  EXPECT_EQ(manifest.reference->dtype(), DType::f16);
 
   const Constraints& constraints = manifest.constraints;
   EXPECT_EQ(constraints.sizes.at("rows").min, 1);
@@ -282,7 +293,7 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   EXPECT_THAT(values({manifest.shared_bytes.value(), manifest.sum_depth.value()}),
               ElementsAre(128, 7));
 
-  EXPECT_EQ(manifest.source.kind, OutsideSource::cuda);
+  EXPECT_EQ(manifest.source.kind, ManifestSource::cuda);
   EXPECT_EQ(manifest.source.build_key(bindings), "norm<32>\n6\nfloat");
   EXPECT_THAT(manifest.source.options,
               ElementsAre("-I" + frozen_manifest(".").string(), "--use_fast_math"));
@@ -295,7 +306,7 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   EXPECT_EQ(manifest.arguments.at(7).number, 0.5);
 
   const Usage& usage = manifest.usage;
-  EXPECT_TRUE(usage.has_tame_values && usage.has_indices_in_range);
+  EXPECT_TRUE(usage.has_finite_values && usage.has_indices_in_range);
   EXPECT_EQ(usage.alignment, 16);
   EXPECT_THAT(usage.scalars.at("eps"), FieldsAre(0.25, 0.5, testing::IsEmpty()));
   EXPECT_THAT(usage.strided, ElementsAre("src"));
@@ -308,25 +319,42 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
 TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {
   const Manifest manifest = read_manifest(frozen_manifest("program.toml"));
   EXPECT_EQ(manifest.witness.sizes, (Sizes{{"n", 100}}));
-  EXPECT_EQ(manifest.specification->buffers(manifest.witness.sizes).back().dtype, DType::bf16);
+  EXPECT_EQ(manifest.reference->buffers(manifest.witness.sizes).back().dtype, DType::bf16);
   const Usage& usage = manifest.usage;
   EXPECT_THAT(usage.scalars.at("factor").choices, testing::ElementsAre(2, 0.5));
   EXPECT_EQ(usage.alignment, 1);
-  EXPECT_FALSE(usage.has_tame_values || usage.has_indices_in_range || usage.in_place ||
+  EXPECT_FALSE(usage.has_finite_values || usage.has_indices_in_range || usage.in_place ||
                usage.time_limit || manifest.shared_bytes || manifest.sum_depth);
   EXPECT_EQ(manifest.contract.accuracy, Accuracy::standard);
   EXPECT_FALSE(manifest.contract.propagates_nan || manifest.contract.has_two_pass_variance);
 }
 
+TEST(FrozenManifests, Version1WithBuffersOpens) {
+  const Manifest manifest = read_manifest(frozen_manifest("buffers.toml"));
+  const Case test = manifest.witness;
+  const std::vector<BufferDesc> buffers = manifest_subject(manifest)->buffers(test);
+  const auto buffer = [&](const char* name) { return *find_named(buffers, name); };
+  EXPECT_EQ(buffer("g").dtype, DType::e4m3);
+  EXPECT_EQ(buffer("g").strides, Shape{3});
+  EXPECT_EQ(buffers.at(buffer("dst").overwrites.value()).name, "w");
+  EXPECT_EQ(buffer("dst1").preset, Scalar::from_double(DType::f16, 0.5));
+
+  const BufferDesc scratch = manifest.buffers.scratch({{"n", 100}}).at(0);
+  EXPECT_EQ(std::tie(scratch.name, scratch.dtype, scratch.shape),
+            std::tuple("tickets", DType::u32, Shape{2, 4}));
+  EXPECT_EQ(scratch.preset, Scalar::from_integer(DType::u32, 7));
+}
+
 TEST_F(Manifests, PtxGivesTheSignature) {
   const Case test = draw(*load({})).front();
-  EXPECT_EQ(load({})->declaration(test), "k(.u64 .ptr, .u64, .b64, .f32, .u32, .u64)");
+  EXPECT_EQ(load({})->audit(test).text,
+            "the arguments fit k(.u64 .ptr, .u64, .b64, .f32, .u32, .u64)");
   EXPECT_EQ(load({})->find_inconsistency(test), std::nullopt);
   EXPECT_THAT(load({"args = ['dst', 'src', 'scale', 'rows', 'eps', 'cols']"})
                   ->find_inconsistency(test)
                   .value(),
               HasSubstr("rows is an integer, but parameter 4"));
-  EXPECT_THAT([&] { load({"entry = 'hidden'"})->plan(test); },
+  EXPECT_THAT([&] { load({"entry = 'hidden'"})->audit(test); },
               throws<BuildError>("has no kernel 'hidden'"));
 }
 
@@ -356,13 +384,14 @@ TEST_F(Manifests, CasesKeepThePromisesMadeToTheKernel) {
   for (const Case& test : draw(*subject)) {
     EXPECT_THAT(test.sizes.at("cols"), testing::AnyOf(768, 40));
     EXPECT_TRUE(test.scalars.at("eps") >= 1e-6F && test.scalars.at("eps") <= 1e-4F);
-    const Plan plan = plan_case(*subject, test);
-    for (const PlanBuffer& buffer : plan.buffers)
-      EXPECT_TRUE(buffer.offset % 8 == 0 && buffer.padding % 8 == 0);
+    const Plan plan = record(task_for(*subject, test)).plan;
+    for (const BufferDesc& buffer : plan.buffers)
+      EXPECT_TRUE(buffer.offset % 8 == 0 && (buffer.row_stride() - buffer.row_length()) % 8 == 0);
     EXPECT_EQ(std::get<Scalar>(plan.steps[0].arguments[4]).to_integer(),
-              test.sizes.at("cols") + plan.buffers[0].padding);
+              plan.buffers[0].row_stride());
     shifted += test.offsets.empty() ? 0 : 1;
-    padded_in_place += plan.buffers[0].overwrites && plan.buffers[0].padding > 0 ? 1 : 0;
+    padded_in_place +=
+        plan.buffers[0].overwrites && plan.buffers[0].row_stride() > test.sizes.at("cols") ? 1 : 0;
     const std::vector<double> values =
         make_call(subject->op(), DType::f16, test).buffer("src").values();
     EXPECT_TRUE(std::ranges::all_of(

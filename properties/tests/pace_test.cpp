@@ -1,9 +1,9 @@
-#include "properties/pace.h"
+#include "properties/check/pace.h"
 
 #include <gtest/gtest.h>
 
-#include "properties/case_source.h"
-#include "properties/catalog_subject.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {

@@ -1,9 +1,9 @@
 // Each fault is put into the lowering, which random programs must then catch and shrink.
 
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/tests/every_device.h"
 #include "core/tensor/tests/support.h"
-#include "properties/check.h"
-#include "properties/programs/random_programs.h"
+#include "properties/check/runner.h"
+#include "properties/subjects/program/random_programs.h"
 
 namespace assay {
 namespace {
@@ -75,9 +75,9 @@ Lowering editing_kernels(const std::function<void(ir::Region&)>& edit) {
 std::vector<std::string_view> shrunk_failure(const Lowering& lowering,
                                              FindingKind kind = FindingKind::mismatch) {
   const CaseSources sources{std::make_shared<RandomPrograms>(std::vector<DType>{}, lowering)};
-  const CheckResult result = check(sources, {&test_backend("sim")}, {.cases = 500}).front();
+  const CheckResult result = check(sources, {&test_device("sim")}, {.cases = 500}).front();
   if (!result.failure) throw Error("500 programs did not find the fault");
-  const std::string text = *result.failure->subject->program_text();
+  const std::string text = *result.failure->subject->info().program_text;
   fmt::print("found by program {}:\n{}", result.failure->case_index + 1, text);
   EXPECT_EQ(name_of(result.failure->finding.kind), name_of(kind));
   std::vector<std::string_view> operations = mnemonics_of(parse_program(text).program);
@@ -157,8 +157,8 @@ TEST(PlantedFault, ABufferReusedWhileItIsLive) {
     for (Step& step : plan.steps) {
       for (auto& argument : step.arguments) {
         auto* slot = std::get_if<BufferSlot>(&argument);
-        const PlanBuffer* buffer = slot ? &plan.buffers[slot->index] : nullptr;
-        if (buffer && buffer->role == BufferRole::workspace)
+        const BufferDesc* buffer = slot ? &plan.buffers[slot->index] : nullptr;
+        if (buffer && buffer->role == BufferRole::scratch)
           slot->index =
               first.try_emplace({buffer->dtype, buffer->shape}, slot->index).first->second;
       }

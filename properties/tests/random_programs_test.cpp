@@ -1,13 +1,14 @@
-#include "properties/programs/random_programs.h"
+#include "properties/subjects/program/random_programs.h"
 
-#include "core/base/hash.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/base/util/hash.h"
+#include "core/device/tests/every_device.h"
 #include "core/tensor/fingerprint.h"
 #include "core/tensor/tests/support.h"
-#include "properties/case_file.h"
-#include "properties/catalog_subject.h"
-#include "properties/check.h"
-#include "properties/programs/survey.h"
+#include "properties/cases/case_file.h"
+#include "properties/cases/random.h"
+#include "properties/check/runner.h"
+#include "properties/subjects/catalog/catalog_subject.h"
+#include "properties/subjects/program/survey.h"
 
 namespace assay {
 namespace {
@@ -34,7 +35,10 @@ struct Variety {
     for (const auto& [name, values] : specimen.inputs) test.inputs[name] = values;
     const ProgramSubject subject(program, Tuning::gpu);
     const std::vector<double> first =
-        subject.true_results(make_call(subject.op(), subject.dtype(), test)).front().values();
+        subject.reference()
+            .true_results(make_call(subject.op(), subject.dtype(), test), {})
+            .front()
+            .values();
     for (const double value : first)
       nan_share += std::isnan(value) ? 1 / static_cast<double>(first.size()) : 0;
   }
@@ -104,11 +108,48 @@ TEST(RandomPrograms, KeepToTheDtypesAskedFor) {
   }
 }
 
+// A wrong slice would fail right kernels in large cases.
+TEST(RandomPrograms, ASliceGivesThatWindowOfTheWholeResult) {
+  const auto cropped = [](HostTensor tensor, const Window& window) {
+    for (size_t axis = 0; axis < window.shape.size(); ++axis)
+      tensor = tensor.crop(axis, window.first[axis], window.shape[axis]);
+    return tensor;
+  };
+  int sliced = 0;
+  for (int index = 0; index < 600; ++index) {
+    const auto [subject, test, is_directed] = RandomPrograms().draw({}, index).front();
+    const Reference& reference = subject->reference();
+    const OpCall call = make_call(subject->op(), subject->dtype(), test);
+    const HostTensor whole = reference.true_results(call, {}).front();
+    if (whole.size() < 2) continue;
+    const std::vector<BufferDesc> buffers = reference.buffers(test.sizes);
+    const auto first_result = std::ranges::find_if(buffers, is_result, &BufferDesc::role);
+    BufferWindow wanted{static_cast<size_t>(first_result - buffers.begin())};
+    Random random("slices", 0, Random::crossed, index);
+    for (const int64_t extent : whole.shape()) {
+      wanted.window.first.push_back(random.chance(50) ? 0 : random.between(0, extent - 1));
+      wanted.window.shape.push_back(extent - wanted.window.first.back());
+    }
+    const std::optional<ReferencePart> part = reference.part(test.sizes, wanted);
+    if (!part) continue;
+    OpCall smaller{&part->reference->signature(), call.dtype, part->sizes, call.scalars};
+    for (const auto& [buffer, window] : part->sources) {
+      smaller.buffers.push_back(has_contents(buffers[buffer].role)
+                                    ? cropped(call.buffers[buffer], window)
+                                    : HostTensor());
+    }
+    EXPECT_TRUE(part->reference->true_results(smaller, {}).front() == cropped(whole, wanted.window))
+        << *subject->info().program_text;
+    sliced += wanted.window.shape == whole.shape() ? 0 : 1;
+  }
+  EXPECT_GT(sliced, 100);
+}
+
 TEST(RandomPrograms, ASavedCaseHoldsItsProgramAndInputs) {
   for (int index = 0; index < 50; ++index) {
-    const auto [subject, test] = RandomPrograms().draw({}, index).front();
+    const auto [subject, test, is_directed] = RandomPrograms().draw({}, index).front();
     const Trial read = decode_case(encode_case(*subject, test, {}, "sim"), find_catalog_subject);
-    EXPECT_EQ(read.subject->program_text(), subject->program_text());
+    EXPECT_EQ(read.subject->info().program_text, subject->info().program_text);
     EXPECT_EQ(std::tie(read.test.knobs, read.test.offsets), std::tie(test.knobs, test.offsets));
     EXPECT_TRUE(make_call(read.subject->op(), subject->dtype(), read.test).buffers ==
                 make_call(subject->op(), subject->dtype(), test).buffers);
@@ -138,23 +179,22 @@ TEST(ProgramSubject, KnowsItsSumDepthAndSoCatchesOneTermInSixteenThousand) {
   const ProgramSubject right(mean_over(16384), Tuning::gpu);
   const OpCall call = make_call(right.op(), DType::f32, test);
   const std::vector<HostTensor> wrong =
-      ProgramSubject(mean_over(16383), Tuning::gpu).true_results(call);
+      ProgramSubject(mean_over(16383), Tuning::gpu).reference().true_results(call, {});
   EXPECT_EQ(right.judge(test, call, {&wrong, 1})[0].verdict, Verdict::fail);
-  EXPECT_EQ(run_trial(right, test, {&test_backend("sim")})[0].verdict, Verdict::pass);
+  EXPECT_EQ(run_trial(right, test, {&test_device("sim")})[0].verdict, Verdict::pass);
 }
 
-class EveryProgram : public EveryBackend {};
-ASSAY_TEST_ON_EVERY_BACKEND(EveryProgram);
+class EveryProgram : public EveryDevice {};
+ASSAY_TEST_ON_EVERY_DEVICE(EveryProgram);
 
 TEST_P(EveryProgram, Passes) {
   // Compiling takes most of the time elsewhere.
   const bool is_simulated = GetParam() == "sim";
   const int64_t cases = is_simulated ? 1500 : 60;
   const CheckResult result =
-      check(CaseSources{std::make_shared<RandomPrograms>()}, {&backend()}, {.cases = cases})
-          .front();
+      check(CaseSources{std::make_shared<RandomPrograms>()}, {&device()}, {.cases = cases}).front();
   ASSERT_FALSE(result.failure) << result.failure->finding.message << "\n"
-                               << *result.failure->subject->program_text();
+                               << *result.failure->subject->info().program_text;
   EXPECT_GT(result.tallies[0].passed, cases * 95 / 100);
   EXPECT_GE(result.coverage[0].size(), is_simulated ? valid_cells().size() : 100);
 }

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "core/base/tests/support.h"
-#include "properties/case_source.h"
-#include "properties/catalog_subject.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {

@@ -1,8 +1,9 @@
-#include "properties/gate/special_cases.h"
+#include "properties/cases/special_cases.h"
 
+#include <map>
 #include "core/base/tests/support.h"
-#include "properties/catalog_subject.h"
-#include "properties/sample.h"
+#include "properties/cases/sample.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -35,6 +36,25 @@ TEST(LargeCases, IndicesReachTheFarEndOfAHugeTable) {
   }));
 }
 
+void expect_windows_of_whole(const Subject& subject, const Case& test) {
+  const Sample sample(subject, test);
+  const auto true_window = [&](const BufferWindow& window) {
+    const auto [reference, call] = sample.problem_for(window);
+    return reference->true_results(call, {}).front();
+  };
+  EXPECT_GT(sample.windows().size(), 2) << subject.target();
+  const std::vector<BufferDesc> buffers = subject.buffers(test);
+  std::map<size_t, HostTensor> wholes;
+  for (const BufferWindow& one : sample.windows()) {
+    if (!wholes.contains(one.buffer))
+      wholes[one.buffer] = true_window({one.buffer, Window::whole(buffers[one.buffer].shape)});
+    HostTensor part = wholes[one.buffer];
+    for (size_t axis = 0; axis < one.window.shape.size(); ++axis)
+      part = part.crop(axis, one.window.first[axis], one.window.shape[axis]);
+    EXPECT_TRUE(part == true_window(one)) << subject.target();
+  }
+}
+
 // The op table says which axes are separable, and a wrong claim would fail right kernels.
 TEST(Samples, EachWindowIsThatPartOfTheWholeResult) {
   for (const Family& family : all_families()) {
@@ -49,16 +69,7 @@ TEST(Samples, EachWindowIsThatPartOfTheWholeResult) {
                          op.result().axes.size() < op.main_input().axes.size() ? 3000 : 300000);
     Case test = placement.place_anyway(knobs, sizes, Placement::normal, 0);
     test.is_sampled = true;
-    const Sample sample(op, DType::f32, test);
-    const Shape shape = op.result().shape(sizes);
-    const HostTensor whole = true_result(sample.call_for({Shape(shape.size()), shape}));
-    EXPECT_GT(sample.windows().size(), 2) << op.name;
-    for (const Window& window : sample.windows()) {
-      HostTensor part = whole;
-      for (size_t axis = 0; axis < shape.size(); ++axis)
-        part = part.crop(axis, window.first[axis], window.shape[axis]);
-      EXPECT_TRUE(part == true_result(sample.call_for(window))) << op.name;
-    }
+    expect_windows_of_whole(subject, test);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/base/hash.h"
+#include "core/base/util/hash.h"
 #include "reports/history/history.h"
 
 namespace assay {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <variant>
 
-#include "core/base/files.h"
+#include "core/base/util/files.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

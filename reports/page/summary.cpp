@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/base/target_prefix.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/page/sections.h"
 #include "reports/phrases.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/base/target_prefix.h"
-#include "core/base/text.h"
+#include "core/base/util/text.h"
 #include "reports/dates.h"
 #include "reports/page/sections.h"
 #include "reports/phrases.h"

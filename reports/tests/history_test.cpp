@@ -6,8 +6,8 @@
 #include <csignal>
 #include <thread>
 
-#include "core/base/files.h"
 #include "core/base/tests/support.h"
+#include "core/base/util/files.h"
 #include "reports/dates.h"
 #include "reports/history/overview.h"
 #include "reports/tests/noise.h"

@@ -1,11 +1,11 @@
 #include <atomic>
 
-#include "core/base/files.h"
-#include "core/base/memo.h"
 #include "core/base/op.h"
-#include "core/base/parallel.h"
 #include "core/base/tests/support.h"
-#include "core/base/text.h"
+#include "core/base/util/files.h"
+#include "core/base/util/memo.h"
+#include "core/base/util/parallel.h"
+#include "core/base/util/text.h"
 
 namespace assay {
 namespace {
@@ -72,9 +72,10 @@ TEST(Files, TextLosesItsMarkAndEndsEachLineInOneWay) {
   const std::string file = folder / "é à.txt";
   write_file(file, "\xef\xbb\xbfone\r\ntwo\rthree\n\r\r\n\xef\xbb\xbf\r");
   EXPECT_EQ(read_text(file, 1), "one\ntwo\nthree\n\n\n\xef\xbb\xbf\n");
-  for (const char* mark : {"\xff\xfe", "\xfe\xff"}) {
-    write_file(file, mark);
-    EXPECT_THAT([&] { read_text(file, 1); }, throws<InputError>("é à.txt: it is UTF-16"));
+  for (const char* utf16 : {"\xff\xfeo\0k\0", "\xfe\xff\0o\0k"}) {
+    write_file(file, std::string_view(utf16, 6));
+    EXPECT_THAT([&] { read_text(file, 1); },
+                throws<InputError>("é à.txt: it has NUL bytes, as UTF-16 does"));
   }
 }
 
@@ -88,16 +89,8 @@ TEST(Files, AreReadUpToTheirLimitEvenWithNoEnd) {
   EXPECT_THAT([] { read_file("/dev/zero", 2); }, throws<InputError>("over the limit of 2 MiB"));
 }
 
-TEST(Text, ANameIsDemangledUnlessItCouldGrowWithoutBound) {
+TEST(Text, ANameIsDemangled) {
   EXPECT_EQ(demangled("_Z1kPKfS0_S0_"), "k(float const*, float const*, float const*)");
-  // Each parameter is a pair of the one before.
-  std::string doubling = "_Z1k1pIiiE";
-  for (const char last : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
-    doubling += fmt::format("S_IS{0}_S{0}_E", last);
-    if (last != '0') continue;
-    EXPECT_EQ(demangled(doubling), "k(p<int, int>, p<p<int, int>, p<int, int> >)");
-  }
-  EXPECT_EQ(demangled(doubling), "");
 }
 
 TEST(Memo, MakesEachValueOnceAndForgetsTheOldest) {

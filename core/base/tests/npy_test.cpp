@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-#include "core/base/files.h"
 #include "core/base/tests/support.h"
+#include "core/base/util/files.h"
 
 namespace assay {
 namespace {

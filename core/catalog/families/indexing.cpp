@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/families.h"
 #include "core/catalog/reduce.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/families.h"
 #include "core/catalog/row.h"
 

@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/families.h"
 
 namespace assay {

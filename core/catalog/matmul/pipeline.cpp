@@ -1,7 +1,7 @@
 #include "core/catalog/matmul/pipeline.h"
 
 #include "core/base/error.h"
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay::matmul {
 namespace {

@@ -1,6 +1,6 @@
 // Halves on tensor cores. A warp holds `items` × `vector` tiles of 16 × 8 sums.
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/catalog/matmul/pipeline.h"
 #include "core/kernel/fragments.h"
 

@@ -1,6 +1,6 @@
 #include "core/catalog/selection.h"
 #include "core/catalog/target.h"
-#include "core/runtime/tests/every_backend.h"
+#include "core/device/tests/every_device.h"
 
 namespace assay {
 namespace {
@@ -12,7 +12,7 @@ using testing::IsNan;
 using testing::Pointwise;
 using Values = std::vector<double>;
 
-class KnownValues : public EveryBackend {
+class KnownValues : public EveryDevice {
  protected:
   /// `inputs` has each buffer that starts with contents.
   static Values compute(const Instance& instance, const Sizes& sizes,
@@ -21,7 +21,7 @@ class KnownValues : public EveryBackend {
     plan.add_step(make_entry(instance).program, sizes, scalars);
     std::vector<HostTensor> contents;
     auto input = inputs.begin();
-    for (const PlanBuffer& buffer : plan.buffers) {
+    for (const BufferDesc& buffer : plan.buffers) {
       contents.push_back(has_contents(buffer.role)
                              ? HostTensor(buffer.dtype, buffer.shape, *input++)
                              : HostTensor());
@@ -59,7 +59,7 @@ class KnownValues : public EveryBackend {
     return direct;
   }
 };
-ASSAY_TEST_ON_EVERY_BACKEND(KnownValues);
+ASSAY_TEST_ON_EVERY_DEVICE(KnownValues);
 
 TEST_P(KnownValues, Add) {
   EXPECT_THAT(compute("elementwise.add8x4_f32",

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
-#include "core/base/files.h"
-#include "core/base/parallel.h"
 #include "core/base/tests/support.h"
+#include "core/base/util/files.h"
+#include "core/base/util/parallel.h"
 #include "core/catalog/target.h"
 #include "core/codegen/compile.h"
 
@@ -68,7 +68,7 @@ TEST(Ptx, LoadsOfEveryWidthAreConvertedWhenWidened) {
 }
 
 TEST(Ptx, UnalignedVectorsMoveAnElementAtATime) {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : arithmetic_dtypes()) {
     for (int lanes = 2; lanes <= kMaxLanes; lanes *= 2) {
       const auto copy = [&](Builder& k) {
         const Index run{k.thread_id(), lanes, false};

@@ -26,7 +26,7 @@ std::vector<std::string> kernels_of(const std::string& statements, const Options
 }
 
 int64_t count_workspaces(const Plan& plan) {
-  return std::ranges::count(plan.buffers, BufferRole::workspace, &PlanBuffer::role);
+  return std::ranges::count(plan.buffers, BufferRole::scratch, &BufferDesc::role);
 }
 
 TEST(Fusion, ElementwiseBroadcastAndLayoutChainsJoinTheirConsumer) {

@@ -1,8 +1,8 @@
 // Values worked out by hand, so that the lowering and the oracle cannot be wrong together.
 
+#include "core/device/tests/every_device.h"
 #include "core/lower/callees.h"
 #include "core/lower/lower.h"
-#include "core/runtime/tests/every_backend.h"
 #include "core/tensor/tests/support.h"
 
 namespace assay::lower {
@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::IsNan;
 using Values = std::vector<double>;
 
-class ProgramResults : public EveryBackend {
+class ProgramResults : public EveryDevice {
  protected:
   /// Requires that the plainest and the fullest lowering agree.
   static Values compute(const std::string& statements, const std::vector<Values>& inputs = {}) {
@@ -31,7 +31,7 @@ class ProgramResults : public EveryBackend {
     return result;
   }
 };
-ASSAY_TEST_ON_EVERY_BACKEND(ProgramResults);
+ASSAY_TEST_ON_EVERY_DEVICE(ProgramResults);
 
 TEST_P(ProgramResults, IntegersWrapAndDivideTotally) {
   EXPECT_THAT(compute("input a: i32[n=4], b: i32[n=4]; output a / b",

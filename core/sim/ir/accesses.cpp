@@ -16,23 +16,24 @@ int64_t offset_of(int64_t index, int width) {
 
 }  // namespace
 
-ShadowBuffer& Interpreter::buffer_of(ir::BufferRef buffer) {
-  if (buffer.space == ir::Space::shared) return *shared_[buffer.index];
-  return machine_.buffer(std::get<BufferSlot>(step_.arguments[buffer.index]).index);
+Pointer Interpreter::start_of(ir::BufferRef buffer) const {
+  return buffer.space == ir::Space::shared ? Pointer{shared_[buffer.index]}
+                                           : globals_[buffer.index];
 }
 
 template <class Op, class Move>
 void Interpreter::access(const Op& op, Access kind, const Instruction& in, Active active,
                          Move move) {
-  ShadowBuffer& buffer = buffer_of(op.buffer);
+  const Pointer start = start_of(op.buffer);
+  ShadowBuffer& buffer = *start.buffer;
   const ir::Type type = kernel_.type_of(kind == Access::read ? in.results[0] : in.operands[1]);
   const bool is_masked = in.operands.size() > (kind == Access::read ? 1U : 2U);
   const ValueId mask = in.operands.back();
-  const auto width = static_cast<int>(size_of(buffer.spec().dtype));
+  const auto width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)));
   const int64_t alignment = op.aligned ? access_alignment(type) : 1;
   for (const int thread : active) {
     const Actor actor = order_.actor(thread);
-    const int64_t first = offset_of(integer(in.operands[0], thread), width);
+    const int64_t first = start.offset + offset_of(integer(in.operands[0], thread), width);
     bool is_checked = false;
     for (int lane = 0; lane < type.lanes; ++lane) {
       if (is_masked) {
@@ -53,11 +54,12 @@ void Interpreter::access(const Op& op, Access kind, const Instruction& in, Activ
 
 void Interpreter::run(const ir::IsAligned& op, const Instruction& in, Active active) {
   const int64_t bytes = ir::access_alignment({kernel_.dtype_of(op.buffer), op.lanes});
-  std::ranges::fill(output(in, active), buffer_of(op.buffer).is_aligned(0, bytes) ? 1 : 0);
+  const auto [buffer, offset] = start_of(op.buffer);
+  std::ranges::fill(output(in, active), buffer->is_aligned(offset, bytes) ? 1 : 0);
 }
 
 void Interpreter::run(const ir::Load& op, const Instruction& in, Active active) {
-  const ShadowBuffer& buffer = buffer_of(op.buffer);
+  const ShadowBuffer& buffer = *start_of(op.buffer).buffer;
   const ValueId result = in.results[0];
   const bool is_bool = dtype_of(result) == DType::i1;
   std::ranges::fill(output(in, active), 0);
@@ -71,7 +73,7 @@ void Interpreter::run(const ir::Load& op, const Instruction& in, Active active) 
 }
 
 void Interpreter::run(const ir::Store& op, const Instruction& in, Active active) {
-  ShadowBuffer& buffer = buffer_of(op.buffer);
+  ShadowBuffer& buffer = *start_of(op.buffer).buffer;
   const ValueId value = in.operands[1];
   access(op, Access::write, in, active,
          [&](const Actor& actor, int lane, int64_t offset, int width) {
@@ -84,19 +86,21 @@ void Interpreter::run(const ir::Prefetch& /*op*/, const Instruction& /*in*/, Act
 
 void Interpreter::run(const ir::Atomic& op, const Instruction& in, Active active) {
   constexpr std::array kUpdates{ir::Binary::add, ir::Binary::min, ir::Binary::max};
-  ShadowBuffer& buffer = buffer_of(op.buffer);
+  const Pointer start = start_of(op.buffer);
+  ShadowBuffer& buffer = *start.buffer;
+  const DType dtype = kernel_.dtype_of(op.buffer);
   require_defined(in.operands[0], active, "an address");
-  const auto width = static_cast<int>(size_of(buffer.spec().dtype));
+  const auto width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)));
   for (const int thread : active) {
     const Actor actor = order_.actor(thread);
-    const int64_t offset = offset_of(integer(in.operands[0], thread), width);
+    const int64_t offset = start.offset + offset_of(integer(in.operands[0], thread), width);
     buffer.touch(Access::atomic, offset, width, actor);
     uint64_t* old = registers_.cells(in.results[0], thread);
     *old = buffer.get(offset, width);
     const Taint old_taint = buffer.undefined_at(offset, width, actor).taint;
     registers_.set_taint(in.results[0], thread, 0, old_taint);
     uint64_t updated = 0;
-    evaluate(ir::Binary{kUpdates.at(op.op)}, buffer.spec().dtype, {&updated, 1}, old,
+    evaluate(ir::Binary{kUpdates.at(op.op)}, dtype, {&updated, 1}, old,
              registers_.cells(in.operands[1], thread));
     buffer.put(offset, width, updated,
                Undefined::wholly(old_taint ? old_taint : taint(in.operands[1], thread, 0)));
@@ -108,13 +112,15 @@ void Interpreter::run(const ir::StartCopy& op, const Instruction& in, Active act
   require_defined(in.operands[2], active, "a mask");
   const auto width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)));
   const int bytes = width * op.lanes;
+  const Pointer to = start_of(op.buffer);
+  const Pointer from = start_of(op.source);
   for (const int thread : active) {
     const bool exists = cell(in.operands[2], thread, 0) != 0;
     if (exists) require_defined(in.operands[1], thread, 0, "an address");
     copies_.start(order_.actor(thread),
-                  {&buffer_of(op.buffer), offset_of(integer(in.operands[0], thread), width)},
-                  {&buffer_of(op.source), offset_of(integer(in.operands[1], thread), width)}, bytes,
-                  exists ? bytes : 0);
+                  {to.buffer, to.offset + offset_of(integer(in.operands[0], thread), width)},
+                  {from.buffer, from.offset + offset_of(integer(in.operands[1], thread), width)},
+                  bytes, exists ? bytes : 0);
   }
 }
 

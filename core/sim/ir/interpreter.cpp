@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::sim {
@@ -17,35 +18,54 @@ int begin_launch(const Launch& launch, Machine& machine) {
   return static_cast<int>(launch.block.count());
 }
 
+Pointer resolve_buffer(const ir::Parameter& parameter, uint64_t address, const Machine& machine) {
+  const Pointer pointer = machine.resolve(address);
+  const int64_t width = size_of(parameter.dtype);
+  if (pointer.buffer == nullptr)
+    throw Fault(FindingKind::out_of_bounds, "{} points to no buffer", parameter.name);
+  if (address % width != 0)
+    throw Fault(FindingKind::misaligned, "{} is not aligned to its elements", parameter.name);
+  pointer.buffer->refine(static_cast<int>(width));
+  return pointer;
+}
+
 }  // namespace
 
-Interpreter::Interpreter(const Step& step, Machine& machine)
-    : step_(step),
-      kernel_(step.program().kernel()),
+Interpreter::Interpreter(const ir::Kernel& kernel, const Launch& launch,
+                         std::span<const uint64_t> arguments, Machine& machine)
+    : launch_(launch),
+      arguments_(arguments),
+      kernel_(kernel),
       machine_(machine),
       order_(machine.timeline, machine.graph),
-      threads_(begin_launch(step.launch, machine)),
+      threads_(begin_launch(launch, machine)),
       registers_(kernel_, threads_),
       most_trips_(kTripsForAnyLoop + kTripsPerElement * machine.elements()) {
+  for (const ir::Parameter& parameter : kernel_.parameters) {
+    const uint64_t word = arguments[globals_.size()];
+    globals_.push_back(parameter.is_buffer ? resolve_buffer(parameter, word, machine) : Pointer{});
+  }
   for (const ir::SharedBuffer& buffer : kernel_.shared) {
     shared_.push_back(&machine.variable(
-        {{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::workspace}, Space::shared}));
+        {{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::scratch}, Space::shared}));
   }
 }
 
 void Interpreter::run_launch() {
   std::vector<int> everyone(threads_);
   std::iota(everyone.begin(), everyone.end(), 0);
-  for (int64_t block = 0; block < step_.launch.grid.count(); ++block) {
-    block_ = step_.launch.grid.position(block);
+  for (int64_t block = 0; block < launch_.grid.count(); ++block) {
+    block_ = launch_.grid.position(block);
     order_.begin(block);
     copies_.clear();
     for (ShadowBuffer* buffer : shared_) buffer->forget();
     run(kernel_.body, everyone);
+    ++machine_.ended_blocks;
   }
 }
 
 void Interpreter::run(const ir::Region& region, Active active) {
+  machine_.steps += std::ssize(region.instructions) * ceil_div(std::ssize(active), kWarpSize);
   for (const Instruction& instruction : region.instructions) {
     for (const ValueId result : instruction.results) registers_.clear_taints(result);
     std::visit([&](const auto& op) { run(op, instruction, active); }, instruction.operation);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/kernel/ir.h"
 #include "core/sim/async_copies.h"
 #include "core/sim/ir/arithmetic.h"
 #include "core/sim/ir/registers.h"
@@ -17,7 +18,8 @@ namespace assay::sim {
 class Interpreter {
  public:
   /// Throws LaunchError if a GPU would refuse the launch.
-  Interpreter(const Step& step, Machine& machine);
+  Interpreter(const ir::Kernel& kernel, const Launch& launch, std::span<const uint64_t> arguments,
+              Machine& machine);
 
   /// Every block. Throws Fault.
   void run_launch();
@@ -90,7 +92,7 @@ class Interpreter {
 
   // Memory, in accesses.cpp.
 
-  ShadowBuffer& buffer_of(ir::BufferRef buffer);
+  Pointer start_of(ir::BufferRef buffer) const;
   /// Checks each element that a load or store moves, then calls move(actor, lane, offset, width).
   template <class Op, class Move>
   void access(const Op& op, Access kind, const Instruction& in, Active active, Move move);
@@ -114,13 +116,16 @@ class Interpreter {
   void run(const ir::Mma& op, const Instruction& in, Active active);
   void run(const ir::LoadMatrices& op, const Instruction& in, Active active);
 
-  const Step& step_;
+  Launch launch_;
+  std::span<const uint64_t> arguments_;
   const ir::Kernel& kernel_;
   Machine& machine_;
   BlockOrder order_;
   int threads_;
   Registers registers_;
   AsyncCopies copies_;
+  /// Where each parameter that is a buffer points.
+  std::vector<Pointer> globals_;
   std::vector<ShadowBuffer*> shared_;
   int64_t most_trips_;
   Dim3 block_;

@@ -35,17 +35,17 @@ void Interpreter::run(const ir::Constant& op, const Instruction& in, Active acti
 }
 
 void Interpreter::run(const ir::Argument& op, const Instruction& in, Active active) {
-  std::ranges::fill(output(in, active), std::get<Scalar>(step_.arguments[op.parameter]).bits);
+  std::ranges::fill(output(in, active), arguments_[op.parameter]);
 }
 
 void Interpreter::run(const ir::LaunchId& op, const Instruction& in, Active active) {
   if (op.kind != ir::LaunchId::thread) {
-    const Dim3& source = op.kind == ir::LaunchId::block ? block_ : step_.launch.grid;
+    const Dim3& source = op.kind == ir::LaunchId::block ? block_ : launch_.grid;
     std::ranges::fill(output(in, active), source[op.dim]);
     return;
   }
   for (const int thread : active) {
-    *registers_.cells(in.results[0], thread) = step_.launch.block.position(thread)[op.dim];
+    *registers_.cells(in.results[0], thread) = launch_.block.position(thread)[op.dim];
   }
 }
 

@@ -1,22 +1,18 @@
 #pragma once
 
-// Where things seem to be. Each buffer lies far from all others, so that a stray access is laid at
-// the door of the one that it strayed from.
+// Where shared, constant and local memory seem to be. As in global memory, each buffer lies far
+// from all others.
 
 #include <algorithm>
 
+#include "core/sim/addresses.h"
 #include "core/sim/memory.h"
 
 namespace assay::ptx {
 
 using sim::Space;
 
-/// A global buffer's address has its slot in the bits above these.
-inline constexpr int kFarBits = 44;
-
-constexpr uint64_t far_address(size_t slot) { return ((slot + 1) * 2 + 1) << (kFarBits - 1); }
-
-/// An address in any other space has 32 bits: the space, a slot, and these.
+/// Such an address has 32 bits: the space, a slot, and these.
 inline constexpr int kNearBits = 20;
 inline constexpr int kSpaceShift = 30;
 inline constexpr size_t kNearSlots = (size_t{1} << (kSpaceShift - kNearBits)) - 1;

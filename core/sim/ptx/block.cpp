@@ -1,6 +1,6 @@
 #include "core/sim/ptx/block.h"
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::ptx {

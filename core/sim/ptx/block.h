@@ -43,7 +43,7 @@ class Block {
   [[noreturn]] void fail_deadlock() const;
 
   Grid& grid_;
-  Neighbourhood shared_;
+  BlockState shared_;
   std::deque<Warp> warps_;
   /// The warps with threads that have not ended.
   uint32_t live_ = 0;

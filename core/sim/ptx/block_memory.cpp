@@ -16,9 +16,11 @@ ShadowBuffer* BlockMemory::local(size_t slot) {
 Region BlockMemory::region_at(uint64_t address) {
   const Space space = space_of(address);
   if (space == Space::global) {
-    const size_t slot = (address >> kFarBits) - 1;
-    ShadowBuffer* buffer = grid_.global(slot);
-    return {buffer, buffer ? start_of(*buffer, slot) : 0};
+    const size_t slot = sim::far_slot(address);
+    if (slot == sim::variable_slot(slot / 2))
+      return {grid_.global(slot / 2), sim::far_address(slot)};
+    const auto [buffer, offset] = grid_.machine.resolve(address);
+    return {buffer, address - offset};
   }
   const size_t slot = near_slot(address);
   const uint64_t start = to_generic(near_address(space, slot));

@@ -3,22 +3,24 @@
 
 #include "core/sim/ptx/block_sample.h"
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::ptx {
 
-BlockSample::BlockSample(const Grid& grid, LaunchRecord& record, std::function<void(int64_t)> run)
+BlockSample::BlockSample(const Grid& grid, ShadowBuffer& result, LaunchRecord& record,
+                         std::function<void(int64_t)> run)
     : grid_(grid),
+      result_(result),
       record_(record),
       run_(std::move(run)),
       count_(grid.launch.grid.count()),
-      bytes_so_far_(result().bytes_written()) {}
+      bytes_so_far_(result_.bytes_written()) {}
 
 void BlockSample::note_end() {
-  const int64_t bytes = result().bytes_written() - bytes_so_far_;
+  const int64_t bytes = result_.bytes_written() - bytes_so_far_;
   bytes_so_far_ += bytes;
-  latest_ = {bytes, bytes > 0 ? result().last_written() : -1};
+  latest_ = {bytes, bytes > 0 ? result_.last_written() : -1};
   most_ = {std::max(most_.bytes, latest_.bytes), std::max(most_.last, latest_.last)};
   if (!first_) first_ = latest_;
 }
@@ -27,10 +29,9 @@ void BlockSample::take(int64_t first, int64_t most_steps) {
   constexpr int kMostBlocks = 24;
   constexpr double kGoldenRatio = 0.6180339887498949;
   first_sampled_ = first;
-  const int64_t stride = first > 1 ? (result().last_written() - first_->last) / (first - 1) : 0;
+  const int64_t stride = first > 1 ? (result_.last_written() - first_->last) / (first - 1) : 0;
   for (int i = 0;
-       i < kMostBlocks && (i == 0 || (grid_.steps < most_steps && result().crowding() < 0.5));
-       ++i) {
+       i < kMostBlocks && (i == 0 || (grid_.steps < most_steps && result_.crowding() < 0.5)); ++i) {
     const double share = std::fmod(i * kGoldenRatio, 1);
     const int64_t index =
         count_ - 1 - static_cast<int64_t>(share * static_cast<double>(count_ - first));
@@ -43,7 +44,7 @@ void BlockSample::take(int64_t first, int64_t most_steps) {
 
 bool BlockSample::run(int64_t index) {
   if (index < first_sampled_ || index >= count_ || !sampled_.insert(index).second) return false;
-  result().take_harmless_race();
+  result_.take_harmless_race();
   run_(index);
   return true;
 }
@@ -54,18 +55,18 @@ void BlockSample::check_for_wrap(int64_t index, int64_t stride) {
   const int64_t distance = latest_.last - first_->last;
   const auto shortfall = static_cast<__int128_t>(stride) * index - distance;
   if (shortfall <= 0 || static_cast<uint32_t>(shortfall) != 0) return;
-  std::optional<sim::Race> race = result().take_harmless_race();
+  std::optional<sim::Race> race = result_.take_harmless_race();
   if (!race && run(ceil_div(std::max<int64_t>(distance, 0), stride)))
-    race = result().take_harmless_race();
+    race = result_.take_harmless_race();
   if (race) {
     throw sim::Fault(FindingKind::race, "{}: an index has wrapped at 32 bits",
-                     result().describe(*race, grid_.machine.timeline));
+                     result_.describe(*race, grid_.machine.timeline));
   }
 }
 
 std::string BlockSample::find_gap() {
-  const PlanBuffer& spec = result().spec();
-  if (spec.role != BufferRole::output || most_.bytes == 0) return "";
+  const BufferDesc& spec = result_.spec();
+  if (spec.role != BufferRole::output || spec.preset || most_.bytes == 0) return "";
   const int64_t width = size_of(spec.dtype);
   if (ceil_div(spec.bytes(), most_.bytes) > count_) {
     return fmt::format(
@@ -79,12 +80,12 @@ std::string BlockSample::find_gap() {
   return fmt::format(
       "the blocks write in order up to {}, and those that ran after that wrote nothing: an index "
       "has overflowed 32 bits",
-      result().describe(overflow));
+      result_.describe(overflow));
 }
 
 bool BlockSample::stops_at(int64_t offset) {
   const int64_t bytes = most_.bytes;
-  if (result().size() <= offset + bytes || most_.last >= offset) return false;
+  if (result_.size() <= offset + bytes || most_.last >= offset) return false;
   const int64_t there = offset / bytes;
   return run(there - 1) && latest_.last >= offset - 2 * bytes && run(there + 1) &&
          latest_.bytes == 0 && most_.last < offset;

@@ -13,7 +13,8 @@ namespace assay::ptx {
 class BlockSample {
  public:
   /// `run` takes a block from its start to its end.
-  BlockSample(const Grid& grid, LaunchRecord& record, std::function<void(int64_t)> run);
+  BlockSample(const Grid& grid, ShadowBuffer& result, LaunchRecord& record,
+              std::function<void(int64_t)> run);
 
   /// For every block that ends, in the sample or before it.
   void note_end();
@@ -33,9 +34,9 @@ class BlockSample {
   void check_for_wrap(int64_t index, int64_t stride);
   std::string find_gap();
   bool stops_at(int64_t offset);
-  ShadowBuffer& result() const { return grid_.machine.buffer(0); }
 
   const Grid& grid_;
+  ShadowBuffer& result_;
   LaunchRecord& record_;
   std::function<void(int64_t)> run_;
   int64_t count_;

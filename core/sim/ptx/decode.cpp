@@ -191,4 +191,9 @@ std::optional<Code> decode_fused(const Module& module, const std::string& entry)
   return linked(std::move(code));
 }
 
+Kernel Kernel::from(std::string_view ptx, const std::string& file, const std::string& entry) {
+  const Module module = parse(ptx, file);
+  return {decode(module, entry), decode_fused(module, entry)};
+}
+
 }  // namespace assay::ptx

@@ -11,4 +11,13 @@ Code decode(const Module& module, const std::string& entry);
 /// The same with every `mul` and `add` fused that ptxas may fuse. Nothing if there is no such pair.
 std::optional<Code> decode_fused(const Module& module, const std::string& entry);
 
+/// A kernel in each form that ptxas may give it.
+struct Kernel {
+  Code plain;
+  std::optional<Code> fused;
+
+  /// `file` is for messages. Throws BuildError or Unavailable, as decode() does.
+  static Kernel from(std::string_view ptx, const std::string& file, const std::string& entry);
+};
+
 }  // namespace assay::ptx

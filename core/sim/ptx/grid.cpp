@@ -18,8 +18,7 @@ void check_against_directives(const Code& code, const Dim3& block) {
   }
 }
 
-}  // namespace
-
+/// The narrowest access that the code may make to this space, in bytes.
 int grain_of(const Code& code, Space space) {
   int grain = 8;
   for (const Routine& routine : code.routines) {
@@ -32,19 +31,23 @@ int grain_of(const Code& code, Space space) {
   return grain;
 }
 
-Grid::Grid(const Code& kernel, const Step& step, sim::Machine& owner)
-    : code(kernel), launch(step.launch), machine(owner), kernel_frame_{&kernel.routines.front()} {
+}  // namespace
+
+Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> arguments,
+           sim::Machine& owner)
+    : code(kernel), launch(shape), machine(owner), kernel_frame_{&kernel.routines.front()} {
   machine.begin_launch({launch.grid, launch.block, shared_bytes()}, code.sites);
   check_against_directives(code, launch.block);
   const std::vector<Ref>& parameters = kernel_frame_.routine->parameters;
-  if (parameters.size() != step.arguments.size())
-    throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(),
-                      step.arguments.size());
+  if (parameters.size() != arguments.size())
+    throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(), arguments.size());
 
   for (int64_t thread = 0; thread < launch.block.count(); ++thread)
     thread_positions_.push_back(launch.block.position(thread));
   for (size_t space = 0; space < grains_.size(); ++space)
     grains_[space] = grain_of(code, static_cast<Space>(space));
+  for (ShadowBuffer* buffer : machine.allocations())
+    buffer->refine(grains_[static_cast<size_t>(Space::global)]);
   for (const Storage& storage : code.globals)
     globals_.push_back(make_lasting(storage, Space::global, globals_.size()));
   for (const Storage& storage : code.constant_memory)
@@ -52,17 +55,7 @@ Grid::Grid(const Code& kernel, const Step& step, sim::Machine& owner)
   place_locals(*kernel_frame_.routine, 0);
 
   for (const Cell value : code.constants) constants_.emplace_back().fill(value);
-  for (auto parameter = parameters.begin(); const auto& argument : step.arguments) {
-    Row& row = constants_[~*parameter++];
-    if (const auto* scalar = std::get_if<Scalar>(&argument)) {
-      row.fill(scalar->bits);
-      continue;
-    }
-    ShadowBuffer* buffer = &machine.buffer(std::get<BufferSlot>(argument).index);
-    const size_t slot = std::ranges::find(globals_, buffer) - globals_.begin();
-    if (slot == globals_.size()) globals_.push_back(buffer);
-    row.fill(start_of(*buffer, slot));
-  }
+  for (size_t i = 0; i < arguments.size(); ++i) constants_[~parameters[i]].fill(arguments[i]);
 }
 
 ShadowBuffer* Grid::make_lasting(const Storage& storage, Space space, size_t slot) const {

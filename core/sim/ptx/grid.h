@@ -25,13 +25,14 @@ struct Frame {
 class Grid {
  public:
   /// Throws LaunchError if a GPU would refuse the launch.
-  Grid(const Code& kernel, const Step& step, sim::Machine& owner);
+  Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> arguments,
+       sim::Machine& owner);
 
   const Dim3& thread_position(int thread) const { return thread_positions_[thread]; }
   const Frame* kernel_frame() const { return &kernel_frame_; }
   const Frame* frame_for(const Frame* caller, int call, const Routine& callee);
 
-  /// For an address in global or constant memory. Null if the slot has none.
+  /// The module's variables in global and in constant memory. Null if there is no such variable.
   ShadowBuffer* global(size_t slot) const {
     return slot < globals_.size() ? globals_[slot] : nullptr;
   }
@@ -79,13 +80,5 @@ class Grid {
   std::map<std::tuple<const Frame*, int, const Routine*>, Frame> frames_;
   std::vector<std::unique_ptr<WarpRegisters>> spare_;
 };
-
-/// The narrowest access that the code may make to this space, in bytes.
-int grain_of(const Code& code, Space space);
-
-/// Where the buffer in this slot of the global space starts.
-inline uint64_t start_of(const ShadowBuffer& buffer, size_t slot) {
-  return far_address(slot) + buffer.spec().offset * size_of(buffer.spec().dtype);
-}
 
 }  // namespace assay::ptx

@@ -2,7 +2,7 @@
 
 #include "core/sim/ptx/launch.h"
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 #include "core/sim/ptx/block.h"
 #include "core/sim/ptx/block_sample.h"
@@ -22,13 +22,20 @@ int64_t most_resident(const Grid& grid) {
 class Scheduler {
  public:
   Scheduler(Grid& grid, LaunchOptions options)
-      : grid_(grid), options_(std::move(options)), count_(grid.launch.grid.count()) {}
+      : grid_(grid), options_(std::move(options)), count_(grid.launch.grid.count()) {
+    if (ShadowBuffer* result = watched_result(grid.machine))
+      sample_.emplace(grid_, *result, record_, [this](int64_t index) { run_alone(index); });
+  }
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() { grid_.machine.steps += grid_.steps; }
 
   LaunchRecord run() && {
     const int64_t room = most_resident(grid_);
     for (int64_t next = 0; next < count_ || !waiting_.empty();) {
       if (next < count_ && waiting_.empty() && would_overrun(next)) {
-        sample_.take(next, grid_.steps + options_.launch_steps / 8);
+        if (!sample_) throw sim::Abandoned("it has too many blocks to run them all");
+        sample_->take(next, grid_.steps + options_.launch_steps / 8);
         break;
       }
       if (next < count_ && std::ssize(waiting_) < room) {
@@ -77,7 +84,8 @@ class Scheduler {
     }
     idle_.push_back(&block);
     ++record_.blocks;
-    sample_.note_end();
+    ++grid_.machine.ended_blocks;
+    if (sample_) sample_->note_end();
     record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
     if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {
       next_checkpoint_ = 4 * record_.blocks;
@@ -110,14 +118,23 @@ class Scheduler {
   int64_t last_progress_ = 0;
   int64_t next_checkpoint_ = 1;
   LaunchRecord record_;
-  BlockSample sample_{grid_, record_, [this](int64_t index) { run_alone(index); }};
+  std::optional<BlockSample> sample_;
 };
 
 }  // namespace
 
-LaunchRecord run_launch(const Code& code, const Step& step, sim::Machine& machine,
-                        const LaunchOptions& options) {
-  Grid grid(code, step, machine);
+ShadowBuffer* watched_result(const sim::Machine& machine) {
+  ShadowBuffer* largest = nullptr;
+  for (ShadowBuffer* buffer : machine.allocations()) {
+    if (is_result(buffer->spec().role) && (!largest || buffer->size() > largest->size()))
+      largest = buffer;
+  }
+  return largest;
+}
+
+LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
+                        sim::Machine& machine, const LaunchOptions& options) {
+  Grid grid(code, launch, arguments, machine);
   grid.reconverges = options.reconverges;
   return Scheduler(grid, options).run();
 }

@@ -24,14 +24,17 @@ struct LaunchRecord {
   int64_t blocks = 0;
   int64_t instructions = 0;
   int64_t most_block_steps = 0;
-  /// Where each block of a sample last wrote the plan's first buffer.
+  /// Where each block of a sample last wrote the watched result.
   std::vector<int64_t> sampled_offsets;
   /// How a sample shows that part of that buffer is left unwritten, if it does.
   std::string gap;
 };
 
+/// The result whose writes a sample of blocks follows, which is the largest. Null if there is none.
+sim::ShadowBuffer* watched_result(const sim::Machine& machine);
+
 /// Throws Fault, LaunchError, or Abandoned if the launch is too large and no sample will do.
-LaunchRecord run_launch(const Code& code, const Step& step, sim::Machine& machine,
-                        const LaunchOptions& options);
+LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
+                        sim::Machine& machine, const LaunchOptions& options);
 
 }  // namespace assay::ptx

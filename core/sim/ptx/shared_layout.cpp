@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 
 namespace assay::ptx {
 namespace {

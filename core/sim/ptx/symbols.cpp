@@ -6,8 +6,8 @@
 #include <charconv>
 #include <ranges>
 
-#include "core/base/integer.h"
-#include "core/base/text.h"
+#include "core/base/util/integer.h"
+#include "core/base/util/text.h"
 #include "core/sim/ptx/shared_layout.h"
 
 namespace assay::ptx {
@@ -75,7 +75,8 @@ Symbol Linker::place(const Variable& variable) {
   if (symbol.space == Space::constant &&
       std::ranges::count(module_.variables, StateSpace::constant, &Variable::space) == 1)
     all[slot].alignment = INT64_MAX;
-  symbol.address = is_global ? far_address(slot) : near_address(symbol.space, slot);
+  symbol.address =
+      is_global ? sim::far_address(sim::variable_slot(slot)) : near_address(symbol.space, slot);
   // First, as an initialiser may lead back here.
   placed_.emplace(&variable, symbol);
   std::vector<std::byte> initial = initial_bytes(variable);

@@ -27,7 +27,7 @@ struct Group {
 };
 
 /// What the warps of a block share.
-struct Neighbourhood {
+struct BlockState {
   /// Some threads at a barrier that the whole block must come to.
   struct Awaited {
     Group group;
@@ -58,7 +58,7 @@ struct Arrival {
 /// next.
 class Warp {
  public:
-  Warp(Grid& grid, Neighbourhood& block, int index) : grid_(grid), block_(block), index_(index) {}
+  Warp(Grid& grid, BlockState& block, int index) : grid_(grid), block_(block), index_(index) {}
 
   void start();
   /// Until no thread can go on without others, or all have had a long turn. Throws Fault.
@@ -177,7 +177,7 @@ class Warp {
   void carry_out(const Collective& collective, std::span<const Group> parts, Lanes lanes);
 
   Grid& grid_;
-  Neighbourhood& block_;
+  BlockState& block_;
   int index_;
   std::unique_ptr<WarpRegisters> registers_;
   /// All but the one that is running.

@@ -51,7 +51,7 @@ bool Warp::step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes)
 
 // A thread may end instead of coming to a barrier, but not go round it and carry on.
 void Warp::check_not_past_barrier(const Group& group, int lane) {
-  Neighbourhood::Awaited& awaited = *block_.awaited;
+  BlockState::Awaited& awaited = *block_.awaited;
   const Op& barrier = awaited.group.op();
   const Op& op = group.op();
   if (group.frame != awaited.group.frame || op.rank < barrier.rank ||

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/runtime/nvrtc.h"
+#include "core/device/toolkit/nvrtc.h"
 #include "core/sim/tests/ptx_support.h"
 
 namespace assay {
@@ -22,12 +22,10 @@ class CudaScene : public testing::Test {
                                "\nextern \"C\" __global__ void k(float* dst, const float* src) {\n"
                                "const int t = threadIdx.x, b = blockIdx.x;\n#line 1\n" +
                                body + "\n}";
-    Plan plan = plan_for_ptx(ptx_of_cuda(source, options),
-                             {{"dst", DType::f32, {kElements}, BufferRole::output},
-                              {"src", DType::f32, {kElements}, BufferRole::input}},
-                             {{blocks}, {threads}, shared_bytes});
-    plan.time_limit = 0.25;
-    return plan;
+    return plan_for_ptx(ptx_of_cuda(source, options),
+                        {{"dst", DType::f32, {kElements}, BufferRole::output},
+                         {"src", DType::f32, {kElements}, BufferRole::input}},
+                        {{blocks}, {threads}, shared_bytes});
   }
 
   static std::vector<HostTensor> contents() {
@@ -36,8 +34,15 @@ class CudaScene : public testing::Test {
     return {{}, src};
   }
 
+  void execute(Device& device, const Plan& plan, double time_limit) {
+    const std::vector<HostTensor> inputs = contents();
+    Task task = Task::of(plan, inputs);
+    task.time_limit = time_limit;
+    execution = device.execute(task);
+  }
+
   std::string simulate(int64_t blocks, int64_t threads, const std::string& body) {
-    execution = test_backend("sim").execute(plan_of(blocks, threads, body), contents());
+    execute(test_device("sim"), plan_of(blocks, threads, body), 0.25);
     return summary_of(execution);
   }
 

@@ -1,5 +1,5 @@
 #include "core/base/tests/support.h"
-#include "core/sim/simulator.h"
+#include "core/device/sim/simulator.h"
 
 namespace assay {
 namespace {
@@ -35,7 +35,7 @@ std::string simulate(int64_t blocks, int64_t threads, const std::function<void(c
   plan.steps.push_back(
       {program, program.kernel().launch.resolve(), {BufferSlot{0}, BufferSlot{1}}});
   const Execution execution =
-      Simulator().execute(plan, std::vector<HostTensor>{{}, {DType::f32, {64}}});
+      Simulator().execute(Task::of(plan, std::vector<HostTensor>{{}, {DType::f32, {64}}}));
   return execution.finding
              ? fmt::format("{}: {}", name_of(execution.finding->kind), execution.finding->message)
              : "clean";

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/base/hash.h"
+#include "core/base/util/hash.h"
 #include "core/sim/ptx/reader.h"
 #include "core/sim/tests/instruction_forms.h"
 #include "core/sim/tests/ptx_support.h"
@@ -13,14 +13,14 @@ namespace assay {
 namespace {
 
 HostTensor results_of(const std::vector<std::string>& forms, const HostTensor& operands,
-                      Backend& backend) {
+                      Device& device) {
   constexpr int64_t kThreads = 128;
   const Plan plan =
       plan_for_ptx(kernel_of_forms(forms),
                    {{"dst", DType::i64, {std::ssize(forms), kOperandSets, 2}, BufferRole::output},
                     {"src", DType::i64, operands.shape(), BufferRole::input}},
                    {{kOperandSets / kThreads}, {kThreads}, 48});
-  Execution execution = backend.execute(plan, std::vector<HostTensor>{{}, operands});
+  Execution execution = device.execute(Task::of(plan, std::vector<HostTensor>{{}, operands}));
   if (summary_of(execution) != "clean") throw Error("{}", summary_of(execution));
   return std::move(execution.results.front());
 }
@@ -65,15 +65,15 @@ INSTANTIATE_TEST_SUITE_P(, ExactInstructions, testing::Range<size_t>(0, exact_fo
 
 TEST_P(ExactInstructions, GiveWhatHopperGave) {
   ASSERT_NE(recorded_digest(family.name), "");
-  EXPECT_THAT(digest(results_of(family.forms, operands, test_backend("sim")).bytes()),
+  EXPECT_THAT(digest(results_of(family.forms, operands, test_device("sim")).bytes()),
               testing::StartsWith(recorded_digest(family.name)));
 }
 
 TEST_P(ExactInstructions, AgreeWithTheGpuBitForBit) {
-  Backend* gpu = gpu_or_skip();
+  Device* gpu = gpu_or_skip();
   if (!gpu) return;
   const HostTensor real = results_of(family.forms, operands, *gpu);
-  const HostTensor simulated = results_of(family.forms, operands, test_backend("sim"));
+  const HostTensor simulated = results_of(family.forms, operands, test_device("sim"));
   for (int64_t i = 0; i < real.size(); ++i) {
     if (real.at(i) == simulated.at(i)) continue;
     const int64_t form = i / 2 / kOperandSets;
@@ -118,7 +118,7 @@ struct StatedResult {
   uint64_t result;
 };
 
-class StatedResults : public EveryBackend {};
+class StatedResults : public EveryDevice {};
 ASSAY_TEST_ON(StatedResults, "sim", "cuda");
 
 TEST_P(StatedResults, AreGiven) {
@@ -145,7 +145,7 @@ TEST_P(StatedResults, AreGiven) {
     HostTensor operands(DType::i64, {kOperandSets, 4});
     operands.put(0, {DType::i64, a});
     operands.put(1, {DType::i64, b});
-    const HostTensor given = results_of({form}, operands, backend());
+    const HostTensor given = results_of({form}, operands, device());
     EXPECT_EQ(fmt::format("{:x}", given.at(0).bits | given.at(1).bits), fmt::format("{:x}", result))
         << form;
   }
@@ -197,13 +197,13 @@ std::vector<Approximation> approximations() {
           {"tanh.approx.bf16 d16, a16", bf16, tangent, 0, 0x1p-8}};
 }
 
-class ApproximateInstructions : public EveryBackend {};
+class ApproximateInstructions : public EveryDevice {};
 ASSAY_TEST_ON(ApproximateInstructions, "sim", "cuda");
 
 TEST_P(ApproximateInstructions, StayWithinTheirDocumentedError) {
   for (const Approximation& bound : approximations()) {
     const HostTensor operands = operands_like(bound.dtype);
-    const HostTensor results = results_of({bound.form}, operands, backend());
+    const HostTensor results = results_of({bound.form}, operands, device());
     const int64_t width = size_of(bound.dtype);
     const auto value_at = [&](const HostTensor& words, int64_t byte) {
       return read_element(words.bytes().data() + byte, bound.dtype, 0).to_double();

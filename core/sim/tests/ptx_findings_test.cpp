@@ -135,9 +135,8 @@ TEST_F(PtxFindings, ASecondLaunchFindsTheFirstOnesGlobals) {
 
 TEST_F(PtxFindings, ALaunchTooLargeToRunIsSampledFromBothEnds) {
   constexpr int64_t kBlocks = 1'000'000'000;
-  EXPECT_EQ(simulate(kBlocks, 32, "if (b == 0) dst[t] = 1;"),
-            "undecided: only a sample of its blocks runs");
-  EXPECT_TRUE(execution.has_gaps);
+  EXPECT_EQ(simulate(kBlocks, 32, "if (b == 0) dst[t] = 1;"), "clean");
+  EXPECT_TRUE(execution.is_block_sample);
   EXPECT_EQ(result(0), 1);
   EXPECT_THAT(simulate(kBlocks, 32, "if (b == gridDim.x - 1) dst[t] = src[t - 1];"),
               StartsWith("out_of_bounds: thread 0 of block 999999999 reads src[-1]"));

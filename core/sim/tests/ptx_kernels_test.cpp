@@ -97,14 +97,13 @@ std::vector<Sample> samples() {
 /// The sample, and whether it is built without optimisation.
 class PtxKernels : public CudaScene, public testing::WithParamInterface<std::tuple<size_t, bool>> {
  protected:
-  void expect_right_on(Backend& backend) {
+  void expect_right_on(Device& device) {
     const Sample sample = samples()[std::get<0>(GetParam())];
     prelude = sample.prelude;
     if (std::get<1>(GetParam())) options = {"-G"};
-    Plan plan = plan_of(
+    const Plan plan = plan_of(
         2, 128, "const int i = 128 * b + t; float y = 0;" + sample.body + "dst[i] = y + 0.0f;");
-    plan.time_limit = 2;
-    execution = backend.execute(plan, contents());
+    execute(device, plan, 2);
     ASSERT_EQ(summary_of(execution), "clean");
     EXPECT_TRUE(execution.deviations.empty());
     HostTensor expected(DType::f32, {kElements});
@@ -120,10 +119,10 @@ INSTANTIATE_TEST_SUITE_P(
       return samples()[std::get<0>(test.param)].name + (std::get<1>(test.param) ? "Debug" : "");
     });
 
-TEST_P(PtxKernels, AreRightInTheSimulator) { expect_right_on(test_backend("sim")); }
+TEST_P(PtxKernels, AreRightInTheSimulator) { expect_right_on(test_device("sim")); }
 
 TEST_P(PtxKernels, AreTheSameOnTheGpu) {
-  if (Backend* gpu = gpu_or_skip()) expect_right_on(*gpu);
+  if (Device* gpu = gpu_or_skip()) expect_right_on(*gpu);
 }
 
 }  // namespace

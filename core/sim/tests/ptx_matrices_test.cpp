@@ -2,8 +2,9 @@
 
 #include <random>
 
-#include "core/base/hash.h"
-#include "core/runtime/device.h"
+#include "core/base/util/hash.h"
+#include "core/device/device.h"
+#include "core/device/hardware.h"
 #include "core/sim/tests/ptx_support.h"
 
 namespace assay {
@@ -15,7 +16,7 @@ constexpr int64_t kWordsIn = 12;
 constexpr int64_t kWordsOut = 4;
 
 /// Each thread has its own twelve words of src at %src, and stores %d0 to %d3.
-Execution run_warps(Backend& backend, const std::string& body, const HostTensor& src) {
+Execution run_warps(Device& device, const std::string& body, const HostTensor& src) {
   const std::string ptx = ptx_kernel(R"(
     .reg .b32 %lane, %t, %at, %other, %a<10>, %d<4>; .reg .pred %odd;
     mov.u32 %lane, %tid.x; mov.u32 %t, %ctaid.x; mad.lo.u32 %t, %t, 32, %lane;
@@ -26,12 +27,12 @@ Execution run_warps(Backend& backend, const std::string& body, const HostTensor&
     )" + body + "; st.v4.b32 [%dst], {%d0, %d1, %d2, %d3};",
                                      ".shared .align 32 .b8 tile[512];");
   const int64_t threads = src.size() / kWordsIn;
-  return backend.execute(
-      plan_for_ptx(ptx,
-                   {{"dst", DType::i32, {threads, kWordsOut}, BufferRole::output},
-                    {"src", DType::i32, src.shape(), BufferRole::input}},
-                   {{threads / kWarpSize}, {kWarpSize}}),
-      std::vector<HostTensor>{{}, src});
+  return device.execute(
+      Task::of(plan_for_ptx(ptx,
+                            {{"dst", DType::i32, {threads, kWordsOut}, BufferRole::output},
+                             {"src", DType::i32, src.shape(), BufferRole::input}},
+                            {{threads / kWarpSize}, {kWarpSize}}),
+               std::vector<HostTensor>{{}, src}));
 }
 
 /// Each warp's factors and sums lie in a band of exponents, wide or narrow, anywhere in their
@@ -106,9 +107,9 @@ std::vector<MatrixForm> matrix_forms() {
 
 class MatrixInstructions : public testing::TestWithParam<MatrixForm> {
  protected:
-  static HostTensor results_on(Backend& backend) {
+  static HostTensor results_on(Device& device) {
     const Execution execution =
-        run_warps(backend, GetParam().body, random_fragments(GetParam().dtype));
+        run_warps(device, GetParam().body, random_fragments(GetParam().dtype));
     if (summary_of(execution) != "clean") throw Error("{}", summary_of(execution));
     return execution.results.front();
   }
@@ -118,15 +119,15 @@ INSTANTIATE_TEST_SUITE_P(, MatrixInstructions, testing::ValuesIn(matrix_forms())
                          [](const auto& test) { return test.param.name; });
 
 TEST_P(MatrixInstructions, GiveWhatHopperGave) {
-  EXPECT_THAT(digest(results_on(test_backend("sim")).bytes()), StartsWith(GetParam().digest));
+  EXPECT_THAT(digest(results_on(test_device("sim")).bytes()), StartsWith(GetParam().digest));
 }
 
 TEST_P(MatrixInstructions, AgreeWithAnH100BitForBit) {
-  Backend* gpu = gpu_or_skip();
+  Device* gpu = gpu_or_skip();
   if (!gpu) return;
   if (cuda_capability() != 90) GTEST_SKIP() << "other tensor cores keep other bits";
   const HostTensor real = results_on(*gpu);
-  const HostTensor simulated = results_on(test_backend("sim"));
+  const HostTensor simulated = results_on(test_device("sim"));
   std::vector<std::string> differences;
   for (int64_t i = 0; i < real.size(); ++i) {
     if (real.at(i) != simulated.at(i))
@@ -139,7 +140,7 @@ TEST_P(MatrixInstructions, AgreeWithAnH100BitForBit) {
 
 TEST(PtxCopies, MustBeAwaitedAndThenPassedOnByABarrier) {
   const auto after = [](const std::string& waiting) {
-    return summary_of(run_warps(test_backend("sim"),
+    return summary_of(run_warps(test_device("sim"),
                                 "cp.async.cg.shared.global [%at], [%src], 16; " + waiting +
                                     " ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%d0}, [%other]",
                                 HostTensor(DType::i32, {kWarpSize, kWordsIn})));
@@ -156,7 +157,7 @@ TEST(PtxCopies, AreUndefinedIfEitherEndIsWrittenOnTheWay) {
   HostTensor src(DType::i32, {kWarpSize, kWordsIn});
   for (int64_t i = 0; i < src.size(); ++i) src.set(i, static_cast<double>(i + 1));
   const auto outcome = [&](const std::string& body, const char* read = "[%at]") {
-    return summary_of(run_warps(test_backend("sim"), body + " ld.shared.b32 %d0, " + read, src));
+    return summary_of(run_warps(test_device("sim"), body + " ld.shared.b32 %d0, " + read, src));
   };
   const auto copy = [](const std::string& to, const std::string& from) {
     return fmt::format("cp.async.ca.shared.global [{}], [{}], 4; cp.async.commit_group;", to, from);

@@ -201,7 +201,7 @@ TEST(RandomScripts, HaveTheRacesThatVectorClocksFind) {
                                     {"src", DType::f32, {1}, BufferRole::input}},
                                    {{}, {int64_t{Script::kWarps} * kWarpSize}});
     const Execution execution =
-        test_backend("sim").execute(plan, std::vector<HostTensor>{{}, {DType::f32, {1}}});
+        test_device("sim").execute(Task::of(plan, std::vector<HostTensor>{{}, {DType::f32, {1}}}));
     ASSERT_THAT(summary_of(execution), StartsWith(script.has_race ? "race" : "clean"))
         << script.ptx;
     ++counts.at(script.has_race ? 1 : 0);

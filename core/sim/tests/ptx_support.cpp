@@ -1,23 +1,28 @@
 #include "core/sim/tests/ptx_support.h"
 
-#include "core/base/hash.h"
-#include "core/runtime/nvrtc.h"
+#include "core/base/util/hash.h"
+#include "core/device/toolkit/nvrtc.h"
 
 namespace assay {
 
-Plan plan_for_ptx(const std::string& ptx, std::vector<PlanBuffer> buffers, const Launch& launch) {
-  Artifact artifact{.target = "k.ptx",
-                    .format = ArtifactFormat::cuda_module,
-                    .entry_name = "k",
-                    .payload = ptx,
-                    .fingerprint = digest(ptx),
-                    .ptx = ptx};
-  Step step{OutsideCode(), launch};
-  for (const PlanBuffer& buffer : buffers) {
-    step.arguments.emplace_back(BufferSlot{artifact.parameters.size()});
-    artifact.parameters.push_back({buffer.name, buffer.dtype, true});
+ExternalCode external_code(const std::string& ptx, std::vector<ir::Parameter> parameters) {
+  return std::make_shared<const Artifact>(Artifact{.target = "k.ptx",
+                                                   .format = ArtifactFormat::cuda_module,
+                                                   .entry_name = "k",
+                                                   .parameters = std::move(parameters),
+                                                   .payload = ptx,
+                                                   .fingerprint = digest(ptx),
+                                                   .ptx = ptx});
+}
+
+Plan plan_for_ptx(const std::string& ptx, std::vector<BufferDesc> buffers, const Launch& launch) {
+  std::vector<ir::Parameter> parameters;
+  Step step{ExternalCode(), launch};
+  for (const BufferDesc& buffer : buffers) {
+    step.arguments.emplace_back(BufferSlot{parameters.size()});
+    parameters.push_back({buffer.name, buffer.dtype, true});
   }
-  step.code = std::make_shared<const Artifact>(std::move(artifact));
+  step.code = external_code(ptx, std::move(parameters));
   return {std::move(buffers), {std::move(step)}};
 }
 
@@ -33,9 +38,9 @@ std::string ptx_of_cuda(const std::string& source, std::vector<std::string> opti
   return compile_cuda({"k.cu", source, "k", "k.toml", 1, std::move(options)}).ptx;
 }
 
-Backend* gpu_or_skip() {
+Device* gpu_or_skip() {
   try {
-    return &test_backend("cuda");
+    return &test_device("cuda");
   } catch (const Unavailable& error) {
     [&] { GTEST_SKIP() << error.what(); }();
     return nullptr;

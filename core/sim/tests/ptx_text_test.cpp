@@ -12,8 +12,8 @@ Execution run_text(const std::string& ptx, int64_t threads = 1) {
       ptx,
       {{"dst", DType::f32, {1}, BufferRole::output}, {"src", DType::f32, {1}, BufferRole::input}},
       {{}, {threads}});
-  return test_backend("sim").execute(plan,
-                                     std::vector<HostTensor>{{}, {DType::f32, {1}, {1 + 0x1p-12}}});
+  return test_device("sim").execute(
+      Task::of(plan, std::vector<HostTensor>{{}, {DType::f32, {1}, {1 + 0x1p-12}}}));
 }
 
 /// `line` is the third.

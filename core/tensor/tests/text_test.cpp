@@ -1,6 +1,6 @@
 #include <random>
 
-#include "core/base/files.h"
+#include "core/base/util/files.h"
 #include "core/tensor/emitter.h"
 #include "core/tensor/fingerprint.h"
 #include "core/tensor/print.h"
@@ -82,7 +82,7 @@ TEST(TensorText, ReadsAFileWithAnyLineEndAndAByteOrderMark) {
 
 TEST(TensorText, KeepsEveryBitOfAConstant) {
   std::mt19937_64 random(1);
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : arithmetic_dtypes()) {
     HostTensor values(dtype, {5000});
     for (std::byte& byte : values.bytes()) byte = static_cast<std::byte>(random());
     for (int64_t i = 0; const double special : {-0.0, kInf, -kInf, kNaN, -kNaN, 7.038531e-26})

@@ -39,17 +39,21 @@ endfunction()
 file(GLOB ptx_rules RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/sim/ptx/rules/*.cpp)
 assay_fuzzer(npy USES assay_base)
 assay_fuzzer(tensor USES assay_tensor)
-assay_fuzzer(expression SOURCES properties/outside/expression.cpp USES assay_base)
+assay_fuzzer(expression SOURCES properties/subjects/manifest/expression.cpp USES assay_base)
 assay_fuzzer(ptx
   SOURCES core/sim/ptx/control_flow.cpp core/sim/ptx/decode.cpp core/sim/ptx/flags.cpp
           core/sim/ptx/formula.cpp core/sim/ptx/fusion.cpp core/sim/ptx/reader.cpp
           core/sim/ptx/rounding.cpp core/sim/ptx/shared_layout.cpp core/sim/ptx/symbols.cpp
           ${ptx_rules}
-          core/runtime/kernel_signature.cpp core/runtime/module_kernels.cpp
+          core/device/toolkit/kernel_signature.cpp core/device/toolkit/module_kernels.cpp
   USES assay_ptx)
 assay_fuzzer(case
-  SOURCES properties/case.cpp properties/case_file.cpp properties/catalog_subject.cpp
-          properties/recipe.cpp properties/sample.cpp properties/subject.cpp
-          core/lower/callees.cpp properties/json_field.cpp properties/usage.cpp
-          properties/programs/program_subject.cpp properties/programs/survey.cpp
+  SOURCES core/lower/callees.cpp properties/cases/case.cpp properties/cases/case_file.cpp
+          properties/cases/json_field.cpp properties/cases/recipe.cpp properties/cases/sample.cpp
+          properties/subjects/domain.cpp properties/subjects/op_reference.cpp
+          properties/subjects/reference.cpp properties/subjects/subject.cpp
+          properties/subjects/usage.cpp properties/subjects/catalog/catalog_domain.cpp
+          properties/subjects/catalog/catalog_subject.cpp properties/subjects/program/program_op.cpp
+          properties/subjects/program/program_reference.cpp
+          properties/subjects/program/program_subject.cpp properties/subjects/program/survey.cpp
   USES assay_catalog assay_tensor nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
-#include "properties/case_file.h"
-#include "properties/catalog_subject.h"
+#include "core/base/util/memo.h"
+#include "properties/cases/case_file.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 #include "properties/tests/parsers/harness.h"
 
 namespace assay::fuzzing {
@@ -43,9 +44,9 @@ Harness case_harness() {
        {"binning.histogram_family_shared_bins_any_f32", "indexing.gather_family_tiled_any_f16",
         "normalization.softmax2x4_4x2_f32"}) {
     const std::shared_ptr<const Subject> subject = find_catalog_subject(target);
-    Case test{.sizes = subject->typical_sizes(), .is_sampled = true};
+    Case test{.sizes = subject->reference().typical_sizes(), .is_sampled = true};
     for (const Knob& knob : subject->knobs()) test.knobs[knob.name] = knob.choices.front();
-    const Domain domain = subject->domain(test.knobs).value();
+    const SizeRanges domain = subject->ranges(test.knobs).value();
     for (auto& [name, size] : test.sizes) size = std::max<int64_t>(domain.at(name).min, 1);
     for (const ScalarSpec& spec : subject->op().scalars)
       test.scalars[spec.name] = spec.typical_value();

@@ -1,4 +1,4 @@
-#include "properties/outside/expression.h"
+#include "properties/subjects/manifest/expression.h"
 #include "properties/tests/parsers/harness.h"
 
 namespace assay::fuzzing {

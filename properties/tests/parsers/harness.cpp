@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "core/base/files.h"
+#include "core/base/util/files.h"
 
 namespace assay::fuzzing {
 namespace {

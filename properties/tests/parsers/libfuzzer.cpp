@@ -1,6 +1,6 @@
 // One libFuzzer program for each harness, which ASSAY_HARNESS names.
 
-#include "core/base/files.h"
+#include "core/base/util/files.h"
 #include "properties/tests/parsers/harness.h"
 
 namespace {

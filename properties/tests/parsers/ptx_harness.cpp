@@ -1,8 +1,8 @@
 #include <elf.h>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
-#include "core/runtime/kernel_signature.h"
+#include "core/base/util/text.h"
+#include "core/device/toolkit/kernel_signature.h"
 #include "core/sim/ptx/decode.h"
 #include "properties/tests/parsers/harness.h"
 

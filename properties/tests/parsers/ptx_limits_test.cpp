@@ -1,7 +1,7 @@
 // PTX and cubins whose text is short beside the time or the memory that reading it could take.
 
 #include "core/base/tests/support.h"
-#include "core/runtime/kernel_signature.h"
+#include "core/device/toolkit/kernel_signature.h"
 #include "core/sim/ptx/decode.h"
 #include "properties/tests/parsers/harness.h"
 

@@ -1,6 +1,6 @@
 // Branches, calls and endings.
 
-#include "core/base/integer.h"
+#include "core/base/util/integer.h"
 #include "core/sim/ptx/reader.h"
 
 namespace assay::ptx {

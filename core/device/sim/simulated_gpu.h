@@ -1,0 +1,123 @@
+#pragma once
+
+#include "core/base/util/memo.h"
+#include "core/device/task.h"
+#include "core/sim/machine.h"
+
+namespace assay {
+
+namespace ptx {
+struct Code;
+struct Kernel;
+struct LaunchOptions;
+struct LaunchRecord;
+}  // namespace ptx
+
+/// Decodes PTX for the simulator, and remembers the latest kernels. It may be shared by threads.
+class PtxCache {
+ public:
+  using Compiler = std::function<std::string(const ir::Kernel&)>;
+
+  /// Without a compiler, it has no PTX of the kernel IR.
+  explicit PtxCache(Compiler compile) : compile_(std::move(compile)) {}
+
+  bool can_compile() const { return compile_ != nullptr; }
+
+  /// Throws BuildError, or Unavailable if the simulator lacks something that the code has.
+  std::shared_ptr<const ptx::Kernel> get(const KernelCode& code);
+
+ private:
+  /// Why a kernel could not be decoded is worth remembering too.
+  using Decoded = std::variant<std::shared_ptr<const ptx::Kernel>, std::exception_ptr>;
+
+  ptx::Kernel decode(const KernelCode& code) const;
+
+  Compiler compile_;
+  Memo<std::string, Decoded> kernels_{256};
+};
+
+/// One of the ways in which a GPU could run the same code.
+struct Variation {
+  /// How it differs from the plain way, for a message.
+  std::string circumstance;
+  /// Whether the kernel IR runs as the PTX that it compiles to.
+  bool compiles = false;
+  /// Whether each mul and add that names no rounding is fused.
+  bool fuses = false;
+  /// Whether lanes that have parted join again as soon as they can, or only where they must.
+  bool reconverges = true;
+  sim::WriteRaces::Winner winner = sim::WriteRaces::last;
+  size_t round = 0;
+};
+
+/// A GPU in software, which runs a kernel as it is launched, and checks every step. A fault of a
+/// kernel's is thrown as sim::Fault. It is for one thread.
+class SimulatedGpu : public Device {
+ public:
+  /// What the latest task has launched.
+  struct Launched {
+    std::vector<std::shared_ptr<const ptx::Kernel>> ptx;
+    bool has_ir = false;
+    bool has_external_code = false;
+    int64_t count = 0;
+    int64_t most_block_steps = 0;
+    int64_t most_launch_steps = 1;
+  };
+
+  /// With no review, every race is a fault.
+  explicit SimulatedGpu(std::shared_ptr<PtxCache> cache, sim::RaceReview* review = nullptr);
+
+  std::string_view name() const override { return "sim"; }
+  std::string description() const override;
+  Processor processor() const override { return Processor::gpu; }
+  bool is_simulated() const override { return true; }
+  std::unique_ptr<DeviceMemory> allocate(const BufferDesc& buffer) override;
+  std::shared_ptr<const LoadedKernel> load(const KernelCode& code) override;
+  /// Runs the task once, in the present variation. Throws sim::Restart if the review has learnt
+  /// something that an earlier part of the run needed.
+  Execution execute(const Task& task) override;
+
+  void set_variation(const Variation& variation) { variation_ = variation; }
+  const Launched& launched() const { return launched_; }
+  const sim::Machine& machine() const { return machine_; }
+
+ protected:
+  const std::shared_ptr<PtxCache>& cache() const { return cache_; }
+
+ private:
+  class Memory;
+
+  /// Where a launch that was too large for all its blocks to run has written.
+  struct BlockSample {
+    std::vector<int64_t> offsets;
+    /// How it shows that the first result is left partly unwritten, if it does.
+    std::string gap;
+    bool do_blocks_cooperate = false;
+  };
+
+  std::unique_ptr<Memory> allocate_with(const BufferDesc& buffer, const HostTensor* contents,
+                                        bool is_tile);
+  void run_ir(const Program& program, const Launch& launch, Arguments arguments);
+  void run_ptx(const ptx::Kernel& kernel, bool is_external, const Launch& launch,
+               Arguments arguments);
+  ptx::LaunchOptions options_for(const ptx::Code& code, bool is_external);
+  /// Throws sim::Abandoned if a launch has run only in part, as nothing after it can be trusted.
+  void require_whole_launches() const;
+
+  Execution run_and_read(const Task& task, DeviceTensors tensors);
+  Execution read_results(const Task& task, DeviceTensors tensors);
+  Execution read_sample(const Task& task, DeviceTensors tensors);
+  sim::ShadowBuffer& shadow_of(const DeviceTensor& tensor) const;
+
+  std::shared_ptr<PtxCache> cache_;
+  sim::RaceReview strict_review_;
+  sim::RaceReview& review_;
+  sim::Machine machine_;
+  Variation variation_;
+  /// Null outside execute().
+  const Task* task_ = nullptr;
+  Launched launched_;
+  std::optional<BlockSample> sample_;
+};
+
+}  // namespace assay

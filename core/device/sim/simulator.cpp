@@ -1,0 +1,152 @@
+#include "core/device/sim/simulator.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/sim/ptx/decode.h"
+
+namespace assay {
+namespace {
+
+/// The steps for the runs in which each racing value lasts in turn. A warp's worth of runs may take
+/// more.
+constexpr int64_t kStepsForTurns = int64_t{1} << 18;
+
+Variation varied(Variation variation, std::string_view circumstance) {
+  variation.circumstance +=
+      fmt::format("{}{}", variation.circumstance.empty() ? "" : ", ", circumstance);
+  return variation;
+}
+
+/// Tries the ways in which a GPU could run one task.
+class Exploration {
+ public:
+  Exploration(SimulatedGpu& gpu, const Task& task, const sim::RaceReview& review, bool can_compile)
+      : gpu_(gpu), task_(task), review_(review), can_compile_(can_compile) {}
+
+  /// Throws sim::Restart.
+  Execution run() && {
+    Execution first = run({});
+    if (first.finding || !first.shortfall.empty()) return first;
+    // One run of so large a task is all that there is time for.
+    if (task_.windows || first.is_block_sample) {
+      if (first.write_race && first.write_race->is_gross)
+        first.shortfall = "values race for one place, and the case is too large to try each";
+      return first;
+    }
+
+    add_other_codes({});
+    for (; !pending_.empty() && !first.finding; pending_.pop_front()) {
+      const Variation& variation = pending_.front();
+      Execution other = run(variation);
+      if (!other.shortfall.empty() || other.is_block_sample) {
+        first.shortfall = other.shortfall.empty()
+                              ? "it is too large to run in every way that a GPU may"
+                              : other.shortfall;
+        break;
+      }
+      if (variation.circumstance == kAsPtx) add_other_codes(variation);
+      first.take_in(std::move(other), variation.circumstance);
+    }
+    if (!is_thorough_) first.shortfall = "too many values race for one place to try each";
+    return first;
+  }
+
+ private:
+  static constexpr const char* kAsPtx = "in its PTX";
+
+  Execution run(const Variation& variation) {
+    gpu_.set_variation(variation);
+    Execution execution = gpu_.execute(task_);
+    if (review_.writes.worst && variation.winner == sim::WriteRaces::last)
+      add_other_winners(variation);
+    return execution;
+  }
+
+  /// Adds what else a compiler or a GPU could make of the code that has just run.
+  void add_other_codes(const Variation& plain) {
+    const SimulatedGpu::Launched& launched = gpu_.launched();
+    const auto any = [&](auto has) { return std::ranges::any_of(launched.ptx, has); };
+    const auto asks_who_is_there = [](const ptx::ReadSpecial& special) {
+      return special.kind == ptx::ReadSpecial::active_lanes;
+    };
+    if (launched.has_ir && can_compile_) add(plain, kAsPtx).compiles = true;
+    if (gpu_.machine().has_state())
+      add(plain, "in a second launch, which finds the first one's global variables");
+    if (any([](const auto& kernel) { return kernel->fused.has_value(); }))
+      add(plain, "when ptxas fuses each mul and add that names no rounding").fuses = true;
+    if (any([&](const auto& kernel) {
+          return kernel->plain.template has<ptx::ReadSpecial>(asks_who_is_there);
+        }))
+      add(plain, "when lanes that have branched apart stay apart").reconverges = false;
+  }
+
+  /// Adds the runs in which another of the racing writes lasts.
+  void add_other_winners(const Variation& plain) {
+    using Races = sim::WriteRaces;
+    const Races& races = review_.writes;
+    const auto add_rounds = [&](Races::Winner winner, const char* which, size_t rounds = 1) {
+      for (size_t round = 0; round < rounds; ++round) {
+        Variation& variation =
+            add(plain, fmt::format("{}when {} of the racing values is written last",
+                                   plain.circumstance.empty() ? "" : "and ", which));
+        variation.winner = winner;
+        variation.round = round;
+      }
+    };
+    add_rounds(Races::least, "the least");
+    add_rounds(Races::greatest, "the greatest");
+    add_rounds(Races::drawn, "another", races.worst->is_gross ? 12 : 1);
+    // Only cancellation could excuse values that are far apart, so none of those is left untried.
+    if (!races.worst->is_gross || races.most_values <= 2) return;
+    const int64_t affordable = kStepsForTurns / gpu_.launched().most_launch_steps;
+    if (std::cmp_greater(races.most_values, std::max<int64_t>(kWarpSize, affordable))) {
+      is_thorough_ = false;
+    } else {
+      add_rounds(Races::in_turn, "another", races.most_values);
+    }
+  }
+
+  Variation& add(const Variation& plain, std::string_view circumstance) {
+    return pending_.emplace_back(varied(plain, circumstance));
+  }
+
+  SimulatedGpu& gpu_;
+  const Task& task_;
+  const sim::RaceReview& review_;
+  bool can_compile_;
+  std::deque<Variation> pending_;
+  bool is_thorough_ = true;
+};
+
+}  // namespace
+
+// The task runs again for as long as that teaches more about its races.
+Execution Simulator::execute(const Task& task) {
+  sim::RaceReview review;
+  for (int64_t wasted_steps = 0;;) {
+    SimulatedGpu gpu(cache(), &review);
+    const auto is_screened = [&] { return is_screening_ && gpu.launched().has_external_code; };
+    try {
+      Execution execution = Exploration(gpu, task, review, cache()->can_compile()).run();
+      execution.steps = wasted_steps + gpu.machine().steps;
+      const bool is_race = execution.finding && execution.finding->kind == FindingKind::race;
+      if (is_race || !review.notes.take_late_reads()) return execution;
+    } catch (const sim::Restart&) {
+      review.notes.take_late_reads();
+    } catch (const BuildError& error) {
+      // Where there is a driver, it is the judge of what is PTX.
+      if (is_screened()) return {.shortfall = error.what(), .is_unsupported = true};
+      return {.finding = finding_from(error)};
+    } catch (const ptx::Unsupported& error) {
+      if (!is_screened()) throw;
+      return {.shortfall = error.what(), .is_unsupported = true};
+    } catch (const Unavailable& error) {
+      if (!is_screened()) throw;
+      return {.shortfall = error.what()};
+    }
+    wasted_steps += gpu.machine().steps;
+  }
+}
+
+}  // namespace assay

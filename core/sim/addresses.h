@@ -1,0 +1,22 @@
+#pragma once
+
+// Where global memory seems to be. Each buffer has a slot of its own, far from all others, so that
+// a stray access can be blamed on the buffer that it strayed from.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace assay::sim {
+
+/// An address has its slot in the bits above these.
+inline constexpr int kFarBits = 44;
+inline constexpr size_t kFarSlots = (size_t{1} << (63 - kFarBits)) - 1;
+
+constexpr uint64_t far_address(size_t slot) { return ((slot + 1) * 2 + 1) << (kFarBits - 1); }
+constexpr size_t far_slot(uint64_t address) { return (address >> kFarBits) - 1; }
+
+/// Allocations take the even slots, and the global variables of the running kernel the odd ones.
+constexpr size_t allocation_slot(size_t index) { return 2 * index; }
+constexpr size_t variable_slot(size_t index) { return 2 * index + 1; }
+
+}  // namespace assay::sim

@@ -1,0 +1,159 @@
+#include <algorithm>
+
+#include "properties/cases/placement.h"
+#include "properties/cases/special_cases.h"
+
+namespace assay {
+namespace {
+
+/// A buffer of more elements fits no device.
+constexpr int64_t kMostStatedElements = int64_t{1} << 36;
+/// A range that nobody has stated has a real end only if a kernel's own bound makes one.
+constexpr int64_t kMostImpliedElements = int64_t{1} << 24;
+
+class EdgeFinder {
+ public:
+  EdgeFinder(const Subject& subject, const Sampling& sampling)
+      : subject_(subject),
+        placement_(subject, sampling),
+        settings_(placement_.settings(subject.domain().is_stated() ? 16 : 2)) {}
+
+  Edges find() && {
+    for (const SizeSpec& size : subject_.op().sizes) add_ends(size.name);
+    const auto ends = std::ssize(edges_.all);
+    for (const SizeSpec& size : subject_.op().sizes) add_numbers(size.name);
+    std::stable_sort(edges_.all.begin() + ends, edges_.all.end(),
+                     [&](const Edge& a, const Edge& b) {
+                       return subject_.work(a.knobs, a.sizes) < subject_.work(b.knobs, b.sizes);
+                     });
+    return std::move(edges_);
+  }
+
+ private:
+  enum Direction : uint8_t { down, up };
+
+  /// Sizes that the subject takes, with this one at `wanted`, or else as near as it can be on the
+  /// side that `direction` names.
+  std::optional<Edge> approach(const Knobs& knobs, const std::string& name, int64_t wanted,
+                               Direction direction) const {
+    const SizeRanges ranges = placement_.ranges(knobs);
+    const SizeRange& own = ranges.at(name);
+    if (direction == up ? wanted > own.max : wanted < own.min) return std::nullopt;
+    wanted = std::clamp(wanted, own.min, own.max);
+    Sizes sizes;
+    // Two or three of the others leave nothing degenerate, unless they make a buffer too large.
+    const int64_t few = wanted < int64_t{1} << 28 ? 3 : 1;
+    for (const auto& [other, range] : ranges)
+      sizes[other] = other == name ? wanted : std::clamp(few, range.min, range.max);
+
+    SizeRanges exactly = ranges;
+    exactly.at(name).min = exactly.at(name).max = wanted;
+    SizeRanges one_side = ranges;
+    (direction == up ? one_side.at(name).min : one_side.at(name).max) = wanted;
+    // Another size may have to be 0 to let this one be `wanted`, and then nothing would run.
+    for (SizeRanges* within : {&exactly, &one_side}) {
+      for (auto& [other, range] : *within) {
+        if (other != name) range.min = std::clamp<int64_t>(1, range.min, range.max);
+      }
+      if (std::optional<Sizes> found = subject_.nearest_allowed(knobs, sizes, *within))
+        return Edge{name, false, knobs, std::move(*found)};
+    }
+    return std::nullopt;
+  }
+
+  bool fits_in_memory(const Edge& edge) const {
+    const int64_t most = subject_.domain().is_stated() ? kMostStatedElements : kMostImpliedElements;
+    return edge.value() <= most && largest_buffer(subject_.op(), edge.sizes) <= most &&
+           std::ranges::all_of(subject_.reference().buffers(edge.sizes),
+                               [&](const BufferDesc& b) { return element_count(b.shape) <= most; });
+  }
+
+  /// Gives whether it is new.
+  bool add(Edge edge) {
+    if (!fits_in_memory(edge) || !seen_.emplace(edge.size, edge.value()).second) return false;
+    edges_.all.push_back(std::move(edge));
+    return true;
+  }
+
+  /// Knobs may bound a size, so each end is sought under many settings of them.
+  void add_ends(const std::string& name) {
+    for (const Direction direction : {up, down}) {
+      std::optional<Edge> furthest;
+      for (const Knobs& knobs : settings_) {
+        std::optional<Edge> edge =
+            approach(knobs, name, direction == up ? 0 : INT64_MAX / 4, direction);
+        if (edge && (!furthest || (direction == up ? edge->value() < furthest->value()
+                                                   : edge->value() > furthest->value())))
+          furthest = std::move(edge);
+      }
+      if (!furthest) continue;
+      furthest->is_end = true;
+      add(std::move(*furthest));
+    }
+  }
+
+  void add_numbers(const std::string& name) {
+    constexpr int kMostPerSize = 192;
+    int added = 0;
+    for (const Knobs& knobs : settings_) {
+      std::set<int64_t> numbers = subject_.domain().numbers(knobs);
+      numbers.merge(subject_.reference().numbers());
+      const SizeRange range = placement_.ranges(knobs).at(name);
+      for (const int64_t number : numbers) {
+        if (!range.contains(number) || number > kMostStatedElements ||
+            !tried_.emplace(name, number).second)
+          continue;
+        if (added >= kMostPerSize) {
+          edges_.left_out += 3;
+          continue;
+        }
+        for (const auto& [wanted, direction] :
+             {std::pair(number - 1, down), {number, down}, {number + 1, up}}) {
+          if (std::optional<Edge> edge = approach(knobs, name, wanted, direction))
+            added += add(std::move(*edge)) ? 1 : 0;
+        }
+      }
+    }
+  }
+
+  const Subject& subject_;
+  Placement placement_;
+  std::vector<Knobs> settings_;
+  std::set<std::pair<std::string, int64_t>> seen_;
+  std::set<std::pair<std::string, int64_t>> tried_;
+  Edges edges_;
+};
+
+}  // namespace
+
+Edges edges_of(const Subject& subject, const Sampling& sampling) {
+  return EdgeFinder(subject, sampling).find();
+}
+
+Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge, bool is_probe) {
+  return Placement(subject, sampling)
+      .place_anyway(edge.knobs, edge.sizes, is_probe ? Placement::probe : Placement::normal,
+                    edge.value());
+}
+
+std::optional<Case> plainer_case(const Subject& subject, const Sampling& sampling,
+                                 const Case& vacuous, int attempt) {
+  constexpr int kAttempts = 2;
+  // A row this long has a variance, and a softmax that is not 1.
+  constexpr int64_t kLongEnough = 4;
+  if (attempt >= kAttempts || !sampling.pins.inputs.empty()) return std::nullopt;
+  const Placement placement(subject, sampling);
+  Case test = vacuous;
+  if (attempt > 0) {
+    const SizeRanges ranges = placement.ranges(test.knobs);
+    Sizes sizes = test.sizes;
+    for (auto& [name, size] : sizes)
+      size = std::min(std::max(size, kLongEnough), ranges.at(name).max);
+    const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, ranges);
+    if (allowed && subject.fits(test.knobs, *allowed, sampling.max_elements)) test.sizes = *allowed;
+  }
+  placement.set_data(test, attempt == 0 ? Placement::normal : Placement::positive);
+  return subject.takes(test) ? std::optional(std::move(test)) : std::nullopt;
+}
+
+}  // namespace assay

@@ -1,0 +1,147 @@
+#include "properties/cases/placement.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "properties/cases/random.h"
+#include "properties/cases/sample.h"
+
+namespace assay {
+namespace {
+
+Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
+                  uint64_t seed) {
+  // An offset overflows at the far end of a table, where few random indices fall.
+  if (!spec.indexed_axis.empty())
+    return {Pattern::indices, data == Placement::probe ? -1 : 1, 1, seed};
+  if (op.is_binning() && spec.role == BufferRole::input)
+    return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
+  if (spec.role == BufferRole::input && !is_float(spec.dtype(DType::f32)))
+    return {Pattern::signed_integers, data == Placement::probe ? 1 : 6, 1, seed};
+  if (data == Placement::positive) return {Pattern::positive, -1, 1, seed};
+  if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
+  return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
+}
+
+}  // namespace
+
+std::vector<Knobs> Placement::settings(size_t most) const {
+  constexpr int kDraws = 2000;
+  Random random(subject_.name(), sampling_.seed, Random::knobs, -1);
+  std::set<Knobs> seen;
+  std::set<std::pair<std::string, int64_t>> covered;
+  std::vector<Knobs> widening;
+  std::vector<Knobs> others;
+  for (int draw = 0; draw < kDraws && widening.size() < most; ++draw) {
+    Knobs knobs = sampling_.pins.knobs;
+    bool is_widening = draw == 0;
+    for (const auto& [name, choices] : subject_.knobs()) {
+      // Both extremes come first.
+      const int64_t extreme = draw == 0 ? std::ranges::max(choices) : std::ranges::min(choices);
+      const int64_t value =
+          knobs.emplace(name, draw < 2 ? extreme : random.among(choices)).first->second;
+      is_widening = is_widening || !covered.contains({name, value});
+    }
+    if (!seen.insert(knobs).second || (!is_widening && others.size() >= most)) continue;
+    if (!subject_.ranges(knobs, sampling_.pins.sizes_for(subject_.op()))) continue;
+    covered.insert(knobs.begin(), knobs.end());
+    (is_widening ? widening : others).push_back(std::move(knobs));
+  }
+  std::ranges::move(others, std::back_inserter(widening));
+  widening.resize(std::min(widening.size(), most));
+  return widening;
+}
+
+std::vector<Placement::Axes> Placement::buffer_axes() const {
+  std::vector<Axes> all;
+  for (const BufferSpec& spec : subject_.op().buffers) {
+    Axes axes;
+    for (const std::string& axis : spec.axes) {
+      const SizeSpec* size = find_named(subject_.op().sizes, axis);
+      // A batch is not what makes a kernel's work large.
+      if (size && !size->is_batch) axes.push_back(axis);
+    }
+    if (!axes.empty() && std::ranges::count(all, axes) == 0) all.push_back(std::move(axes));
+  }
+  return all;
+}
+
+SizeRanges Placement::ranges(const Knobs& knobs) const {
+  return *subject_.ranges(knobs, sampling_.pins.sizes_for(subject_.op()));
+}
+
+Sizes Placement::modest(const Knobs& knobs, int64_t length) const {
+  const auto is_along_rows = [axes = buffer_axes()](const std::string& size) {
+    return std::ranges::any_of(axes, [&](const Axes& own) { return own.back() == size; });
+  };
+  Sizes sizes;
+  for (const auto& [name, range] : ranges(knobs))
+    sizes[name] = std::clamp(is_along_rows(name) ? length : 3, range.min, range.max);
+  return sizes;
+}
+
+std::optional<Sizes> Placement::grown(const Knobs& knobs, Sizes sizes, const Axes& axes,
+                                      double elements) const {
+  const SizeRanges within = ranges(knobs);
+  for (const std::string& axis : axes) {
+    double others = 1;
+    for (const std::string& other : axes)
+      others *= other == axis ? 1 : static_cast<double>(std::max<int64_t>(sizes[other], 1));
+    sizes[axis] = std::clamp(static_cast<int64_t>(std::ceil(elements / others)), sizes[axis],
+                             within.at(axis).max);
+  }
+  return subject_.nearest_allowed(knobs, sizes, within);
+}
+
+Case Placement::place_anyway(const Knobs& knobs, const Sizes& sizes, Data data,
+                             int64_t index) const {
+  Case test = generate_case_at(subject_, sampling_, knobs, sizes, index);
+  test.most_blocks = 0;
+  sample_if_large(subject_, test);
+  if (data != drawn || test.is_sampled) set_data(test, data);
+  return test;
+}
+
+void Placement::set_data(Case& test, Data data) const {
+  const OpSignature& op = subject_.op();
+  for (auto& [name, input] : test.inputs) {
+    const BufferSpec& spec = *find_named(op.buffers, name);
+    if (auto* recipe = std::get_if<Recipe>(&input))
+      *recipe = subject_.usage().adapt(spec, recipe_for(op, spec, data, recipe->seed));
+  }
+  // Plain scalars leave as few results as can be to overflow, and no bin too narrow to aim at.
+  for (const ScalarSpec& spec : op.scalars) {
+    if (!sampling_.pins.scalars.contains(spec.name))
+      test.scalars[spec.name] = subject_.usage().nearest(spec.name, spec.typical_value());
+  }
+}
+
+std::optional<Case> Placement::place(const Knobs& knobs, const Sizes& sizes, Data data,
+                                     int64_t index) const {
+  if (largest_buffer(subject_.op(), sizes) > int64_t{1} << 40) return std::nullopt;
+  Case test = place_anyway(knobs, sizes, data, index);
+  const bool is_judgeable = test.is_sampled ? Sample::is_possible(subject_.reference(), sizes)
+                                            : is_judgeable_whole(subject_, sizes);
+  return is_judgeable ? std::optional(std::move(test)) : std::nullopt;
+}
+
+bool is_judgeable_whole(const Subject& subject, const Sizes& sizes) {
+  return largest_buffer(subject.op(), sizes) <= int64_t{1} << 25 &&
+         subject.reference().oracle_steps(sizes) <= 1.2e7;
+}
+
+void sample_if_large(const Subject& subject, Case& test) {
+  const auto is_given = [](const auto& input) {
+    return std::holds_alternative<Literal>(input.second);
+  };
+  const bool is_large = subject.reference().oracle_steps(test.sizes) > 1.4e6;
+  test.is_sampled = std::ranges::none_of(test.inputs, is_given) &&
+                    (!is_judgeable_whole(subject, test.sizes) ||
+                     (is_large && Sample::is_possible(subject.reference(), test.sizes)));
+  if (!test.is_sampled) return;
+  test.paddings.clear();
+  test.is_in_place = false;
+  test.runs = 1;
+}
+
+}  // namespace assay

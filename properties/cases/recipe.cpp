@@ -1,0 +1,261 @@
+#include "properties/cases/recipe.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "core/base/util/enum_names.h"
+#include "core/base/util/parallel.h"
+
+namespace assay {
+namespace {
+
+constexpr auto kPatternNames = enum_names<Pattern>(
+    "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
+    "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive");
+
+/// The output function of SplitMix64, over a key and a counter.
+uint64_t mix(uint64_t key, uint64_t counter) {
+  uint64_t z = key + (counter + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
+double uniform(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
+
+/// 0 if there is nothing to choose from, as along an empty axis.
+int64_t below(uint64_t bits, int64_t bound) {
+  return bound > 0 ? static_cast<int64_t>(bits % bound) : 0;
+}
+
+/// Near enough: the sum of four uniform numbers, scaled to variance 1.
+double normal(uint64_t bits) {
+  const uint64_t sum =
+      (bits & 0xffff) + ((bits >> 16) & 0xffff) + ((bits >> 32) & 0xffff) + (bits >> 48);
+  return (static_cast<double>(sum) - 2 * 0xffff) * (std::numbers::sqrt3 / 0x10000);
+}
+
+/// Of either sign, with a magnitude in [1, 2) that uses every bit.
+double significand(uint64_t bits) { return ((bits & 1) != 0 ? -1 : 1) * (1 + uniform(bits)); }
+
+float step_ulps(float value, int64_t steps) {
+  for (; steps != 0; steps += steps < 0 ? 1 : -1)
+    value = std::nextafter(value, steps < 0 ? -HUGE_VALF : HUGE_VALF);
+  return value;
+}
+
+/// One row of a recipe. A value depends on its row and column rather than on its flat index, so
+/// most survive when a shape shrinks.
+class RowGenerator {
+ public:
+  RowGenerator(const Recipe& recipe, FloatFormat format, const Bins& bins, int64_t row,
+               int64_t length)
+      : has_pattern_(row % recipe.period == recipe.period - 1),
+        pattern_(has_pattern_ ? recipe.pattern : Pattern::normal),
+        level_(has_pattern_ ? recipe.level : 0),
+        scale_(std::ldexp(1.0, level_)),
+        // Keeps differences a few ULP wide in a dtype with few bits.
+        noise_(std::max(1.0, std::ldexp(scale_, 3 - format.fraction_bits))),
+        format_(format),
+        bins_(bins),
+        length_(length),
+        key_(mix(recipe.seed, row)),
+        row_bits_(mix(~key_, 0)),
+        chosen_column_(below(mix(~key_, 1), length)) {}
+
+  void fill(int64_t column, std::span<double> values) const {
+    // The commonest pattern is spared the choice at each element.
+    if (pattern_ == Pattern::normal) {
+      for (double& each : values) each = normal(mix(key_, column++)) * scale_;
+    } else {
+      for (double& each : values) each = value(column++);
+    }
+  }
+
+ private:
+  double value(int64_t column) const {
+    const uint64_t bits = mix(key_, column);
+    const uint64_t choice = mix(bits, 0);
+    switch (pattern_) {
+      case Pattern::zeros: return 0;
+      case Pattern::small_integers: return small_integer(column);
+      case Pattern::balanced: return small_integer(column) - small_integer(length_ - 1 - column);
+      case Pattern::normal: return normal(bits) * scale_;
+      case Pattern::one_hot: return column == chosen_column_ ? significand(bits) * scale_ : 0;
+      case Pattern::sparse: return below(choice, length_) < 4 ? significand(bits) * scale_ : 0;
+      case Pattern::last_spike:
+        return column == length_ - 1 ? (1 + uniform(bits)) * scale_ : normal(bits);
+      case Pattern::spike:
+        return column == (below(row_bits_, 4) == 0 ? 0 : chosen_column_)
+                   ? (1 + uniform(bits)) * scale_
+                   : normal(bits);
+      case Pattern::ramp: return ramp(column);
+      case Pattern::constant: return significand(row_bits_) * scale_;
+      case Pattern::offset: return (1 + uniform(row_bits_)) * scale_ + normal(bits) * noise_;
+      case Pattern::negative: return -scale_ - std::abs(normal(bits)) * noise_;
+      case Pattern::wide: return wide(bits, choice);
+      case Pattern::masked: return is_masked(column, choice) ? -HUGE_VAL : normal(bits);
+      case Pattern::special: return special(column, bits, choice);
+      case Pattern::subnormal:
+        return std::ldexp(significand(bits),
+                          format_.min_exponent() + level_ - 1 -
+                              static_cast<int>(below(choice, format_.fraction_bits + 1)));
+      case Pattern::huge:
+        return std::ldexp(significand(bits) * format_.largest(),
+                          -1 - static_cast<int>(below(choice, std::abs(level_) + 1)));
+      case Pattern::in_bins:
+        return position((1.1 * uniform(bits) - 0.05) * static_cast<double>(bins_.count));
+      case Pattern::one_bin:
+        return position(static_cast<double>(below(row_bits_, bins_.count)) + 0.25 +
+                        uniform(bits) / 2);
+      case Pattern::bin_edges: return near_edge(column, choice);
+      case Pattern::indices: return static_cast<double>(index(column, bits, choice));
+      case Pattern::signed_integers: return small_integer(column);
+      case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
+    }
+    return 0;
+  }
+
+  double small_integer(int64_t column) const {
+    return std::round((2 * uniform(mix(key_, column)) - 1) * scale_);
+  }
+
+  double ramp(int64_t column) const {
+    const double along = static_cast<double>(column) / static_cast<double>(length_) - 0.5;
+    return std::ldexp(level_ < 0 ? -along : along, std::abs(level_));
+  }
+
+  double wide(uint64_t bits, uint64_t choice) const {
+    const int reach = std::min(std::abs(level_), format_.max_exponent - 1);
+    return std::ldexp(significand(bits), static_cast<int>(below(choice, 2 * reach + 1)) - reach);
+  }
+
+  bool is_masked(int64_t column, uint64_t choice) const {
+    switch (level_) {
+      case 0: return column < chosen_column_;
+      case 1: return column > chosen_column_;
+      case 2: return below(choice, 2) == 0;
+      default: return below(choice, length_) > 0;
+    }
+  }
+
+  double special(int64_t column, uint64_t bits, uint64_t choice) const {
+    constexpr std::array kSpecials{double{NAN}, HUGE_VAL, -HUGE_VAL, 0.0, -0.0};
+    if (level_ == 4) return NAN;
+    if (level_ >= 0 && level_ < 3)
+      return column == chosen_column_ ? kSpecials.at(level_) : normal(bits);
+    const int64_t which = below(choice, 2 * std::ssize(kSpecials));
+    return which < std::ssize(kSpecials) ? kSpecials.at(which) : normal(bits);
+  }
+
+  int64_t index(int64_t column, uint64_t bits, uint64_t choice) const {
+    // A prime, so that its multiples visit every position.
+    constexpr uint64_t kStride = 2654435761;
+    const int64_t count = std::max<int64_t>(bins_.count, 1);
+    if (level_ == 0)
+      return below((row_bits_ >> 32) + static_cast<uint64_t>(column) * kStride, count);
+    if (level_ < 0)
+      return column % 2 == 0 ? count - 1 - below(bits, std::min<int64_t>(count, 3))
+                             : below(bits, count);
+    if (level_ == 2) return below(mix(row_bits_, below(bits, 3)), count);
+    if (level_ == 1 || below(choice, 8) > 0) return below(bits, count);
+    const std::array<int64_t, 6> outside{-1,        bins_.count,  INT32_MIN,
+                                         INT32_MAX, -bins_.count, 65536 + bins_.count};
+    return outside.at(below(bits, level_ == 3 ? 2 : std::ssize(outside)));
+  }
+
+  double position(double bin) const { return bins_.lo + bin * bins_.width; }
+
+  /// Walks down from the top edge if the row can hold them all; otherwise takes both ends and then
+  /// edges at random. Alternate walks round the product first, as an unfused kernel does.
+  double near_edge(int64_t column, uint64_t choice) const {
+    const int64_t reach = 1 + std::abs(level_);
+    const int64_t group = column / (2 * reach + 1);
+    const int64_t edges = bins_.count + 1;
+    int64_t edge = bins_.count - group % edges;
+    if (length_ / (2 * reach + 1) < edges && group > 0)
+      edge = group == 1 ? 0 : below(choice, edges);
+    const bool is_unfused = ((group / edges + row_bits_) & 1) != 0;
+    const auto exact = static_cast<float>(position(static_cast<double>(edge)));
+    const float unfused = bins_.lo + static_cast<float>(edge) * bins_.width;
+    return step_ulps(is_unfused ? unfused : exact, column % (2 * reach + 1) - reach);
+  }
+
+  bool has_pattern_;
+  Pattern pattern_;
+  int level_;
+  double scale_;
+  double noise_;
+  FloatFormat format_;
+  Bins bins_;
+  int64_t length_;
+  uint64_t key_;
+  uint64_t row_bits_;
+  int64_t chosen_column_;
+};
+
+}  // namespace
+
+std::string_view name_of(Pattern pattern) { return kPatternNames[pattern]; }
+std::optional<Pattern> parse_pattern(std::string_view name) { return kPatternNames.parse(name); }
+
+Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
+              const Scalars& scalars) {
+  Bins bins;
+  // An axis of an empty buffer can be of any length, and the patterns reach past its end.
+  if (!buffer.indexed_axis.empty())
+    bins.count = std::min(extent_of(buffer.indexed_axis, sizes), int64_t{1} << 62);
+  if (!op.is_binning()) return bins;
+  bins.count = element_count(op.result().shape(sizes));
+  for (const ScalarSpec& spec : op.scalars) {
+    if (spec.role == ScalarRole::bin_origin) bins.lo = scalars.at(spec.name);
+    if (spec.role == ScalarRole::bin_width) bins.width = scalars.at(spec.name);
+  }
+  return bins;
+}
+
+double as_finite(double value, DType dtype) {
+  const FloatFormat format = format_of(dtype);
+  const double smallest_normal = std::ldexp(1.0, format.min_exponent());
+  const auto [least, most] = format.largest() < 1e6
+                                 ? std::pair(std::max(1e-3, smallest_normal), 1e2)
+                                 : std::pair(1e-6, 1e6);
+  if (std::isnan(value) || value == 0) return std::isnan(value) ? 0 : value;
+  if (std::isinf(value)) return round_to(dtype, std::copysign(most, value));
+  const int exponent = std::ilogb(value);
+  const int kept = std::clamp(exponent, std::ilogb(least), std::ilogb(most));
+  const double scaled = round_to(dtype, std::ldexp(value, kept - exponent));
+  if (std::abs(scaled) > most) return scaled / 2;
+  return std::abs(scaled) < least ? scaled * 2 : scaled;
+}
+
+HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
+  HostTensor tensor(dtype, shape);
+  const int64_t length = shape.empty() ? 1 : shape.back();
+  const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
+  const bool keeps_finite = recipe.is_finite && is_float(dtype);
+  const bool takes_magnitudes =
+      !is_float(dtype) && (recipe.pattern < Pattern::indices ||
+                           (is_unsigned(dtype) && recipe.pattern == Pattern::signed_integers));
+  parallel_ranges(tensor.size(), int64_t{1} << 16, [&](int64_t index, int64_t end) {
+    std::array<double, 512> room;
+    while (index < end) {
+      const RowGenerator row(recipe, format, bins, index / length, length);
+      const int64_t column = index % length;
+      const std::span values =
+          std::span(room).first(std::min({length - column, end - index, std::ssize(room)}));
+      row.fill(column, values);
+      for (double& value : keeps_finite ? values : std::span<double>())
+        value = as_finite(value, dtype);
+      for (double& value : takes_magnitudes ? values : std::span<double>()) value = std::abs(value);
+      tensor.set(index, values);
+      index += std::ssize(values);
+    }
+  });
+  return tensor;
+}
+
+}  // namespace assay

@@ -1,0 +1,145 @@
+#include "properties/subjects/manifest/manifest_subject.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/base/util/memo.h"
+#include "properties/subjects/manifest/manifest_domain.h"
+
+namespace assay {
+namespace {
+
+Dim3 evaluate_extents(const std::vector<Expression>& extents, const Bindings& bindings) {
+  const auto at = [&](size_t i) { return i < extents.size() ? extents[i].evaluate(bindings) : 1; };
+  return {at(0), at(1), at(2)};
+}
+
+void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
+  const Usage& usage = manifest.usage;
+  std::vector<std::string> bounds;
+  for (const auto& [name, range] : manifest.constraints.sizes) {
+    if (const auto listed = manifest.constraints.choices.find(name);
+        listed != manifest.constraints.choices.end()) {
+      bounds.push_back(fmt::format("{} = {}", name, fmt::join(listed->second, " or ")));
+    } else if (range.min < range.max) {
+      bounds.push_back(fmt::format("{} <= {} <= {}", range.min, name, range.max));
+    }
+  }
+  for (const Expression& requirement : manifest.constraints.required)
+    bounds.push_back(requirement.text());
+  if (!bounds.empty())
+    all.push_back(fmt::format("any sizes but those with {}", fmt::join(bounds, ", ")));
+  if (usage.has_finite_values)
+    all.emplace_back("NaN, infinities, and very large or small values (values = \"finite\")");
+  if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
+  if (usage.alignment > size_of(manifest.reference->dtype()))
+    all.push_back(fmt::format("buffers that are not aligned to {} bytes", usage.alignment));
+  const OpSignature* op = manifest.reference->catalog_op();
+  const bool could_be_in_place = op == nullptr || op->main_input().axes == op->result().axes;
+  if (could_be_in_place && !usage.in_place && !manifest.buffers.has_updates())
+    all.emplace_back("use in place");
+  if (manifest.source.kind == ManifestSource::library)
+    all.emplace_back("the function's signature, which a library does not record");
+}
+
+/// A sum's radius grows with its depth, and past some length it hides whole faults.
+void add_long_sums(const Manifest& manifest, std::vector<std::string>& all) {
+  constexpr int64_t kLong = 2048;
+  const OpSignature* op = manifest.reference->catalog_op();
+  if (op == nullptr || !family_of(op->name).sum_depth || manifest.sum_depth) return;
+  const auto is_long_sum = [&](const auto& size) {
+    return size.second.max > kLong && std::ranges::count(op->separable, size.first) == 0;
+  };
+  if (std::ranges::none_of(manifest.constraints.sizes, is_long_sum)) return;
+  const bool has_variance = op->name.starts_with("layernorm");
+  all.push_back(fmt::format(
+      "in sums of over {} terms, errors that the worst order would explain{} (give sum_depth)",
+      kLong, has_variance ? ", as of a variance over n - 1" : ""));
+}
+
+SubjectInfo info_for(const Manifest& manifest) {
+  SubjectInfo info{.target = manifest.target,
+                   .kind = "outside",
+                   .source_digest = manifest.source_digest,
+                   .manifest_file = manifest.file};
+  add_promises(manifest, info.unchecked);
+  add_long_sums(manifest, info.unchecked);
+  return info;
+}
+
+class ManifestSubject final : public Subject {
+ public:
+  explicit ManifestSubject(const std::shared_ptr<const ManifestDomain>& domain)
+      : Subject(info_for(domain->manifest()), domain->manifest().reference, domain,
+                domain->manifest().usage),
+        domain_(*domain),
+        manifest_(domain->manifest()) {}
+
+  void run(const Case& test, Device& device, DeviceTensors tensors) const override {
+    Plan plan;
+    for (const DeviceTensor& tensor : tensors) plan.buffers.push_back(tensor.desc);
+    const auto has_results = [](const BufferDesc& buffer) {
+      return is_result(buffer.role) && buffer.bytes() > 0;
+    };
+    if (std::ranges::none_of(plan.buffers, has_results)) return;
+
+    const Bindings bindings = domain_.bind(test, plan.buffers);
+    const Launch launch{evaluate_extents(manifest_.grid, bindings),
+                        evaluate_extents(manifest_.block, bindings),
+                        manifest_.shared_bytes ? manifest_.shared_bytes->evaluate(bindings) : 0};
+    const auto is_zero = [](const auto& size) { return size.second == 0; };
+    if (launch.is_empty() && std::ranges::any_of(test.sizes, is_zero)) return;
+    if (launch.shared_bytes < 0) throw LaunchError("shared_bytes is {}", launch.shared_bytes);
+    check_launch(launch);
+
+    std::ranges::move(manifest_.buffers.scratch(bindings), std::back_inserter(plan.buffers));
+    const ExternalCode code = domain_.build(bindings).code;
+    Step step{code, launch};
+    for (size_t i = 0; const Argument& argument : manifest_.arguments)
+      step.arguments.push_back(
+          argument.value(code->parameters[i++].dtype, plan, bindings, test.scalars));
+    plan.steps.push_back(std::move(step));
+    run_plan(plan, device, tensors);
+  }
+
+  KernelContract contract(const Case& test) const override {
+    KernelContract promised{manifest_.contract};
+    if (!manifest_.sum_depth) return promised;
+    promised.sum_depth = manifest_.sum_depth->try_evaluate(domain_.bind(test, buffers(test)));
+    if (promised.sum_depth.value_or(-1) < 0) {
+      throw InputError("{}", manifest_.sum_depth->origin().says(
+                                 fmt::format("sum_depth is negative or has no value at {}",
+                                             format_sizes(op().sizes, test.sizes))));
+    }
+    return promised;
+  }
+
+  std::optional<std::string> find_inconsistency(const Case& test) const override {
+    std::vector<BufferDesc> all = buffers(test);
+    const Bindings bindings = domain_.bind(test, all);
+    const std::optional<ModuleKernel> kernel = domain_.build(bindings).kernel;
+    if (!kernel) return std::nullopt;
+    std::ranges::move(manifest_.buffers.scratch(bindings), std::back_inserter(all));
+    return find_mismatch(manifest_.arguments, *kernel, all, bindings);
+  }
+
+  Audit audit(const Case& test) const override {
+    const std::optional<ModuleKernel> kernel =
+        domain_.build(domain_.bind(test, buffers(test))).kernel;
+    return {true, kernel ? "the arguments fit " + declaration_of(*kernel)
+                         : "the manifest is well formed"};
+  }
+
+ private:
+  const ManifestDomain& domain_;
+  const Manifest& manifest_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Subject> manifest_subject(Manifest manifest) {
+  return std::make_shared<ManifestSubject>(std::make_shared<ManifestDomain>(std::move(manifest)));
+}
+
+}  // namespace assay

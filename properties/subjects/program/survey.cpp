@@ -1,0 +1,116 @@
+#include "properties/subjects/program/survey.h"
+
+#include <algorithm>
+
+#include "core/catalog/catalog.h"
+#include "core/tensor/rewrite.h"
+
+namespace assay {
+namespace {
+
+using namespace tensor;
+
+/// The axis along which the operation's second operand picks positions, if it does.
+const tensor::Axis* indexed_axis(const tensor::Program& program, ValueId value) {
+  return std::visit(
+      [&]<class Kind>(const Kind& op) -> const tensor::Axis* {
+        if constexpr (requires { op.axis; } && !std::is_same_v<Kind, Iota>) {
+          return &program.operand_type(value, 0).axis(op.axis);
+        } else {
+          return nullptr;
+        }
+      },
+      program.operation_of(value).attributes);
+}
+
+bool is_served_by_catalog(DType dtype) {
+  return std::ranges::any_of(all_families(), [&](const Family& family) {
+    return std::ranges::count(family.variants.front().dtypes, dtype, [&](DType own) {
+             return family.signature().result().dtype(own);
+           }) > 0;
+  });
+}
+
+}  // namespace
+
+std::string size_behind(const ParsedProgram& parsed, const tensor::Axis& axis) {
+  const tensor::Program& program = parsed.program;
+  for (size_t i = 0; i < program.parameters().size(); ++i) {
+    const Type& type = program.type_of(program.parameters()[i]);
+    if (type.has(axis.name) && type.axis(axis.name) == axis)
+      return parsed.parameter_sizes[i][type.position_of(axis.name)];
+  }
+  const DeclaredSize* size = find_named(parsed.sizes, axis.name);
+  return size && size->value == axis.extent ? size->name : std::to_string(axis.extent);
+}
+
+OpSignature signature_of(const ParsedProgram& parsed) {
+  const tensor::Program& program = parsed.program;
+  OpSignature op{.name = program.name(), .merges_leading_axes = false};
+  for (const auto& [name, value] : parsed.sizes)
+    op.sizes.push_back({.name = name, .default_value = value});
+  for (size_t i = 0; i < program.parameters().size(); ++i) {
+    op.buffers.push_back({program.parameter_name(i), BufferRole::input, parsed.parameter_sizes[i],
+                          program.type_of(program.parameters()[i]).dtype(), "",
+                          ValueRange::gentle});
+  }
+  // For each value, the parameter that it merely rearranges.
+  std::vector<const Parameter*> origins;
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    const Operation& operation = program.operation_of(value);
+    origins.push_back(operation.is_layout() ? origins[operation.operands[0]]
+                                            : operation.as<Parameter>());
+    const tensor::Axis* axis = indexed_axis(program, value);
+    if (const Parameter* indices = axis ? origins[operation.operands[1]] : nullptr) {
+      std::string& indexed = op.buffers[indices->index].indexed_axis;
+      if (indexed.empty()) indexed = size_behind(parsed, *axis);
+    }
+  }
+  return op;
+}
+
+double estimate_steps(const tensor::Program& program) {
+  // What a launch costs, however small.
+  constexpr double kLaunch = 64;
+  double total = 0;
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    const Operation& operation = program.operation_of(value);
+    auto steps = static_cast<double>(program.type_of(value).elements());
+    if (const auto* dot = operation.as<DotGeneral>()) {
+      steps *= 1 + static_cast<double>(
+                       product_of(program.operand_type(value, 0).axes_named(dot->contract.left)));
+    } else if (const auto* scan = operation.as<Scan>()) {
+      steps = static_cast<double>(scan->length) * estimate_steps(*scan->body);
+    }
+    total += kLaunch + steps;
+  }
+  return total;
+}
+
+std::set<Cell> cells_run_by(const tensor::Program& program) {
+  const std::vector<bool> is_live = find_live(program, program.outputs());
+  std::set<Cell> cells;
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    const Operation& operation = program.operation_of(value);
+    const Type& type =
+        operation.is<Compare>() ? program.operand_type(value, 0) : program.type_of(value);
+    if (!is_live[value] || type.elements() == 0) continue;
+    cells.insert({std::string(mnemonic(operation)), type.dtype()});
+    if (const auto* scan = operation.as<Scan>(); scan && scan->length > 0)
+      cells.merge(cells_run_by(*scan->body));
+  }
+  return cells;
+}
+
+std::vector<Cell> valid_cells() {
+  std::vector<Cell> cells;
+  for (const std::string_view op : all_mnemonics()) {
+    for (const DType dtype : arithmetic_dtypes()) {
+      if (accepts(op, dtype) && (op != "custom_call" || is_served_by_catalog(dtype)))
+        cells.push_back({std::string(op), dtype});
+    }
+  }
+  return cells;
+}
+
+}  // namespace assay

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <set>
+
+#include "core/kernel/schedule.h"
+#include "properties/cases/recipe.h"
+
+namespace assay {
+
+/// The values that a scalar may have.
+struct ScalarRange {
+  float min = 0;
+  float max = 0;
+  /// If there are any, these alone.
+  std::vector<float> choices;
+
+  bool contains(float value) const {
+    return choices.empty() ? value >= min && value <= max : std::ranges::count(choices, value) > 0;
+  }
+};
+
+/// How a subject may be run, what its callers promise it, and the liberties that they may take. The
+/// default is how the catalog is used.
+struct Usage {
+  /// For code that was compiled elsewhere, for one kind of processor, and that no screening by the
+  /// simulator can be relied on for.
+  static Usage of_compiled_code(Processor processor);
+
+  /// The one kind of hardware that can run it, if it is not compiled for each.
+  std::optional<Processor> only_on;
+  /// The one kind that it is worth timing on, if its schedule suits only that.
+  std::optional<Processor> timed_on;
+  bool can_be_simulated = true;
+  /// Whether a fault of its could take a process down. It then runs in workers, where each failure
+  /// may cost a restart.
+  bool needs_isolation = false;
+  /// How often hardware runs each case. Several runs show what depends on unwritten memory.
+  int64_t runs = 1;
+  /// Its share of a campaign's time. A sweep stands for many kernels, and a user's own matter most.
+  double priority = 1;
+
+  bool has_zeroed_accumulators = false;
+  bool has_positive_epsilon = false;
+  /// Whether every float is one that as_finite() gives.
+  bool has_finite_values = false;
+  bool has_indices_in_range = false;
+  /// Of every buffer's start, in bytes.
+  int64_t alignment = 1;
+  Named<ScalarRange> scalars;
+  /// The buffers whose rows may be padded.
+  std::set<std::string> strided;
+
+  /// An output and an input that may be one buffer.
+  struct Overlap {
+    std::string output;
+    std::string input;
+  };
+  std::optional<Overlap> in_place;
+  /// The seconds after which a run counts as hung, if they are not to follow from its work.
+  std::optional<double> time_limit;
+
+  bool suits(Processor processor) const { return timed_on.value_or(processor) == processor; }
+
+  /// The recipe, changed to keep these promises.
+  Recipe adapt(const BufferSpec& buffer, Recipe recipe) const;
+  /// The closest value that the scalar may have.
+  float nearest(const std::string& scalar, float value) const;
+  /// The fewest elements that make a multiple of the alignment.
+  int64_t aligned_elements(DType dtype) const {
+    return std::max<int64_t>(1, alignment / size_of(dtype));
+  }
+};
+
+}  // namespace assay
