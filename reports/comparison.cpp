@@ -99,9 +99,9 @@ double rounding_of(double log_time) {
   return std::abs(time - std::round(time)) < 1e-9 * time ? 0.5 / time : 0;
 }
 
-/// `result` has its samples counted. `rivals` is the number of benchmarks compared.
-void decide(Comparison& result, double old_log, double new_log, const Estimator& raw, size_t rivals,
-            double min_effect) {
+/// `result` has its samples counted. `compared` is the number of benchmarks compared.
+void decide(Comparison& result, double old_log, double new_log, const Estimator& raw,
+            size_t compared, double min_effect) {
   const double effect = std::log1p(min_effect);
   const auto estimator = [&, least = rounding_of(old_log) + rounding_of(new_log)](double alpha) {
     const Shift found = raw(alpha);
@@ -119,8 +119,8 @@ void decide(Comparison& result, double old_log, double new_log, const Estimator&
     if (shift.low > -effect && shift.high < effect) {
       result.verdict = Change::unchanged;
     } else if (std::abs(shift.estimate) >= effect && shift.excludes_zero()) {
-      const Shift corrected = estimator(kAlpha / static_cast<double>(rivals));
-      result.reason = fmt::format("it could be chance, among {} benchmarks", rivals);
+      const Shift corrected = estimator(kAlpha / static_cast<double>(compared));
+      result.reason = fmt::format("it could be chance, among {} benchmarks", compared);
       if (shift.estimate > 0 && corrected.low > 0) result.verdict = Change::regressed;
       if (shift.estimate < 0 && corrected.high < 0) result.verdict = Change::improved;
     }
@@ -133,11 +133,11 @@ void decide(Comparison& result, double old_log, double new_log, const Estimator&
 }
 
 void decide_on_values(Comparison& result, Values before, Values after, bool is_paired,
-                      size_t rivals, double min_effect) {
+                      size_t compared, double min_effect) {
   result.samples = std::min(before.size(), after.size());
   decide(
       result, median({before.begin(), before.end()}), median({after.begin(), after.end()}),
-      [&](double alpha) { return estimate_shift(before, after, is_paired, alpha); }, rivals,
+      [&](double alpha) { return estimate_shift(before, after, is_paired, alpha); }, compared,
       min_effect);
 }
 
@@ -161,8 +161,8 @@ bool has_aggregates(const Rows& rows) {
 
 // The repetitions in a process share its memory layout and its minute on the machine. They can show
 // that two sides agree, but not that a difference is the program's.
-void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& after, size_t rivals,
-                           double min_effect) {
+void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& after,
+                           size_t compared, double min_effect) {
   const Moments a = pooled_moments(before);
   const Moments b = pooled_moments(after);
   const bool has_only_moments = has_aggregates(before) || has_aggregates(after);
@@ -173,7 +173,7 @@ void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& a
   };
   result.samples = std::min(a.count, b.count);
   decide(result, has_only_moments ? a.mean : median(x), has_only_moments ? b.mean : median(y),
-         estimator, rivals, min_effect);
+         estimator, compared, min_effect);
   if (result.verdict == Change::unchanged || !result.interval) return;
   result.is_suspect = result.is_suspect || result.verdict == Change::regressed;
   result.verdict = Change::inconclusive;
@@ -182,16 +182,16 @@ void decide_on_repetitions(Comparison& result, const Rows& before, const Rows& a
                               std::min(before.size(), after.size()), kFewestSamples);
 }
 
-void decide_on_rows(Comparison& result, const Rows& before, const Rows& after, size_t rivals,
+void decide_on_rows(Comparison& result, const Rows& before, const Rows& after, size_t compared,
                     double min_effect) {
   if (std::min(before.size(), after.size()) < kFewestSamples) {
-    decide_on_repetitions(result, before, after, rivals, min_effect);
+    decide_on_repetitions(result, before, after, compared, min_effect);
     return;
   }
   std::array<std::vector<double>, 2> logs;
   for (const Timed* row : before) logs[0].push_back(log_of_fastest(*row));
   for (const Timed* row : after) logs[1].push_back(log_of_fastest(*row));
-  decide_on_values(result, logs[0], logs[1], false, rivals, min_effect);
+  decide_on_values(result, logs[0], logs[1], false, compared, min_effect);
 }
 
 void put_regressions_first(std::vector<Comparison>& all) {

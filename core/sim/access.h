@@ -28,7 +28,7 @@ inline std::string_view verb_of(Access access) {
 constexpr uint32_t bit_of(Access access) { return 1U << static_cast<int>(access); }
 
 /// The kinds that can race with this one, a bit each.
-constexpr uint32_t rivals_of(Access access) {
+constexpr uint32_t conflicting_kinds(Access access) {
   using enum Access;
   switch (access) {
     case read:

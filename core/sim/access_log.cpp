@@ -31,14 +31,14 @@ void AccessLog::filter(uint32_t& list, Visit visit) {
   }
 }
 
-std::vector<AccessLog::Rival> AccessLog::record(Access access, int64_t cell, const Actor& actor,
-                                                const std::optional<Value>& value) {
+std::vector<AccessLog::Conflict> AccessLog::record(Access access, int64_t cell, const Actor& actor,
+                                                   const std::optional<Value>& value) {
   Lists& lists = lists_[cell];
   mark_unordered(access, lists, actor);
-  std::vector<Rival> rivals = rivals_in(access, lists, actor, value);
+  std::vector<Conflict> conflicts = conflicts_in(access, lists, actor, value);
   if (access == Access::write) supersede(lists, value);
   add(lists[static_cast<int>(access)], actor, value);
-  return rivals;
+  return conflicts;
 }
 
 // No compiler moves a store before its own thread's load of that place, and by the time of a
@@ -52,7 +52,7 @@ bool AccessLog::has_shared_in(const Entry& read, const Actor& writer) {
 void AccessLog::mark_unordered(Access access, Lists& lists, const Actor& actor) {
   const Epoch floor = is_block_private_ ? actor.barrier : actor.launch_start;
   const BlockOrder& order = *actor.order;
-  for (const int kind : EachBit{rivals_of(access) % (1U << kAccessKinds)}) {
+  for (const int kind : EachBit{conflicting_kinds(access) % (1U << kAccessKinds)}) {
     const bool are_atomic = is_atomic(access) && is_atomic(static_cast<Access>(kind));
     filter(lists[kind], [&](Entry& entry) {
       if (entry.epoch < floor) return false;
@@ -66,8 +66,9 @@ void AccessLog::mark_unordered(Access access, Lists& lists, const Actor& actor) 
   }
 }
 
-std::vector<AccessLog::Rival> AccessLog::rivals_in(Access access, Lists& lists, const Actor& actor,
-                                                   const std::optional<Value>& value) {
+std::vector<AccessLog::Conflict> AccessLog::conflicts_in(Access access, Lists& lists,
+                                                         const Actor& actor,
+                                                         const std::optional<Value>& value) {
   // The current writes race with each other, and any of them may be the one that lasts.
   bool follows_one = false;
   bool races_with_one = false;
@@ -80,28 +81,28 @@ std::vector<AccessLog::Rival> AccessLog::rivals_in(Access access, Lists& lists, 
     keeps_value = keeps_value && are_same(write.value, value);
   }
 
-  std::vector<Rival> rivals;
-  for (const int index : EachBit{rivals_of(access) % (1U << kAccessKinds)}) {
+  std::vector<Conflict> conflicts;
+  for (const int index : EachBit{conflicting_kinds(access) % (1U << kAccessKinds)}) {
     const auto earlier = static_cast<Access>(index);
     const bool sees_either = is_write(access) ? !is_write(earlier) && races_with_one && keeps_value
                                               : earlier == Access::write && follows_one;
     for (uint32_t at = lists[index]; at != 0; at = entries_[at].next) {
       const Entry& entry = entries_[at];
       if (entry.unordered == 0 || (sees_either && entry.is_current)) continue;
-      Rival::Kind kind = Rival::other_value;
+      Conflict::Kind kind = Conflict::other_value;
       if (!is_write(earlier) || !is_write(access)) {
-        kind = Rival::read_write;
+        kind = Conflict::read_write;
       } else if (are_same(entry.value, value)) {
-        kind = Rival::same_value;
+        kind = Conflict::same_value;
       } else if (entry.is_current && entry.value && entry.value->is_rounded && value &&
                  value->is_rounded) {
-        kind = Rival::rounded_value;
+        kind = Conflict::rounded_value;
       }
-      rivals.push_back({kind, racer_at(earlier, entry.epoch, entry.unordered, entry.site, actor),
-                        entry.epoch, entry.unordered});
+      conflicts.push_back({kind, racer_at(earlier, entry.epoch, entry.unordered, entry.site, actor),
+                           entry.epoch, entry.unordered});
     }
   }
-  return rivals;
+  return conflicts;
 }
 
 // A write of the same value as this one may yet race with it, and with what came just before it.

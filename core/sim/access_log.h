@@ -22,7 +22,7 @@ class AccessLog {
   };
 
   /// Earlier accesses by some lanes of one warp, which race with the present one.
-  struct Rival {
+  struct Conflict {
     enum Kind : uint8_t {
       read_write,     ///< One of the two only reads.
       same_value,     ///< Both write, and the same bits.
@@ -42,8 +42,8 @@ class AccessLog {
 
   /// Adds an access, and gives those that it races with. A read that follows one of several racing
   /// writes sees one of their values in any order, so it does not race with the others.
-  std::vector<Rival> record(Access access, int64_t cell, const Actor& actor,
-                            const std::optional<Value>& value);
+  std::vector<Conflict> record(Access access, int64_t cell, const Actor& actor,
+                               const std::optional<Value>& value);
   /// A write of this launch, whether or not it is ordered before the actor.
   std::optional<Racer> find_write(int64_t cell, const Actor& actor) const;
 
@@ -71,8 +71,8 @@ class AccessLog {
   void filter(uint32_t& list, Visit visit);
   static bool has_shared_in(const Entry& read, const Actor& writer);
   void mark_unordered(Access access, Lists& lists, const Actor& actor);
-  std::vector<Rival> rivals_in(Access access, Lists& lists, const Actor& actor,
-                               const std::optional<Value>& value);
+  std::vector<Conflict> conflicts_in(Access access, Lists& lists, const Actor& actor,
+                                     const std::optional<Value>& value);
   void supersede(Lists& lists, const std::optional<Value>& value);
   void add(uint32_t& list, const Actor& actor, const std::optional<Value>& value);
 

@@ -195,7 +195,7 @@ class ShadowBuffer {
   void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
               const Stored* stored);
   void log(Access access, int64_t offset, int bytes, const Actor& actor, Stored* stored);
-  void note_racing_reads(const Race& race, const AccessLog::Rival& rival, const Actor& actor);
+  void note_racing_reads(const Race& race, const AccessLog::Conflict& conflict, const Actor& actor);
   void note_read_of_contests(int64_t offset, int bytes);
   void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);
   Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;

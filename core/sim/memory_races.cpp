@@ -22,18 +22,18 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
 
 void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& actor,
                        Stored* stored) {
-  using Rival = AccessLog::Rival;
+  using Conflict = AccessLog::Conflict;
   std::optional<Race> contest;
   for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
     std::optional<AccessLog::Value> value;
     if (stored) value = {grain_in(*stored, offset, cell), stored->is_rounded};
-    for (const Rival& rival : log_->record(access, cell, actor, value)) {
-      const Race race{id_, cell << shift_, rival.racer, Racer::of(access, actor)};
+    for (const Conflict& conflict : log_->record(access, cell, actor, value)) {
+      const Race race{id_, cell << shift_, conflict.racer, Racer::of(access, actor)};
       const bool spans_blocks = race.earlier.block != race.later.block;
-      if (rival.kind == Rival::other_value || review_->is_strict) fail_race(race, actor);
-      if (rival.kind == Rival::same_value && spans_blocks) harmless_race_ = race;
-      if (rival.kind == Rival::rounded_value && (!contest || spans_blocks)) contest = race;
-      if (rival.kind == Rival::read_write) note_racing_reads(race, rival, actor);
+      if (conflict.kind == Conflict::other_value || review_->is_strict) fail_race(race, actor);
+      if (conflict.kind == Conflict::same_value && spans_blocks) harmless_race_ = race;
+      if (conflict.kind == Conflict::rounded_value && (!contest || spans_blocks)) contest = race;
+      if (conflict.kind == Conflict::read_write) note_racing_reads(race, conflict, actor);
     }
   }
   if (access != Access::write) note_read_of_contests(offset, bytes);
@@ -44,10 +44,10 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
   }
 }
 
-void ShadowBuffer::note_racing_reads(const Race& race, const AccessLog::Rival& rival,
+void ShadowBuffer::note_racing_reads(const Race& race, const AccessLog::Conflict& conflict,
                                      const Actor& actor) {
   if (is_write(race.later.access)) {
-    review_->notes.add_racing_reads(race, rival.epoch, rival.lanes);
+    review_->notes.add_racing_reads(race, conflict.epoch, conflict.lanes);
   } else {
     review_->notes.add_racing_reads(race, actor.epoch, lane_bit(actor.lane()));
   }

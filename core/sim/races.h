@@ -147,7 +147,7 @@ class RaceDetector {
 
   const History& history_of(Access access) const { return histories_[static_cast<size_t>(access)]; }
   uint32_t histories_against(Access access) const {
-    return seen_ & (rivals_of(access) | (is_write(access) ? 1U << kRepeatedWrites : 0));
+    return seen_ & (conflicting_kinds(access) | (is_write(access) ? 1U << kRepeatedWrites : 0));
   }
 
   [[gnu::always_inline]] void remember(Access access, int64_t cell, ShadowCell visit,

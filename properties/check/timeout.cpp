@@ -61,9 +61,9 @@ bool has_timed_out(const Outcome& outcome) {
 Outcome review_timeout(const Subject& subject, const Case& test, Device& device, Outcome late) {
   if (is_merely_slow(subject, test, device)) {
     Outcome slow;
-    (device.is_simulated() ? slow.shortfall : slow.obstacle) = fmt::format(
-        "it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
-        subject.info().manifest_file ? ", unless its manifest sets a longer timeout" : "");
+    (device.is_simulated() ? slow.shortfall : slow.obstacle) =
+        fmt::format("it is too slow at {}{}", format_sizes(subject.op().sizes, test.sizes),
+                    subject.domain().is_stated() ? ", unless it is given a longer timeout" : "");
     return slow;
   }
   if (device.is_simulated()) return late;

@@ -99,13 +99,13 @@ TEST(CaseFile, ShortTextCannotAskForMuchMemory) {
 TEST(CaseFile, AnyPatternCanAimAtAnAxisOfAnyLength) {
   const OpSignature& gather = op_named("gather");
   const BufferSpec& indices = *find_named(gather.buffers, "indices");
-  const auto cooked = [&](Pattern pattern, int64_t rows) {
+  const auto values_of = [&](Pattern pattern, int64_t rows) {
     return materialize({pattern, 4}, DType::i32, {200},
                        Bins::of(gather, indices, {{"rows", rows}}, {}))
         .values();
   };
-  EXPECT_THAT(cooked(Pattern::one_bin, 0), testing::Each(0));
-  EXPECT_THAT(cooked(Pattern::indices, INT64_MAX), testing::Contains(-1));
+  EXPECT_THAT(values_of(Pattern::one_bin, 0), testing::Each(0));
+  EXPECT_THAT(values_of(Pattern::indices, INT64_MAX), testing::Contains(-1));
 }
 
 TEST(CaseFile, KeepsEveryBitAndStaysSmall) {

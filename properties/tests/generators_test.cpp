@@ -108,13 +108,13 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
 }
 
 TEST(Recipes, DoNotDependOnTheNumberOfThreads) {
-  const auto cooked_with = [](int threads) {
+  const auto made_with = [](int threads) {
     HostTensor tensor;
     with_threads(threads,
                  [&] { tensor = materialize({Pattern::masked, 1}, DType::f32, {7, 50001}); });
     return digest(tensor.bytes());
   };
-  EXPECT_EQ(cooked_with(1), cooked_with(5));
+  EXPECT_EQ(made_with(1), made_with(5));
 }
 
 TEST(Recipes, BinEdgesHoldEachEdgeAndBothNeighbours) {
