@@ -21,6 +21,7 @@ CheckOptions gate_options(const Subject& subject, const Workload& workload) {
                         .time_limit = options.time,
                         .most_elements = options.max_elements,
                         .validates = true,
+                        .needs_edges = true,
                         .shapes_file = options.shapes.string()};
   settings.sampling.max_elements = options.max_elements.value_or(settings.sampling.max_elements);
   if (!settings.sampling.pins.inputs.empty()) settings.cases = 5 * kCasesPerBatch;

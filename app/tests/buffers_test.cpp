@@ -47,8 +47,8 @@ TEST_F(BufferTables, Fp8IsStoredAndRounded) {
   write("input a: f32[n]\noutput a * 0.3", "__nv_fp8_e5m2* dst, const __nv_fp8_e4m3* a, int n",
         "dst[i] = __nv_fp8_e5m2((float)a[i] * 0.3f);",
         "dst = { dtype = 'e5m2' }\na = { dtype = 'e4m3' }");
-  // Before sm_89 these conversions are plain integer code, which the simulator has.
-  edit("k.toml", "[buffers]", "options = ['-arch=sm_80']\n[buffers]");
+  // A GPU has its own conversions. Before sm_89 they are integer code, which the simulator has.
+  if (count_gpus() == 0) edit("k.toml", "[buffers]", "options = ['-arch=sm_80']\n[buffers]");
   expect_pass();
   edit("k.cu", "0.3f", "0.33f");
   expect_finding(validate(), "mismatch");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cstring>
 #include "core/base/error.h"
 #include "core/base/util/hash.h"
 
@@ -42,7 +43,7 @@ std::vector<int64_t> DeviceMemory::find_differing(int64_t bytes, int64_t copies)
   std::vector<int64_t> differing;
   for (int64_t copy = 1; copy < copies; ++copy) {
     read(copy * bytes, other);
-    if (other != first) differing.push_back(copy);
+    if (std::memcmp(other.data(), first.data(), first.size()) != 0) differing.push_back(copy);
   }
   return differing;
 }

@@ -130,10 +130,40 @@ Edges edges_of(const Subject& subject, const Sampling& sampling) {
   return EdgeFinder(subject, sampling).find();
 }
 
-Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge, bool is_probe) {
+Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge) {
   return Placement(subject, sampling)
-      .place_anyway(edge.knobs, edge.sizes, is_probe ? Placement::probe : Placement::normal,
-                    edge.value());
+      .place_anyway(edge.knobs, edge.sizes, Placement::normal, edge.value());
+}
+
+std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, const Edge& edge) {
+  // From this length on, the radii of sums are wide unless the sums are exact.
+  constexpr int64_t kLong = 2048;
+  const Placement placement(subject, sampling);
+  std::vector<Case> cases;
+  const auto add = [&](const Sizes& sizes, Placement::Data data) {
+    Case test = placement.place_anyway(edge.knobs, sizes, data, edge.value());
+    // A sample repeats a tile, which has no last column of its own.
+    if (!test.is_sampled) cases.push_back(std::move(test));
+  };
+  if (edge.value() >= kLong || subject.op().is_binning()) add(edge.sizes, Placement::probe);
+
+  // With a table of one row, all the indices collide, and so fill any list that collects them.
+  Sizes crowded = edge.sizes;
+  bool ends_rows = false;
+  for (const BufferSpec& spec : subject.op().buffers) {
+    if (spec.indexed_axis != edge.size && crowded.contains(spec.indexed_axis))
+      crowded[spec.indexed_axis] = 1;
+    ends_rows = ends_rows || (spec.axes.size() > 1 && spec.axes.back() == edge.size);
+  }
+  const SizeRanges pinned = placement.ranges(edge.knobs);
+  const auto is_allowed = [&](const auto& size) {
+    return pinned.at(size.first).contains(size.second);
+  };
+  if (crowded != edge.sizes && std::ranges::all_of(crowded, is_allowed) &&
+      subject.allows(edge.knobs, crowded))
+    add(crowded, Placement::normal);
+  if (ends_rows) add(edge.sizes, Placement::last_spike);
+  return cases;
 }
 
 std::optional<Case> plainer_case(const Subject& subject, const Sampling& sampling,

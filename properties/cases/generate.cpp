@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/util/integer.h"
 #include "properties/cases/random.h"
 
 namespace assay {
@@ -48,11 +49,11 @@ std::optional<std::pair<Knobs, SizeRanges>> draw_knobs(const Subject& subject,
 }
 
 /// Draws every size freely, then redraws one at a time under a lower cap until the case fits.
-/// Either axis may be the one that gives way, so both very wide and very tall shapes occur.
+/// Either axis may be the one that gives way, so both very wide and very tall shapes occur. Any
+/// `sizes` that are given take the place of the first draws.
 Sizes draw_sizes(const Subject& subject, const Knobs& knobs, SizeRanges domain,
-                 int64_t max_elements, Random& random) {
-  Sizes sizes;
-  for (const auto& [name, range] : domain) sizes[name] = random.draw(gen::size(range));
+                 int64_t max_elements, Random& random, Sizes sizes = {}) {
+  for (const auto& [name, range] : domain) sizes.emplace(name, random.draw(gen::size(range)));
   for (const SizeSpec& spec : subject.op().sizes) {
     if (spec.default_value && domain.at(spec.name).contains(*spec.default_value) &&
         random.chance(30))
@@ -97,7 +98,18 @@ void align_rows_at_times(const OpSignature& op, const SizeRanges& domain, Sizes&
 struct SizeClass {
   SizeRanges ranges;
   int64_t max_elements;
+  /// The one size that is large, if there is one.
+  Sizes large;
 };
+
+/// A length that is as likely to have any one number of binary digits as another, and that often
+/// lies at or beside a multiple of a stride.
+int64_t draw_large_size(const SizeRange& range, Random& random) {
+  const int64_t bits = random.between(5, std::max(5, ceil_log2(range.max) - 1));
+  int64_t size = random.between(int64_t{1} << bits, int64_t{2} << bits);
+  if (random.chance(50)) size = round_up(size, random.among(range.strides)) + random.between(-1, 1);
+  return std::clamp(size, range.min, range.max);
+}
 
 /// Most faults show in a tiny case, which costs next to nothing. Most others need one size to be
 /// large, and the batches give each size its turn. The remaining cases may have all sizes large.
@@ -109,21 +121,17 @@ SizeClass draw_size_class(SizeRanges ranges, int64_t max_elements, int64_t index
   const size_t kind = index < kFirstTiny ? 0 : random.weighted({52, 24, 24});
   if (kind == 0) return {std::move(ranges), std::min(max_elements, kTinyElements)};
 
-  std::vector<SizeRange*> free;
-  for (auto& [name, range] : ranges) {
-    if (range.max > std::max(range.min, kSmall)) free.push_back(&range);
+  std::vector<std::string> free;
+  for (const auto& [name, range] : ranges) {
+    if (range.max > std::max(range.min, kSmall)) free.push_back(name);
   }
-  if (kind == 1 && !free.empty()) {
-    const SizeRange* large = free[index % std::ssize(free)];
-    for (SizeRange* range : free) {
-      if (range == large) {
-        range->min = std::clamp<int64_t>(kWarpSize, range->min, range->max);
-      } else {
-        range->max = std::max(range->min, kSmall);
-      }
-    }
+  if (kind == 2 || free.empty()) return {std::move(ranges), max_elements};
+  const std::string& large = free[index % std::ssize(free)];
+  for (const std::string& name : free) {
+    if (name != large) ranges.at(name).max = std::max(ranges.at(name).min, kSmall);
   }
-  return {std::move(ranges), max_elements};
+  const int64_t length = draw_large_size(ranges.at(large), random);
+  return {std::move(ranges), max_elements, {{large, length}}};
 }
 
 /// Falls back on sizes that are too large, and then on the typical ones, which are all that some
@@ -142,7 +150,9 @@ std::optional<Sizes> draw_allowed_sizes(const Subject& subject, const Knobs& kno
     const int64_t most = is_in_class
                              ? std::min(wanted.max_elements << (2 * attempt), sampling.max_elements)
                              : sampling.max_elements;
-    Sizes sizes = draw_sizes(subject, knobs, is_in_class ? wanted.ranges : domain, most, random);
+    Sizes sizes = is_in_class
+                      ? draw_sizes(subject, knobs, wanted.ranges, most, random, wanted.large)
+                      : draw_sizes(subject, knobs, domain, most, random);
     Sizes aligned = sizes;
     align_rows_at_times(subject.op(), domain, aligned, random);
     if (aligned != sizes && subject.fits(knobs, aligned, sampling.max_elements)) sizes = aligned;

@@ -39,9 +39,10 @@ struct Edges {
 /// A range that goes past what any memory holds has no upper end here.
 Edges edges_of(const Subject& subject, const Sampling& sampling);
 
-/// With `is_probe` its sums are exact, which keeps the radii of long ones narrow.
-Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge,
-             bool is_probe = false);
+/// A case at the edge, with ordinary values.
+Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge);
+/// Further cases there, with values that make a fault at a boundary large.
+std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, const Edge& edge);
 
 /// A case in place of one on which the oracle allows almost anything. It has plainer values, and
 /// from the second attempt on, no size that is very small. Nothing if no attempt is left.

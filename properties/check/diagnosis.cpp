@@ -204,8 +204,10 @@ class Inquiry {
       };
       const auto [least, greatest] = failing_sizes_.at(name);
       add_run(range.min, kRun);
-      add_run(least - kRun, kRun);
-      add_run(greatest, kRun);
+      // Long cases leave time for fewer.
+      const int64_t beside = std::clamp<int64_t>((1 << 21) / (least + 1), 16, kRun);
+      add_run(least - beside, beside);
+      add_run(greatest, beside);
       for (int64_t far = 2 * (greatest + 1); far < std::min(range.max, kLongestScanned); far *= 2)
         add_run(far - 4, 8);
       if (range.max <= kLongestScanned) add_run(range.max - 8, 9);

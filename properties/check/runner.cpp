@@ -33,7 +33,7 @@ std::vector<CheckResult> check(const CaseSources& sources, const Devices& device
     pacing.on_progress = [&](int64_t done) { options.on_progress("cases", done); };
   std::vector<CaseResults> generated = run_assignments(
       assignments, devices,
-      {options.sampling, options.counts_traits, options.validates, options.is_known}, pacing);
+      {options.sampling, options.counts_traits, options.needs_edges, options.is_known}, pacing);
   parallel_ranges(std::ssize(running), 1, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) running[i]->take_in(std::move(generated[i]));
   });

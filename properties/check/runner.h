@@ -23,6 +23,8 @@ struct CheckOptions {
 
   /// Whether to take each subject through every step of docs/validating.md but its timing.
   bool validates = false;
+  /// Whether a pass needs the edges of a domain that nobody has stated, as it does those of others.
+  bool needs_edges = false;
   /// Shapes that must pass too, and the file that lists them.
   std::vector<ListedShape> shapes;
   std::string shapes_file;

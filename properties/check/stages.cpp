@@ -32,7 +32,7 @@ Stages::Stages(std::shared_ptr<const CaseSource> source, const Devices& devices,
       subject_(source_->subject()),
       devices_(devices),
       options_(options),
-      case_options_{options.sampling, options.counts_traits, options.validates, options.is_known},
+      case_options_{options.sampling, options.counts_traits, options.needs_edges, options.is_known},
       able_(able_devices(*source_, devices)),
       result_(devices.size()) {
   std::ranges::copy_if(able_, std::back_inserter(hardware_),
@@ -72,7 +72,8 @@ Assignment Stages::generated_cases(std::vector<size_t> devices) const {
   if (subject_) {
     const double affordable =
         assignment.most_steps / (1 + least_steps(*subject_, options_.sampling.pins));
-    assignment.cases = std::clamp<int64_t>(static_cast<int64_t>(affordable), 1, assignment.cases);
+    if (affordable < static_cast<double>(assignment.cases))
+      assignment.cases = std::max<int64_t>(static_cast<int64_t>(affordable), 1);
   }
   return assignment;
 }
@@ -159,11 +160,10 @@ bool Stages::is_within_cap(const Sizes& sizes) const {
 }
 
 bool Stages::check_edges() {
-  // The steps for the edges that are not ends, which come in order of their work.
+  // The steps for the edges that are not ends, and again for the probes. The least work comes
+  // first.
   constexpr double kMostSteps = 0x1p25;
-  // From this length on, the radii of sums are wide on ordinary values.
-  constexpr int64_t kLong = 2048;
-  if (!subject_ || !(options_.validates || subject_->domain().is_stated()) ||
+  if (!subject_ || !(options_.needs_edges || subject_->domain().is_stated()) ||
       !result_.tallies[able_.back()].has_passed() || !result_.obstacle.empty())
     return true;
   edges_ = edges_of(*subject_, options_.sampling);
@@ -172,17 +172,19 @@ bool Stages::check_edges() {
   std::vector<Edge> ends;
   std::vector<Case> at_ends;
   std::vector<Case> others;
+  std::vector<Case> probes;
   for (const Edge& edge : edges_->all) {
-    const bool has_run = reach().size_values.contains({edge.size, edge.value()});
-    if ((has_run && edge.value() < kLong) || !is_within_cap(edge.sizes)) continue;
+    if (!is_within_cap(edge.sizes)) continue;
+    std::ranges::move(probes_at(*subject_, options_.sampling, edge), std::back_inserter(probes));
+    if (reach().size_values.contains({edge.size, edge.value()})) continue;
     (edge.is_end ? at_ends : others).push_back(case_at(*subject_, options_.sampling, edge));
     if (edge.is_end) ends.push_back(edge);
-    if (edge.value() >= kLong && !has_run)
-      others.push_back(case_at(*subject_, options_.sampling, edge, true));
   }
-  std::ranges::stable_sort(others, {},
-                           [&](const Case& test) { return run_steps(*subject_, test); });
-
+  for (std::vector<Case>* cases : {&others, &probes}) {
+    std::ranges::stable_sort(*cases, {},
+                             [&](const Case& test) { return run_steps(*subject_, test); });
+    if (!take_in(run_listed(*cases, able_, kMostSteps))) return false;
+  }
   // Each end has an assignment of its own, to tell why it did not run.
   std::vector<Assignment> assignments;
   for (Case& test : at_ends)
@@ -190,7 +192,6 @@ bool Stages::check_edges() {
                            .devices = able_,
                            .cases = 1,
                            .batch_size = 1});
-  if (!take_in(run_listed(others, able_, kMostSteps))) return false;
   for (size_t i = 0;
        CaseResults & results : run_assignments(assignments, devices_, case_options_, pacing())) {
     const Edge& edge = ends[i++];

@@ -39,7 +39,8 @@ void add_settings(const Subject& subject, const Pins& pins, const Reach& reach,
     if (!pins.knobs.contains(name))
       possible *= static_cast<double>(std::set(choices.begin(), choices.end()).size());
   }
-  if (const auto tried = static_cast<double>(reach.settings.size()); tried < possible)
+  if (const auto tried = static_cast<double>(reach.settings.size());
+      possible > 1 && tried < possible)
     all.push_back(
         fmt::format("{:.0f} of the {:.0f} settings of its knobs", possible - tried, possible));
 }

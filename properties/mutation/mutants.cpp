@@ -24,18 +24,23 @@ std::shared_ptr<const CatalogSubject> make_mutant(const CatalogSubject& original
                                           [entry](const Instance&) { return entry; });
 }
 
+/// A quick check has one batch of cases. A full one has them all, and those at the kernel's edges.
+enum Thoroughness : uint8_t { quick, full };
+
 CheckResult simulate(const std::shared_ptr<const Subject>& subject, const MutationOptions& options,
-                     int64_t most_cases = INT64_MAX) {
+                     Thoroughness thoroughness = full) {
+  CheckOptions settings{.sampling = options.sampling, .cases = options.cases, .shrinks = false};
+  if (thoroughness == quick) {
+    settings.cases = std::min(settings.cases, kCasesPerBatch);
+  } else {
+    settings.default_steps = HUGE_VAL;
+    settings.most_elements = options.sampling.max_elements;
+    settings.needs_edges = true;
+  }
   Simulator simulator;
   CheckResult result;
   // The other threads have mutants of their own.
-  on_this_thread([&] {
-    result = check(Subjects{subject}, {&simulator},
-                   {.sampling = options.sampling,
-                    .cases = std::min(options.cases, most_cases),
-                    .shrinks = false})
-                 .front();
-  });
+  on_this_thread([&] { result = check(Subjects{subject}, {&simulator}, settings).front(); });
   if (result.cases == 0) throw InputError("{} does not suit the sizes given", subject->target());
   return result;
 }
@@ -69,7 +74,7 @@ MutantRecord try_mutant(const Original& original, const Mutation& mutation,
   MutantRecord record{mutant->target(), mutant->op().name, std::string(name_of(mutation.kind)),
                       mutation.description};
   // Most die at once, for less than a compile costs.
-  std::optional<Failure> failure = simulate(mutant, options, kCasesPerBatch).failure;
+  std::optional<Failure> failure = simulate(mutant, options, quick).failure;
   if (!failure && codegen::compile_to_ptx(mutant->entry()->program.kernel()) == original.code) {
     record.fate = MutantRecord::identical;
     return record;

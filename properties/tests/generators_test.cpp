@@ -85,7 +85,7 @@ TEST(Generators, GiveTheSameCasesOnEveryMachine) {
   for (const Case& test : cases_of(target, 50, {.seed = 7})) {
     for (const std::string& line : describe(op_named("rmsnorm"), test)) text += line;
   }
-  EXPECT_EQ(digest(text), "08e2244cc28110eb0fc0301dc2692dfd");
+  EXPECT_EQ(digest(text), "315711d53d7eb86f5ad010fdeeeb5a4d");
   EXPECT_NE(cases_of(target, 1, {.seed = 7}), cases_of(target, 1, {.seed = 8}));
 }
 
