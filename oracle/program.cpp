@@ -202,7 +202,7 @@ Results evaluate_program(const tensor::Program& program, std::span<const HostTen
     const Type& type = program.type_of(program.parameters()[i]);
     if (i >= inputs.size() ||
         (inputs[i].dtype() != type.dtype() &&
-         !(is_half(inputs[i].dtype()) && type.dtype() == DType::f32)) ||
+         (!is_half(inputs[i].dtype()) || type.dtype() != DType::f32)) ||
         inputs[i].shape() != type.shape())
       throw InputError("{} must be {}", program.parameter_name(i), to_string(type));
     exact.push_back(oracle::operand(inputs[i], promises.contract));

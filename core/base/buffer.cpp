@@ -75,8 +75,8 @@ void BufferDesc::for_each_run(const Window& window,
                               const std::function<void(int64_t, int64_t, int64_t)>& visit) const {
   const Shape steps = all_strides();
   int64_t length = 1;
-  for (size_t axis = shape.size(); axis-- > 0 && steps[axis] == length;)
-    length *= window.shape[axis];
+  for (size_t end = shape.size(); end > 0 && steps[end - 1] == length; --end)
+    length *= window.shape[end - 1];
 
   const Shape dense_steps = strides_of(window.shape);
   for (int64_t dense = 0, size = element_count(window.shape); dense < size; dense += length) {

@@ -90,7 +90,8 @@ void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor&
       if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
       throw Fault(FindingKind::race, "{} through the read-only cache, after this launch wrote it",
                   describe(Access::read, offset, actor));
-    } else if (const std::optional<Racer> write = log_->find_write(cell, actor)) {
+    }
+    if (const std::optional<Racer> write = log_->find_write(cell, actor)) {
       review_->notes.add_racing_reads(
           {id_, cell << shift_, *write, Racer::of(Access::read, actor), true}, actor.epoch,
           lane_bit(actor.lane()));

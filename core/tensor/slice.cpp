@@ -33,9 +33,9 @@ class Demand {
   bool is_cut(size_t axis) const { return window_.shape[axis] != result_.axes()[axis].extent; }
 
   /// Cuts an operand's axis as the result's axis is cut.
-  void follow(size_t operand, size_t axis, size_t result_axis) {
-    operands_[operand].first[axis] = window_.first[result_axis];
-    operands_[operand].shape[axis] = window_.shape[result_axis];
+  void follow(size_t operand, size_t source, size_t result_axis) {
+    operands_[operand].first[source] = window_.first[result_axis];
+    operands_[operand].shape[source] = window_.shape[result_axis];
   }
 
   /// The same for several axes by name, which match the result's from `first` on.
@@ -81,12 +81,12 @@ class Demand {
     const Shape strides = strides_of(result_.shape());
     for (size_t axis = 0; axis < result_.rank(); ++axis) {
       if (!is_cut(axis)) continue;
-      size_t own = 0;
-      while (own < from.size() &&
-             (from[own] != result_.axes()[axis].extent || from_strides[own] != strides[axis]))
-        ++own;
-      if (own == from.size()) return false;
-      follow(0, own, axis);
+      size_t source = 0;
+      while (source < from.size() &&
+             (from[source] != result_.axes()[axis].extent || from_strides[source] != strides[axis]))
+        ++source;
+      if (source == from.size()) return false;
+      follow(0, source, axis);
     }
     return true;
   }

@@ -182,19 +182,9 @@ float draw_scalar(const Usage& usage, const ScalarSpec& spec, Random& random) {
   return usage.nearest(spec.name, static_cast<float>(min + share * (double{max} - min)));
 }
 
-/// Draws the use in place and the padding of rows, where the subject allows them.
-void draw_layout(const Subject& subject, Case& test, bool is_shifted, Random& random) {
+void draw_paddings(const Subject& subject, const std::vector<BufferDesc>& buffers, Case& test,
+                   Random& random) {
   const Usage& usage = subject.usage();
-  test.is_in_place = usage.in_place && random.chance(40);
-  // The two may have one shape only at some sizes.
-  test.is_in_place = test.is_in_place && subject.allows_layout(test);
-  const std::vector<BufferDesc> buffers = subject.reference().buffers(test.sizes);
-  // A program's outputs are not in its signature.
-  for (const BufferDesc& buffer : std::span(buffers).subspan(subject.op().buffers.size())) {
-    if (is_shifted && random.chance(50))
-      test.offsets[buffer.name] = random.draw(gen::offset()) * usage.aligned_elements(buffer.dtype);
-  }
-  if (usage.strided.empty() && !test.is_in_place) return;
   // A later attempt makes all alike, which is what some kernels require.
   for (int attempt = 0; attempt < 8; ++attempt) {
     test.paddings.clear();
@@ -214,6 +204,21 @@ void draw_layout(const Subject& subject, Case& test, bool is_shifted, Random& ra
     if (subject.allows_layout(test)) return;
   }
   test.paddings.clear();
+}
+
+/// Draws the use in place and the padding of rows, where the subject allows them.
+void draw_layout(const Subject& subject, Case& test, bool is_shifted, Random& random) {
+  const Usage& usage = subject.usage();
+  test.is_in_place = usage.in_place && random.chance(40);
+  // The two may have one shape only at some sizes.
+  test.is_in_place = test.is_in_place && subject.allows_layout(test);
+  const std::vector<BufferDesc> buffers = subject.reference().buffers(test.sizes);
+  // A program's outputs are not in its signature.
+  for (const BufferDesc& buffer : std::span(buffers).subspan(subject.op().buffers.size())) {
+    if (is_shifted && random.chance(50))
+      test.offsets[buffer.name] = random.draw(gen::offset()) * usage.aligned_elements(buffer.dtype);
+  }
+  if (!usage.strided.empty() || test.is_in_place) draw_paddings(subject, buffers, test, random);
 }
 
 Case draw_data(const Subject& subject, Case test, const Pins& pins, Random& random) {

@@ -230,9 +230,9 @@ class Inquiry {
     Features features = features_of(subject_, *test);
     if (!is_wanted(features)) return Verdict::undecided;
     const Verdict verdict = verdict_of_(*test);
-    if (verdict == Verdict::pass) passing_.push_back(std::move(features));
-    if (verdict != Verdict::fail) return verdict;
-    failing_.push_back(std::move(features));
+    if (verdict == Verdict::undecided) return verdict;
+    (verdict == Verdict::pass ? passing_ : failing_).push_back(std::move(features));
+    if (verdict == Verdict::pass) return verdict;
     note_failing_sizes(test->sizes);
     if (largest_buffer(subject_.op(), test->sizes) < largest_buffer(subject_.op(), witness_.sizes))
       witness_ = std::move(*test);

@@ -21,7 +21,7 @@ std::shared_ptr<const CatalogSubject> make_mutant(const CatalogSubject& original
   const Entry entry{original.entry()->descriptor,
                     mutation.apply(original.entry()->program.kernel())};
   return std::make_shared<CatalogSubject>(original.instance(),
-                                          [entry](const Instance&) { return entry; });
+                                          [own = entry](const Instance&) { return own; });
 }
 
 /// A quick check has one batch of cases. A full one has them all, and those at the kernel's edges.

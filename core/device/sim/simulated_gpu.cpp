@@ -307,7 +307,7 @@ Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
     return &shadow_of(tensors[part.buffer]);
   });
   if (model != execution.windows.end()) {
-    const BufferWindow like = *model;
+    const BufferWindow& like = *model;
     const BufferDesc& buffer = task.buffers[like.buffer];
     for (const int64_t offset : sample_->offsets) {
       const BufferWindow part{
