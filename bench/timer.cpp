@@ -23,7 +23,7 @@ std::vector<std::string> sizes_to_cut(const Subject& subject, const Case& test,
                                       int64_t max_elements) {
   // Work that outgrows the data, as a matrix product's does, may do so this far.
   constexpr double kMostReuse = 64;
-  const int64_t largest = largest_buffer(subject.op(), test.sizes);
+  const int64_t largest = subject.largest_buffer(test.sizes);
   std::vector<std::string> names;
   // Some schedules are cheap only to simulate.
   const double work = std::max(subject.work(test.knobs, test.sizes),

@@ -81,10 +81,10 @@ class JobServer {
     constexpr int64_t kHugeElements = int64_t{1} << 27;
     const auto is_cpu = [&](size_t i) { return backends_.all()[i]->name() == "cpu"; };
     if (!cases.source->subject() || std::ranges::none_of(cases.devices, is_cpu)) return false;
-    return std::ranges::any_of(
-        cases.source->draw(sampling(task), task.index), [](const Trial& one) {
-          return largest_buffer(one.subject->op(), one.test.sizes) > kHugeElements;
-        });
+    return std::ranges::any_of(cases.source->draw(sampling(task), task.index),
+                               [](const Trial& one) {
+                                 return one.subject->largest_buffer(one.test.sizes) > kHugeElements;
+                               });
   }
 
   std::string pack(const Task& task, const Failure& failure, bool is_shrunk,

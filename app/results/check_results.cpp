@@ -31,6 +31,9 @@ void note_coverage(Report& report, const Subject& subject, const CheckResult& re
         fmt::format("; in a typical element, a relative error of {:.0e} would have been caught",
                     *result.gate.typical_resolution);
   }
+  if (reach.samples > 0)
+    report.notes.push_back(
+        fmt::format("in the largest cases of {}, only a sample was checked", name));
   for (const std::string& gap : result.gaps)
     report.notes.push_back(fmt::format("not checked in {}: {}", name, gap));
 }

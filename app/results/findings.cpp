@@ -18,16 +18,15 @@ namespace assay {
 FindingRecord describe_finding(const Subject& subject, const Case& test, const Finding& finding,
                                std::string_view backend, const std::filesystem::path& out) {
   const std::string symptom = symptom_id(subject, test, finding);
-  return {
-      .target = subject.target(),
-      .backend = std::string(backend),
-      .finding = finding,
-      .details = describe(subject.op(), test),
-      .saved = {encode_case(subject, test, finding, backend, out / "cases"),
-                subject.info().program_text.value_or(""), largest_buffer(subject.op(), test.sizes)},
-      // A list of known findings takes a symptom's own id for any fault that has it.
-      .id = backend == kHarness ? symptom : digest(symptom).substr(0, 8),
-      .symptom_id = symptom};
+  return {.target = subject.target(),
+          .backend = std::string(backend),
+          .finding = finding,
+          .details = describe(subject.op(), test),
+          .saved = {encode_case(subject, test, finding, backend, out / "cases"),
+                    subject.info().program_text.value_or(""), subject.largest_buffer(test.sizes)},
+          // A list of known findings takes a symptom's own id for any fault that has it.
+          .id = backend == kHarness ? symptom : digest(symptom).substr(0, 8),
+          .symptom_id = symptom};
 }
 
 FindingRecord describe_failure(const Failure& failure, const std::string& target,

@@ -102,7 +102,90 @@ TEST_F(EarnedPass, ALeadIsTrueOfFailuresFarFromTheFirst) {
   EXPECT_THAT(out, HasSubstr("only when n % 7 == 3 ("));
 }
 
-class EarnedPassOnSim : public CudaSources {};
+TEST_F(EarnedPass, ALeadIsNoRemainderThatAFewSizesShareByChance) {
+  write_relu("n > 1 && n % 3001 == 1",
+             "require = ['n != 3001']\n[domain]\nn = { min = 1, max = 9999 }\nknob = 0");
+  expect_finding(validate(""), "mismatch");
+  EXPECT_THAT(out, Not(HasSubstr("n % ")));
+}
+
+class EarnedPassOnSim : public CudaSources {
+ protected:
+  /// A block for each row of up to 8 million. `wrapped` is the row's offset, in 32 bits.
+  void write_rows(const std::string& statements, const std::string& body,
+                  const std::string& buffers = "") const {
+    write_file(folder / "p.tensor", "program p\n" + statements + "\n");
+    write_file(folder / "k.cu",
+               "__global__ void k(float* dst, float* dst1, const float* src, int cols) {\n"
+               "  const size_t row = blockIdx.x, offset = row * cols, wrapped = (unsigned)offset;\n"
+               "  for (int c = 0; c < cols; ++c) { " +
+                   body + " } }");
+    write_file(
+        folder / "k.toml",
+        "program = 'p.tensor'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\nvalues = 'finite'\n"
+        "args = ['dst', 'dst1', 'src', 'cols']\ngrid = 'rows'\nblock = 1\n[buffers]\n" +
+            buffers +
+            "\n[domain]\nrows = { min = 1, max = 8000000 }\ncols = { min = 1, max = 1024 }");
+  }
+  /// The kernel passes as it is, and fails past 2^32 elements once `from` has become `to`.
+  void expect_wrap_found(const std::string& from, const std::string& to) {
+    const std::string flags = "--backend sim --cases 20";
+    EXPECT_EQ(validate(flags), ExitCode::held) << out << err;
+    edit("k.cu", from, to);
+    ASSERT_EQ(validate(flags), ExitCode::finding) << out << err;
+    EXPECT_EQ(json()["gates"][0]["steps"].back()["name"], "large");
+  }
+  ExitCode check() { return run("check @k.toml --backend sim --out @out --json @r.json"); }
+};
+
+TEST_F(EarnedPassOnSim, AResultThatIsLargerThanTheInputsGetsLargeCases) {
+  write_rows("input src: f32[rows]\noutput broadcast_in_dim(src, to=[rows=rows, cols=cols]), src",
+             "dst[offset + c] = dst1[row] = src[row];");
+  expect_wrap_found("dst[offset", "dst[wrapped");
+}
+
+TEST_F(EarnedPassOnSim, AMaximumOfTheWrongRowShows) {
+  write_rows("input src: f32[rows, cols]\nm = reduce_max(src, over=[cols])\noutput m, m",
+             "dst[row] = dst1[row] = c == 0 ? src[offset] : fmaxf(dst[row], src[offset + c]);");
+  expect_wrap_found("src[offset + c]", "src[wrapped + c]");
+}
+
+TEST_F(EarnedPassOnSim, AReshapedResultIsSampledBesideOneThatAtomicsAddTo) {
+  write_rows(
+      "input src: f32[rows, cols]\n"
+      "output reshape(-src, to=[all=rows * cols]), reduce_sum(src * src, over=[cols])",
+      "dst[offset + c] = -src[offset + c]; atomicAdd(dst1 + row, src[offset + c] * src[offset + "
+      "c]);",
+      "dst1 = { preset = 0 }");
+  edit("k.toml", "[buffers]", "accuracy = 'fast'\n[buffers]");
+  expect_wrap_found("-src[offset", "-src[wrapped");
+}
+
+TEST_F(EarnedPassOnSim, AnEndRunsUnderEachKnob) {
+  write_relu("dst[i] = fmaxf(src[(unsigned short)blockIdx.x * blockDim.x + threadIdx.x], 0);",
+             "float* dst, const float* src, int n",
+             "n = { min = 1, max = 2100000 }\nt = [32, 64, 128]");
+  edit("k.toml", "64)']\nblock = [64]", "t)']\nblock = ['t']");
+  EXPECT_EQ(expect_finding(check(), "mismatch")["knobs"]["t"], 32);
+  edit("k.toml", "grid = [", "grid = [1, ");
+  expect_finding(check(), "invalid_launch");
+}
+
+TEST_F(EarnedPassOnSim, ANumberThatTheCompilerWorksOutIsAnEdge) {
+  write_relu(
+      "constexpr int w = 60, tile = w * (w - 9); dst[i] = n % tile == 0 ? 0 : fmaxf(src[i], 0);");
+  EXPECT_EQ(expect_finding(check(), "mismatch")["sizes"]["n"].get<int>() % 3060, 0);
+}
+
+TEST_F(EarnedPassOnSim, SaysThatOnlyTheStartOfAVeryLongBlockRan) {
+  write_relu("for (long long j = i; j < n; j += 64 * gridDim.x) dst[j] = fmaxf(src[j], 0);",
+             "float* dst, const float* src, int n", "n = { min = 1, max = 2147483647 }");
+  edit("k.toml", "ceil_div(n, 64)", "min(ceil_div(n, 64), 132)");
+  EXPECT_EQ(check(), ExitCode::held) << out;
+  EXPECT_THAT(
+      out,
+      HasSubstr("larger cases ran in whole or in part with no fault, but could not be judged"));
+}
 
 TEST_F(EarnedPassOnSim, ItsWorkDoesNotDependOnTheThreads) {
   write_relu("for (int j = 0; j < 3000; ++j) __nanosleep(j); " + relu,
@@ -121,9 +204,7 @@ TEST_F(EarnedPassOnSim, AProgramsLargeCasesAreSampledAsAnOpsAre) {
   edit("k.cu", "const int i = blockIdx.x", "const long long i = (long long)blockIdx.x");
   write_file(folder / "p.tensor", "program p\ninput src: f32[n]\noutput -src\n");
   edit("k.toml", "op = 'relu'", "program = 'p.tensor'");
-  EXPECT_GT(expect_finding(run("check @k.toml --backend sim --out @out --json @r.json"),
-                           "race")["sizes"]["n"],
-            UINT32_MAX);
+  EXPECT_GT(expect_finding(check(), "race")["sizes"]["n"], UINT32_MAX);
 }
 
 }  // namespace

@@ -83,7 +83,8 @@ struct Execution {
   std::string shortfall;
   /// Whether that is because the simulator lacks something that the code has.
   bool is_unsupported = false;
-  /// Whether only some blocks ran. Poison then stands for an element that is not known.
+  /// Whether only some blocks ran, or only the start of one. Poison then stands for an element that
+  /// is not known.
   bool is_block_sample = false;
   /// For a task with windows: where each result lies. They may be other windows of those shapes.
   std::vector<BufferWindow> windows;

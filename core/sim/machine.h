@@ -56,7 +56,6 @@ class Machine {
   SyncGraph graph;
   /// The work so far. A step is one operation by one warp.
   int64_t steps = 0;
-  int64_t ended_blocks = 0;
 
  private:
   RaceReview& review_;

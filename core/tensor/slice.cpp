@@ -11,6 +11,12 @@ namespace {
 
 using Windows = std::vector<Window>;
 
+/// Elements that are adjacent in row-major order.
+struct Stretch {
+  int64_t first = 0;
+  int64_t length = 1;
+};
+
 /// Works out, for one window of an operation's result, the window of each operand that it reads.
 class Demand {
  public:
@@ -75,18 +81,43 @@ class Demand {
            result_.axes()[axis].extent <= int64_t{2} << format_of(dtype).fraction_bits;
   }
 
+  /// A reshape rearranges each group of adjacent axes by itself. Within a group, the window must be
+  /// one stretch of elements, which must also be a window of the operand.
   bool trace(const Reshape& /*op*/) {
     const Shape from = types_[0]->shape();
-    const Shape from_strides = strides_of(from);
-    const Shape strides = strides_of(result_.shape());
-    for (size_t axis = 0; axis < result_.rank(); ++axis) {
-      if (!is_cut(axis)) continue;
-      size_t source = 0;
-      while (source < from.size() &&
-             (from[source] != result_.axes()[axis].extent || from_strides[source] != strides[axis]))
-        ++source;
-      if (source == from.size()) return false;
-      follow(0, source, axis);
+    const Shape to = result_.shape();
+    if (element_count(to) == 0) return false;
+    for (size_t source = 0, axis = 0; axis < to.size();) {
+      const size_t first_source = source;
+      Stretch stretch;
+      int64_t spanned = 1;
+      int64_t source_spanned = 1;
+      do {
+        if (spanned > source_spanned) {
+          source_spanned *= from[source++];
+          continue;
+        }
+        if (stretch.length > 1 && is_cut(axis)) return false;
+        stretch = {stretch.first * to[axis] + window_.first[axis],
+                   stretch.length * window_.shape[axis]};
+        spanned *= to[axis++];
+      } while (spanned != source_spanned);
+      if (!cover(stretch, first_source, source)) return false;
+    }
+    return true;
+  }
+
+  /// Cuts these axes of the operand to the stretch, if that is a window of them.
+  bool cover(Stretch stretch, size_t begin, size_t end) {
+    Window& window = operands_[0];
+    for (size_t axis = end; axis-- > begin;) {
+      const int64_t extent = window.shape[axis];
+      window.first[axis] = stretch.first % extent;
+      window.shape[axis] = std::min(stretch.length, extent);
+      if (window.first[axis] + window.shape[axis] > extent ||
+          stretch.length % window.shape[axis] != 0)
+        return false;
+      stretch = {stretch.first / extent, stretch.length / window.shape[axis]};
     }
     return true;
   }

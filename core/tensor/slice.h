@@ -19,7 +19,7 @@ struct Slice {
 };
 
 /// Nothing if the window cannot be traced back through some operation: a scan, a custom call, a
-/// reshape that merges or splits the axis that is cut, or a scatter along that axis.
+/// scatter along an axis that is cut, or a reshape before which those elements are no window.
 std::optional<Slice> slice(const Program& program, size_t output, const Window& window);
 
 }  // namespace assay::tensor

@@ -80,7 +80,7 @@ class CampaignCases final : public GeneratedCases {
     std::ranges::stable_sort(cases, {}, gap_before);
     int64_t index = kCasesPerBatch;
     for (Case& test : cases) {
-      if (largest_buffer(own.op(), test.sizes) > most_elements_) continue;
+      if (own.largest_buffer(test.sizes) > most_elements_) continue;
       index += gap_before(test);
       directed_[index] = std::move(test);
     }

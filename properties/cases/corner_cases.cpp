@@ -20,7 +20,7 @@ std::vector<Case> corner_cases(const Subject& subject, const Sampling& sampling)
     std::set<Sizes> seen;
     for (const Placement::Axes& axes : stretched) {
       const std::optional<Sizes> sizes = placement.grown(knobs, least, axes, kMostElements);
-      if (sizes && static_cast<double>(largest_buffer(subject.op(), *sizes)) <= 2 * kMostElements &&
+      if (sizes && static_cast<double>(subject.largest_buffer(*sizes)) <= 2 * kMostElements &&
           seen.insert(*sizes).second)
         cases.push_back(
             placement.place_anyway(knobs, *sizes, Placement::normal, std::ssize(cases)));

@@ -63,9 +63,7 @@ class EdgeFinder {
 
   bool fits_in_memory(const Edge& edge) const {
     const int64_t most = subject_.domain().is_stated() ? kMostStatedElements : kMostImpliedElements;
-    return edge.value() <= most && largest_buffer(subject_.op(), edge.sizes) <= most &&
-           std::ranges::all_of(subject_.reference().buffers(edge.sizes),
-                               [&](const BufferDesc& b) { return element_count(b.shape) <= most; });
+    return edge.value() <= most && subject_.largest_buffer(edge.sizes) <= most;
   }
 
   /// Gives whether it is new.
@@ -88,8 +86,23 @@ class EdgeFinder {
       }
       if (!furthest) continue;
       furthest->is_end = true;
+      if (direction == down) furthest->other_knobs = others_that_take(*furthest);
       add(std::move(*furthest));
     }
+  }
+
+  std::vector<Knobs> others_that_take(const Edge& edge) const {
+    // Each of the largest cases takes seconds on a CPU.
+    if (subject_.usage().only_on != Processor::gpu &&
+        subject_.largest_buffer(edge.sizes) > kMostImpliedElements)
+      return {};
+    std::vector<Knobs> others = settings_;
+    std::erase_if(others, [&](const Knobs& knobs) {
+      return knobs == edge.knobs || !subject_.takes(knobs, edge.sizes);
+    });
+    // The least values give the most blocks.
+    std::ranges::sort(others);
+    return others;
   }
 
   void add_numbers(const std::string& name) {
@@ -131,8 +144,13 @@ Edges edges_of(const Subject& subject, const Sampling& sampling) {
 }
 
 Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge) {
-  return Placement(subject, sampling)
-      .place_anyway(edge.knobs, edge.sizes, Placement::normal, edge.value());
+  Case test = Placement(subject, sampling)
+                  .place_anyway(edge.knobs, edge.sizes, Placement::normal, edge.value());
+  // Ends are few, so a program's are judged whole at the sizes at which an op's are.
+  if (edge.is_end && subject.largest_buffer(edge.sizes) <= int64_t{1} << 22 &&
+      is_judgeable_whole(subject, edge.sizes))
+    test.is_sampled = false;
+  return test;
 }
 
 std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, const Edge& edge) {
@@ -145,6 +163,8 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
     // A sample repeats a tile, which has no last column of its own.
     if (!test.is_sampled) cases.push_back(std::move(test));
   };
+  for (const Knobs& knobs : edge.other_knobs)
+    cases.push_back(placement.place_anyway(knobs, edge.sizes, Placement::normal, edge.value()));
   if (edge.value() >= kLong || subject.op().is_binning()) add(edge.sizes, Placement::probe);
 
   // With a table of one row, all the indices collide, and so fill any list that collects them.

@@ -25,7 +25,7 @@ std::optional<SizeRanges> pinned_domain(const Subject& subject, const Knobs& kno
   if (!pinned.empty() &&
       !subject.domain().nearest_allowed(knobs, smallest, *subject.ranges(knobs, pinned)))
     return std::nullopt;
-  const int64_t elements = std::max(sampling.max_elements, largest_buffer(subject.op(), smallest));
+  const int64_t elements = std::max(sampling.max_elements, subject.largest_buffer(smallest));
   const bool is_one_kernel_of_fixed_sizes = pinned.empty() && subject.knobs().empty();
   // Only a schedule can be wasteful. The reference's own work has to be done in any case.
   if (!is_one_kernel_of_fixed_sizes && subject.domain().work(knobs, smallest).value_or(0) >

@@ -39,7 +39,7 @@ std::optional<Sizes> far_corner(const Subject& subject, const Placement& placeme
     return size.second / std::max<int64_t>(domain.at(size.first).min, 1);
   };
   while (subject.reference().formula_steps(sizes) > 0x1p32 ||
-         largest_buffer(subject.op(), sizes) > int64_t{1} << 26) {
+         subject.largest_buffer(sizes) > int64_t{1} << 26) {
     const auto longest = std::ranges::max_element(sizes, {}, room);
     if (longest == sizes.end() || room(*longest) < 2) break;
     longest->second /= 2;
@@ -55,24 +55,40 @@ class Collection {
 
   /// False if the case is too large to run or to judge.
   bool add(const Knobs& knobs, const std::optional<Sizes>& sizes, Placement::Data data) {
-    constexpr double kMostSteps = 0x1p38;
     if (!sizes) return true;
-    const int64_t elements = largest_buffer(subject_.op(), *sizes);
+    const int64_t elements = subject_.largest_buffer(*sizes);
     // Then it is what all the generated cases were.
     if (*sizes == sampling_.pins.sizes_for(subject_.op()) && elements <= sampling_.max_elements)
       return true;
     std::optional<Case> test = placement_.place(knobs, *sizes, data, std::ssize(cases));
     if (!test || run_steps(subject_, *test) > kMostSteps) return false;
-    // The largest take seconds on a CPU, and one of them shows an index's overflow.
-    const bool is_huge = elements > int64_t{1} << 28;
-    if (seen_.emplace(is_huge ? Knobs{} : knobs, *sizes, is_huge ? Placement::probe : data).second)
-      cases.push_back(std::move(*test));
+    keep(std::move(*test), data);
     return true;
+  }
+
+  /// For a case of which some result cannot be judged. It can still show a stray access, or a wrong
+  /// value in another result.
+  void add_unjudged(const Knobs& knobs, const Sizes& sizes) {
+    if (subject_.largest_buffer(sizes) > int64_t{1} << 36) return;
+    Case test = placement_.place_anyway(knobs, sizes, Placement::normal, std::ssize(cases));
+    if (test.is_sampled && run_steps(subject_, test) <= kMostSteps)
+      keep(std::move(test), Placement::normal);
   }
 
   std::vector<Case> cases;
 
  private:
+  static constexpr double kMostSteps = 0x1p38;
+
+  // One setting of the knobs shows an index's overflow. The largest cases take seconds on a CPU, so
+  // there one kind of data must do.
+  void keep(Case test, Placement::Data data) {
+    const bool is_huge = subject_.largest_buffer(test.sizes) > int64_t{1} << 28;
+    if (is_huge && subject_.usage().only_on != Processor::gpu) data = Placement::probe;
+    if (seen_.emplace(is_huge ? Knobs{} : test.knobs, test.sizes, data).second)
+      cases.push_back(std::move(test));
+  }
+
   const Subject& subject_;
   const Sampling& sampling_;
   const Placement& placement_;
@@ -84,6 +100,7 @@ class Collection {
 std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) {
   constexpr size_t kMostSettings = 12;
   constexpr size_t kCasesPerGoal = 3;
+  constexpr int64_t kLongestShortRow = 2048;
   const Placement placement(subject, sampling);
   const std::vector<Knobs> settings = placement.settings(kMostSettings);
   Collection all(subject, sampling, placement);
@@ -93,9 +110,16 @@ std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) 
       // The first setting has each knob at its greatest.
       const Knobs& knobs = settings[i == 0 ? 0 : ++turn % settings.size()];
       const Sizes modest = placement.modest(knobs, axes.size() > 1 ? 1031 : 33);
-      const Placement::Data data = i < 2 ? Placement::probe : Placement::normal;
-      // What cannot be judged at full size is tried at the most that can.
-      double wanted = elements;
+      const std::optional<Sizes> full = placement.grown(knobs, modest, axes, elements);
+      if (!full) continue;
+      // Long sums need exact data. But rows of small integers all have the same maximum.
+      const bool has_short_rows = full->at(axes.back()) <= kLongestShortRow;
+      const Placement::Data data =
+          i == (has_short_rows ? 0 : 2) ? Placement::normal : Placement::probe;
+      if (all.add(knobs, full, data)) continue;
+      if (i == 0 && subject.domain().is_stated()) all.add_unjudged(knobs, *full);
+      // What cannot be judged at full size is also tried at the most that can.
+      double wanted = elements / 2;
       while (wanted >= 0x1p16 &&
              !all.add(knobs, placement.grown(knobs, modest, axes, wanted), data))
         wanted /= 2;

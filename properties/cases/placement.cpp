@@ -10,10 +10,10 @@ namespace assay {
 namespace {
 
 Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
-                  uint64_t seed) {
+                  bool is_sampled, uint64_t seed) {
   // An offset overflows at the far end of a table, where few random indices fall.
   if (!spec.indexed_axis.empty())
-    return {Pattern::indices, data == Placement::probe ? -1 : 1, 1, seed};
+    return {Pattern::indices, data == Placement::probe || is_sampled ? -1 : 1, 1, seed};
   if (op.is_binning() && spec.role == BufferRole::input)
     return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
   if (spec.role == BufferRole::input && !is_float(spec.dtype(DType::f32)))
@@ -22,6 +22,33 @@ Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data
   if (data == Placement::positive) return {Pattern::positive, -1, 1, seed};
   if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
   return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
+}
+
+/// For each result that the signature lacks: the sizes that its axes grow with, outermost first.
+std::vector<Placement::Axes> further_result_axes(const Reference& reference) {
+  const Sizes usual = reference.typical_sizes();
+  if (!reference.allows(usual)) return {};
+  const size_t first = reference.signature().buffers.size();
+  const std::vector<BufferDesc> before = reference.buffers(usual);
+  std::vector<std::vector<std::pair<int64_t, std::string>>> places(before.size() - first);
+  for (const SizeSpec& size : reference.signature().sizes) {
+    Sizes doubled = usual;
+    doubled[size.name] *= 2;
+    if (places.empty() || !reference.allows(doubled)) continue;
+    const std::vector<BufferDesc> after = reference.buffers(doubled);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Shape& shape = before[first + i].shape;
+      const auto changed = std::ranges::mismatch(shape, after[first + i].shape).in1;
+      if (changed != shape.end()) places[i].emplace_back(changed - shape.begin(), size.name);
+    }
+  }
+  std::vector<Placement::Axes> all;
+  for (auto& own : places) {
+    std::ranges::stable_sort(own, {}, [](const auto& place) { return place.first; });
+    Placement::Axes& axes = all.emplace_back();
+    for (const auto& place : own) axes.push_back(place.second);
+  }
+  return all;
 }
 
 }  // namespace
@@ -54,7 +81,11 @@ std::vector<Knobs> Placement::settings(size_t most) const {
 }
 
 std::vector<Placement::Axes> Placement::buffer_axes() const {
-  std::vector<Axes> all;
+  if (buffer_axes_) return *buffer_axes_;
+  std::vector<Axes>& all = buffer_axes_.emplace();
+  const auto add = [&](Axes axes) {
+    if (!axes.empty() && std::ranges::count(all, axes) == 0) all.push_back(std::move(axes));
+  };
   for (const BufferSpec& spec : subject_.op().buffers) {
     Axes axes;
     for (const std::string& axis : spec.axes) {
@@ -62,8 +93,9 @@ std::vector<Placement::Axes> Placement::buffer_axes() const {
       // A batch is not what makes a kernel's work large.
       if (size && !size->is_batch) axes.push_back(axis);
     }
-    if (!axes.empty() && std::ranges::count(all, axes) == 0) all.push_back(std::move(axes));
+    add(std::move(axes));
   }
+  std::ranges::for_each(further_result_axes(subject_.reference()), add);
   return all;
 }
 
@@ -108,7 +140,8 @@ void Placement::set_data(Case& test, Data data) const {
   for (auto& [name, input] : test.inputs) {
     const BufferSpec& spec = *find_named(op.buffers, name);
     if (auto* recipe = std::get_if<Recipe>(&input))
-      *recipe = subject_.usage().adapt(spec, recipe_for(op, spec, data, recipe->seed));
+      *recipe =
+          subject_.usage().adapt(spec, recipe_for(op, spec, data, test.is_sampled, recipe->seed));
   }
   // Plain scalars leave as few results as can be to overflow, and no bin too narrow to aim at.
   for (const ScalarSpec& spec : op.scalars) {
@@ -119,7 +152,7 @@ void Placement::set_data(Case& test, Data data) const {
 
 std::optional<Case> Placement::place(const Knobs& knobs, const Sizes& sizes, Data data,
                                      int64_t index) const {
-  if (largest_buffer(subject_.op(), sizes) > int64_t{1} << 40) return std::nullopt;
+  if (subject_.largest_buffer(sizes) > int64_t{1} << 40) return std::nullopt;
   Case test = place_anyway(knobs, sizes, data, index);
   const bool is_judgeable = test.is_sampled ? Sample::is_possible(subject_.reference(), sizes)
                                             : is_judgeable_whole(subject_, sizes);
@@ -127,7 +160,7 @@ std::optional<Case> Placement::place(const Knobs& knobs, const Sizes& sizes, Dat
 }
 
 bool is_judgeable_whole(const Subject& subject, const Sizes& sizes) {
-  return largest_buffer(subject.op(), sizes) <= int64_t{1} << 25 &&
+  return subject.largest_buffer(sizes) <= int64_t{1} << 25 &&
          subject.reference().oracle_steps(sizes) <= 1.2e7;
 }
 

@@ -4,7 +4,8 @@
 
 namespace assay {
 
-/// Makes cases at chosen knobs and sizes, where the generators choose at random. Pins are kept.
+/// Makes cases at chosen knobs and sizes, where the generators choose at random. Pins are kept. It
+/// is for one thread.
 class Placement {
  public:
   using Axes = std::vector<std::string>;
@@ -27,7 +28,7 @@ class Placement {
   /// All settings of the knobs if they are no more than `most`. Otherwise that many, among which
   /// are as many of each knob's values as can be.
   std::vector<Knobs> settings(size_t most) const;
-  /// The axes of each of the op's buffers, without repeats.
+  /// The sizes along the axes of each buffer, without repeats.
   std::vector<Axes> buffer_axes() const;
 
   /// For one of settings().
@@ -50,6 +51,7 @@ class Placement {
  private:
   const Subject& subject_;
   const Sampling& sampling_;
+  mutable std::optional<std::vector<Axes>> buffer_axes_;
 };
 
 /// Whether the oracle takes seconds at most over the whole of a case.

@@ -28,6 +28,17 @@ std::optional<WindowShape> find_window_shape(const Reference& reference, const S
     return WindowShape{std::move(shape),
                        part ? part->reference->oracle_steps(part->sizes) : HUGE_VAL};
   };
+  // Where a reshape has merged two axes into this one, a window may hold a row of the inner one.
+  const auto cut_to_one_row = [&](Shape shape, size_t axis) {
+    WindowShape cheapest{shape, HUGE_VAL};
+    const int64_t extent = shape[axis];
+    for (const auto& size : sizes) {
+      shape[axis] = size.second;
+      if (size.second == 0 || size.second >= extent) continue;
+      if (WindowShape cut = priced(shape); cut.steps < cheapest.steps) cheapest = std::move(cut);
+    }
+    return cheapest;
+  };
   WindowShape best = priced(whole);
   while (best.steps > kWantedSteps) {
     const auto factor = static_cast<int64_t>(std::clamp(best.steps / kWantedSteps / 4, 2.0, 16.0));
@@ -36,7 +47,8 @@ std::optional<WindowShape> find_window_shape(const Reference& reference, const S
       if (best.shape[axis] <= 1) continue;
       Shape shape = best.shape;
       shape[axis] = ceil_div(shape[axis], factor);
-      WindowShape cut = priced(std::move(shape));
+      WindowShape cut = priced(shape);
+      if (std::isinf(cut.steps)) cut = cut_to_one_row(best.shape, axis);
       // Of two cuts that save about as much, that of the longer axis keeps the window square.
       const bool is_longer = best.shape[axis] == std::ranges::max(best.shape);
       if (cut.steps < (is_longer && next.steps < best.steps ? 1.05 : 0.95) * next.steps)
@@ -91,19 +103,26 @@ void Sample::add_windows(size_t buffer, const Shape& shape, double steps_each) {
       part.window.first.push_back(i < corners ? ((corner >> bit) & 1) * last
                                               : random.between(0, last));
     }
+    // It may straddle two rows that a reshape has merged.
+    if (!reference_.part(whole_.sizes, part)) {
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        part.window.first[axis] -= part.window.first[axis] % shape[axis];
+    }
     if (std::ranges::count(windows_, part) == 0) windows_.push_back(std::move(part));
   }
 }
 
-Sample::Problem Sample::problem_for(const BufferWindow& window) const {
-  const ReferencePart part = reference_.part(whole_.sizes, window).value();
+std::optional<Sample::Problem> Sample::problem_for(const BufferWindow& window) const {
+  const std::optional<ReferencePart> found = reference_.part(whole_.sizes, window);
+  if (!found) return std::nullopt;
+  const ReferencePart& part = *found;
   OpCall call{&part.reference->signature(), whole_.dtype, part.sizes, whole_.scalars};
   for (const auto& [source, own] : part.sources) {
     call.buffers.push_back(has_contents(buffers_[source].role)
                                ? window_of_tiled(buffers_[source], whole_.buffers[source], own)
                                : HostTensor());
   }
-  return {part.reference, std::move(call)};
+  return Problem{part.reference, std::move(call)};
 }
 
 }  // namespace assay

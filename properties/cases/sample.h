@@ -25,8 +25,9 @@ class Sample {
     std::shared_ptr<const Reference> reference;
     OpCall call;
   };
-  /// The window has the shape of one of windows(), and may lie anywhere.
-  Problem problem_for(const BufferWindow& window) const;
+  /// The window has the shape of one of windows(), and may lie anywhere. Nothing if it cannot be
+  /// worked out by itself there.
+  std::optional<Problem> problem_for(const BufferWindow& window) const;
 
  private:
   void add_windows(size_t buffer, const Shape& shape, double steps_each);

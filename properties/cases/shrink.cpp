@@ -235,7 +235,7 @@ class Shrinker {
     if (!subject_.takes(test) || (keeps_promises_ && subject_.find_broken_promise(test)))
       return false;
     ++attempts_;
-    elements_ += test.is_sampled ? kMostLiteralElements : largest_buffer(subject_.op(), test.sizes);
+    elements_ += test.is_sampled ? kMostLiteralElements : subject_.largest_buffer(test.sizes);
     return still_fails_(test);
   }
 
@@ -255,7 +255,7 @@ Case shrink(const Subject& subject, const Case& failing, const Pins& pins,
   // A recipe's values move when its shape changes, so only literals can be cut down to the
   // culprits.
   Case smaller = shrinker.descend(failing);
-  const int64_t size = largest_buffer(subject.op(), smaller.sizes);
+  const int64_t size = subject.largest_buffer(smaller.sizes);
   if (size > kMostLiteralElements || smaller.is_sampled) return smaller;
   Case smallest = shrinker.descend(with_literals(subject, smaller));
   bool has_cleared = false;

@@ -25,6 +25,8 @@ struct Edge {
   bool is_end;
   Knobs knobs;
   Sizes sizes;
+  /// For an upper end: other settings of the knobs that take these sizes.
+  std::vector<Knobs> other_knobs;
 
   int64_t value() const { return sizes.at(size); }
 };
@@ -41,7 +43,7 @@ Edges edges_of(const Subject& subject, const Sampling& sampling);
 
 /// A case at the edge, with ordinary values.
 Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge);
-/// Further cases there, with values that make a fault at a boundary large.
+/// Further cases there, under other knobs, or with values that make a fault at a boundary large.
 std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, const Edge& edge);
 
 /// A case in place of one on which the oracle allows almost anything. It has plainer values, and

@@ -36,7 +36,7 @@ std::vector<Case> stress_cases(const Subject& subject, const Sampling& sampling)
                                   Placement::data_in_turn(round + index % settings.size()), index)
                 : std::nullopt;
       if (!test || test->is_sampled || run_steps(subject, *test) > kMostSteps ||
-          static_cast<double>(largest_buffer(subject.op(), *sizes)) > 4 * most_elements)
+          static_cast<double>(subject.largest_buffer(*sizes)) > 4 * most_elements)
         continue;
       test->runs = kRunsToShowRaces;
       cases.push_back(std::move(*test));

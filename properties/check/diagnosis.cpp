@@ -48,6 +48,16 @@ void add_bound(const Observations& failing, size_t index, bool is_lower,
        }});
 }
 
+/// Whether the statement is of a size's remainder, which so few values could share by chance.
+bool is_chance_remainder(const std::string& statement, const Observations& failing) {
+  constexpr size_t kFewestValues = 5;
+  const std::string name = statement.substr(0, statement.find(" % "));
+  if (!failing.front().sizes.contains(name)) return false;
+  std::set<int64_t> values;
+  for (const Features& features : failing) values.insert(features.sizes.at(name));
+  return values.size() < kFewestValues;
+}
+
 /// All that hold for every failing case. Those that need no fitted number come first.
 std::vector<Condition> shared_conditions(const Observations& failing) {
   std::vector<Condition> conditions;
@@ -63,7 +73,8 @@ std::vector<Condition> shared_conditions(const Observations& failing) {
     const auto holds = [statement](const Features& features) {
       return std::ranges::count(features.statements, statement) > 0;
     };
-    if (std::ranges::all_of(failing, holds)) conditions.push_back({statement, holds});
+    if (std::ranges::all_of(failing, holds) && !is_chance_remainder(statement, failing))
+      conditions.push_back({statement, holds});
   }
   for (size_t index = 0; index < failing.front().measures.size(); ++index) {
     for (const bool is_lower : {true, false}) add_bound(failing, index, is_lower, conditions);
@@ -196,7 +207,7 @@ class Inquiry {
       if (!condition.text.starts_with(name + " ")) continue;
       std::set<int64_t> values;
       // A run of neighbours at the range's start and on each side of the failing cases, and shorter
-      // runs further out.
+      // runs further out, at their multiples and fractions, and at the numbers in the source.
       const auto add_run = [&, &own = range](int64_t first, int64_t length) {
         for (int64_t value = std::max(first, own.min); value < first + length && value <= own.max;
              ++value)
@@ -210,14 +221,19 @@ class Inquiry {
       add_run(greatest, beside);
       for (int64_t far = 2 * (greatest + 1); far < std::min(range.max, kLongestScanned); far *= 2)
         add_run(far - 4, 8);
+      for (int64_t times = 2; times <= 8 && least < kLongestScanned; ++times) {
+        add_run(times * (least - 1), 2 * times + 1);
+        add_run(least / times - 1, 3);
+      }
+      for (const int64_t number : subject_.domain().numbers(witness.knobs))
+        add_run(std::min(number, kLongestScanned) - 1, 3);
       if (range.max <= kLongestScanned) add_run(range.max - 8, 9);
 
-      const int64_t most =
-          std::max(kLongestScanned, 2 * largest_buffer(subject_.op(), witness.sizes));
+      const int64_t most = std::max(kLongestScanned, 2 * subject_.largest_buffer(witness.sizes));
       for (const int64_t value : values) {
         Case test = witness;
         test.sizes[name] = value;
-        if (largest_buffer(subject_.op(), test.sizes) > most || !subject_.takes(test)) continue;
+        if (subject_.largest_buffer(test.sizes) > most || !subject_.takes(test)) continue;
         if (observe(std::move(test), lacks_it) == Verdict::fail || share_of_time() >= 1)
           return false;
       }
@@ -234,7 +250,7 @@ class Inquiry {
     (verdict == Verdict::pass ? passing_ : failing_).push_back(std::move(features));
     if (verdict == Verdict::pass) return verdict;
     note_failing_sizes(test->sizes);
-    if (largest_buffer(subject_.op(), test->sizes) < largest_buffer(subject_.op(), witness_.sizes))
+    if (subject_.largest_buffer(test->sizes) < subject_.largest_buffer(witness_.sizes))
       witness_ = std::move(*test);
     return verdict;
   }
@@ -288,9 +304,8 @@ class Inquiry {
     if (random.chance(percent)) test->most_blocks = parent.most_blocks;
     test->runs = parent.runs;
     const int64_t most =
-        std::max(2 * largest_buffer(subject_.op(), parent.sizes), 4 * sampling_.max_elements);
-    if (!subject_.takes(*test) || largest_buffer(subject_.op(), test->sizes) > most)
-      return std::nullopt;
+        std::max(2 * subject_.largest_buffer(parent.sizes), 4 * sampling_.max_elements);
+    if (!subject_.takes(*test) || subject_.largest_buffer(test->sizes) > most) return std::nullopt;
     sample_if_large(subject_, *test);
     return test;
   }

@@ -78,7 +78,7 @@ class FailureShrinker {
       return;
     Trial plain{failure_.subject, failure_.shrunk};
     plain.test.runs = std::min(plain.test.runs, kRunsWithEachGarbage);
-    const bool is_small = largest_buffer(plain.subject->op(), plain.test.sizes) <= kSmall;
+    const bool is_small = plain.subject->largest_buffer(plain.test.sizes) <= kSmall;
     for (int i = 0; i < kTries && !failure_.is_intermittent && (is_small || !is_late()); ++i)
       failure_.is_intermittent = !failure_.reproduce(plain, true).finding;
     if (!failure_.is_intermittent) return;

@@ -209,7 +209,7 @@ std::string extent_of(const Failure& failure, const std::vector<Probe>& probes,
   std::string by_sizes = is_near_failing_probes(probes, kind, original.sizes)
                              ? "sizes" + map_of(probes, kind, true)
                              : "";
-  if (original.is_sampled || largest_buffer(subject.op(), original.sizes) > kMostRerunElements)
+  if (original.is_sampled || subject.largest_buffer(original.sizes) > kMostRerunElements)
     return by_sizes;
   const Case plain = plain_case(subject, original.knobs, original.sizes);
   if (subject.takes(plain) && fails(plain)) return by_sizes;

@@ -29,7 +29,7 @@ void add_sizes(const Subject& subject, const Case& test, Features& features) {
   }
   if (test.sizes.size() > 1) {
     // No case is made to lie just under such a bound, so it is rounded down to a power of two.
-    const auto elements = static_cast<uint64_t>(largest_buffer(subject.op(), test.sizes));
+    const auto elements = static_cast<uint64_t>(subject.largest_buffer(test.sizes));
     features.measures.push_back({"a buffer has at least {} elements", "",
                                  static_cast<double>(std::bit_floor(elements)), true});
   }
@@ -121,7 +121,7 @@ void add_edges(const std::string& name, const HostTensor& tensor, const Bins& bi
 
 Features features_of(const Subject& subject, const Case& test) {
   const OpSignature& op = subject.op();
-  Features features{test.knobs};
+  Features features{test.knobs, test.sizes};
   add_layout(subject, test, features);
   add_sizes(subject, test, features);
   for (const auto& [name, value] : test.scalars)

@@ -19,6 +19,7 @@ struct Features {
   };
 
   Knobs knobs;
+  Sizes sizes;
   /// Those that hold, the most telling first: "cols % 4 != 0", "src holds -inf".
   std::vector<std::string> statements;
   /// In the same order for every case of a subject.

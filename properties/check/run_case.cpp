@@ -36,7 +36,7 @@ class CaseRun {
     const Trial& first = trials.front();
     if (first.is_directed && devices_.size() > 1 && devices_.front()->is_simulated() &&
         (first.test.is_sampled ||
-         largest_buffer(first.subject->op(), first.test.sizes) > kMostScreened)) {
+         first.subject->largest_buffer(first.test.sizes) > kMostScreened)) {
       devices_.erase(devices_.begin());
       columns_.erase(columns_.begin());
     }
@@ -92,9 +92,9 @@ class CaseRun {
     for (size_t i = 0; Outcome & outcome : outcomes) {
       const size_t column = columns_[i++];
       results_.tallies[column].add(outcome);
-      results_.tallies[column].elements += largest_buffer(subject->op(), test.sizes);
-      if (outcome.verdict != Verdict::undecided || outcome.is_sample)
-        results_.most_elements = largest_buffer(subject->op(), test.sizes);
+      results_.tallies[column].elements += subject->largest_buffer(test.sizes);
+      if (outcome.verdict != Verdict::undecided)
+        results_.most_elements = subject->largest_buffer(test.sizes);
       if (!is_directed) results_.reach[column].count(outcome);
       if (!outcome.obstacle.empty())
         (is_directed ? results_.shortfall : results_.obstacle) = outcome.obstacle;

@@ -55,6 +55,9 @@ std::optional<Assignment> Stages::begin() {
       if (!check_in_simulator()) return std::nullopt;
       devices = hardware_;
     }
+  } else if (subject_ && subject_->domain().is_stated() && options_.default_steps &&
+             !options_.most_elements && !check_limits(corner_cases(*subject_, options_.sampling))) {
+    return std::nullopt;
   }
   start("cases");
   if (devices.empty()) {
@@ -156,7 +159,7 @@ CheckResult Stages::finish() && {
 }
 
 bool Stages::is_within_cap(const Sizes& sizes) const {
-  return largest_buffer(subject_->op(), sizes) <= options_.most_elements.value_or(INT64_MAX);
+  return subject_->largest_buffer(sizes) <= options_.most_elements.value_or(INT64_MAX);
 }
 
 bool Stages::check_edges() {

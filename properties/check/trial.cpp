@@ -122,9 +122,11 @@ Outcome judge_windows(const Sample& sample, const Task& task, Execution& executi
   std::set<std::string> decided;
   for (size_t i = 0; i < execution.windows.size() && !all.finding; ++i) {
     const std::string& name = task.buffers[execution.windows[i].buffer].name;
-    const auto [reference, call] = sample.problem_for(execution.windows[i]);
-    std::vector<HostTensor> result{std::move(execution.results[i])};
     unseen.insert(name);
+    const std::optional<Sample::Problem> problem = sample.problem_for(execution.windows[i]);
+    if (!problem) continue;
+    const auto& [reference, call] = *problem;
+    std::vector<HostTensor> result{std::move(execution.results[i])};
     const auto is_known = [&](int64_t at) { return result[0].at(at) != poison(result[0].dtype()); };
     if (execution.is_block_sample) {
       if (std::ranges::none_of(std::views::iota(int64_t{0}, result[0].size()), is_known)) continue;

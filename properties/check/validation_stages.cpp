@@ -55,6 +55,7 @@ bool Stages::check_limits(const std::vector<Case>& corners) {
   }
   const int64_t index = found - findings.begin();
   CaseResults results(devices_.size());
+  if (!able_.empty()) results.tallies[able_.front()].failed = 1;
   results.failure = {first_device_name(), **found, subject_, corners[index], index, corners[index]};
   return take_in(std::move(results));
 }
@@ -171,7 +172,7 @@ CaseResults Stages::run_each(const std::vector<Case>& cases) {
       results.shortfall = fmt::format("a run would take about {:.0f} s", expected);
       if (expected <= subject_->usage().time_limit.value_or(kLongestRun) / 2)
         results = run_listed({test}, {device});
-      if (!results.shortfall.empty()) {
+      if (!results.shortfall.empty() && results.reach[device].ran.empty()) {
         fewest_steps_stopped = steps;
         result_.gate.unchecked.push_back(
             fmt::format("on {}, {} and larger: {}", devices_[device]->name(),

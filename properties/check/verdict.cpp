@@ -49,9 +49,10 @@ void add_unjudged_sizes(const Reach& reach, std::vector<std::string>& all) {
   for (const auto& [name, span] : reach.ran) {
     const auto judged = reach.judged.find(name);
     if (judged != reach.judged.end() && judged->second.greatest < span.greatest) {
-      all.push_back(fmt::format(
-          "the results with {} over {}: larger cases ran with no fault, but could not be judged",
-          name, judged->second.greatest));
+      all.push_back(
+          fmt::format("the results with {} over {}: larger cases ran in whole or in part with no "
+                      "fault, but could not be judged",
+                      name, judged->second.greatest));
     }
   }
 }
@@ -128,6 +129,7 @@ void name_gaps(const Subject& subject, const Sampling& sampling, const Edges& ed
   }
   if (const auto knobs = missed_knob_values(subject, sampling, reach); !knobs.empty())
     result.gaps.push_back("the knobs' values " + list_values(knobs));
+  add_unjudged_sizes(reach, result.gaps);
 }
 
 void Stages::describe_coverage() {
@@ -153,7 +155,6 @@ void Stages::describe_coverage() {
   add_pins(*subject_, options_.sampling.pins, all);
   std::ranges::copy(result_.gaps, std::back_inserter(all));
   add_settings(*subject_, options_.sampling.pins, reach(), all);
-  add_unjudged_sizes(reach(), all);
   if (reach().samples > 0) {
     all.emplace_back(
         hardware_.empty()

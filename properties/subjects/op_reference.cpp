@@ -35,7 +35,7 @@ class OpReference final : public Reference {
   double work(const Sizes& sizes) const override {
     // One element takes about as long as this many multiply-adds.
     constexpr double kProductsPerElement = 16;
-    return std::max(static_cast<double>(largest_buffer(signature(), sizes)),
+    return std::max(static_cast<double>(largest_buffer(sizes)),
                     formula_steps(sizes) / kProductsPerElement);
   }
 

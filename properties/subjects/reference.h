@@ -70,6 +70,10 @@ class Reference : public std::enable_shared_from_this<Reference> {
   /// All its buffers, dense: those of the signature, and then any further results.
   virtual std::vector<BufferDesc> buffers(const Sizes& sizes) const = 0;
 
+  /// The elements in the largest of those. Saturates.
+  virtual int64_t largest_buffer(const Sizes& sizes) const {
+    return assay::largest_buffer(signature_, sizes);
+  }
   virtual Sizes typical_sizes() const = 0;
   virtual bool allows(const Sizes& /*sizes*/) const { return true; }
 

@@ -107,7 +107,8 @@ double Subject::work(const Knobs& knobs, const Sizes& sizes) const {
 
 bool Subject::fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const {
   constexpr double kFewTiles = 4;
-  if (largest_buffer(op(), sizes) > max_elements) return false;
+  // This leaves out a program's results, which work() counts, as it is far cheaper.
+  if (assay::largest_buffer(op(), sizes) > max_elements) return false;
   const double steps = work(knobs, sizes);
   const auto budget = static_cast<double>(max_elements);
   if (steps <= 2 * budget) return true;
@@ -121,9 +122,11 @@ bool Subject::fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements)
 }
 
 Task task_for(const Subject& subject, const Case& test) {
-  // A lone GPU thread takes about 200 ns over an element.
+  // A lone GPU thread takes about 200 ns over an element, and a CPU many seconds over the largest.
+  const double longest =
+      test.is_sampled && subject.usage().only_on == Processor::cpu ? 4 * kLongestRun : kLongestRun;
   const double by_work =
-      std::min(2 + 2e-7 * subject.reference().formula_steps(test.sizes), kLongestRun);
+      std::min(2 + 2e-7 * subject.reference().formula_steps(test.sizes), longest);
   return {.buffers = subject.buffers(test),
           .run = [&](Device& device, DeviceTensors tensors) { subject.run(test, device, tensors); },
           .runs = test.runs,

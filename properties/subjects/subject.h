@@ -91,6 +91,7 @@ class Subject {
   /// The reference's buffers, as they lie in memory in this case.
   std::vector<BufferDesc> buffers(const Case& test) const;
 
+  int64_t largest_buffer(const Sizes& sizes) const { return reference_->largest_buffer(sizes); }
   /// Roughly the elements that a case steps over. It keeps generated cases quick.
   double work(const Knobs& knobs, const Sizes& sizes) const;
   /// Whether no buffer is over `max_elements`, and the work is at most twice that. Where a single

@@ -140,6 +140,7 @@ TEST_F(Manifests, ErrorsNameTheFileTheLineAndTheCause) {
            {"buffers = { src = { preset = 0 } }", ":8: src has no key 'preset'"},
            {"buffers = { src = { strides = [1] } }", ":8: src has 2 axes"},
            {"buffers = { dst = { updates = 'x' } }", ":8: there is no input named 'x'"},
+           {"buffers = { dst = { preset = 1e99 } }", ":8: 1e+99 does not fit f32"},
            {"buffers = { rows = { scratch = [1] } }", ":8: the name rows is taken"},
            {"buffers = { work = { scratch = ['n'] } }", ":8: in \"n\": 'n' is no size or knob"},
            {"alignment = 12", ":8: alignment must be a power of two"},

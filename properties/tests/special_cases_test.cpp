@@ -39,7 +39,7 @@ TEST(LargeCases, IndicesReachTheFarEndOfAHugeTable) {
 void expect_windows_of_whole(const Subject& subject, const Case& test) {
   const Sample sample(subject, test);
   const auto true_window = [&](const BufferWindow& window) {
-    const auto [reference, call] = sample.problem_for(window);
+    const auto [reference, call] = sample.problem_for(window).value();
     return reference->true_results(call, {}).front();
   };
   EXPECT_GT(sample.windows().size(), 2) << subject.target();

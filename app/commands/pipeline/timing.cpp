@@ -23,7 +23,7 @@ bool is_small(const Subject& subject, const Sizes& sizes) {
   const int64_t most = Sampling().max_elements;
   return subject.knobs().empty() && subject.takes({}, sizes)
              ? subject.fits({}, sizes, most)
-             : largest_buffer(subject.op(), sizes) <= most;
+             : subject.largest_buffer(sizes) <= most;
 }
 
 }  // namespace

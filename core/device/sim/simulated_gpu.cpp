@@ -29,11 +29,13 @@ bool do_blocks_cooperate(const ptx::Code& code) {
   return code.has<ptx::Load>(listens) || code.has<ptx::Atomic>(listens);
 }
 
-/// A window of this shape that holds the position.
-Window window_around(const Shape& position, const Shape& shape) {
-  Window window{Shape(shape.size()), shape};
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    window.first[axis] = std::max<int64_t>(position[axis] + 1 - shape[axis], 0);
+/// The window that holds this byte, if the buffer is tiled with windows of this shape.
+Window window_around(const BufferDesc& buffer, int64_t offset, const Shape& shape) {
+  Window window{buffer.position_of(offset / size_of(buffer.dtype)), shape};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    window.first[axis] =
+        std::min(window.first[axis] / shape[axis] * shape[axis], buffer.shape[axis] - shape[axis]);
+  }
   return window;
 }
 
@@ -243,8 +245,9 @@ Execution SimulatedGpu::execute(const Task& task) {
   } catch (const sim::Fault& fault) {
     // At that size a sound block may well take longer than a sample can.
     const bool is_merely_long = task.windows && fault.finding().kind == FindingKind::timeout;
-    execution = is_merely_long ? Execution{.shortfall = "one block takes too long"}
-                               : Execution{.finding = fault.finding()};
+    execution = is_merely_long
+                    ? Execution{.shortfall = "one block takes too long", .is_block_sample = true}
+                    : Execution{.finding = fault.finding()};
   } catch (const LaunchError& error) {
     execution = {.finding = finding_from(error)};
   }
@@ -255,14 +258,13 @@ Execution SimulatedGpu::execute(const Task& task) {
 }
 
 Execution SimulatedGpu::run_and_read(const Task& task, DeviceTensors tensors) {
-  const int64_t blocks_before = machine_.ended_blocks;
   try {
     task.run(*this, tensors);
     return sample_ ? read_sample(task, tensors) : read_results(task, tensors);
   } catch (const sim::Abandoned& reason) {
     // Whatever else is left open, a racing read may have reached the results.
     machine_.check_results(sim::Taint::racing_read);
-    return {.shortfall = reason.what(), .is_block_sample = machine_.ended_blocks > blocks_before};
+    return {.shortfall = reason.what(), .is_block_sample = true};
   }
 }
 
@@ -287,10 +289,11 @@ Execution SimulatedGpu::read_results(const Task& task, DeviceTensors tensors) {
 }
 
 Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
-  if (launched_.count > 1 || sample_->do_blocks_cooperate ||
-      std::ranges::any_of(machine_.allocations(), &sim::ShadowBuffer::has_atomic_writes))
+  if (launched_.count > 1 || sample_->do_blocks_cooperate)
     throw sim::Abandoned("{}, and its results depend on the others", kOnlySampled);
-  if (!sample_->gap.empty()) throw sim::Fault(FindingKind::unwritten_output, "{}", sample_->gap);
+  const sim::ShadowBuffer* watched = ptx::watched_result(machine_);
+  if (!sample_->gap.empty() && !watched->has_atomic_writes())
+    throw sim::Fault(FindingKind::unwritten_output, "{}", sample_->gap);
 
   Execution execution = read_results(task, tensors);
   execution.is_block_sample = true;
@@ -302,7 +305,6 @@ Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
 
   // The sample's blocks may have written far from the windows that were asked for.
   constexpr size_t kMostAdded = 3;
-  const sim::ShadowBuffer* watched = ptx::watched_result(machine_);
   const auto model = std::ranges::find(execution.windows, watched, [&](const BufferWindow& part) {
     return &shadow_of(tensors[part.buffer]);
   });
@@ -310,9 +312,7 @@ Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
     const BufferWindow& like = *model;
     const BufferDesc& buffer = task.buffers[like.buffer];
     for (const int64_t offset : sample_->offsets) {
-      const BufferWindow part{
-          like.buffer,
-          window_around(buffer.position_of(offset / size_of(buffer.dtype)), like.window.shape)};
+      const BufferWindow part{like.buffer, window_around(buffer, offset, like.window.shape)};
       if (parts.size() == task.windows->size() + kMostAdded || std::ranges::count(parts, part) > 0)
         continue;
       parts.push_back(part);
@@ -320,7 +320,13 @@ Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
     }
     execution.windows = parts;
   }
-  for (size_t i = 0; i < parts.size(); ++i) forget_unchanged(execution.results[i], task, parts[i]);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    HostTensor& values = execution.results[i];
+    forget_unchanged(values, task, parts[i]);
+    // The blocks that did not run may have more to add.
+    if (shadow_of(tensors[parts[i].buffer]).has_atomic_writes())
+      fill_elements(values.bytes(), poison(values.dtype()));
+  }
   return execution;
 }
 

@@ -48,12 +48,13 @@ std::set<int64_t> numbers_in_source(std::string_view text) {
 }
 
 std::set<int64_t> numbers_compared_in_ptx(std::string_view ptx) {
-  constexpr std::array kMnemonics{"setp.", "min.", "max.", "rem."};
+  // A remainder by a constant becomes a product with that constant.
+  constexpr std::array kMnemonics{"setp.", "min.", "max.", "rem.", "mul.lo.", "mad.lo."};
   std::set<int64_t> numbers;
   for (const std::string_view line : split(ptx, '\n')) {
     const auto has = [line = trimmed(line)](const char* start) { return line.starts_with(start); };
     if (std::ranges::any_of(kMnemonics, has))
-      numbers.merge(numbers_in_source(line.substr(std::min(line.rfind(','), line.size()))));
+      numbers.merge(numbers_in_source(line.substr(std::min(line.find(','), line.size()))));
   }
   return numbers;
 }

@@ -60,7 +60,6 @@ void Interpreter::run_launch() {
     copies_.clear();
     for (ShadowBuffer* buffer : shared_) buffer->forget();
     run(kernel_.body, everyone);
-    ++machine_.ended_blocks;
   }
 }
 

@@ -84,7 +84,6 @@ class Scheduler {
     }
     idle_.push_back(&block);
     ++record_.blocks;
-    ++grid_.machine.ended_blocks;
     if (sample_) sample_->note_end();
     record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
     if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+#include <numeric>
 #include "core/base/util/text.h"
 
 namespace assay {
@@ -24,7 +26,11 @@ std::vector<Expression> read_expressions(const Setting& list,
 }
 
 Scalar read_preset(const Setting& setting, DType dtype) {
-  if (is_float(dtype)) return Scalar::from_double(dtype, setting.number());
+  if (is_float(dtype)) {
+    if (std::isfinite(setting.number()) && std::abs(setting.number()) > format_of(dtype).largest())
+      setting.fail("{} does not fit {}", setting.number(), name_of(dtype));
+    return Scalar::from_double(dtype, setting.number());
+  }
   const Scalar value = Scalar::from_integer(dtype, setting.integer());
   if (value.to_integer() != setting.integer())
     setting.fail("{} does not fit {}", setting.integer(), name_of(dtype));
@@ -147,6 +153,10 @@ std::vector<BufferDesc> BufferTable::scratch(const Bindings& bindings) const {
                    .shape = evaluate_all(entry.shape, bindings),
                    .role = BufferRole::scratch,
                    .preset = entry.preset});
+    const Shape& shape = all.back().shape;
+    if (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > 0x1p56)
+      throw InputError("{}", entry.origin.says(fmt::format("the shape {} of {} is too large", shape,
+                                                           entry.name)));
   }
   return all;
 }

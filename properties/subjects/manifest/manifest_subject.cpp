@@ -33,6 +33,12 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
   if (usage.has_finite_values)
     all.emplace_back("NaN, infinities, and very large or small values (values = \"finite\")");
   if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
+  const auto has_wide_indices = [](const BufferSpec& spec) {
+    return !spec.indexed_axis.empty() && !is_subset(spec.dtype(DType::f32), DType::i32);
+  };
+  if (!usage.has_indices_in_range &&
+      std::ranges::any_of(manifest.reference->signature().buffers, has_wide_indices))
+    all.emplace_back("indices that an i32 cannot hold");
   if (usage.alignment > size_of(manifest.reference->dtype()))
     all.push_back(fmt::format("buffers that are not aligned to {} bytes", usage.alignment));
   const OpSignature* op = manifest.reference->catalog_op();

@@ -143,6 +143,15 @@ std::vector<BufferDesc> ProgramReference::buffers(const Sizes& sizes) const {
   return all;
 }
 
+int64_t ProgramReference::largest_buffer(const Sizes& sizes) const {
+  int64_t largest = Reference::largest_buffer(sizes);
+  if (!allows(sizes)) return largest;
+  const std::shared_ptr<const Resolved> resolved = at(sizes);
+  for (const tensor::ValueId output : resolved->program.outputs())
+    largest = std::max(largest, resolved->program.type_of(output).elements());
+  return largest;
+}
+
 Sizes ProgramReference::typical_sizes() const {
   constexpr int64_t kLong = 4096;
   const std::vector<SizeSpec>& specs = signature().sizes;
@@ -165,7 +174,7 @@ double ProgramReference::formula_steps(const Sizes& sizes) const {
   // A catalog kernel does about this many operations for each of its elements.
   constexpr double kOperationsPerElement = 4;
   if (!allows(sizes)) return HUGE_VAL;
-  return std::max(static_cast<double>(largest_buffer(signature(), sizes)),
+  return std::max(static_cast<double>(largest_buffer(sizes)),
                   estimate_steps(at(sizes)->program) / kOperationsPerElement);
 }
 

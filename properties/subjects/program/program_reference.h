@@ -26,6 +26,7 @@ class ProgramReference final : public Reference {
   std::shared_ptr<const Resolved> at(const Sizes& sizes) const;
 
   std::vector<BufferDesc> buffers(const Sizes& sizes) const override;
+  int64_t largest_buffer(const Sizes& sizes) const override;
   Sizes typical_sizes() const override;
   bool allows(const Sizes& sizes) const override;
   double formula_steps(const Sizes& sizes) const override;
