@@ -8,13 +8,14 @@
 
 namespace assay {
 
-/// One value of any dtype: its bytes in memory, zero-extended.
+/// One value of any dtype: its bytes in memory, zero-extended. The conversions are always inlined,
+/// so that a loop over a constant dtype keeps only its own branch.
 struct Scalar {
   DType dtype = DType::i32;
   uint64_t bits = 0;
 
   /// Floats round to nearest even. Integers truncate and saturate, and NaN gives 0.
-  static Scalar from_double(DType dtype, double value) {
+  [[gnu::always_inline]] static Scalar from_double(DType dtype, double value) {
     if (dtype == DType::f32) return {dtype, std::bit_cast<uint32_t>(static_cast<float>(value))};
     if (is_minifloat(dtype)) return {dtype, narrow_to_minifloat(value, dtype)};
     return other_from_double(dtype, value);
@@ -23,7 +24,7 @@ struct Scalar {
   static Scalar from_integer(DType dtype, int64_t value);
 
   /// Exact, except for an i64 beyond 2^53.
-  double to_double() const {
+  [[gnu::always_inline]] double to_double() const {
     if (dtype == DType::f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
     if (dtype == DType::bf16) return std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
     if (is_minifloat(dtype)) return widen_minifloat(bits, dtype);
