@@ -66,6 +66,30 @@ class Collection {
     return true;
   }
 
+  /// Each attempt at a goal has its own kind of data.
+  void pursue(const Goal& goal, const Knobs& knobs, size_t attempt) {
+    constexpr int64_t kLongestShortRow = 2048;
+    const auto& [axes, elements] = goal;
+    const Sizes modest = placement_.modest(knobs, axes.size() > 1 ? 1031 : 33);
+    const std::optional<Sizes> full = placement_.grown(knobs, modest, axes, elements);
+    if (!full) return;
+    // Long sums need exact data. But rows of small integers all have the same maximum.
+    const bool has_short_rows = full->at(axes.back()) <= kLongestShortRow;
+    const Placement::Data data =
+        attempt == (has_short_rows ? 0 : 2) ? Placement::normal : Placement::probe;
+    if (add(knobs, full, data)) return;
+    if (attempt == 0 && subject_.domain().is_stated()) add_unjudged(knobs, *full);
+    // What cannot be judged at full size is also tried at the most that can.
+    double wanted = elements / 2;
+    while (wanted >= 0x1p16 && !add(knobs, placement_.grown(knobs, modest, axes, wanted), data))
+      wanted /= 2;
+  }
+
+  std::vector<Case> cases;
+
+ private:
+  static constexpr double kMostSteps = 0x1p38;
+
   /// For a case of which some result cannot be judged. It can still show a stray access, or a wrong
   /// value in another result.
   void add_unjudged(const Knobs& knobs, const Sizes& sizes) {
@@ -74,11 +98,6 @@ class Collection {
     if (test.is_sampled && run_steps(subject_, test) <= kMostSteps)
       keep(std::move(test), Placement::normal);
   }
-
-  std::vector<Case> cases;
-
- private:
-  static constexpr double kMostSteps = 0x1p38;
 
   // One setting of the knobs shows an index's overflow. The largest cases take seconds on a CPU, so
   // there one kind of data must do.
@@ -100,29 +119,15 @@ class Collection {
 std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling) {
   constexpr size_t kMostSettings = 12;
   constexpr size_t kCasesPerGoal = 3;
-  constexpr int64_t kLongestShortRow = 2048;
   const Placement placement(subject, sampling);
   const std::vector<Knobs> settings = placement.settings(kMostSettings);
   Collection all(subject, sampling, placement);
   size_t turn = 0;
-  for (const auto& [axes, elements] : large_goals(subject, placement)) {
+  for (const Goal& goal : large_goals(subject, placement)) {
     for (size_t i = 0; i < kCasesPerGoal && !settings.empty(); ++i) {
       // The first setting has each knob at its greatest.
       const Knobs& knobs = settings[i == 0 ? 0 : ++turn % settings.size()];
-      const Sizes modest = placement.modest(knobs, axes.size() > 1 ? 1031 : 33);
-      const std::optional<Sizes> full = placement.grown(knobs, modest, axes, elements);
-      if (!full) continue;
-      // Long sums need exact data. But rows of small integers all have the same maximum.
-      const bool has_short_rows = full->at(axes.back()) <= kLongestShortRow;
-      const Placement::Data data =
-          i == (has_short_rows ? 0 : 2) ? Placement::normal : Placement::probe;
-      if (all.add(knobs, full, data)) continue;
-      if (i == 0 && subject.domain().is_stated()) all.add_unjudged(knobs, *full);
-      // What cannot be judged at full size is also tried at the most that can.
-      double wanted = elements / 2;
-      while (wanted >= 0x1p16 &&
-             !all.add(knobs, placement.grown(knobs, modest, axes, wanted), data))
-        wanted /= 2;
+      all.pursue(goal, knobs, i);
     }
   }
   for (size_t i = 0; i < std::min(kCasesPerGoal, settings.size()); ++i)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "core/base/util/integer.h"
 #include "properties/cases/random.h"
 
@@ -17,38 +18,47 @@ struct WindowShape {
   double steps;
 };
 
-/// Cuts whichever axis saves the most work, until the window is cheap or no cut helps.
-std::optional<WindowShape> find_window_shape(const Reference& reference, const Sizes& sizes,
-                                             size_t buffer, const Shape& whole) {
-  const auto priced = [&](Shape shape) {
+/// Tells what it costs to judge windows of one result.
+struct WindowPrices {
+  const Reference& reference;
+  const Sizes& sizes;
+  size_t buffer;
+  const Shape& whole;
+
+  /// The price is infinite if such a window cannot be worked out by itself.
+  WindowShape of(Shape shape) const {
     // The far corner, since a window that starts at 0 may be simpler than the others.
     Shape first = whole;
     for (size_t axis = 0; axis < shape.size(); ++axis) first[axis] -= shape[axis];
     const std::optional<ReferencePart> part = reference.part(sizes, {buffer, {first, shape}});
-    return WindowShape{std::move(shape),
-                       part ? part->reference->oracle_steps(part->sizes) : HUGE_VAL};
-  };
-  // Where a reshape has merged two axes into this one, a window may hold a row of the inner one.
-  const auto cut_to_one_row = [&](Shape shape, size_t axis) {
-    WindowShape cheapest{shape, HUGE_VAL};
-    const int64_t extent = shape[axis];
+    return {std::move(shape), part ? part->reference->oracle_steps(part->sizes) : HUGE_VAL};
+  }
+
+  WindowShape of_cut(Shape shape, size_t axis, int64_t factor) const {
+    const int64_t extent = std::exchange(shape[axis], ceil_div(shape[axis], factor));
+    WindowShape cheapest = of(shape);
+    if (std::isfinite(cheapest.steps)) return cheapest;
+    // Where a reshape has merged two axes into this one, a window may hold a row of the inner one.
     for (const auto& size : sizes) {
       shape[axis] = size.second;
       if (size.second == 0 || size.second >= extent) continue;
-      if (WindowShape cut = priced(shape); cut.steps < cheapest.steps) cheapest = std::move(cut);
+      if (WindowShape cut = of(shape); cut.steps < cheapest.steps) cheapest = std::move(cut);
     }
     return cheapest;
-  };
-  WindowShape best = priced(whole);
+  }
+};
+
+/// Cuts whichever axis saves the most work, until the window is cheap or no cut helps.
+std::optional<WindowShape> find_window_shape(const Reference& reference, const Sizes& sizes,
+                                             size_t buffer, const Shape& whole) {
+  const WindowPrices prices{reference, sizes, buffer, whole};
+  WindowShape best = prices.of(whole);
   while (best.steps > kWantedSteps) {
     const auto factor = static_cast<int64_t>(std::clamp(best.steps / kWantedSteps / 4, 2.0, 16.0));
     WindowShape next = best;
     for (size_t axis = 0; axis < whole.size(); ++axis) {
       if (best.shape[axis] <= 1) continue;
-      Shape shape = best.shape;
-      shape[axis] = ceil_div(shape[axis], factor);
-      WindowShape cut = priced(shape);
-      if (std::isinf(cut.steps)) cut = cut_to_one_row(best.shape, axis);
+      WindowShape cut = prices.of_cut(best.shape, axis, factor);
       // Of two cuts that save about as much, that of the longer axis keeps the window square.
       const bool is_longer = best.shape[axis] == std::ranges::max(best.shape);
       if (cut.steps < (is_longer && next.steps < best.steps ? 1.05 : 0.95) * next.steps)

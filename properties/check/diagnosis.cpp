@@ -199,38 +199,13 @@ class Inquiry {
   /// A fault that comes back at intervals can slip between cases that are drawn at random. So each
   /// size that the condition names is also stepped through, in a case that is known to fail.
   bool survives_scan(const Condition& condition, const Wanted& lacks_it) {
-    constexpr int64_t kRun = 256;
     const Case witness = witness_;
     const SizeRanges ranges =
         *subject_.ranges(witness.knobs, sampling_.pins.sizes_for(subject_.op()));
     for (const auto& [name, range] : ranges) {
       if (!condition.text.starts_with(name + " ")) continue;
-      std::set<int64_t> values;
-      // A run of neighbours at the range's start and on each side of the failing cases, and shorter
-      // runs further out, at their multiples and fractions, and at the numbers in the source.
-      const auto add_run = [&, &own = range](int64_t first, int64_t length) {
-        for (int64_t value = std::max(first, own.min); value < first + length && value <= own.max;
-             ++value)
-          values.insert(value);
-      };
-      const auto [least, greatest] = failing_sizes_.at(name);
-      add_run(range.min, kRun);
-      // Long cases leave time for fewer.
-      const int64_t beside = std::clamp<int64_t>((1 << 21) / (least + 1), 16, kRun);
-      add_run(least - beside, beside);
-      add_run(greatest, beside);
-      for (int64_t far = 2 * (greatest + 1); far < std::min(range.max, kLongestScanned); far *= 2)
-        add_run(far - 4, 8);
-      for (int64_t times = 2; times <= 8 && least < kLongestScanned; ++times) {
-        add_run(times * (least - 1), 2 * times + 1);
-        add_run(least / times - 1, 3);
-      }
-      for (const int64_t number : subject_.domain().numbers(witness.knobs))
-        add_run(std::min(number, kLongestScanned) - 1, 3);
-      if (range.max <= kLongestScanned) add_run(range.max - 8, 9);
-
       const int64_t most = std::max(kLongestScanned, 2 * subject_.largest_buffer(witness.sizes));
-      for (const int64_t value : values) {
+      for (const int64_t value : values_to_scan(name, range)) {
         Case test = witness;
         test.sizes[name] = value;
         if (subject_.largest_buffer(test.sizes) > most || !subject_.takes(test)) continue;
@@ -239,6 +214,34 @@ class Inquiry {
       }
     }
     return true;
+  }
+
+  /// A run of neighbours at the range's start and on each side of the failing cases, and shorter
+  /// runs further out, at their multiples and fractions, and at the numbers in the source.
+  std::set<int64_t> values_to_scan(const std::string& name, const SizeRange& range) const {
+    constexpr int64_t kRun = 256;
+    std::set<int64_t> values;
+    const auto add_run = [&](int64_t first, int64_t length) {
+      for (int64_t value = std::max(first, range.min); value < first + length && value <= range.max;
+           ++value)
+        values.insert(value);
+    };
+    const auto [least, greatest] = failing_sizes_.at(name);
+    add_run(range.min, kRun);
+    // Long cases leave time for fewer.
+    const int64_t beside = std::clamp<int64_t>((1 << 21) / (least + 1), 16, kRun);
+    add_run(least - beside, beside);
+    add_run(greatest, beside);
+    for (int64_t far = 2 * (greatest + 1); far < std::min(range.max, kLongestScanned); far *= 2)
+      add_run(far - 4, 8);
+    for (int64_t times = 2; times <= 8 && least < kLongestScanned; ++times) {
+      add_run(times * (least - 1), 2 * times + 1);
+      add_run(least / times - 1, 3);
+    }
+    for (const int64_t number : subject_.domain().numbers(witness_.knobs))
+      add_run(std::min(number, kLongestScanned) - 1, 3);
+    if (range.max <= kLongestScanned) add_run(range.max - 8, 9);
+    return values;
   }
 
   Verdict observe(std::optional<Case> test, const Wanted& is_wanted) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include <cmath>
-#include <numeric>
 #include "core/base/util/text.h"
 
 namespace assay {
@@ -154,7 +153,9 @@ std::vector<BufferDesc> BufferTable::scratch(const Bindings& bindings) const {
                    .role = BufferRole::scratch,
                    .preset = entry.preset});
     const Shape& shape = all.back().shape;
-    if (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > 0x1p56)
+    double elements = 1;
+    for (const int64_t extent : shape) elements *= static_cast<double>(extent);
+    if (elements > 0x1p56)
       throw InputError("{}", entry.origin.says(fmt::format("the shape {} of {} is too large", shape,
                                                            entry.name)));
   }
