@@ -1,13 +1,12 @@
 #include <algorithm>
 
+#include <map>
 #include "properties/cases/placement.h"
 #include "properties/cases/special_cases.h"
 
 namespace assay {
 namespace {
 
-/// A buffer of more elements fits no device.
-constexpr int64_t kMostStatedElements = int64_t{1} << 36;
 /// A range that nobody has stated has a real end only if a kernel's own bound makes one.
 constexpr int64_t kMostImpliedElements = int64_t{1} << 24;
 
@@ -21,6 +20,11 @@ class EdgeFinder {
   Edges find() && {
     for (const SizeSpec& size : subject_.op().sizes) add_ends(size.name);
     const auto ends = std::ssize(edges_.all);
+    const std::set<int64_t> in_reference = subject_.reference().numbers();
+    for (const Knobs& knobs : settings_) {
+      std::set<int64_t>& own = numbers_[knobs] = subject_.domain().numbers(knobs);
+      own.insert(in_reference.begin(), in_reference.end());
+    }
     for (const SizeSpec& size : subject_.op().sizes) add_numbers(size.name);
     std::stable_sort(edges_.all.begin() + ends, edges_.all.end(),
                      [&](const Edge& a, const Edge& b) {
@@ -62,7 +66,8 @@ class EdgeFinder {
   }
 
   bool fits_in_memory(const Edge& edge) const {
-    const int64_t most = subject_.domain().is_stated() ? kMostStatedElements : kMostImpliedElements;
+    const int64_t most =
+        subject_.domain().is_stated() ? kMostElementsOnADevice : kMostImpliedElements;
     return edge.value() <= most && subject_.largest_buffer(edge.sizes) <= most;
   }
 
@@ -109,11 +114,9 @@ class EdgeFinder {
     constexpr int kMostPerSize = 192;
     int added = 0;
     for (const Knobs& knobs : settings_) {
-      std::set<int64_t> numbers = subject_.domain().numbers(knobs);
-      numbers.merge(subject_.reference().numbers());
       const SizeRange range = placement_.ranges(knobs).at(name);
-      for (const int64_t number : numbers) {
-        if (!range.contains(number) || number > kMostStatedElements ||
+      for (const int64_t number : numbers_.at(knobs)) {
+        if (!range.contains(number) || number > kMostElementsOnADevice ||
             !tried_.emplace(name, number).second)
           continue;
         if (added >= kMostPerSize) {
@@ -132,6 +135,8 @@ class EdgeFinder {
   const Subject& subject_;
   Placement placement_;
   std::vector<Knobs> settings_;
+  /// The numbers in the source, the manifest and the reference, under each of those settings.
+  std::map<Knobs, std::set<int64_t>> numbers_;
   std::set<std::pair<std::string, int64_t>> seen_;
   std::set<std::pair<std::string, int64_t>> tried_;
   Edges edges_;
@@ -154,8 +159,6 @@ Case case_at(const Subject& subject, const Sampling& sampling, const Edge& edge)
 }
 
 std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, const Edge& edge) {
-  // From this length on, the radii of sums are wide unless the sums are exact.
-  constexpr int64_t kLong = 2048;
   const Placement placement(subject, sampling);
   std::vector<Case> cases;
   const auto add = [&](const Sizes& sizes, Placement::Data data) {
@@ -165,7 +168,7 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
   };
   for (const Knobs& knobs : edge.other_knobs)
     cases.push_back(placement.place_anyway(knobs, edge.sizes, Placement::normal, edge.value()));
-  if (edge.value() >= kLong || subject.op().is_binning()) add(edge.sizes, Placement::probe);
+  if (edge.value() >= kLongSum || subject.op().is_binning()) add(edge.sizes, Placement::probe);
 
   // With a table of one row, all the indices collide, and so fill any list that collects them.
   Sizes crowded = edge.sizes;

@@ -68,13 +68,12 @@ class Collection {
 
   /// Each attempt at a goal has its own kind of data.
   void pursue(const Goal& goal, const Knobs& knobs, size_t attempt) {
-    constexpr int64_t kLongestShortRow = 2048;
     const auto& [axes, elements] = goal;
     const Sizes modest = placement_.modest(knobs, axes.size() > 1 ? 1031 : 33);
     const std::optional<Sizes> full = placement_.grown(knobs, modest, axes, elements);
     if (!full) return;
     // Long sums need exact data. But rows of small integers all have the same maximum.
-    const bool has_short_rows = full->at(axes.back()) <= kLongestShortRow;
+    const bool has_short_rows = full->at(axes.back()) <= kLongSum;
     const Placement::Data data =
         attempt == (has_short_rows ? 0 : 2) ? Placement::normal : Placement::probe;
     if (add(knobs, full, data)) return;
@@ -93,7 +92,7 @@ class Collection {
   /// For a case of which some result cannot be judged. It can still show a stray access, or a wrong
   /// value in another result.
   void add_unjudged(const Knobs& knobs, const Sizes& sizes) {
-    if (subject_.largest_buffer(sizes) > int64_t{1} << 36) return;
+    if (subject_.largest_buffer(sizes) > kMostElementsOnADevice) return;
     Case test = placement_.place_anyway(knobs, sizes, Placement::normal, std::ssize(cases));
     if (test.is_sampled && run_steps(subject_, test) <= kMostSteps)
       keep(std::move(test), Placement::normal);

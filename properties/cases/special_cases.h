@@ -6,6 +6,11 @@
 
 namespace assay {
 
+/// No device holds a buffer of more elements.
+inline constexpr int64_t kMostElementsOnADevice = int64_t{1} << 36;
+/// At about this many terms, the radius of a sum becomes wide unless the sum is exact.
+inline constexpr int64_t kLongSum = 2048;
+
 /// Cases at the corners of the domain, under many knobs. They are not run: they only show whether
 /// the subject could launch there.
 std::vector<Case> corner_cases(const Subject& subject, const Sampling& sampling);
