@@ -30,7 +30,7 @@ target_link_libraries(assay PRIVATE assay_app assay_options)
 assay_tests(app
   SOURCES buffers_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp conforms_test.cpp
           cuda_sources_test.cpp earned_pass_test.cpp findings_test.cpp help_test.cpp main.cpp
-          mutate_test.cpp programs_test.cpp scheduler_test.cpp speed_test.cpp stored_files_test.cpp
+          mutate_test.cpp programs_test.cpp references_test.cpp scheduler_test.cpp speed_test.cpp stored_files_test.cpp
           validate_cuda_test.cpp validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
 if(ASSAY_TESTS)

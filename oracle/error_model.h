@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "oracle/oracle.h"
+#include "oracle/contract.h"
 
 namespace assay::oracle {
 
@@ -19,8 +19,16 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// A function or division that is within 2 ULP of the correctly rounded result, and so within
 /// 2.5 ULP of the true one. An ULP is at most 2u.
 inline constexpr double kFunction = 5;
+/// One that is within 4 ULP.
+inline constexpr double kCoarseFunction = 9;
 /// A division, or a reciprocal and then a product.
 inline constexpr double kQuotient = kFunction + 1;
+
+/// From this maximum on, a softmax that multiplies by log2(e) before it subtracts may overflow.
+inline constexpr double kLargestPrescaled = 0x1p29;
+
+/// The unit roundoff of any float.
+inline double unit_of(DType dtype) { return std::ldexp(1.0, -format_of(dtype).fraction_bits - 1); }
 
 /// Bounds the relative error that `count` units compound to, in a product or a quotient.
 inline double gamma(double count) {

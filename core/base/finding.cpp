@@ -28,6 +28,8 @@ Evidence& Evidence::operator+=(const Evidence& other) {
   repeated += other.repeated;
   unrepeatable += other.unrepeatable;
   stalls += other.stalls;
+  ignores_nan |= other.ignores_nan;
+  propagates_nan |= other.propagates_nan;
   seconds = std::max(seconds, other.seconds);
   return *this;
 }

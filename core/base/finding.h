@@ -42,6 +42,8 @@ struct Finding {
   ErrorMap map;
   /// For wrong elements, roughly how many they are and how far off: "most, far".
   std::string manner;
+  /// For those too: how far off the worst is, and what the errors look like. A sentence each.
+  std::vector<std::string> remarks;
 };
 
 /// Threads stored different sums in one place, with nothing to order them.
@@ -85,6 +87,9 @@ struct Evidence {
   int64_t unrepeatable = 0;
   /// The cases that ran out of time once, and then never again.
   int64_t stalls = 0;
+  /// Whether some result was right only if max and min ignore NaN, or only if they propagate it.
+  bool ignores_nan = false;
+  bool propagates_nan = false;
   /// The longest that one run took on hardware.
   double seconds = 0;
   /// The work of running and judging them, in steps of the simulator. No clock goes into it.

@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/util/text.h"
+#include <fmt/ranges.h>
 
 namespace assay {
 namespace {
@@ -47,6 +48,17 @@ void ScalarSpec::check(float value) const {
 void SizeSpec::check(int64_t value) const {
   if (value < min) throw InputError("{} must be at least {}, not {}", name, min, value);
   if (value > max()) throw InputError("{} must be at most {}, not {}", name, max(), value);
+}
+
+void OpSignature::define(std::string_view formula) {
+  definition = fmt::format("program {}\n", name);
+  for (const BufferSpec& buffer : buffers) {
+    if (!has_contents(buffer.role)) continue;
+    definition += fmt::format("input {}: {}[{}]\n", buffer.name, name_of(buffer.dtype(DType::f32)),
+                              fmt::join(buffer.axes, ", "));
+  }
+  for (const ScalarSpec& scalar : scalars) definition += fmt::format("input {}: f32\n", scalar.name);
+  definition += fmt::format("output {}\n", formula);
 }
 
 bool OpSignature::empties_result(const std::string& size) const {

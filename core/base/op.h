@@ -26,6 +26,18 @@ enum class ValueRange : uint8_t {
   both,
 };
 
+/// The values of an integer input: from `first`, and short of `end`. Like an axis, each is the name
+/// of a size or the digits of a number.
+struct InputRange {
+  std::string first;
+  std::string end;
+
+  IntegerRange at(const Sizes& sizes) const {
+    return {extent_of(first, sizes), extent_of(end, sizes) - 1};
+  }
+  bool operator==(const InputRange&) const = default;
+};
+
 struct BufferSpec {
   std::string name;
   BufferRole role;
@@ -36,6 +48,7 @@ struct BufferSpec {
   /// The axis along which its values pick positions, if they do.
   std::string indexed_axis;
   ValueRange values = ValueRange::edges;
+  std::optional<InputRange> range;
 
   DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
   Shape shape(const Sizes& sizes) const;
@@ -85,10 +98,16 @@ struct OpSignature {
   /// The result's axes along which a slice of it follows from the same slice of the inputs.
   std::vector<std::string> separable;
 
-  /// The text of the program that defines it, for an op that an embedding program has added.
+  /// The text of the tensor program that says what it computes. That program's inputs are the op's
+  /// inputs and scalars by name, and it may use the op's sizes without declaring them.
   std::string definition;
+  /// Whether an embedding program has added it.
+  bool is_added = false;
   /// Whether an array may have more axes than its buffer. Its leading axes then merge.
   bool merges_leading_axes = true;
+
+  /// Sets the definition to a program that has this expression as its output.
+  void define(std::string_view formula);
 
   /// For an op. Its main input is the one whose values matter most.
   const BufferSpec& result() const { return buffers.front(); }
@@ -119,6 +138,9 @@ struct OpCall {
   Scalars scalars;
   /// In the signature's order. A plain output's place is empty.
   std::vector<HostTensor> buffers;
+  /// Whether its floats were drawn independently and at random, so that a kernel's rounding errors
+  /// on them are as good as random too.
+  bool has_random_values = false;
 
   const HostTensor& buffer(std::string_view name) const;
   Shape result_shape() const { return op->result().shape(sizes); }

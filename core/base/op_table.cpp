@@ -88,31 +88,37 @@ OpSignature cross_entropy() {
           {"rows"}};
 }
 
+OpSignature defined(OpSignature op, std::string_view formula) {
+  op.define(formula);
+  return op;
+}
+
 std::deque<OpSignature>& op_table() {
   static const ScalarSpec alpha{"alpha", ScalarRole::factor};
   static const ScalarSpec eps{"eps", ScalarRole::epsilon, 1e-5F};
   static std::deque<OpSignature> ops{
-      elementwise("add", {"lhs", "rhs"}),
-      elementwise("axpy", {"x", "y"}, {alpha}),
-      elementwise("scale", {"src"}, {alpha}),
-      elementwise("relu", {"src"}),
-      elementwise("gelu", {"src"}),
-      elementwise("silu", {"src"}),
-      elementwise("swiglu", {"gate", "up"}),
-      rowwise("softmax"),
-      rowwise("log_softmax"),
-      rowwise("rmsnorm", {"scale"}, {eps}),
-      rowwise("layernorm", {}, {eps}),
-      rowwise("layernorm_affine", {"scale", "bias"}, {eps}),
-      histogram(),
-      of_matrix("row_sum", {"rows"}),
-      of_matrix("row_max", {"rows"}),
-      of_matrix("row_min", {"rows"}),
-      of_matrix("transpose", {"cols", "rows"}),
-      matmul(),
-      gather(),
-      scatter_add(),
-      cross_entropy(),
+      defined(elementwise("add", {"lhs", "rhs"}), "lhs + rhs"),
+      defined(elementwise("axpy", {"x", "y"}, {alpha}), "alpha * x + y"),
+      defined(elementwise("scale", {"src"}, {alpha}), "alpha * src"),
+      defined(elementwise("relu", {"src"}), "max(src, 0)"),
+      defined(elementwise("gelu", {"src"}), "gelu(src)"),
+      defined(elementwise("silu", {"src"}), "silu(src)"),
+      defined(elementwise("swiglu", {"gate", "up"}), "silu(gate) * up"),
+      defined(rowwise("softmax"), "softmax(src, over=[cols])"),
+      defined(rowwise("log_softmax"), "log_softmax(src, over=[cols])"),
+      defined(rowwise("rmsnorm", {"scale"}, {eps}), "rmsnorm(src, eps, scale, over=[cols])"),
+      defined(rowwise("layernorm", {}, {eps}), "layernorm(src, eps, over=[cols])"),
+      defined(rowwise("layernorm_affine", {"scale", "bias"}, {eps}),
+              "layernorm(src, eps, scale, bias, over=[cols])"),
+      defined(histogram(), "histogram(data, dst, lo, width, axis=bins)"),
+      defined(of_matrix("row_sum", {"rows"}), "reduce_sum(src, over=[cols])"),
+      defined(of_matrix("row_max", {"rows"}), "reduce_max(src, over=[cols])"),
+      defined(of_matrix("row_min", {"rows"}), "reduce_min(src, over=[cols])"),
+      defined(of_matrix("transpose", {"cols", "rows"}), "transpose(src, to=[cols, rows])"),
+      defined(matmul(), "dot_general(lhs, rhs, contract=[k], batch=[batch])"),
+      defined(gather(), "gather(src, indices, axis=rows)"),
+      defined(scatter_add(), "scatter_add(src, indices, updates, axis=rows)"),
+      defined(cross_entropy(), "sparse_cross_entropy(logits, targets, axis=cols)"),
   };
   return ops;
 }

@@ -1,6 +1,7 @@
 #include "core/codegen/arithmetic.h"
 
 #include <cmath>
+#include "core/base/minifloat.h"
 
 namespace assay::codegen {
 namespace {
@@ -78,6 +79,59 @@ Value* cast_to_half(IrBuilder& b, Value* value, DType from, DType to) {
   return narrow_f32(b, f64_to_odd_f32(b, wide), to);
 }
 
+// An fp8's bits, moved up to an f16's places, are its value but for the bias of the exponent.
+Value* widen_fp8(IrBuilder& b, Value* bits, DType from) {
+  const FloatFormat format = format_of(from);
+  Value* wide = b.CreateZExt(bits, lanes_of(bits, b.getInt16Ty()));
+  Value* magnitude = b.CreateAnd(wide, 0x7f);
+  Value* half = b.CreateOr(b.CreateShl(magnitude, 10 - format.fraction_bits),
+                           b.CreateShl(b.CreateAnd(wide, 0x80), 8));
+  Value* x = widen_half(b, half, DType::f16);
+  x = b.CreateFMul(x, float_like(x, std::ldexp(1.0, 14 + format.min_exponent())));
+  if (format.has_infinity) return x;
+  return b.CreateSelect(b.CreateICmpEQ(magnitude, integer_like(magnitude, 0x7f)),
+                        float_like(x, NAN), x);
+}
+
+/// `x` is an f32.
+Value* narrow_to_fp8(IrBuilder& b, Value* x, DType to) {
+  const FloatFormat format = format_of(to);
+  const int dropped = 23 - format.fraction_bits;
+  Value* magnitude = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  llvm::Type* i32 = lanes_of(x, b.getInt32Ty());
+  Value* bits = b.CreateBitCast(magnitude, i32);
+  Value* bias = b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, dropped), 1),
+                            integer_like(bits, (1 << (dropped - 1)) - 1));
+  Value* normal =
+      b.CreateSub(b.CreateLShr(b.CreateAdd(bits, bias), dropped),
+                  integer_like(bits, (126 + format.min_exponent()) << format.fraction_bits));
+  // Adding this rounds to a count of the smallest subnormal, which is left in the low bits.
+  Value* magic = float_like(x, format.smallest_subnormal() * 0x1p23);
+  Value* subnormal = b.CreateBitCast(b.CreateFAdd(magnitude, magic), i32);
+  Value* top = integer_like(bits, static_cast<int64_t>(minifloat_top(to)));
+  Value* code = b.CreateSelect(
+      b.CreateFCmpOLT(magnitude, float_like(x, std::ldexp(1.0, format.min_exponent()))),
+      b.CreateAnd(subnormal, 0x7f), b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, normal, top));
+  code = b.CreateOr(code, b.CreateAnd(b.CreateLShr(b.CreateBitCast(x, i32), 24), 0x80));
+  Value* nan = integer_like(bits, static_cast<int64_t>(narrow_to_minifloat(NAN, to)));
+  return b.CreateTrunc(b.CreateSelect(b.CreateFCmpUNO(x, x), nan, code),
+                       lanes_of(x, b.getInt8Ty()));
+}
+
+Value* cast_to_storage(IrBuilder& b, Value* value, DType from, DType to) {
+  if (is_float(to)) {
+    // An integer that an f32 cannot hold is far beyond an fp8's range.
+    return narrow_to_fp8(
+        b, from == DType::f64 ? f64_to_odd_f32(b, value) : emit_cast(b, value, from, DType::f32), to);
+  }
+  Value* wide = emit_cast(b, value, from, DType::i64);
+  if (is_float(from)) {
+    wide = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, wide, integer_like(wide, range_of(to).min));
+    wide = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, wide, integer_like(wide, range_of(to).max));
+  }
+  return b.CreateTrunc(wide, lanes_of(value, register_type(b, {to})));
+}
+
 Value* divide(IrBuilder& b, Binary::Op op, Value* x, Value* y) {
   Value* by_zero = b.CreateICmpEQ(y, integer_like(y, 0));
   Value* by_minus_one = b.CreateICmpEQ(y, integer_like(y, -1));
@@ -148,6 +202,12 @@ Value* emit_constant(IrBuilder& b, ir::Type type, uint64_t bits) {
 
 Value* emit_cast(IrBuilder& b, Value* value, DType from, DType to) {
   if (from == to) return value;
+  if (is_storage_only(from)) {
+    if (is_float(from)) return emit_cast(b, widen_fp8(b, value, from), DType::f32, to);
+    Value* wide = b.CreateIntCast(value, lanes_of(value, b.getInt64Ty()), !is_unsigned(from));
+    return emit_cast(b, wide, DType::i64, to);
+  }
+  if (is_storage_only(to)) return cast_to_storage(b, value, from, to);
   if (is_half(from)) return emit_cast(b, widen_half(b, value, from), DType::f32, to);
   if (is_half(to)) return cast_to_half(b, value, from, to);
   if (to == DType::i1) {
@@ -179,6 +239,8 @@ Value* emit_unary(IrBuilder& b, ir::Unary::Op op, Value* x) {
     case ir::Unary::abs: return b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
     // Not libdevice's, which is approximate.
     case ir::Unary::sqrt: return b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
+    case ir::Unary::round: return b.CreateUnaryIntrinsic(llvm::Intrinsic::rint, x);
+    case ir::Unary::floor: return b.CreateUnaryIntrinsic(llvm::Intrinsic::floor, x);
     case ir::Unary::rsqrt: return b.CreateFDiv(float_like(x, 1), emit_unary(b, ir::Unary::sqrt, x));
     default: return nullptr;
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/kernel/schedule.h"
+#include "core/base/util/enum_names.h"
 
 namespace assay::ir {
 
@@ -49,9 +50,11 @@ struct LaunchId {
 };
 
 /// neg and abs take integers, which wrap, and floats. The rest take f32 or f64; sqrt is correctly
-/// rounded, tan within 4 ULP and the others within 2.
+/// rounded, round and floor are exact, tan is within 4 ULP and the others within 2. round takes ties
+/// to even.
 struct Unary {
-  enum Op : uint8_t { neg, abs, sqrt, rsqrt, exp, exp2, log, tanh, sin, cos, tan } op;
+  enum Op : uint8_t { neg, abs, sqrt, rsqrt, exp, exp2, log, tanh, sin, cos, tan, erf, expm1, log1p, round, floor } op;
+  static constexpr auto kNames = enum_names<Op>("neg", "abs", "sqrt", "rsqrt", "exp", "exp2", "log", "tanh", "sin", "cos", "tan", "erf", "expm1", "log1p", "round", "floor");
 };
 
 /// Integers wrap; x / 0 = -1, x % 0 = x, MIN / -1 = MIN; shifts use the count's low bits, and shr
@@ -72,6 +75,7 @@ struct Binary {
     bit_or,
     bit_xor
   } op;
+  static constexpr auto kNames = enum_names<Op>("add", "sub", "mul", "div", "min", "max", "pow", "rem", "shl", "shr", "and", "or", "xor");
 };
 
 /// a * b + c, rounded once.
@@ -85,7 +89,8 @@ struct Compare {
 /// (condition, a, b). A scalar condition picks whole vectors.
 struct Select {};
 
-/// To the result's dtype, as Scalar::cast does.
+/// To the result's dtype, as Scalar::cast does. A dtype that is only for storage can be cast, moved
+/// and selected, but takes no arithmetic.
 struct Cast {};
 
 /// A scalar copied into every lane.

@@ -17,14 +17,8 @@ struct Mnemonic {
     constexpr auto kNames = enum_names<LaunchId::Kind>("thread_id", "block_id", "grid_size");
     return fmt::format("{}.{}", kNames[op.kind], name_of(op.dim));
   }
-  Text operator()(const Unary& op) const {
-    return Text(enum_names<Unary::Op>("neg", "abs", "sqrt", "rsqrt", "exp", "exp2", "log", "tanh",
-                                      "sin", "cos", "tan")[op.op]);
-  }
-  Text operator()(const Binary& op) const {
-    return Text(enum_names<Binary::Op>("add", "sub", "mul", "div", "min", "max", "pow", "rem",
-                                       "shl", "shr", "and", "or", "xor")[op.op]);
-  }
+  Text operator()(const Unary& op) const { return Text(Unary::kNames[op.op]); }
+  Text operator()(const Binary& op) const { return Text(Binary::kNames[op.op]); }
   Text operator()(const Compare& op) const {
     return Text(enum_names<Compare::Op>("lt", "le", "gt", "ge", "eq", "ne")[op.op]);
   }

@@ -18,8 +18,9 @@ constexpr Type kI32{DType::i32};
 
 // f16 and bf16 are storage formats; the builder computes on them through f32.
 bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
-bool is_number(DType dtype) { return is_real(dtype) || is_integer(dtype); }
-bool is_index(Type type) { return is_integer(type.dtype) && type.lanes == 1; }
+bool is_whole(DType dtype) { return is_integer(dtype) && !is_storage_only(dtype); }
+bool is_number(DType dtype) { return is_real(dtype) || is_whole(dtype); }
+bool is_index(Type type) { return is_whole(type.dtype) && type.lanes == 1; }
 bool is_mask_for(Type mask, Type value) {
   return mask.dtype == DType::i1 && (mask.lanes == 1 || mask.lanes == value.lanes);
 }
@@ -27,7 +28,7 @@ bool is_mask_for(Type mask, Type value) {
 bool accepts(Binary::Op op, DType dtype) {
   if (op <= Binary::max) return is_number(dtype);
   if (op == Binary::pow) return is_real(dtype);
-  return is_integer(dtype) || (op >= Binary::bit_and && dtype == DType::i1);
+  return is_whole(dtype) || (op >= Binary::bit_and && dtype == DType::i1);
 }
 
 /// Each overload says whether the instruction is well typed.
@@ -87,7 +88,7 @@ class TypeRules {
   }
   bool operator()(const Atomic& op) const {
     return has(2, 1) && moves(op.buffer, in_[1]) && in_[1] == out_[0] && out_[0].lanes == 1 &&
-           (op.op == Atomic::add ? is_number : is_integer)(out_[0].dtype);
+           (op.op == Atomic::add ? is_number : is_whole)(out_[0].dtype);
   }
   bool operator()(const Barrier& /*op*/) const { return has(0, 0); }
   bool operator()(const Shuffle& /*op*/) const {

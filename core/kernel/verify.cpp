@@ -91,15 +91,6 @@ class ScopeChecker {
   std::vector<State> states_;
 };
 
-void check_dtypes(const Kernel& kernel) {
-  const auto require_arithmetic = [](DType dtype) {
-    if (is_storage_only(dtype)) throw BuildError("the kernel IR has no {}", name_of(dtype));
-  };
-  for (const Parameter& parameter : kernel.parameters) require_arithmetic(parameter.dtype);
-  for (const SharedBuffer& buffer : kernel.shared) require_arithmetic(buffer.dtype);
-  for (const Type& type : kernel.value_types) require_arithmetic(type.dtype);
-}
-
 }  // namespace
 
 void check_limit(std::string_view what, size_t amount, size_t limit) {
@@ -111,7 +102,6 @@ void verify(const Kernel& kernel, const Limits& limits) {
   check_limit("values", kernel.value_types.size(), limits.values);
   check_limit("shared bytes", kernel.launch.shared_bytes, limits.shared_bytes);
   check_names(kernel);
-  check_dtypes(kernel);
   check_shared_layout(kernel);
   if (kernel.launch.passes > 1 && kernel.parameters.back().name != kPassParameter)
     throw BuildError("'{}' must be declared before the passes", kernel.parameters.back().name);

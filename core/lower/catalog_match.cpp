@@ -48,7 +48,7 @@ class Matcher {
   }
 
   Match operator()(const tensor::SparseCrossEntropy& /*op*/) const {
-    return of_rows("cross_entropy");
+    return in(1).dtype() == DType::i32 ? of_rows("cross_entropy") : std::nullopt;
   }
 
   /// The leading axes, as one, change places with the rest.
@@ -93,6 +93,8 @@ class Matcher {
   Match by_index(std::string_view op, const std::string& axis) const {
     const tensor::Axis& rows = in(0).axis(axis);
     const Axes cols = in(0).axes_without({axis});
+    const auto is_shared = [&](const tensor::Axis& other) { return in(1).has(other.name); };
+    if (in(1).dtype() != DType::i32 || std::ranges::any_of(cols, is_shared)) return std::nullopt;
     const auto place = static_cast<int64_t>(in(0).position_of(axis));
     if (tensor::product_of({cols.begin(), cols.begin() + place}) != 1) return std::nullopt;
     return {{op, {{"rows", rows.extent}, {"cols", product_of(cols)}, {"count", in(1).elements()}}}};

@@ -2,6 +2,9 @@
 
 #include <cmath>
 #include <set>
+#include "core/lower/conversion.h"
+#include "core/lower/support.h"
+#include <numeric>
 
 namespace assay::lower {
 namespace {
@@ -9,11 +12,6 @@ namespace {
 using tensor::Axes;
 using tensor::Type;
 using Values = Builder::Values;
-
-DType computed_as(DType dtype) {
-  if (dtype == DType::i1) return DType::i32;
-  return is_half(dtype) ? DType::f32 : dtype;
-}
 
 /// Whether the kernel of `root` finds the value in a buffer.
 bool is_loaded(const Fusion& fusion, ValueId root, ValueId value) {
@@ -77,18 +75,15 @@ class Expression::Emission {
     return cast(site_.expand(own_coordinates().at(op.axis)), computed_as(result_.dtype()));
   }
 
-  Value operator()(const tensor::Unary& op) const {
-    using U = ir::Unary;
-    constexpr std::array kOps{U::neg,  U::abs, U::exp, U::log, U::sqrt,
-                              U::tanh, U::sin, U::cos, U::tan};
-    return unary(kOps.at(op.op), here(0));
-  }
+  Value operator()(const tensor::Unary& op) const { return unary(*in_ir<ir::Unary>(op), here(0)); }
+
   Value operator()(const tensor::Binary& op) const {
-    using B = ir::Binary;
-    constexpr std::array kOps{B::add, B::sub, B::mul, B::div, B::max, B::min, B::pow};
     const Value a = here(0);
-    return binary(kOps.at(op.op), a, here(1));
+    return binary(*in_ir<ir::Binary>(op), a, here(1));
   }
+
+  Value operator()(const tensor::Convert& op) const { return convert(op, here(0)); }
+
   Value operator()(const tensor::Compare& op) const {
     using C = ir::Compare;
     constexpr std::array kOps{C::lt, C::le, C::gt, C::ge, C::eq, C::ne};
@@ -105,6 +100,38 @@ class Expression::Emission {
   Value operator()(const tensor::Broadcast& /*op*/) const { return rearranged(); }
   Value operator()(const tensor::BroadcastInDim& /*op*/) const { return rearranged(); }
   Value operator()(const tensor::Transpose& /*op*/) const { return rearranged(); }
+
+  Value operator()(const tensor::Slice& op) const {
+    Coordinates coordinates = own_coordinates();
+    Coordinate& along = coordinates.at(op.axis);
+    along = {along.base * op.step + op.start, along.step * op.step,
+             std::gcd(along.multiple * op.step, op.start)};
+    return at(0, coordinates);
+  }
+
+  Value operator()(const tensor::Windows& op) const {
+    Coordinates coordinates = own_coordinates();
+    Coordinate& along = coordinates.at(op.axis);
+    along = {site_.expand(along) * op.stride + site_.expand(coordinates.at(op.taps)) * op.dilation};
+    return at(0, coordinates);
+  }
+
+  // Every part is read, each at the nearest position that it has.
+  Value operator()(const tensor::Concat& op) const {
+    Coordinates coordinates = own_coordinates();
+    const Int position = site_.expand(coordinates.at(op.axis));
+    std::optional<Value> chosen;
+    int64_t start = 0;
+    for (size_t part = 0; part < program_.operation_of(value_).operands.size(); ++part) {
+      const int64_t extent = type(part).axis(op.axis).extent;
+      if (extent == 0) continue;
+      coordinates.at(op.axis) = {min(max(position - start, 0), extent - 1)};
+      const Value own = at(part, coordinates);
+      chosen = chosen ? choose_value(position >= start, own, *chosen) : own;
+      start += extent;
+    }
+    return *chosen;
+  }
 
   Value operator()(const tensor::Gather& op) const {
     const int64_t extent = type(0).axis(op.axis).extent;

@@ -3,6 +3,8 @@
 #include "core/device/sim/simulator.h"
 #include "core/lower/lower.h"
 #include "core/lower/routine.h"
+#include "core/lower/support.h"
+#include "core/lower/layouts.h"
 
 namespace assay::lower {
 namespace {
@@ -31,6 +33,7 @@ class FoldConstants final : public tensor::RewritingLayer {
  private:
   bool is_foldable(const Operation& operation, const Type& type) const {
     return !operation.is<tensor::Parameter, tensor::Constant, tensor::Scan, tensor::CustomCall>() &&
+           can_lower(operation) && !is_unrounded(operation) &&
            type.elements() <= kMostFoldedElements &&
            std::ranges::all_of(operation.operands, [&](ValueId operand) {
              return recorded().operation_of(operand).is<tensor::Constant>() &&

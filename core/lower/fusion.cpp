@@ -75,7 +75,9 @@ class Planner {
   const Operation& operation(ValueId value) const { return program_.operation_of(value); }
   int64_t elements(ValueId value) const { return program_.type_of(value).elements(); }
   bool is_free(ValueId value) const {
-    return operation(value).is_layout() || operation(value).is<tensor::Iota, tensor::Constant>();
+    const Operation& op = operation(value);
+    return op.is_layout() || op.is<tensor::Iota, tensor::Constant>() ||
+           (is_unrounded(op) && program_.uniform_constant(op.operands[0]));
   }
 
   void cut_layout_chains() {

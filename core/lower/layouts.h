@@ -42,6 +42,12 @@ inline bool keeps_order(const tensor::Program& program, ValueId value) {
          program.type_of(value).elements() == program.operand_type(value, 0).elements();
 }
 
+/// Whether it is a conversion that leaves a value as it is, until that is stored.
+inline bool is_unrounded(const tensor::Operation& operation) {
+  const auto* convert = operation.as<tensor::Convert>();
+  return convert != nullptr && convert->rounding == tensor::Rounding::optional;
+}
+
 /// Whether each element of its result takes a loop.
 inline bool needs_loop(const tensor::Operation& operation) {
   return operation.is<tensor::Reduce, tensor::SparseCrossEntropy, tensor::DotGeneral>();

@@ -6,6 +6,8 @@
 #include "core/lower/catalog_match.h"
 #include "core/lower/kernels.h"
 #include "core/lower/routine.h"
+#include "core/tensor/composite.h"
+#include "core/lower/support.h"
 
 namespace assay::lower {
 
@@ -16,7 +18,7 @@ tensor::Program optimize(const tensor::Program& program, const Options& options)
   if (options.simplify_zeros) layers.emplace_back(tensor::simplify_zeros);
   if (options.fold_constants) layers.emplace_back(fold_constants);
   if (options.merge_repeats) layers.emplace_back(tensor::merge_repeats);
-  return tensor::rewrite(program, layers);
+  return tensor::rewrite(tensor::expand_composites(program), layers);
 }
 
 std::optional<int64_t> sum_depth(const tensor::Program& program, ValueId value,
@@ -36,6 +38,7 @@ std::optional<int64_t> sum_depth(const tensor::Program& program, ValueId value,
 Plan to_plan(const tensor::Program& program, const Registry& registry, const Options& options) {
   // Before the layers, so that a wrong call is refused whether or not they would remove it.
   check_calls(registry, program);
+  require_lowerable(program);
   const tensor::Program optimized = optimize(program, options);
   return assemble(compile(optimized, registry, options), options);
 }

@@ -1,8 +1,35 @@
 #include "core/tensor/emitter.h"
+#include "core/tensor/composite.h"
+#include <cmath>
 
 namespace assay::tensor {
 
+namespace {
+
+/// Whether a composite's body was made for its operands' types. Where they cannot suit it at all,
+/// no body is wanted either: the type rules will say why.
+bool has_fitting_body(const Program& program, const Operation& operation) {
+  const Composite& composite = *operation.as<Composite>();
+  const ValueIds& operands = operation.operands;
+  if (operands.size() < composite.definition->fewest_operands ||
+      operands.size() > composite.definition->most_operands ||
+      !includes(dtypes_taken(operation), program.type_of(operands.front()).dtype()))
+    return true;
+  const auto has_its_type = [&](ValueId operand, ValueId parameter) {
+    return program.type_of(operand) == composite.body->type_of(parameter);
+  };
+  return composite.body && std::ranges::equal(operands, composite.body->parameters(), has_its_type);
+}
+
+}  // namespace
+
 ValueId Emitter::emit(Operation operation) const {
+  if (auto* composite = std::get_if<Composite>(&operation.attributes)) {
+    if (!has_fitting_body(recorded(), operation)) {
+      composite->body = std::make_shared<const Program>(
+          expansion_of(*composite, recorded(), operation.operands));
+    }
+  }
   Type type = infer_type(recorded(), operation);
   return layer_->bind(std::move(operation), std::move(type));
 }
@@ -21,6 +48,13 @@ ValueId Emitter::full_float(const Type& type, double value) const {
                     name_of(type.dtype()));
   }
   return constant(type.axes(), Scalar::from_double(type.dtype(), value));
+}
+
+ValueId Emitter::number(const Type& type, double value) const {
+  const DType dtype = type.dtype();
+  if (!is_half(dtype) || std::isnan(value) || round_to(dtype, value) == round_to(DType::f32, value))
+    return constant(type.axes(), Scalar::from_double(dtype, value));
+  return emit({Convert{dtype, Rounding::optional}, {full_float(type.with(DType::f32), value)}});
 }
 
 ValueId Emitter::iota(Type type, std::string axis) const {

@@ -20,6 +20,9 @@ class Emitter {
   ValueId constant_bytes(Type type, std::span<const std::byte> bytes) const;
   ValueId zeros(const Type& type) const { return constant(type.axes(), {type.dtype(), 0}); }
   ValueId full_float(const Type& type, double value) const;
+  /// A number as the text form has it. For a half it keeps the precision of f32, in which halves
+  /// are computed.
+  ValueId number(const Type& type, double value) const;
   ValueId iota(Type type, std::string axis) const;
 
   ValueId unary(Unary::Op op, ValueId x) const { return emit({Unary{op}, {x}}); }
@@ -27,6 +30,7 @@ class Emitter {
   ValueId compare(Compare::Op op, ValueId a, ValueId b) const;
   ValueId select(ValueId predicate, ValueId a, ValueId b) const;
 
+  ValueId convert(ValueId x, DType to) const { return emit({Convert{to}, {x}}); }
   ValueId broadcast(ValueId x, Axes sizes) const;
   ValueId broadcast_in_dim(ValueId x, Axes sizes, Names mapping) const;
   ValueId reshape(ValueId x, Axes sizes) const;

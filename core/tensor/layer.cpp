@@ -1,6 +1,7 @@
 #include "core/tensor/layer.h"
 
 #include <algorithm>
+#include "core/tensor/emitter.h"
 
 namespace assay::tensor {
 namespace {
@@ -27,6 +28,8 @@ Census grown(Census census, const Operation& operation) {
 }  // namespace
 
 ValueId Recorder::bind(Operation operation, Type type) {
+  if (const auto* composite = operation.as<Composite>(); composite && !composite->body)
+    return Emitter(*this).emit(std::move(operation));
   if (const Type inferred = infer_type(program_, operation); inferred != type) {
     throw TypeError(TypeError::bad_attribute, "{} gives {}, not {}", mnemonic(operation),
                     to_string(inferred), to_string(type));

@@ -4,31 +4,24 @@
 #include <cmath>
 
 #include "core/tensor/program.h"
+#include "core/tensor/composite.h"
+#include <unordered_map>
 
 namespace assay::tensor {
 namespace {
 
-/// In the order of Attributes. A kind with several operations has none.
-constexpr std::array<std::string_view, std::variant_size_v<Attributes>> kKindNames{
-    "parameter",
-    "constant",
-    "",
-    "",
-    "",
-    "select",
-    "iota",
-    "broadcast",
-    "broadcast_in_dim",
-    "reshape",
-    "transpose",
-    "",
-    "gather",
-    "scatter_add",
-    "sparse_cross_entropy",
-    "dot_general",
-    "custom_call",
-    "scan",
-    "projection"};
+/// Adds each operation of one kind.
+template <class Kind>
+void add_operations(std::vector<Operation>& all) {
+  if constexpr (std::is_same_v<Kind, Composite>) {
+    for (const Definition& definition : all_definitions()) all.push_back({Kind{{}, &definition}});
+  } else if constexpr (requires { Kind::kNames; }) {
+    for (size_t op = 0; op < Kind::kNames.names.size(); ++op)
+      all.push_back({Kind{static_cast<Kind::Op>(op)}});
+  } else {
+    all.push_back({Kind{}});
+  }
+}
 
 Axes free_axes(const Type& type, Names paired, const Names& more) {
   paired.insert(paired.end(), more.begin(), more.end());
@@ -93,37 +86,64 @@ bool Scan::operator==(const Scan& other) const {
 
 std::string_view mnemonic(const Operation& operation) {
   return std::visit(
-      [&]<class Kind>(const Kind& kind) {
-        if constexpr (requires { Kind::kNames; }) {
+      []<class Kind>(const Kind& kind) {
+        if constexpr (std::is_same_v<Kind, Composite>) {
+          return kind.definition->name;
+        } else if constexpr (requires { Kind::kNames; }) {
           return Kind::kNames[kind.op];
         } else {
-          return kKindNames.at(operation.attributes.index());
+          return Kind::kName;
         }
       },
       operation.attributes);
 }
 
-std::vector<std::string_view> all_mnemonics() {
-  std::vector<std::string_view> all;
-  const auto append = [&](const auto& names) {
-    std::ranges::copy_if(names, std::back_inserter(all), [](auto name) { return !name.empty(); });
-  };
-  append(Unary::kNames.names);
-  append(Binary::kNames.names);
-  append(Compare::kNames.names);
-  append(Reduce::kNames.names);
-  append(kKindNames);
+const std::vector<Operation>& all_operations() {
+  static const auto all = []<class... Kinds>(const std::variant<Kinds...>& /*attributes*/) {
+    std::vector<Operation> found;
+    (add_operations<Kinds>(found), ...);
+    return found;
+  }(Attributes());
   return all;
 }
 
+const Operation* find_operation(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Operation*> found;
+    for (const Operation& operation : all_operations()) found[mnemonic(operation)] = &operation;
+    return found;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+Takes dtypes_taken(const Operation& operation) {
+  return std::visit(
+      []<class Kind>(const Kind& kind) {
+        if constexpr (std::is_same_v<Kind, Composite>) {
+          return kind.definition->dtypes;
+        } else if constexpr (requires { kind.takes(); }) {
+          return kind.takes();
+        } else {
+          return Takes::anything;
+        }
+      },
+      operation.attributes);
+}
+
+bool includes(Takes takes, DType dtype) {
+  if (is_storage_only(dtype)) return takes == Takes::anything;
+  switch (takes) {
+    case Takes::numbers: return dtype != DType::i1;
+    case Takes::floats: return is_float(dtype);
+    case Takes::integers: return is_integer(dtype);
+    case Takes::bits: return !is_float(dtype);
+    default: return true;
+  }
+}
+
 bool accepts(std::string_view mnemonic, DType dtype) {
-  const auto is_among = [&](std::initializer_list<std::string_view> names) {
-    return std::ranges::count(names, mnemonic) > 0;
-  };
-  if (is_among({"exp", "log", "sqrt", "tanh", "sin", "cos", "tan", "pow", "sparse_cross_entropy"}))
-    return is_float(dtype);
-  return dtype != DType::i1 || !is_among({"neg", "abs", "add", "sub", "mul", "div", "iota",
-                                          "reduce_sum", "scatter_add", "dot_general"});
+  return includes(dtypes_taken(*find_operation(mnemonic)), dtype);
 }
 
 std::vector<size_t> destinations(const Operation& operation, const Type& operand,

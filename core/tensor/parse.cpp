@@ -10,7 +10,7 @@ ParsedProgram Parser::parse_file() {
   end_statement();
   Program program = parse_statements();
   if (in_.peek().kind != Token::file_end) in_.fail_expecting("nothing after 'output'");
-  return {std::move(program), std::move(declared_), std::move(parameter_sizes_)};
+  return {std::move(program), std::move(declared_), std::move(parameter_sizes_), std::move(ranges_), std::move(updates_)};
 }
 
 // The number is judged before it is taken, as that scans the next line, which may be of a new kind.
@@ -44,7 +44,7 @@ Program Parser::parse_statements() {
   }
   const Place place = in_.peek().place;
   ValueIds outputs;
-  parse_series([&] { outputs.push_back(value_of(parse_expression())); });
+  parse_series([&] { outputs.push_back(parse_output(outputs.size())); });
   end_statement();
   return located(place, [&] { return scopes_.back().recorder.finish(outputs); });
 }
@@ -92,6 +92,52 @@ void Parser::parse_input() {
   define(name, emit(name.place, [&] {
            return Operation{Parameter{program().parameters().size(), name.text, type}};
          }));
+  if (in_.accept("in")) parse_range(name.text, type);
+}
+
+void Parser::parse_range(const std::string& input, const Type& type) {
+  const Place place = in_.peek().place;
+  if (!is_integer(type.dtype())) throw ParseError(place, "only an integer input has a range");
+  const auto parse_end = [&] {
+    const Token first = in_.peek();
+    const bool is_alone = in_.peek_second().is(",") || in_.peek_second().is(")");
+    if (first.kind == Token::name && is_alone && is_size(first.text)) return in_.take().text;
+    const bool is_negative = in_.accept("-");
+    if (in_.peek().kind != Token::number) in_.fail_expecting("one number or one size");
+    const int64_t number = scalar_of(parse_primary(), DType::i64).to_integer();
+    return fmt::to_string(is_negative ? -number : number);
+  };
+  in_.expect("range");
+  in_.expect("(");
+  InputRange& range = ranges_[input];
+  range.first = parse_end();
+  in_.expect(",");
+  range.end = parse_end();
+  in_.expect(")");
+  const auto [least, greatest] = range.at(sizes_);
+  if (least > greatest && type.elements() > 0) throw ParseError(place, "this range is empty");
+  if (std::max(std::abs(least), std::abs(greatest)) > int64_t{1} << 53)
+    throw ParseError(place, "a range lies within ±2^53");
+  if (least < range_of(type.dtype()).min || greatest > range_of(type.dtype()).max)
+    throw ParseError(place, "this range does not fit {}", name_of(type.dtype()));
+}
+
+ValueId Parser::parse_output(size_t index) {
+  const ValueId value = value_of(parse_expression());
+  if (scopes_.size() > 1 || !in_.accept("updates")) return value;
+  const Token name = in_.expect(Token::name, "an input's name");
+  const std::optional<ValueId> input = look_up(name).value;
+  const Parameter* parameter = input ? program().operation_of(*input).as<Parameter>() : nullptr;
+  if (!parameter) throw ParseError(name.place, "{} is no input", name.describe());
+  const Type& type = type_of(value);
+  if (parameter->type.dtype() != type.dtype() || parameter->type.shape() != type.shape()) {
+    throw ParseError(name.place, "{} is {}, so {} cannot replace it", name.text,
+                     to_string(parameter->type), to_string(type));
+  }
+  if (std::ranges::any_of(updates_, [&](const auto& one) { return one.second == parameter->name; }))
+    throw ParseError(name.place, "{} is updated twice", name.describe());
+  updates_[index] = parameter->name;
+  return value;
 }
 
 void Parser::parse_assignment() {
@@ -171,12 +217,18 @@ std::string Parser::parse_name(std::string_view what) {
   return (in_.peek().kind == Token::string ? in_.take() : in_.expect(Token::name, what)).text;
 }
 
-Type Parser::parse_type(Names* sizes) {
+DType Parser::parse_dtype_name() {
   const std::optional<DType> dtype = parse_dtype(in_.peek().text);
-  if (!dtype) in_.fail_expecting("a dtype (i1, i32, i64, f16, bf16, f32 or f64)");
-  const Place place = in_.take().place;
+  if (!dtype) in_.fail_expecting("a dtype, such as i1, i32, bf16 or f32");
+  in_.take();
+  return *dtype;
+}
+
+Type Parser::parse_type(Names* sizes) {
+  const Place place = in_.peek().place;
+  const DType dtype = parse_dtype_name();
   const Axes axes = in_.peek().is("[") ? parse_axes(sizes) : Axes{};
-  return located(place, [&] { return Type(*dtype, axes); });
+  return located(place, [&] { return Type(dtype, axes); });
 }
 
 Axes Parser::parse_axes(Names* sizes) {
@@ -203,11 +255,17 @@ Axes Parser::parse_axes(Names* sizes) {
   return axes;
 }
 
-int64_t Parser::parse_count() {
+int64_t Parser::parse_integer() {
   const Term term = parse_sum();
   if (term.value) throw ParseError(term.place, "expected a number or a size, not a tensor");
-  if (term.number < 0) throw ParseError(term.place, "this cannot be negative");
   return scalar_of(term, DType::i64).to_integer();
+}
+
+int64_t Parser::parse_count() {
+  const Place place = in_.peek().place;
+  const int64_t count = parse_integer();
+  if (count < 0) throw ParseError(place, "this cannot be negative");
+  return count;
 }
 
 void Parser::require_room(std::string_view what, size_t taken, int64_t most) const {

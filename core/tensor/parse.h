@@ -20,6 +20,10 @@ struct ParsedProgram {
   std::vector<DeclaredSize> sizes;
   /// For each axis of each parameter: the name of the size that it follows, or its extent's digits.
   std::vector<Names> parameter_sizes;
+  /// For the integer inputs that state a range.
+  Named<InputRange> ranges;
+  /// For each output that replaces an input in memory, by its index: that input's name.
+  std::map<size_t, std::string> updates;
 };
 
 struct ParseOptions {

@@ -4,175 +4,156 @@
 
 #include "core/base/util/text.h"
 #include "core/tensor/parser.h"
+#include "core/tensor/composite.h"
 
 namespace assay::tensor {
 namespace {
 
-/// The keywords that an operation takes. The first `required` of them must be given.
-struct Keywords {
-  std::vector<std::string_view> names;
-  size_t required = 1;
-};
-
-Keywords keywords_of(std::string_view op) {
-  static const Named<Keywords> table{{"iota", {{"axis"}}},
-                                     {"broadcast", {{"to"}}},
-                                     {"broadcast_in_dim", {{"to", "axes"}}},
-                                     {"reshape", {{"to"}}},
-                                     {"transpose", {{"to"}}},
-                                     {"gather", {{"axis"}}},
-                                     {"scatter_add", {{"axis"}}},
-                                     {"sparse_cross_entropy", {{"axis"}}},
-                                     {"dot_general", {{"contract", "batch"}}},
-                                     {"custom_call", {{"target", "version", "result"}}},
-                                     {"projection", {{"carry"}}}};
-  if (Reduce::kNames.parse(op)) return {{"over"}};
-  const auto found = table.find(op);
-  return found == table.end() ? Keywords{{}, 0} : found->second;
+template <class Visit>
+void for_each_keyword_of(Call& call, const Visit& visit) {
+  std::visit([&](auto& op) { for_each_keyword(op, visit); }, call.attributes);
 }
 
-void require_operands(const Call& call, size_t count) {
-  if (call.operands.size() != count) {
-    throw ParseError(call.name.place, "{} takes {}, not {}", call.name.text,
-                     count_of(static_cast<int64_t>(count), "operand"), call.operands.size());
-  }
+/// The type that comes first in the call, for an operation that has no operand to take one from.
+Type* leading_type(Attributes& attributes) {
+  if (auto* iota = std::get_if<Iota>(&attributes)) return &iota->type;
+  auto* unspecified = std::get_if<Unspecified>(&attributes);
+  return unspecified ? &unspecified->type : nullptr;
 }
 
-/// The operation, if it works element by element, and the count of its operands.
-std::optional<std::pair<Attributes, size_t>> find_elementwise(std::string_view name) {
-  if (const auto op = Unary::kNames.parse(name)) return {{Unary{*op}, 1}};
-  if (const auto op = Binary::kNames.parse(name)) return {{Binary{*op}, 2}};
-  if (const auto op = Compare::kNames.parse(name)) return {{Compare{*op}, 2}};
-  if (name == "select") return {{Select{}, 3}};
-  return std::nullopt;
+/// The operands of an operation that broadcasts them by name, or 0 for any other.
+size_t broadcast_operands(const Operation& operation) {
+  if (operation.is<Unary>()) return 1;
+  if (operation.is<Binary, Compare>()) return 2;
+  return operation.is<Select>() ? 3 : 0;
 }
 
 }  // namespace
 
 Term Parser::parse_call() {
-  static const std::vector<std::string_view> known = all_mnemonics();
   const Token name = in_.take();
   if (name.is("scan")) throw ParseError(name.place, "a scan needs an assignment of its own");
   if (name.is("parameter")) throw ParseError(name.place, "write: input NAME: TYPE");
-  if (std::ranges::count(known, name.text) == 0) {
-    throw ParseError(name.place, "there is no operation {}; there are {}", name.describe(),
-                     fmt::join(known, ", "));
+  const Operation* known = find_operation(name.text);
+  if (!known) {
+    std::vector<std::string> all;
+    for (const Operation& operation : all_operations()) all.emplace_back(mnemonic(operation));
+    throw ParseError(name.place, "there is no operation {}{}", name.describe(),
+                     suggestion(name.text, all));
   }
   in_.expect("(");
   if (name.is("constant")) return parse_constant(name.place);
-  Call call = parse_arguments(name);
-  if (auto elementwise = find_elementwise(name.text)) {
-    require_operands(call, elementwise->second);
-    return apply(name.place, std::move(elementwise->first), call.operands);
+  Call call{name, known->attributes};
+  parse_arguments(call);
+  const size_t count = broadcast_operands(*known);
+  if (count == 0) return {name.place, emit(name.place, [&] { return build(call); })};
+  if (call.operands.size() != count) {
+    throw ParseError(name.place, "{} takes {}, not {}", name.text,
+                     count_of(static_cast<int64_t>(count), "operand"), call.operands.size());
   }
-  return {name.place, emit(name.place, [&] { return build(call); })};
+  return apply(name.place, std::move(call.attributes), call.operands);
 }
 
-Call Parser::parse_arguments(Token name) {
-  Call call{std::move(name)};
+void Parser::parse_arguments(Call& call) {
+  Type* type = leading_type(call.attributes);
   parse_list(")", [&] {
     if (in_.peek().kind == Token::name && in_.peek_second().is("=")) {
       parse_keyword(call);
-    } else if (call.name.is("iota") && !call.type) {
-      call.type = parse_type();
+    } else if (type) {
+      *std::exchange(type, nullptr) = parse_type();
     } else {
       call.operands.push_back(parse_expression());
     }
   });
-  const Keywords keywords = keywords_of(call.name.text);
-  for (const std::string_view keyword : std::span(keywords.names).first(keywords.required)) {
-    if (!call.keywords.contains(keyword))
-      throw ParseError(call.name.place, "{} needs {}=", call.name.text, keyword);
-  }
-  return call;
+  if (type) throw ParseError(call.name.place, "{} needs a type", call.name.text);
+  for_each_keyword_of(call, [&](std::string_view name, const auto& /*field*/, bool is_required) {
+    if (is_required && !call.keywords.contains(name))
+      throw ParseError(call.name.place, "{} needs {}=", call.name.text, name);
+  });
 }
 
 void Parser::parse_keyword(Call& call) {
   const Token key = in_.take();
   in_.take();
-  const Keywords keywords = keywords_of(call.name.text);
-  if (std::ranges::count(keywords.names, key.text) == 0) {
-    throw ParseError(key.place, "{} takes no {}={}{}", call.name.text, key.text,
-                     keywords.names.empty() ? "" : "; it takes ", fmt::join(keywords.names, ", "));
-  }
   if (!call.keywords.emplace(key.text, key.place).second)
     throw ParseError(key.place, "{} is given twice", key.text);
-
-  if (key.is("axis")) {
-    call.names = {parse_name("an axis")};
-  } else if (key.is("to") && !call.name.is("transpose")) {
-    call.sizes = parse_axes();
-  } else if (key.is("target")) {
-    call.target = in_.expect(Token::string, "a target in double quotes").text;
-  } else if (key.is("result")) {
-    call.type = parse_type();
-  } else if (key.is("version") || key.is("carry")) {
-    call.integer = parse_count();
-  } else if (key.is("contract") || key.is("batch")) {
-    AxisPairs& pairs = key.is("batch") ? call.batch : call.contract;
-    in_.expect("[");
-    parse_list("]", [&] {
-      pairs.left.push_back(parse_name("an axis"));
-      pairs.right.push_back(in_.accept(":") ? parse_name("an axis") : pairs.left.back());
-    });
-  } else {
-    in_.expect("[");
-    parse_list("]", [&] { call.names.push_back(parse_name("an axis")); });
+  if (call.name.is("custom_call") && key.is("target") && in_.peek().kind != Token::string)
+    in_.fail_expecting("a target in double quotes");
+  std::vector<std::string_view> taken;
+  for_each_keyword_of(call, [&](std::string_view name, auto& field, bool /*is_required*/) {
+    taken.push_back(name);
+    if (name == key.text) read(field);
+  });
+  if (std::ranges::count(taken, key.text) == 0) {
+    throw ParseError(key.place, "{} takes no {}={}{}", call.name.text, key.text,
+                     taken.empty() ? "" : "; it takes ", fmt::join(taken, ", "));
   }
 }
 
-ValueIds Parser::take_operands(const Call& call, size_t count) {
-  require_operands(call, count);
-  ValueIds values;
-  for (const Term& term : call.operands) values.push_back(value_of(term));
-  return values;
+void Parser::read(int& version) {
+  const Place place = in_.peek().place;
+  const int64_t number = parse_count();
+  if (!std::in_range<int>(number)) throw ParseError(place, "there is no version {}", number);
+  version = static_cast<int>(number);
 }
 
+void Parser::read(bool& flag) {
+  if (!in_.peek().is("true") && !in_.peek().is("false")) in_.fail_expecting("true or false");
+  flag = in_.take().is("true");
+}
+
+void Parser::read(Rounding& rounding) {
+  const std::optional<Rounding> named = kRoundingNames.parse(in_.peek().text);
+  if (!named) in_.fail_expecting(fmt::format("one of {}", fmt::join(kRoundingNames.names, ", ")));
+  in_.take();
+  rounding = *named;
+}
+
+void Parser::read(Names& names) {
+  in_.expect("[");
+  parse_list("]", [&] { read(names.emplace_back()); });
+}
+
+void Parser::read(AxisPairs& pairs) {
+  in_.expect("[");
+  parse_list("]", [&] {
+    pairs.left.push_back(parse_name("an axis"));
+    pairs.right.push_back(in_.accept(":") ? parse_name("an axis") : pairs.left.back());
+  });
+}
+
+void Parser::read(Integers& numbers) {
+  const auto read_one = [&] { numbers.push_back(parse_integer()); };
+  in_.accept("[") ? parse_list("]", read_one) : read_one();
+}
+
+// A number among the operands becomes a scalar of the first one's dtype. A custom call's is f32.
 Operation Parser::build(Call& call) {
-  const Token& name = call.name;
-  if (const auto op = Reduce::kNames.parse(name.text)) return build_reduce(*op, call);
-  if (name.is("custom_call")) return build_custom_call(call);
-  if (name.is("iota")) {
-    if (!call.type) throw ParseError(name.place, "iota needs a type");
-    return {Iota{*call.type, call.names[0]}, take_operands(call, 0)};
+  Operation operation{std::move(call.attributes)};
+  std::optional<Type> scalar;
+  if (operation.is<CustomCall>()) scalar = Type(DType::f32);
+  for (const Term& term : call.operands) {
+    operation.operands.push_back(value_of(term, scalar));
+    if (!scalar) scalar = Type(type_of(operation.operands.front()).dtype());
   }
-  if (name.is("gather")) return {Gather{call.names[0]}, take_operands(call, 2)};
-  if (name.is("scatter_add")) return {ScatterAdd{call.names[0]}, take_operands(call, 3)};
-  if (name.is("sparse_cross_entropy"))
-    return {SparseCrossEntropy{call.names[0]}, take_operands(call, 2)};
-  if (name.is("dot_general"))
-    return {DotGeneral{call.contract, call.batch}, take_operands(call, 2)};
+  auto* custom = std::get_if<CustomCall>(&operation.attributes);
+  if (operation.operands.empty()) {
+    if (custom && !call.keywords.contains("result"))
+      throw ParseError(call.name.place, "custom_call needs result=");
+    return operation;
+  }
 
-  const ValueIds x = take_operands(call, 1);
-  if (name.is("projection")) return {Projection{static_cast<size_t>(*call.integer)}, x};
-  if (name.is("transpose")) return {Transpose{call.names}, x};
-  if (name.is("reshape")) return {Reshape{call.sizes}, x};
-  if (name.is("broadcast")) return {Broadcast{call.sizes}, x};
-  if (!call.keywords.contains("axes")) call.names = type_of(x[0]).names();
-  return {BroadcastInDim{call.sizes, call.names}, x};
-}
-
-Operation Parser::build_reduce(Reduce::Op op, Call& call) {
-  if (call.operands.size() != 2) require_operands(call, 1);
-  const ValueId x = value_of(call.operands[0]);
-  const DType dtype = type_of(x).dtype();
-  const auto identity = [&] { return Operation{Constant(Axes{}, Reduce::identity(op, dtype))}; };
-  const ValueId init = call.operands.size() == 2 ? value_of(call.operands[1], Type(dtype))
-                                                 : emit(call.name.place, identity);
-  return {Reduce{op, call.names}, {x, init}};
-}
-
-Operation Parser::build_custom_call(Call& call) {
-  ValueIds operands;
-  for (const Term& term : call.operands) operands.push_back(value_of(term, Type(DType::f32)));
-  if (!call.type && operands.empty())
-    throw ParseError(call.name.place, "custom_call needs result=");
-  const int64_t version = call.integer.value_or(1);
-  if (version > std::numeric_limits<int>::max())
-    throw ParseError(call.keywords.at("version"), "there is no version {}", version);
-  return {CustomCall{call.target, static_cast<int>(version),
-                     call.type ? *call.type : type_of(operands[0])},
-          operands};
+  // These defaults follow from the first operand.
+  const Type& first = type_of(operation.operands.front());
+  if (custom && !call.keywords.contains("result")) custom->type = first;
+  auto* broadcast = std::get_if<BroadcastInDim>(&operation.attributes);
+  if (broadcast && !call.keywords.contains("axes")) broadcast->mapping = first.names();
+  if (const auto* reduce = operation.as<Reduce>(); reduce && operation.operands.size() == 1) {
+    operation.operands.push_back(emit(call.name.place, [&] {
+      return Operation{Constant(Axes{}, Reduce::identity(reduce->op, first.dtype()))};
+    }));
+  }
+  return operation;
 }
 
 Term Parser::parse_constant(Place place) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/tensor/parser.h"
+#include "core/tensor/emitter.h"
 
 namespace assay::tensor {
 namespace {
@@ -28,6 +29,9 @@ std::optional<long double> calculate(const Operation& operation, const std::vect
   const std::string_view name = mnemonic(operation);
   if (name == "neg") return -a;
   if (name == "sqrt") return std::sqrt(a);
+  if (name == "rsqrt") return 1 / std::sqrt(a);
+  if (name == "floor") return std::floor(a);
+  if (name == "log") return std::log(a);
   if (name == "add") return a + b;
   if (name == "sub") return a - b;
   if (name == "mul") return a * b;
@@ -146,8 +150,13 @@ ValueId Parser::value_of(const Term& term, const std::optional<Type>& type_for_n
     throw ParseError(term.place, "nothing gives this number a dtype: write constant(f32, {})",
                      static_cast<double>(term.number));
   }
-  return emit(term.place, [&] {
-    return Operation{Constant(type_for_number->axes(), scalar_of(term, type_for_number->dtype()))};
+  const Type& type = *type_for_number;
+  const Scalar scalar = scalar_of(term, type.dtype());
+  return located(term.place, [&] {
+    const Emitter emitter(scopes_.back().recorder);
+    return is_half(type.dtype()) && !std::isnan(term.number)
+               ? emitter.number(type, static_cast<double>(term.number))
+               : emitter.constant(type.axes(), scalar);
   });
 }
 
@@ -173,10 +182,11 @@ Scalar Parser::scalar_of(const Term& number, DType dtype) {
 ValueId Parser::emit(Place place, const std::function<Operation()>& make) {
   return located(place, [&] {
     Operation operation = make();
-    Type type = infer_type(program(), operation);
-    if (operation.is<CustomCall>() && options_.check_call)
+    if (operation.is<CustomCall>() && options_.check_call) {
+      infer_type(program(), operation);
       options_.check_call(program(), operation);
-    return scopes_.back().recorder.bind(std::move(operation), std::move(type));
+    }
+    return Emitter(scopes_.back().recorder).emit(std::move(operation));
   });
 }
 

@@ -19,19 +19,14 @@ struct Term {
   long double number = 0;
 };
 
-/// What the calls of every operation can hold.
+/// A call as it is read.
 struct Call {
   Token name;
+  /// Each keyword sets one of its members.
+  Attributes attributes;
   std::vector<Term> operands;
-  /// The keywords that were given. Each has set one of the members below.
+  /// The keywords that were given.
   Named<Place> keywords;
-  Axes sizes;
-  Names names;
-  AxisPairs contract;
-  AxisPairs batch;
-  std::string target;
-  std::optional<Type> type;
-  std::optional<int64_t> integer;
 };
 
 class Parser {
@@ -65,6 +60,8 @@ class Parser {
   /// Declares an ambient size at its first use.
   bool is_size(const std::string& name);
   void parse_input();
+  void parse_range(const std::string& input, const Type& type);
+  ValueId parse_output(size_t index);
   void parse_assignment();
   ValueId parse_scan();
   void define(const Token& name, ValueId value);
@@ -75,6 +72,8 @@ class Parser {
   Type parse_type(Names* sizes = nullptr);
   /// Appends to `sizes`, if given, what each extent follows.
   Axes parse_axes(Names* sizes = nullptr);
+  DType parse_dtype_name();
+  int64_t parse_integer();
   int64_t parse_count();
 
   // Items separated by commas.
@@ -104,12 +103,23 @@ class Parser {
 
   // Calls.
   Term parse_call();
-  Call parse_arguments(Token name);
+  void parse_arguments(Call& call);
   void parse_keyword(Call& call);
+  /// Each overload reads one type of keyword's value.
+  void read(std::string& axis) { axis = parse_name("an axis"); }
+  void read(Axes& axes) { axes = parse_axes(); }
+  void read(Type& type) { type = parse_type(); }
+  void read(DType& dtype) { dtype = parse_dtype_name(); }
+  void read(int64_t& number) { number = parse_integer(); }
+  void read(std::optional<int64_t>& number) { number = parse_integer(); }
+  void read(size_t& count) { count = parse_count(); }
+  void read(int& version);
+  void read(bool& flag);
+  void read(Rounding& rounding);
+  void read(Names& names);
+  void read(AxisPairs& pairs);
+  void read(Integers& numbers);
   Operation build(Call& call);
-  Operation build_reduce(Reduce::Op op, Call& call);
-  Operation build_custom_call(Call& call);
-  ValueIds take_operands(const Call& call, size_t count);
   Term parse_constant(Place place);
   Scalar parse_element(DType dtype);
   /// A list at this depth of brackets.
@@ -124,6 +134,8 @@ class Parser {
   Sizes sizes_;
   std::vector<DeclaredSize> declared_;
   std::vector<Names> parameter_sizes_;
+  Named<InputRange> ranges_;
+  std::map<size_t, std::string> updates_;
   size_t listed_elements_ = 0;
   int depth_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <set>
+#include "core/tensor/composite.h"
 
 namespace assay::tensor {
 namespace {
@@ -45,33 +46,40 @@ std::string format_elements(const Constant& constant) {
   return "[" + joined(words) + "]";
 }
 
-/// What follows the operands in a call.
-struct Arguments {
-  Words operator()(const auto& /*without_attributes*/) const { return {}; }
-  Words operator()(const Parameter& op) const { return {op.name, to_string(op.type)}; }
-  Words operator()(const Constant& op) const { return {to_string(op.type()), format_elements(op)}; }
-  Words operator()(const Iota& op) const { return {to_string(op.type), along(op.axis)}; }
-  Words operator()(const Broadcast& op) const { return {"to=" + to_string(op.sizes)}; }
-  Words operator()(const BroadcastInDim& op) const {
-    return {"to=" + to_string(op.sizes), "axes=" + format_names(op.mapping)};
+/// Each overload spells one type of keyword's value.
+struct Spelling {
+  std::string operator()(const std::string& axis) const { return format_name(axis); }
+  std::string operator()(const Names& names) const { return format_names(names); }
+  std::string operator()(const AxisPairs& pairs) const { return format_pairs(pairs); }
+  std::string operator()(const Axes& axes) const { return to_string(axes); }
+  std::string operator()(const Type& type) const { return to_string(type); }
+  std::string operator()(DType dtype) const { return std::string(name_of(dtype)); }
+  std::string operator()(Rounding way) const { return std::string(kRoundingNames[way]); }
+  std::string operator()(std::integral auto number) const { return fmt::to_string(number); }
+  std::string operator()(const Integers& numbers) const {
+    return fmt::format("[{}]", fmt::join(numbers, ", "));
   }
-  Words operator()(const Reshape& op) const { return {"to=" + to_string(op.sizes)}; }
-  Words operator()(const Transpose& op) const { return {"to=" + format_names(op.order)}; }
-  Words operator()(const Reduce& op) const { return {"over=" + format_names(op.axes)}; }
-  Words operator()(const Gather& op) const { return {along(op.axis)}; }
-  Words operator()(const ScatterAdd& op) const { return {along(op.axis)}; }
-  Words operator()(const SparseCrossEntropy& op) const { return {along(op.axis)}; }
-  Words operator()(const DotGeneral& op) const {
-    return {"contract=" + format_pairs(op.contract), "batch=" + format_pairs(op.batch)};
+  /// An empty spelling leaves the keyword out.
+  std::string operator()(std::optional<int64_t> number) const {
+    return number ? fmt::to_string(*number) : "";
   }
-  Words operator()(const CustomCall& op) const {
-    return {"target=" + quoted(op.target), fmt::format("version={}", op.version),
-            "result=" + to_string(op.type)};
-  }
-  Words operator()(const Projection& op) const { return {fmt::format("carry={}", op.carry)}; }
-
-  static std::string along(const std::string& axis) { return "axis=" + format_name(axis); }
 };
+
+/// What follows the operands in a call.
+template <class Kind>
+Words format_arguments(const Kind& op) {
+  Words words;
+  if constexpr (std::is_same_v<Kind, Parameter>) words = {op.name, to_string(op.type)};
+  if constexpr (std::is_same_v<Kind, Constant>) words = {to_string(op.type()), format_elements(op)};
+  if constexpr (std::is_same_v<Kind, Iota> || std::is_same_v<Kind, Unspecified>)
+    words = {to_string(op.type)};
+  for_each_keyword(op, [&](std::string_view name, const auto& field, bool /*is_required*/) {
+    std::string text = Spelling()(field);
+    if (name == "target" && is_identifier(text)) text = quoted(text);
+    if (!text.empty()) words.push_back(fmt::format("{}={}", name, text));
+  });
+  return words;
+}
 
 std::string format_operation(const Operation& operation, Words operands, const std::string& indent);
 
@@ -102,7 +110,7 @@ std::string format_statements(const Program& program, ValueId first, const std::
     if (operation.is<Parameter>()) {
       text += fmt::format("{}input {}: {}\n", indent, names[value], type);
     } else {
-      const bool states_its_type = operation.is<Constant, Iota, CustomCall>();
+      const bool states_its_type = operation.is<Constant, Unspecified, Iota, CustomCall>();
       text += fmt::format("{}{}{} = {}\n", indent, names[value], states_its_type ? "" : ": " + type,
                           format_operation(operation, names_for(operation.operands), indent));
     }
@@ -120,7 +128,7 @@ std::string format_operation(const Operation& operation, Words operands,
                        scan->length, format_statements(body, operands.size(), indent + "  "),
                        indent);
   }
-  std::ranges::move(std::visit(Arguments{}, operation.attributes), std::back_inserter(operands));
+  std::ranges::move(std::visit([](const auto& op) { return format_arguments(op); }, operation.attributes), std::back_inserter(operands));
   return fmt::format("{}({})", mnemonic(operation), joined(operands));
 }
 

@@ -9,12 +9,6 @@
 namespace assay::tensor {
 
 Type::Type(DType dtype, Axes axes) : dtype_(dtype), axes_(std::move(axes)) {
-  if (is_storage_only(dtype)) {
-    throw TypeError(TypeError::dtype_mismatch,
-                    "a program cannot compute in {}: declare {}, and give the buffer's dtype in "
-                    "the manifest's [buffers]",
-                    name_of(dtype), is_float(dtype) ? "f32" : "i32 or i64");
-  }
   if (rank() > kMaxRank) {
     throw TypeError(TypeError::over_limit, "{} axes are over the limit of {}", rank(), kMaxRank);
   }

@@ -45,6 +45,7 @@ inline constexpr size_t kMaxRank = 16;
 /// A dtype and named axes, outermost first. With none it is a scalar.
 class Type {
  public:
+  Type() = default;
   /// Throws TypeError.
   explicit Type(DType dtype, Axes axes = {});
 
@@ -69,7 +70,7 @@ class Type {
   bool operator==(const Type&) const = default;
 
  private:
-  DType dtype_;
+  DType dtype_ = DType::f32;
   Axes axes_;
   int64_t elements_ = 1;
 };

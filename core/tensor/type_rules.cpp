@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/tensor/program.h"
+#include "core/tensor/composite.h"
 
 namespace assay::tensor {
 namespace {
@@ -26,6 +27,11 @@ class TypeRules {
     return op.type();
   }
 
+  Type operator()(const Unspecified& op) const {
+    take(0);
+    return op.type;
+  }
+
   Type operator()(const Unary& /*op*/) const {
     take(1);
     return defined_on(in(0));
@@ -40,7 +46,7 @@ class TypeRules {
   Type operator()(const Compare& /*op*/) const {
     take(2);
     require_equal("its operands", in(0), in(1));
-    return in(0).with(DType::i1);
+    return defined_on(in(0)).with(DType::i1);
   }
 
   Type operator()(const Select& /*op*/) const {
@@ -49,6 +55,24 @@ class TypeRules {
     require_equal("its branches", in(1), in(2));
     if (in(0).rank() > 0) require_type("its predicate", in(0), in(1).with(DType::i1));
     return in(1);
+  }
+
+  Type operator()(const Convert& op) const {
+    take(1);
+    const bool is_directed = op.rounding != Rounding::usual && op.rounding != Rounding::nearest;
+    if (is_directed && (!is_float(in(0).dtype()) || op.to == DType::i1))
+      fail(TypeError::bad_attribute, "only a float that becomes a number has a choice of rounding");
+    if (op.rounding == Rounding::optional && !is_half(op.to))
+      fail(TypeError::bad_attribute, "only rounding to f16 or bf16 can be optional");
+    return in(0).with(op.to);
+  }
+
+  Type operator()(const Bitcast& op) const {
+    take(1);
+    const DType from = in(0).dtype();
+    if (size_of(from) != size_of(op.to) || from == DType::i1 || op.to == DType::i1)
+      fail(TypeError::dtype_mismatch, "{} and {} differ in size", name_of(from), name_of(op.to));
+    return in(0).with(op.to);
   }
 
   Type operator()(const Iota& op) const {
@@ -98,6 +122,60 @@ class TypeRules {
     return Type(in(0).dtype(), in(0).axes_named(op.order));
   }
 
+  Type operator()(const Slice& op) const {
+    take(1);
+    const Axis& axis = in(0).axis(op.axis);
+    if (op.step == 0 || op.step == INT64_MIN) fail(TypeError::bad_attribute, "its step is {}", op.step);
+    // Going backwards, the ends lie one lower.
+    const int64_t shift = op.step < 0 ? 1 : 0;
+    const int64_t stop = op.stop.value_or(op.step < 0 ? -1 : axis.extent);
+    const auto [low, high] = op.step < 0 ? std::pair(stop, op.start) : std::pair(op.start, stop);
+    if (low < -shift || low > high || high > axis.extent - shift) {
+      fail(TypeError::bad_attribute, "{} to {} does not lie within {}", op.start, stop,
+           to_string(Axes{axis}));
+    }
+    return resized(op.axis, low == high ? 0 : (high - low - 1) / std::abs(op.step) + 1);
+  }
+
+  Type operator()(const Concat& op) const {
+    take(1, kMaxOperands);
+    int64_t total = 0;
+    for (size_t i = 0; i < operation_.operands.size(); ++i) {
+      const int64_t extent = in(i).axis(op.axis).extent;
+      require_type("each part", in(i), resized(op.axis, extent));
+      if (__builtin_add_overflow(total, extent, &total))
+        fail(TypeError::element_count_overflow, "its length overflows");
+    }
+    return resized(op.axis, total);
+  }
+
+  Type operator()(const Windows& op) const {
+    take(1);
+    for (const int64_t number : {op.size, op.stride, op.dilation}) {
+      if (number < 1 || number > INT32_MAX)
+        fail(TypeError::bad_attribute, "size, stride and dilation lie from 1 to {}", INT32_MAX);
+    }
+    const int64_t room = in(0).axis(op.axis).extent - 1 - (op.size - 1) * op.dilation;
+    Axes axes = resized(op.axis, room < 0 ? 0 : room / op.stride + 1).axes();
+    axes.push_back({op.taps, op.size});
+    return Type(in(0).dtype(), std::move(axes));
+  }
+
+  Type operator()(const Cumulative& op) const {
+    take(1);
+    in(0).position_of(op.axis);
+    return defined_on(in(0));
+  }
+
+  Type operator()(const Sort& op) const {
+    take(1);
+    const Axis& axis = defined_on(in(0)).axis(op.axis);
+    const int64_t count = op.count.value_or(axis.extent);
+    if (count < 0 || count > axis.extent)
+      fail(TypeError::bad_attribute, "it cannot keep {} of {}", count, to_string(Axes{axis}));
+    return resized(op.axis, count).with(op.op == Sort::indices ? DType::i64 : in(0).dtype());
+  }
+
   Type operator()(const Reduce& op) const {
     take(2);
     require_type("its init", in(1), Type(in(0).dtype()));
@@ -115,10 +193,16 @@ class TypeRules {
     return defined_on(in(0));
   }
 
+  Type operator()(const Scatter& op) const {
+    take(3);
+    require_type("its updates", in(2), gathered(op.axis));
+    return in(0);
+  }
+
   Type operator()(const SparseCrossEntropy& op) const {
     take(2);
     Type result(defined_on(in(0)).dtype(), in(0).axes_without({op.axis}));
-    require_type("its targets", in(1), result.with(DType::i32));
+    require_type("its targets", in(1), result.with(index_dtype("its targets")));
     return result;
   }
 
@@ -138,6 +222,16 @@ class TypeRules {
       axes.push_back(axis);
     }
     return Type(defined_on(in(0)).dtype(), std::move(axes));
+  }
+
+  Type operator()(const Composite& op) const {
+    take(op.definition->fewest_operands, op.definition->most_operands);
+    defined_on(in(0));
+    if (!op.body) return type_of_output(expansion_of(op, program_, operation_.operands));
+    take(op.body->parameters().size());
+    for (size_t i = 0; const ValueId parameter : op.body->parameters())
+      require_type("its operand", in(i++), op.body->type_of(parameter));
+    return type_of_output(*op.body);
   }
 
   Type operator()(const CustomCall& op) const {
@@ -198,11 +292,31 @@ class TypeRules {
     for (size_t i = 0; i < count; ++i) in(i);
   }
 
-  Type defined_on(const Type& type) const {
-    if (accepts(mnemonic(operation_), type.dtype())) return type;
-    if (accepts(mnemonic(operation_), DType::i32))
-      fail(TypeError::dtype_mismatch, "it takes numbers, not {}", name_of(type.dtype()));
-    fail(TypeError::non_float_dtype, "it takes floats, not {}", name_of(type.dtype()));
+  const Type& defined_on(const Type& type) const {
+    const Takes takes = dtypes_taken(operation_);
+    const std::string_view dtype = name_of(type.dtype());
+    if (includes(takes, type.dtype())) return type;
+    if (is_storage_only(type.dtype()))
+      fail(TypeError::dtype_mismatch, "{} only stores values: convert it first", dtype);
+    if (takes == Takes::floats) fail(TypeError::non_float_dtype, "it takes floats, not {}", dtype);
+    fail(TypeError::dtype_mismatch, "it takes {}, not {}",
+         takes == Takes::numbers ? "numbers" : "integers", dtype);
+  }
+
+  static Type type_of_output(const Program& body) { return body.type_of(body.outputs().front()); }
+
+  /// The first operand's type, with another extent along one axis.
+  Type resized(const std::string& axis, int64_t extent) const {
+    Axes axes = in(0).axes();
+    axes[in(0).position_of(axis)].extent = extent;
+    return Type(in(0).dtype(), std::move(axes));
+  }
+
+  DType index_dtype(std::string_view what) const {
+    const DType dtype = in(1).dtype();
+    if (dtype != DType::i32 && dtype != DType::i64)
+      fail(TypeError::dtype_mismatch, "{} must be i32 or i64, not {}", what, name_of(dtype));
+    return dtype;
   }
 
   static TypeError::Cause difference(const Type& a, const Type& b) {
@@ -236,10 +350,18 @@ class TypeRules {
   }
 
   Type gathered(const std::string& axis) const {
-    require_dtype("its indices", in(1), DType::i32);
+    index_dtype("its indices");
+    Axes own;
+    for (const Axis& other : in(1).axes()) {
+      if (other.name != axis && in(0).has(other.name)) {
+        require_same_extent(other, in(0).axis(other.name));
+      } else {
+        own.push_back(other);
+      }
+    }
     Axes axes = in(0).axes();
     const auto place = axes.erase(axes.begin() + static_cast<int64_t>(in(0).position_of(axis)));
-    axes.insert(place, in(1).axes().begin(), in(1).axes().end());
+    axes.insert(place, own.begin(), own.end());
     return Type(in(0).dtype(), std::move(axes));
   }
 

@@ -55,12 +55,16 @@ struct ConformsOptions {
   int64_t alignment = 1;
   /// "standard", "fast" or "tf32"
   std::string accuracy = "standard";
-  /// "ignore" or "propagate"
-  std::string nan = "ignore";
+  /// "either", "ignore" or "propagate"
+  std::string nan = "either";
   /// "any" or "two_pass"
   std::string variance = "any";
   /// The longest chain of additions. Unset allows any order of summation.
   std::function<int64_t(const Sizes&)> sum_depth = {};
+  /// "half" or "f32": whether a function of halves may round to that half between steps.
+  std::string intermediates = "half";
+  /// "f32", "f16" or "bf16"
+  std::string accumulator = "f32";
 };
 // NOLINTEND(readability-redundant-member-init)
 

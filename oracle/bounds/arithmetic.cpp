@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numbers>
+#include "oracle/bounds/functions.h"
+#include <optional>
 
 namespace assay::oracle {
 namespace {
@@ -12,11 +14,8 @@ using tensor::Unary;
 
 /// Bounds the relative error of one operation on Real.
 constexpr Real kOwnError = 2 * std::numeric_limits<Real>::epsilon();
-/// Within 4 ULP of the correctly rounded result.
-constexpr Real kCoarseFunction = 9;
 /// Past this, exp gives 0 or infinity in every dtype.
-constexpr Real kWidestExpRange = 800;
-constexpr int kTf32FractionBits = 10;
+constexpr double kWidestExpRange = 800;
 
 /// Visits the points between which every operation here is monotonic: the ends, and the zeros.
 template <class Visit>
@@ -111,20 +110,63 @@ Bounds power(const Bounds& a, const Bounds& b) {
   return result;
 }
 
-int64_t wrapping(Binary::Op op, int64_t a, int64_t b) {
+Bounds sum(const Bounds& a, const Bounds& b) {
+  return image(a, b, std::plus(), [](Real x, Real y, Real z) { return z - x == y && z - y == x; });
+}
+
+Bounds product(const Bounds& a, const Bounds& b) {
+  return image(a, b, std::multiplies(), [](Real x, Real y, Real /*z*/) {
+    return x == static_cast<float>(x) && y == static_cast<float>(y);
+  });
+}
+
+/// Applies `operation`, which knows only intervals, to each pair of the operands' pieces.
+template <class Operation>
+Bounds by_pieces(const Bounds& a, const Bounds& b, const Operation& operation) {
+  if (a.is_unspecified || b.is_unspecified) return Bounds::unspecified();
+  std::optional<Bounds> result;
+  a.for_each_piece([&](const Bounds& x) {
+    b.for_each_piece([&](const Bounds& y) {
+      if (result) {
+        result->include(operation(x, y));
+      } else {
+        result = operation(x, y);
+      }
+    });
+  });
+  return *result;
+}
+
+int64_t wrapping(Binary::Op op, int64_t a, int64_t b, int64_t bits) {
   const auto x = static_cast<uint64_t>(a);
   const auto y = static_cast<uint64_t>(b);
-  if (op == Binary::add) return static_cast<int64_t>(x + y);
-  if (op == Binary::sub) return static_cast<int64_t>(x - y);
-  if (op == Binary::mul) return static_cast<int64_t>(x * y);
-  if (b == 0) return -1;
-  return b == -1 ? static_cast<int64_t>(0 - x) : a / b;
+  switch (op) {
+    case Binary::add: return static_cast<int64_t>(x + y);
+    case Binary::sub: return static_cast<int64_t>(x - y);
+    case Binary::mul: return static_cast<int64_t>(x * y);
+    case Binary::max: return std::max(a, b);
+    case Binary::min: return std::min(a, b);
+    case Binary::shl: return static_cast<int64_t>(x << (b & (bits - 1)));
+    case Binary::shr: return a >> (b & (bits - 1));
+    case Binary::bit_and: return a & b;
+    case Binary::bit_or: return a | b;
+    case Binary::bit_xor: return a ^ b;
+    default: break;
+  }
+  if (b == 0) return op == Binary::rem ? a : -1;
+  if (b == -1) return op == Binary::rem ? 0 : static_cast<int64_t>(0 - x);
+  return op == Binary::rem ? a % b : a / b;
 }
 
 }  // namespace
 
+int64_t integer_result(Binary::Op op, DType dtype, int64_t a, int64_t b) {
+  const int64_t wide = wrapping(op, a, b, 8 * size_of(dtype));
+  return dtype == DType::i32 ? static_cast<int32_t>(wide) : wide;
+}
+
 Arithmetic::Arithmetic(DType dtype, const Contract& contract)
-    : dtype_(dtype),
+    : dtype_(is_minifloat(dtype) ? DType::f32 : dtype),
       contract_(contract),
       model_(ErrorModel::of(has_intrinsics() ? contract.accuracy : Accuracy::standard)) {}
 
@@ -133,19 +175,15 @@ Real Arithmetic::gamma(Real count) const {
   return error < 1 ? error / (1 - error) : kRealInfinity;
 }
 
-Bounds Arithmetic::rounded(Bounds x) const {
-  if (!is_float(dtype_) || !x.has_numbers()) return x;
-  if (is_half(dtype_)) x.include(x.stored(DType::f32));
-  x.include(x.stored(dtype_));
-  for (const Real end : {x.low, x.high}) {
-    if (std::abs(end) < model_.flush_below) x.include(std::copysign(0.0L, end));
-  }
-  return x;
+double Arithmetic::units_of(Unary::Op op, double magnitude) const {
+  if (op == Unary::tanh) return model_.tanh_units;
+  const Function& function = function_of(op);
+  return function.units +
+         model_.exp_slope * function.log_base * std::min(magnitude, 2 * kWidestExpRange);
 }
 
 Bounds Arithmetic::any_integer(Real value) const {
-  const Real limit = dtype_ == DType::i32 ? 0x1p31L : 0x1p63L;
-  return {value, -limit, limit - 1};
+  return {value, static_cast<Real>(range_of(dtype_).min), static_cast<Real>(range_of(dtype_).max)};
 }
 
 Bounds Arithmetic::approximated(Bounds x, Real units) const {
@@ -158,55 +196,40 @@ Bounds Arithmetic::approximated(Bounds x, Real units) const {
   };
   x.low = moved(x.low, -1);
   x.high = moved(x.high, 1);
-  return rounded(x);
+  return x;
 }
 
 Bounds Arithmetic::unary(Unary::Op op, const Bounds& x) const {
-  if (is_float(dtype_)) return float_unary(op, x);
+  if (is_float(dtype_))
+    return by_pieces(x, Bounds::exactly(0), [&](const Bounds& own, const Bounds&) { return float_unary(op, own); });
   const Bounds minus = binary(Binary::sub, Bounds::exactly(0), x);
   return op == Unary::neg ? minus : binary(Binary::max, x, minus);
 }
 
 Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
-  const auto sine = [](Real v) { return std::sin(v); };
-  const auto cosine = [](Real v) { return std::cos(v); };
-  const auto rough_wave = [&](const Bounds& exact) {
-    return approximated(spread(exact, has_intrinsics() ? wave_error(x.magnitude()) : 0), kFunction);
-  };
-  switch (op) {
-    case Unary::neg: return negated(x);
-    case Unary::abs: return image(x, [](Real v) { return std::abs(v); });
-    case Unary::exp:
-      return approximated(image(x, [](Real v) { return std::exp(v); }),
-                          kFunction + model_.exp_slope * std::min(x.magnitude(), kWidestExpRange));
-    case Unary::log:
-      return approximated(spread(image(x, [](Real v) { return std::log(v); }),
-                                 x.low <= 2 && x.high >= 0.5 ? model_.log_absolute : 0),
-                          model_.log_units);
-    case Unary::sqrt: return approximated(image(x, [](Real v) { return std::sqrt(v); }), kFunction);
-    case Unary::tanh:
-      return approximated(image(x, [](Real v) { return std::tanh(v); }), model_.tanh_units);
-    case Unary::sin: return rough_wave(wave(x, sine, cosine));
-    case Unary::cos: return rough_wave(wave(x, cosine, [](Real v) { return -std::sin(v); }));
-    default: {
-      Bounds result = approximated(tangent(x), kCoarseFunction);
-      if (has_intrinsics()) result.include(quotient(unary(Unary::sin, x), unary(Unary::cos, x)));
-      return result;
-    }
+  const Function& function = function_of(op);
+  Bounds result = op == Unary::tan ? tangent(x) : image(x, function.exact);
+  if (op == Unary::sin) result = wave(x, function.exact, [](Real v) { return std::cos(v); });
+  if (op == Unary::cos) result = wave(x, function.exact, [](Real v) { return -std::sin(v); });
+  if (op == Unary::rsqrt && x.low < 0 && x.high >= 0) result.include(kRealInfinity);
+  if (op == Unary::log1p && x.low < -1 && x.high >= -1) result.include(-kRealInfinity);
+  // The oracle's own range is finite too. Past it, the true value is only known to be extreme.
+  if ((function.log_base > 0 || op == Unary::expm1) && x.has_numbers()) {
+    if (std::isfinite(x.low)) result.low = std::min(result.low, 0x1p16000L);
+    if (std::isfinite(x.high) && op != Unary::expm1) result.high = std::max(result.high, 0x1p-16000L);
   }
+  if (has_intrinsics() && (op == Unary::sin || op == Unary::cos))
+    result = spread(result, wave_error(x.magnitude()));
+  if (op == Unary::log && x.low <= 2 && x.high >= 0.5) result = spread(result, model_.log_absolute);
+  result = approximated(result, units_of(op, static_cast<double>(x.magnitude())));
+  if (has_intrinsics() && op == Unary::tan)
+    result.include(quotient(float_unary(Unary::sin, x), float_unary(Unary::cos, x)));
+  return result;
 }
 
 Bounds Arithmetic::binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
-  return is_float(dtype_) ? float_binary(op, a, b) : integer_binary(op, a, b);
-}
-
-Bounds Arithmetic::sum(const Bounds& a, const Bounds& b) {
-  return image(a, b, std::plus(), [](Real x, Real y, Real z) { return z - x == y && z - y == x; });
-}
-
-Bounds Arithmetic::product(const Bounds& a, const Bounds& b) {
-  return image(a, b, std::multiplies(), [](Real x, Real y, Real /*z*/) {
-    return x == static_cast<float>(x) && y == static_cast<float>(y);
+  return by_pieces(a, b, [&](const Bounds& x, const Bounds& y) {
+    return is_float(dtype_) ? float_binary(op, x, y) : integer_binary(op, x.hull(), y.hull());
   });
 }
 
@@ -218,63 +241,53 @@ Bounds Arithmetic::quotient(const Bounds& a, const Bounds& b) const {
   return result;
 }
 
-Bounds Arithmetic::factor(Bounds x) const {
-  if (!uses_tensor_cores() || !x.has_numbers()) return x;
-  const auto shortened = [](Real end, bool goes_up) {
-    if (end == 0 || std::isinf(end)) return end;
-    const Real step = std::ldexp(1.0L, std::max(std::ilogb(end), -126) - kTf32FractionBits);
-    const Real moved = step * (goes_up ? std::ceil(end / step) : std::floor(end / step));
-    return std::abs(moved) > kLargest ? moved * kRealInfinity : moved;
-  };
-  x.low = shortened(x.low, false);
-  x.high = shortened(x.high, true);
-  return x;
-}
-
 Bounds Arithmetic::float_binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
   switch (op) {
-    case Binary::add: return rounded(sum(a, b));
-    case Binary::sub: return rounded(sum(a, negated(b)));
-    case Binary::mul: return rounded(product(a, b));
+    case Binary::add: return sum(a, b);
+    case Binary::sub: return sum(a, negated(b));
+    case Binary::mul: return product(a, b);
     case Binary::div: return quotient(a, b);
     case Binary::pow: {
       Bounds result = approximated(power(a, b), kCoarseFunction);
       if (has_intrinsics())
-        result.include(unary(Unary::exp, binary(Binary::mul, b, unary(Unary::log, a))));
+        result.include(unary(Unary::exp, approximated(product(b, unary(Unary::log, a)), 1)));
       return result;
     }
     default: {
       const auto pick = op == Binary::max ? larger : smaller;
-      Bounds result = image(a, b, [&](Real x, Real y) {
-        return contract_.propagates_nan && std::isunordered(x, y) ? Real{NAN} : pick(x, y);
+      return image(a, b, [&](Real x, Real y) {
+        return contract_.nan == NanRule::propagate && std::isunordered(x, y) ? Real{NAN} : pick(x, y);
       });
-      result.free_zero_sign();
-      return result;
     }
   }
 }
 
 Bounds Arithmetic::integer_binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
-  if (op == Binary::max || op == Binary::min) {
-    const auto pick = op == Binary::max ? larger : smaller;
-    return {pick(a.value, b.value), pick(a.low, b.low), pick(a.high, b.high)};
-  }
   const auto exact = [&](Real x, Real y) {
-    return to_real(Scalar::from_integer(
-        dtype_, wrapping(op, static_cast<int64_t>(x), static_cast<int64_t>(y))));
+    return static_cast<Real>(
+        integer_result(op, dtype_, static_cast<int64_t>(x), static_cast<int64_t>(y)));
   };
+  // Only whole numbers lie within an integer's bounds.
+  const std::array xs{std::ceil(a.low), std::floor(a.high)};
+  const std::array ys{std::ceil(b.low), std::floor(b.high)};
   Bounds result{exact(a.value, b.value)};
+  // A few possibilities are tried one by one, which is what keeps packed codes sharp.
+  if ((xs[1] - xs[0] + 1) * (ys[1] - ys[0] + 1) <= 64) {
+    for (int i = 0; i <= xs[1] - xs[0]; ++i) {
+      for (int j = 0; j <= ys[1] - ys[0]; ++j) result.include(exact(xs[0] + i, ys[0] + j));
+    }
+    return result;
+  }
   // Corners bound the rest unless something between them wraps, or divides by 0 or -1.
-  bool is_monotonic = op != Binary::div || b.low > 0 || b.high < -1;
-  for (const Real x : {a.low, a.high}) {
-    for (const Real y : {b.low, b.high}) {
+  bool is_monotonic = op == Binary::div ? b.low > 0 || b.high < -1 : op <= Binary::min;
+  for (const Real x : xs) {
+    for (const Real y : ys) {
       const Real z = exact(x, y);
       result.include(z);
-      const std::array unbounded{x + y, x - y, x * y, z};
-      is_monotonic = is_monotonic && z == unbounded.at(op);
+      if (op < Binary::div) is_monotonic &= z == std::array{x + y, x - y, x * y}.at(op);
     }
   }
-  return is_monotonic || (a.low == a.high && b.low == b.high) ? result : any_integer(result.value);
+  return is_monotonic ? result : any_integer(result.value);
 }
 
 Bounds compare(Compare::Op op, const Bounds& a, const Bounds& b) {
@@ -286,7 +299,8 @@ Bounds compare(Compare::Op op, const Bounds& a, const Bounds& b) {
   };
   constexpr std::array<std::array<Real, 4>, 6> kHolds{
       {{1, 0, 0, 0}, {1, 1, 0, 0}, {0, 0, 1, 0}, {0, 1, 1, 0}, {0, 1, 0, 0}, {1, 0, 1, 1}}};
-  const auto possible = relations(a, b);
+  if (a.is_unspecified || b.is_unspecified) return Bounds::unspecified();
+  const auto possible = relations(a.hull(), b.hull());
   const auto actual = relations(Bounds::exactly(a.value), Bounds::exactly(b.value));
   Bounds result;
   for (size_t i = 0; i < possible.size(); ++i) {
@@ -297,9 +311,8 @@ Bounds compare(Compare::Op op, const Bounds& a, const Bounds& b) {
 }
 
 Bounds select(const Bounds& predicate, const Bounds& a, const Bounds& b) {
-  Bounds result{predicate.value != 0 ? a.value : b.value};
-  if (predicate.high != 0) result.include(a);
-  if (predicate.low == 0) result.include(b);
+  Bounds result = predicate.value != 0 ? a : b;
+  if (predicate.low != predicate.high) result.include(predicate.value != 0 ? b : a);
   return result;
 }
 

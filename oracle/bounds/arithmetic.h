@@ -7,19 +7,23 @@
 namespace assay::oracle {
 
 /// The elementwise operations of one dtype, on bounds. Each result holds all that a correct kernel
-/// can get from any operands within theirs. docs/radii.md has the derivations.
+/// can get from any operands within theirs, before its last rounding. docs/radii.md has the
+/// derivations.
 class Arithmetic {
  public:
   using Unary = tensor::Unary;
   using Binary = tensor::Binary;
 
-  explicit Arithmetic(DType dtype, const Contract& contract = {});
+  /// A float dtype is the one that is computed in: f32, which also serves the narrower ones, or f64.
+  Arithmetic(DType dtype, const Contract& contract);
 
   DType dtype() const { return dtype_; }
   const Contract& contract() const { return contract_; }
   const ErrorModel& model() const { return model_; }
+  /// Whether balls of doubles are precise enough for its results.
+  bool suits_balls() const { return dtype_ == DType::f32; }
+  bool has_intrinsics() const { return contract_.accuracy != Accuracy::standard && suits_balls(); }
 
-  /// Of the format that floats are computed in, which for f16 and bf16 is f32.
   Real unit() const { return dtype_ == DType::f64 ? 0x1p-53L : 0x1p-24L; }
   Real smallest_normal() const { return dtype_ == DType::f64 ? 0x1p-1022L : 0x1p-126L; }
   Real largest() const {
@@ -27,30 +31,19 @@ class Arithmetic {
   }
   /// The relative error that `count` roundings compound to, with room for the oracle's own.
   Real gamma(Real count) const;
+  /// A function's error in units, for arguments up to this magnitude.
+  double units_of(Unary::Op op, double magnitude) const;
 
-  /// Adds what rounding, or flushing, makes of it. Fused code skips roundings, so all else stays.
-  Bounds rounded(Bounds x) const;
   /// Every value of an integer dtype.
   Bounds any_integer(Real value) const;
 
   Bounds unary(Unary::Op op, const Bounds& x) const;
   Bounds binary(Binary::Op op, const Bounds& a, const Bounds& b) const;
-  /// These have yet to be rounded.
-  static Bounds sum(const Bounds& a, const Bounds& b);
-  static Bounds product(const Bounds& a, const Bounds& b);
-  /// An operand of a matrix product, which tensor cores round or cut to fewer bits.
-  Bounds factor(Bounds x) const;
-  bool uses_tensor_cores() const {
-    return contract_.accuracy == Accuracy::tf32 && has_intrinsics();
-  }
 
  private:
-  bool has_intrinsics() const {
-    return contract_.accuracy != Accuracy::standard && is_float(dtype_) && dtype_ != DType::f64;
-  }
-  Bounds quotient(const Bounds& a, const Bounds& b) const;
   Bounds float_unary(Unary::Op op, const Bounds& x) const;
   Bounds float_binary(Binary::Op op, const Bounds& a, const Bounds& b) const;
+  Bounds quotient(const Bounds& a, const Bounds& b) const;
   Bounds integer_binary(Binary::Op op, const Bounds& a, const Bounds& b) const;
   /// A function's result, off by `units` roundings. It keeps its sign, and a zero stays one.
   Bounds approximated(Bounds x, Real units) const;
@@ -59,6 +52,9 @@ class Arithmetic {
   Contract contract_;
   ErrorModel model_;
 };
+
+/// The operation on integers of this dtype, as tensor::Binary defines it.
+int64_t integer_result(tensor::Binary::Op op, DType dtype, int64_t a, int64_t b);
 
 /// 0 to 1 if it is too close to call.
 Bounds compare(tensor::Compare::Op op, const Bounds& a, const Bounds& b);

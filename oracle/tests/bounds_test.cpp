@@ -3,7 +3,7 @@
 #include <random>
 
 #include "core/base/tests/support.h"
-#include "oracle/bounds/summation.h"
+#include "oracle/ops/summation.h"
 
 namespace assay::oracle {
 namespace {
@@ -47,6 +47,11 @@ class Sampler {
   Sample<T> sample() {
     const T held = number();
     Bounds bounds = Bounds::exactly(held);
+    if (std::is_floating_point_v<T> && std::isfinite(held) && random_() % 3 == 0) {
+      // A ball, with what is held at its very edge.
+      const Real offset = std::ldexp(random_() % 2 == 0 ? held : -held, -static_cast<int>(random_() % 24));
+      return {Bounds::around(held + offset, std::abs(offset)), held};
+    }
     for (uint64_t others = random_() % 3; others > 0; --others) {
       const bool is_near = std::is_floating_point_v<T> && random_() % 2 == 0;
       bounds.include(is_near ? held * (1 + static_cast<Real>(number()) * 1e-3L) : number());
@@ -58,40 +63,64 @@ class Sampler {
   std::mt19937_64 random_{5};
 };
 
+/// One step as it is written, with its rounding, on single elements.
+struct OneStep {
+  Step step;
+
+  explicit OneStep(DType dtype)
+      : step{{dtype, Contract::strict()}, {dtype}, {}, 0, std::make_shared<Sightings>()} {}
+
+  static BoundsTensor of(const Bounds& x) { return BoundsTensor::uniform(1, x); }
+  Bounds rounded(const BoundsTensor& x) const {
+    Bounds result = is_float(step.math.dtype()) ? loosened(step, x, {.units = 1, .is_of_itself = true}, 0)[0] : x[0];
+    result.free_zero_sign();
+    return result;
+  }
+  Bounds unary(Unary::Op op, const Bounds& x) const { return rounded(elementwise(step, op, of(x))); }
+  Bounds binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
+    return rounded(elementwise(step, op, of(a), of(b)));
+  }
+  Bounds sum(std::initializer_list<Bounds> terms) const {
+    Summation total(step);
+    for (const Bounds& term : terms) total.add(of(term).read(0, 1), 0, 1);
+    Tile tile(1);
+    total.total(tile, 0);
+    return rounded(of(tile.bounds(0)));
+  }
+};
+
 template <class T>
 void expect_float_bounds_hold(DType dtype) {
-  const Arithmetic arithmetic(dtype);
+  const OneStep arithmetic(dtype);
   Sampler<T> sampler;
   for (int i = 0; i < 20000; ++i) {
     const auto [a, x] = sampler.sample();
     const auto [b, y] = sampler.sample();
-    const std::array<T, 9> unary{-x,          std::abs(x),  std::exp(x),
-                                 std::log(x), std::sqrt(x), static_cast<T>(std::tanh(Real{x})),
-                                 std::sin(x), std::cos(x),  std::tan(x)};
+    const std::array<T, 16> unary{-x, std::abs(x), std::exp(x), std::log(x), std::sqrt(x),
+        static_cast<T>(std::tanh(Real{x})), std::sin(x), std::cos(x), std::tan(x), std::erf(x),
+        1 / std::sqrt(x), std::exp2(x), std::expm1(x), std::log1p(x), std::nearbyint(x), std::floor(x)};
     for (size_t op = 0; op < unary.size(); ++op) {
       ASSERT_TRUE(arithmetic.unary(static_cast<Unary::Op>(op), a).contains(unary.at(op)))
           << Unary::kNames.names.at(op) << " of " << x << " in " << to_string(a);
     }
-    const std::array<T, 7> binary{x + y,           x - y,           x * y,         x / y,
-                                  std::fmax(x, y), std::fmin(x, y), std::pow(x, y)};
+    const std::array<T, 7> binary{x + y, x - y, x * y, x / y, std::fmax(x, y), std::fmin(x, y), std::pow(x, y)};
     for (size_t op = 0; op < binary.size(); ++op) {
       ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(op), a, b).contains(binary.at(op)))
           << Binary::kNames.names.at(op) << " of " << x << " in " << to_string(a) << " and " << y
           << " in " << to_string(b);
     }
     const std::array holds{(x < y), x <= y, (x > y), x >= y, x == y, x != y};
-    for (size_t op = 0; op < holds.size(); ++op)
-      ASSERT_TRUE(compare(static_cast<Compare::Op>(op), a, b).contains(holds.at(op) ? 1 : 0));
+    for (size_t op = 0; op < holds.size(); ++op) {
+      ASSERT_TRUE(compare(arithmetic.step, static_cast<Compare::Op>(op), OneStep::of(a), OneStep::of(b))[0].contains(holds.at(op) ? 1 : 0));
+    }
 
     const auto [c, z] = sampler.sample();
     const Bounds chained = arithmetic.binary(Binary::add, arithmetic.binary(Binary::mul, a, b), c);
     ASSERT_TRUE(chained.contains(std::fma(x, y, z)) && chained.contains(x * y + z))
         << x << " " << y << " " << z;
-    Summation sum(arithmetic);
-    for (const Bounds& term : {a, b, c}) sum.add(term);
+    const Bounds sum = arithmetic.sum({a, b, c});
     for (const T total : {x + y + z, x + z + y, y + z + x})
-      ASSERT_TRUE(sum.total().contains(total))
-          << x << " " << y << " " << z << " " << to_string(sum.total());
+      ASSERT_TRUE(sum.contains(total)) << x << " " << y << " " << z << " " << to_string(sum);
   }
 }
 
@@ -99,7 +128,7 @@ TEST(Bounds, HoldForF32) { expect_float_bounds_hold<float>(DType::f32); }
 TEST(Bounds, HoldForF64) { expect_float_bounds_hold<double>(DType::f64); }
 
 TEST(Bounds, HoldForIntegersThatWrap) {
-  const Arithmetic arithmetic(DType::i32);
+  const OneStep arithmetic(DType::i32);
   Sampler<int32_t> sampler;
   for (int i = 0; i < 20000; ++i) {
     const auto [a, narrow_x] = sampler.sample();
@@ -111,6 +140,11 @@ TEST(Bounds, HoldForIntegersThatWrap) {
       ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(op), a, b)
                       .contains(static_cast<int32_t>(wide.at(op))))
           << Binary::kNames.names.at(op) << " of " << x << " and " << y;
+    }
+    const std::array bitwise{y == 0 ? x : x % y, x << (y & 31), x >> (y & 31), x & y, x | y, x ^ y};
+    for (size_t op = 0; op < bitwise.size(); ++op) {
+      ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(Binary::rem + op), a, b).contains(static_cast<int32_t>(bitwise.at(op))))
+          << Binary::kNames.names.at(Binary::rem + op) << " of " << x << " and " << y;
     }
     ASSERT_TRUE(arithmetic.unary(Unary::abs, a).contains(static_cast<int32_t>(std::abs(x))));
   }

@@ -1,10 +1,10 @@
 #include "core/base/tests/support.h"
 #include "oracle/oracle.h"
+#include "oracle/judge/offenders.h"
+#include "oracle/tests/support.h"
 
 namespace assay {
 namespace {
-
-using Values = std::vector<double>;
 
 /// One row, or one vector.
 OpCall call_of(std::string_view op, const std::vector<Values>& inputs, Scalars scalars = {},
@@ -19,14 +19,13 @@ OpCall call_of(std::string_view op, const std::vector<Values>& inputs, Scalars s
   return call;
 }
 
-bool admits(const OpCall& call, double first_result, const Contract& contract = {}) {
-  return allowed_results(call, contract)
-      .front()
-      .admits(Scalar::from_double(call.dtype, first_result));
+bool admits(const OpCall& call, double first_result, const Contract& contract = Contract::strict()) {
+  const BoundsTensor allowed = allowed_results(call, contract);
+  return oracle::admits(allowed.read(0, 1), 0, Scalar::from_double(call.dtype, first_result), allowed.traits.has_signed_zeros);
 }
 
 Outcome judge_values(const OpCall& call, const Values& result) {
-  return judge(call, {}, HostTensor(call.dtype, call.result_shape(), result));
+  return judge(call, Contract::strict(), HostTensor(call.dtype, call.result_shape(), result));
 }
 
 TEST(Judge, DrawsWhereTheErrorsLie) {
@@ -71,7 +70,7 @@ TEST(Judge, SingleRoundingsAreExact) {
   const OpCall sum = call_of("add", {{1}, {0x1.8p-23}});
   EXPECT_TRUE(admits(sum, 1 + 0x1p-22));
   EXPECT_FALSE(admits(sum, 1 + 0x1p-23));
-  EXPECT_TRUE(admits(call_of("add", {{-0.0}, {-0.0}}), 0));
+  EXPECT_TRUE(admits(call_of("add", {{-0.0}, {-0.0}}), 0, {}));
   EXPECT_FALSE(admits(call_of("scale", {{-3}}, {{"alpha", 0}}), 0));
   EXPECT_TRUE(admits(call_of("add", {{3e38}, {3e38}}), kInf));
   EXPECT_FALSE(admits(call_of("add", {{3e38}, {3e38}}), 3.4e38));
@@ -82,25 +81,25 @@ TEST(Judge, Tf32MayRoundOrCutTheOperandsOfAProductAlone) {
   const double x = 1 + 0x1.8p-11;
   const OpCall product = call_of("matmul", {{x}, {1}});
   for (const double shortened : {1.0, 1 + 0x1p-10}) {
-    EXPECT_TRUE(admits(product, shortened, {Accuracy::tf32}));
-    EXPECT_FALSE(admits(product, shortened, {Accuracy::fast}));
+    EXPECT_TRUE(admits(product, shortened, strict_but(Accuracy::tf32)));
+    EXPECT_FALSE(admits(product, shortened, strict_but(Accuracy::fast)));
   }
-  EXPECT_FALSE(admits(product, 1 + 0x1p-9, {Accuracy::tf32}));
-  EXPECT_FALSE(admits(call_of("matmul", {{1 + 0x1p-10}, {1}}), 1, {Accuracy::tf32}));
-  EXPECT_FALSE(admits(call_of("row_sum", {{x}}), 1, {Accuracy::tf32}));
+  EXPECT_FALSE(admits(product, 1 + 0x1p-9, strict_but(Accuracy::tf32)));
+  EXPECT_FALSE(admits(call_of("matmul", {{1 + 0x1p-10}, {1}}), 1, strict_but(Accuracy::tf32)));
+  EXPECT_FALSE(admits(call_of("row_sum", {{x}}), 1, strict_but(Accuracy::tf32)));
 }
 
 TEST(Judge, TensorCoresMayCutTheProductsOfASubnormalHalf) {
   // Each product lies midway between two halves, and rounds up.
   const OpCall subnormal = call_of("matmul", {{0x3p-24}, {0.5}}, {}, DType::f16);
-  EXPECT_TRUE(admits(subnormal, 0x1p-24, {Accuracy::tf32}));
-  EXPECT_FALSE(admits(subnormal, 0x1p-24, {Accuracy::fast}));
+  EXPECT_TRUE(admits(subnormal, 0x1p-24, strict_but(Accuracy::tf32)));
+  EXPECT_FALSE(admits(subnormal, 0x1p-24, strict_but(Accuracy::fast)));
   const OpCall normal = call_of("matmul", {{0x3p-14}, {0x1p-11}}, {}, DType::f16);
-  EXPECT_FALSE(admits(normal, 0x1p-24, {Accuracy::tf32}));
+  EXPECT_FALSE(admits(normal, 0x1p-24, strict_but(Accuracy::tf32)));
 }
 
 TEST(Judge, AContractMayPropagateNan) {
-  const Contract as_pytorch{.propagates_nan = true};
+  const Contract as_pytorch{.nan = NanRule::propagate};
   for (const char* op : {"relu", "row_max", "row_min"}) {
     const OpCall call = call_of(op, {{kNaN, 0}});
     EXPECT_TRUE(admits(call, kNaN, as_pytorch) && !admits(call, 0, as_pytorch)) << op;
@@ -142,12 +141,12 @@ TEST(Judge, HalvesRoundOnceOrThroughF32) {
 TEST(Judge, OnlyTheFastContractAllowsFlushing) {
   const OpCall call = call_of("scale", {{0x1p-140}}, {{"alpha", 0x1p100F}});
   EXPECT_FALSE(admits(call, 0));
-  EXPECT_TRUE(admits(call, 0, {Accuracy::fast}));
-  EXPECT_FALSE(admits(call, 0x1p-41, {Accuracy::fast}));
+  EXPECT_TRUE(admits(call, 0, strict_but(Accuracy::fast)));
+  EXPECT_FALSE(admits(call, 0x1p-41, strict_but(Accuracy::fast)));
   for (const double x : {kNaN, kInf}) {
     const OpCall undefined = call_of("scale", {{x}}, {{"alpha", 0x1p-140F}});
-    EXPECT_TRUE(admits(undefined, kNaN, {Accuracy::fast})) << x;
-    EXPECT_FALSE(admits(undefined, 0, {Accuracy::fast})) << x;
+    EXPECT_TRUE(admits(undefined, kNaN, strict_but(Accuracy::fast))) << x;
+    EXPECT_FALSE(admits(undefined, 0, strict_but(Accuracy::fast))) << x;
   }
 }
 
@@ -155,7 +154,7 @@ TEST(Judge, RadiiGrowWithSumDepthUnlessTheSumIsExact) {
   const Values ones(4096, 1);
   const auto radius = [&](double value, std::optional<int64_t> depth) {
     const OpCall call = call_of("rmsnorm", {Values(4096, value), ones}, {{"eps", 0}});
-    return allowed_results(call, {.sum_depth = depth}).front().radius;
+    return allowed_results(call, strict_but(Accuracy::standard, depth)).read(0, 1)[0].radius;
   };
   EXPECT_GT(radius(0.1, std::nullopt), 50 * radius(0.1, 12));
   EXPECT_EQ(radius(3, std::nullopt), radius(3, 12));
@@ -175,9 +174,9 @@ TEST(Judge, SaysWhereAndByHowMuch) {
 TEST(Judge, PoisonIsUnwrittenEvenWhereNanIsRight) {
   const OpCall call = call_of("softmax", {{kNaN, 1}});
   HostTensor result(DType::f32, {1, 2}, {kNaN, kNaN});
-  EXPECT_EQ(judge(call, {}, result).verdict, Verdict::pass);
+  EXPECT_EQ(judge(call, Contract::strict(), result).verdict, Verdict::pass);
   result.put(1, poison(DType::f32));
-  EXPECT_EQ(judge(call, {}, result).finding.value().kind, FindingKind::unwritten_output);
+  EXPECT_EQ(judge(call, Contract::strict(), result).finding.value().kind, FindingKind::unwritten_output);
 }
 
 TEST(Judge, VacuousCasesAreUndecidedButCanStillFail) {
@@ -206,12 +205,13 @@ TEST(Oracle, AllowsTheSameAtEitherEndOfALongRow) {
     const auto allowed = [&](const Values& row) {
       const std::vector inputs(op_named(op).buffers.size() - 1, row);
       const Scalars eps = op_named(op).scalars.empty() ? Scalars{} : Scalars{{"eps", 1e-5}};
-      return allowed_results(call_of(op, inputs, eps), {.sum_depth = 20});
+      const OpCall call = call_of(op, inputs, eps);
+      return allowed_results(call, strict_but(Accuracy::standard, 20)).read(0, std::ssize(row));
     };
-    const std::vector<Allowed> forward = allowed(x);
-    const std::vector<Allowed> backward = allowed(reversed);
-    for (size_t i = 0; i < x.size(); ++i) {
-      const Allowed& mirrored = backward[x.size() - 1 - i];
+    const Tile forward = allowed(x);
+    const Tile backward = allowed(reversed);
+    for (int64_t i = 0; i < forward.size(); ++i) {
+      const Ball& mirrored = backward[forward.size() - 1 - i];
       ASSERT_NEAR(forward[i].value, mirrored.value, 1e-6 * mirrored.radius) << op << " " << i;
       ASSERT_NEAR(forward[i].radius, mirrored.radius, 1e-6 * mirrored.radius) << op << " " << i;
     }
@@ -234,7 +234,7 @@ TEST(Oracle, TakesALossAndAProductOverAllOfALongRow) {
                       {{"rows", 1}, {"cols", length}},
                       {},
                       {{}, row, HostTensor(DType::i32, {1}, Values{target})}};
-    EXPECT_NEAR(allowed_results(loss, {}).at(0).value,
+    EXPECT_NEAR(static_cast<double>(allowed_results(loss)[0].value),
                 static_cast<double>(std::log(weight)) - x[static_cast<size_t>(target)], 1e-12);
   }
   const OpCall dot{
@@ -243,16 +243,16 @@ TEST(Oracle, TakesALossAndAProductOverAllOfALongRow) {
       {{"batch", 1}, {"m", 1}, {"n", 1}, {"k", length}},
       {},
       {{}, HostTensor(DType::f32, {1, 1, length}, x), HostTensor(DType::f32, {1, length, 1}, x)}};
-  EXPECT_NEAR(allowed_results(dot, {}).at(0).value / static_cast<double>(squares), 1, 1e-12);
+  EXPECT_NEAR(static_cast<double>(allowed_results(dot)[0].value / squares), 1, 1e-12);
 }
 
 TEST(Judge, TakesALongRowAsOne) {
   Values x = long_row();
   const OpCall call = call_of("softmax", {x});
   HostTensor result = true_result(call);
-  EXPECT_EQ(judge(call, {}, result).verdict, Verdict::pass);
+  EXPECT_EQ(judge(call, Contract::strict(), result).verdict, Verdict::pass);
   result.set(140'000, 0);
-  EXPECT_THAT(judge(call, {}, result).finding.value().message,
+  EXPECT_THAT(judge(call, Contract::strict(), result).finding.value().message,
               testing::AllOf(testing::HasSubstr("140000]"), testing::HasSubstr("(1 of 150001")));
 
   // Beside the first pieces' own results, all near 0, their radii would be vacuous.
@@ -260,8 +260,17 @@ TEST(Judge, TakesALongRowAsOne) {
   for (const auto& [last, verdict] : {std::pair{1e3, Verdict::pass}, {1.001, Verdict::undecided}}) {
     x.back() = last;
     const OpCall norm = call_of("layernorm", {x}, {{"eps", 1e-5}});
-    EXPECT_EQ(judge(norm, {}, true_result(norm)).verdict, verdict) << last;
+    EXPECT_EQ(judge(norm, Contract::strict(), true_result(norm)).verdict, verdict) << last;
   }
+}
+
+TEST(Oracle, KeepsItsDigitsInTheTails) {
+  const double tail = std::log1p(2 * std::exp(-30.0));
+  EXPECT_NEAR(true_result(call_of("log_softmax", {{0, -30, -30}})).value(0) / tail, -1, 0x1p-23);
+  const Example loss("input x: f32[n=3]; output sparse_cross_entropy(x, constant(i32, 0), axis=n)", {{0, -50, -50}});
+  EXPECT_NEAR(loss.truth()[0] / (2 * std::exp(-50.0)), 1, 0x1p-23);
+  const Example gelu("input x: f32; output gelu_erf(x)", {{-10}});
+  EXPECT_NEAR(gelu.truth()[0] / -7.619853024160527e-23, 1, 0x1p-23);
 }
 
 TEST(Oracle, HistogramKeepsItsEdges) {

@@ -4,6 +4,8 @@ Every expected value here is NumPy's. Floats are worked in long double and round
 oracle's are, so the two may differ by one last place and no more.
 """
 
+import itertools
+import math
 import subprocess
 import sys
 import tempfile
@@ -86,6 +88,22 @@ def layernorm(x):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + np.float32(0.25))
 
 
+def convolve(x, w, stride, dilation, padding, groups):
+    """By its definition. `x` is channels × space, and `w` is filters × channels of a group × taps."""
+    x = np.pad(x, [(0, 0)] + [(padding, padding)] * (x.ndim - 1))
+    places = zip(x.shape[1:], w.shape[2:], strict=True)
+    shape = [(n - dilation * (k - 1) - 1) // stride + 1 for n, k in places]
+    result = np.zeros([len(w), *shape], x.dtype)
+    for f, c, *tap in np.ndindex(*w.shape):
+        seen = [
+            slice(t * dilation, t * dilation + stride * (n - 1) + 1, stride)
+            for t, n in zip(tap, shape, strict=True)
+        ]
+        channel = f // (len(w) // groups) * w.shape[1] + c
+        result[f] += w[(f, c, *tap)] * x[(channel, *seen)]
+    return result
+
+
 def evaluate(what, inputs, count, *flags):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -140,9 +158,20 @@ class OracleTest(unittest.TestCase):
             if dtype in NUMBERS:
                 expected |= {"neg(x)": -a, "abs(x)": abs(a), "add(x, y)": a + b}
                 expected |= {"sub(x, y)": a - b, "mul(x, y)": a * b, "div(x, y)": divide(a, b)}
+            if dtype not in FLOATS:
+                expected |= {"and(x, y)": a & b, "or(x, y)": a | b, "xor(x, y)": a ^ b}
+                expected["not(x)"] = ~a
+            if dtype in INTEGERS:
+                count = b & (8 * a.itemsize - 1)
+                expected |= {"shl(x, y)": a << count, "shr(x, y)": a >> count}
+                expected["rem(x, y)"] = np.where(b == 0, a, a - divide(a, b) * b)
             if dtype in FLOATS:
                 for name in ["exp", "log", "sqrt", "tanh", "sin", "cos", "tan"]:
                     expected[f"{name}(x)"] = getattr(np, name)(a)
+                for name in ["exp2", "expm1", "log1p", "round", "floor", "ceil"]:
+                    expected[f"{name}(x)"] = getattr(np, name)(a)
+                expected["rsqrt(x)"] = 1 / np.sqrt(a)
+                expected["erf(x)"] = np.vectorize(math.erf)(a)
                 expected["pow(x, y)"] = np.power(a, b)
             declarations = "x: T[n=100], y: T[n=100], p: i1[n=100]"
             self.check(dtype, declarations, {"x": x, "y": y, "p": p}, expected)
@@ -237,6 +266,124 @@ class OracleTest(unittest.TestCase):
             self.check(
                 dtype, "x: T[n=6], y: T[n=6]", inputs, expected, statements.replace("STEP", step)
             )
+
+    def test_moving_along_an_axis(self):
+        for dtype in EVERY:
+            x = draw(dtype, 3, 7, 2)
+            spaced = np.zeros((3, 13, 2), x.dtype)
+            spaced[:, ::2] = x
+            sliding = np.lib.stride_tricks.sliding_window_view(x, 5, axis=1)
+            expected = {
+                "slice(x, axis=b, start=1, stop=6, step=2)": x[:, 1:6:2],
+                "slice(x, axis=b, start=5, stop=0, step=-3)": x[:, 5:0:-3],
+                "flip(x, axis=a)": x[::-1],
+                "concat(x, flip(x, axis=c), x, axis=c)": np.concatenate([x, x[..., ::-1], x], 2),
+                "pad(x, 1, axis=b, low=2, high=-1)": np.pad(
+                    x, [(0, 0), (2, 0), (0, 0)], constant_values=1
+                )[:, :-1],
+                "pad(x, axis=b, interior=1)": spaced,
+                "windows(x, axis=b, taps=t, size=3, stride=2, dilation=2)": sliding[:, ::2, :, ::2],
+            }
+            self.check(dtype, "x: T[a=3, b=7, c=2]", {"x": x}, expected)
+
+    def test_indices_along_an_axis(self):
+        x, u = draw("f32", 3, 5, 2), draw("f32", 3, 4, 2)
+        ids = np.argsort(random.random((3, 5, 2)), axis=1)[:, :4]
+        placed, added = x.copy(), wide(x)
+        np.put_along_axis(placed, ids, u, 1)
+        np.put_along_axis(added, ids, np.take_along_axis(added, ids, 1) + u, 1)
+        expected = {
+            "gather(x, ids, axis=b)": np.take_along_axis(x, ids, 1),
+            "gather(x, transpose(ids, to=[c, k, a]), axis=b)": np.take_along_axis(x, ids, 1),
+            "scatter(x, ids, u, axis=b)": placed,
+            "scatter_add(x, ids, u, axis=b)": added,
+        }
+        declarations = "x: T[a=3, b=5, c=2], u: T[a=3, k=4, c=2], ids: i64[a=3, k=4, c=2]"
+        self.check("f32", declarations, {"x": x, "u": u, "ids": ids}, expected)
+
+    def test_running_and_ranking(self):
+        for dtype in NUMBERS:
+            x = draw(dtype, 3, 6, 2)
+            a = wide(x)
+            expected = {
+                "cumsum(x, axis=b)": np.cumsum(a, 1),
+                "cumprod(x, axis=a)": np.cumprod(a, 0),
+                "sort(x, axis=b)": np.sort(a, 1),
+                "argsort(x, axis=b, stable=true)": np.argsort(a, 1, kind="stable"),
+                "topk(x, axis=b, k=2)": -np.sort(-a, 1)[:, :2],
+                "argtopk(x, axis=b, k=2)": np.argsort(-a, 1, kind="stable")[:, :2],
+                "argmax(x, axis=b)": a.argmax(1),
+                "argmin(x, axis=a)": a.argmin(0),
+            }
+            self.check(dtype, "x: T[a=3, b=6, c=2]", {"x": x}, expected)
+
+    def test_conversion(self):
+        x = np.array([0.5, 1.5, -2.5, 2.7, -0.1, 300, -300, 1e10, np.nan, 65519], np.float32)
+        half = x.astype(np.float16)
+        whole = np.nan_to_num(x)
+        expected = {
+            "convert(x, to=i8)": np.trunc(whole).clip(-128, 127),
+            "convert(x, to=u8, rounding=nearest)": np.rint(whole).clip(0, 255),
+            "convert(x, to=i16, rounding=down)": np.floor(whole).clip(-32768, 32767),
+            "convert(x, to=i64, rounding=up)": np.ceil(whole),
+            "convert(convert(x, to=i32), to=i8)": np.trunc(wide(whole))
+            .clip(max=2**31 - 1)
+            .astype(np.int64),
+            "convert(x, to=i1)": x != 0,
+            "convert(convert(x, to=f16), to=f32)": half,
+            "convert(convert(x, to=f16, saturate=true), to=f32)": half.clip(-65504, 65504),
+            "convert(convert(x, to=f16, rounding=down), to=f32)": np.where(
+                half > x, np.nextafter(half, np.float16(-np.inf)), half
+            ),
+            "convert(convert(x, to=e4m3), to=f32)": np.array(
+                [0.5, 1.5, -2.5, 2.75, -0.1015625, 288, -288, 448, np.nan, 448]
+            ),
+            "bitcast(max(x, 0.25), to=i32)": np.fmax(x, np.float32(0.25)).view(np.int32),
+        }
+        self.check("f32", "x: T[n=10]", {"x": x}, expected)
+
+    def test_convolution_and_its_transpose(self):
+        for rank, stride, dilation, padding, groups in itertools.product(
+            [1, 2, 3], [1, 2], [1, 2], [0, 1], [1, 2]
+        ):
+            x, w = draw("i32", 4, *[6] * rank), draw("i32", 6, 4 // groups, *[2] * rank)
+            y = convolve(x, w, stride, dilation, padding, groups)
+            space = ", ".join(f"s{i}=6" for i in range(rank))
+            taps = ", ".join(f"t{i}=2" for i in range(rank))
+            options = "window=[" + ", ".join(f"s{i}:t{i}" for i in range(rank)) + "], "
+            options += f"stride={stride}, dilation={dilation}, padding={padding}, groups={groups}"
+            rest = (5 + 2 * padding - dilation) % stride
+            text = f"""program test
+                input x: i32[c=4, {space}], w: i32[f=6, c={4 // groups}, {taps}]
+                y = conv(x, w, contract=[c], {options})
+                output y, conv_transpose(y, w, contract=[f], output_padding={rest}, {options})
+            """
+            forward, back = evaluate(text, {"x": x, "w": w}, 2)
+            self.compare(forward, y, "i32", options)
+            # The transpose is the adjoint, so its product with any input is that of the two results.
+            other = draw("i32", *x.shape)
+            through = convolve(other, w, stride, dilation, padding, groups)
+            self.assertEqual((back * wide(1.0 * other)).sum(), (y * wide(1.0 * through)).sum())
+
+    def test_pooling_and_layers(self):
+        x, k, v = draw("f32", 2, 4, 6), draw("f32", 2, 5, 6), draw("f32", 2, 5, 3)
+        a, mask = wide(x), np.tri(4, 5, dtype=bool)
+        scores = np.where(mask, a @ wide(k).transpose(0, 2, 1) / np.float32(6**0.5), -np.inf)
+        bordered = np.pad(a, [(0, 0), (0, 0), (1, 1)], constant_values=-np.inf)
+        sliding = np.lib.stride_tricks.sliding_window_view(bordered, 3, axis=2)
+        attention = "attention(x, k, v, mask, over=[keys], contract=[d], batch=[h])"
+        expected = {
+            "avg_pool(x, over=[q, d], size=[2, 3])": a.reshape(2, 2, 2, 2, 3).mean((2, 4)),
+            "max_pool(x, over=[d], size=3, stride=2, padding=1)": sliding[:, :, ::2].max(-1),
+            "sigmoid(x)": 1 / (1 + np.exp(-a)),
+            "gelu_erf(x)": a * np.vectorize(math.erfc)(-a / 2**0.5) / 2,
+            "softmax(x, over=[q])": np.exp(log_softmax(a, 1)),
+            "layernorm(x, 0.25, over=[d])": layernorm(a),
+            attention: np.exp(log_softmax(scores, 2)) @ wide(v),
+        }
+        declarations = "x: T[h=2, q=4, d=6], k: T[h=2, keys=5, d=6], v: T[h=2, keys=5, e=3], "
+        inputs = {"x": x, "k": k, "v": v, "mask": mask}
+        self.check("f32", declarations + "mask: i1[q=4, keys=5]", inputs, expected)
 
     def test_custom_call(self):
         for dtype in ["f16", "bf16", "f32"]:

@@ -1,32 +1,15 @@
-#include "oracle/program.h"
+// The bounds of a program as it is written, which are those for the kernels that assay makes.
 
 #include <numbers>
 
-#include "core/tensor/tests/support.h"
+#include "oracle/tests/support.h"
 
 namespace assay {
 namespace {
 
-using Values = std::vector<double>;
-
-/// Of a candidate for the program's one output. A call's target is the name of its op.
 Verdict verdict(const std::string& statements, const std::vector<Values>& inputs,
-                const Values& result, const Contract& contract = {}) {
-  const tensor::Program program = tensor::program_of(statements);
-  const auto tensor_for = [&](tensor::ValueId value, const Values& values) {
-    return HostTensor(program.type_of(value).dtype(), program.type_of(value).shape(), values);
-  };
-  std::vector<HostTensor> contents;
-  for (const tensor::ValueId parameter : program.parameters())
-    contents.push_back(tensor_for(parameter, inputs.at(contents.size())));
-  const std::vector candidate{tensor_for(program.outputs()[0], result)};
-  const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& {
-    return op_named(call.target);
-  };
-  return judge(program,
-               evaluate_program(program, contents, {.signatures = by_name, .contract = contract}),
-               {&candidate, 1})[0]
-      .verdict;
+                const Values& result, const Contract& contract = Contract::strict()) {
+  return Example(statements, inputs, contract).judge({result}).verdict;
 }
 
 constexpr Verdict kPass = Verdict::pass;
@@ -36,8 +19,8 @@ TEST(ProgramOracle, FastAllowsTheDocumentedErrorsOfIntrinsics) {
   const auto expect_only_fast = [](const char* formula, double x, double result, double too_far) {
     const std::string program = fmt::format("input x: f32; output {}", formula);
     EXPECT_EQ(verdict(program, {{x}}, {result}), kFail) << formula;
-    EXPECT_EQ(verdict(program, {{x}}, {result}, {Accuracy::fast}), kPass) << formula;
-    EXPECT_EQ(verdict(program, {{x}}, {too_far}, {Accuracy::fast}), kFail) << formula;
+    EXPECT_EQ(verdict(program, {{x}}, {result}, strict_but(Accuracy::fast)), kPass) << formula;
+    EXPECT_EQ(verdict(program, {{x}}, {too_far}, strict_but(Accuracy::fast)), kFail) << formula;
   };
   expect_only_fast("sin(x)", 0x1p-12, 0x1p-12 + 3e-7, 0x1p-12 + 6e-7);
   expect_only_fast("tan(x)", 0x1p-12, 0x1p-12 + 3e-7, 0x1p-12 + 6e-7);
@@ -51,7 +34,7 @@ TEST(ProgramOracle, FastAllowsTheDocumentedErrorsOfIntrinsics) {
 }
 
 TEST(ProgramOracle, FastAllowsNoMoreThanThat) {
-  const Contract fast{Accuracy::fast};
+  const Contract fast = strict_but(Accuracy::fast);
   // The absolute error of __logf is only for 0.5 to 2.
   const std::string logarithm = "input x: f32; output log(x)";
   EXPECT_EQ(verdict(logarithm, {{2}}, {std::numbers::ln2 + 6e-7}, fast), kPass);
@@ -122,22 +105,16 @@ TEST(ProgramOracle, ACallIsJudgedByItsOpWhetherOrNotItsInputIsExact) {
 }
 
 TEST(ProgramOracle, ALargeOutputDoesNotCoverForAVacuousOne) {
-  const tensor::Program program =
-      tensor::program_of("output constant(f32[n=100], 0), sin(exp(constant(f32, 1)) * 1e30)");
-  const std::vector candidate{HostTensor(DType::f32, {100}), HostTensor(DType::f32, {})};
-  const Outcome outcome =
-      judge(program, evaluate_program(program, Results{}, {}), {&candidate, 1})[0];
+  const Example two("output constant(f32[n=100], 0), sin(exp(constant(f32, 1)) * 1e30)", {});
+  const Outcome outcome = two.judge({Values(100), {0}});
   EXPECT_EQ(outcome.verdict, Verdict::undecided);
   EXPECT_THAT(outcome.undecided_results, testing::ElementsAre("dst1"));
 }
 
 TEST(ProgramOracle, AnUnwrittenElementIsSeenWhereNanIsRight) {
-  const tensor::Program program = tensor::program_of("output constant(f32[n=1], nan)");
   std::vector candidate{HostTensor(DType::f32, {1})};
   candidate[0].put(0, poison(DType::f32));
-  EXPECT_EQ(judge(program, evaluate_program(program, Results{}, {}), {&candidate, 1})[0]
-                .finding.value()
-                .kind,
+  EXPECT_EQ(Example("output constant(f32[n=1], nan)", {}).judge_tensors(candidate).finding.value().kind,
             FindingKind::unwritten_output);
 }
 

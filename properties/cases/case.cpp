@@ -102,7 +102,8 @@ Shape stored_shape(const BufferSpec& spec, const Case& test) {
 }
 
 OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
-  OpCall call{&op, dtype, test.sizes, test.scalars, {}};
+  // A sampled case repeats its values.
+  OpCall call{&op, dtype, test.sizes, test.scalars, {}, !test.is_sampled};
 
   for (const BufferSpec& spec : op.buffers) {
     HostTensor& tensor = call.buffers.emplace_back();
@@ -111,6 +112,7 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
     if (input == test.inputs.end())
       throw InputError("{} needs contents for {}", op.name, spec.name);
     const auto* recipe = std::get_if<Recipe>(&input->second);
+    if (is_float(spec.dtype(dtype))) call.has_random_values &= recipe && recipe->is_random();
     tensor = recipe ? materialize(*recipe, spec.dtype(dtype), stored_shape(spec, test),
                                   Bins::of(op, spec, test.sizes, test.scalars))
                     : *std::get<Literal>(input->second);

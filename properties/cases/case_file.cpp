@@ -38,10 +38,10 @@ std::string in_hexadecimal(std::span<const std::byte> bytes) {
   return text;
 }
 
-Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled) {
+Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled, bool is_random) {
   const auto* recipe = std::get_if<Recipe>(&input);
-  if (!recipe || (tensor.size() <= kMostInlineElements && !is_sampled))
-    return {{"bytes", in_hexadecimal(tensor.bytes())}};
+  const bool is_small = tensor.size() <= kMostInlineElements && !is_sampled;
+  if (!recipe || (is_small && !is_random)) return {{"bytes", in_hexadecimal(tensor.bytes())}};
   Json json{{"recipe",
              {{"version", kRecipeVersion},
               {"pattern", name_of(recipe->pattern)},
@@ -50,6 +50,8 @@ Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled)
               // As text, since many JSON readers round a 64-bit number.
               {"seed", fmt::format("{:016x}", recipe->seed)}}},
             {"hash", digest(tensor.bytes())}};
+  // The recipe is what shows that these bytes are random, which the test against noise needs.
+  if (is_small) json["bytes"] = in_hexadecimal(tensor.bytes());
   if (recipe->is_finite) json["recipe"]["finite"] = true;
   return json;
 }
@@ -80,7 +82,8 @@ Literal decode_bytes(const JsonField& field, DType dtype, const Shape& shape) {
 }
 
 Input decode_input(const JsonField& field, DType dtype, const Shape& shape, const Bins& bins) {
-  if (field.has("bytes")) return decode_bytes(field["bytes"], dtype, shape);
+  const Literal bytes = field.has("bytes") ? decode_bytes(field["bytes"], dtype, shape) : nullptr;
+  if (bytes && !field.has("recipe")) return bytes;
   const JsonField source = field["recipe"];
   require_known_version(source["version"], "recipe", kRecipeVersion);
   const std::optional<Pattern> pattern = parse_pattern(source["pattern"].text());
@@ -89,6 +92,8 @@ Input decode_input(const JsonField& field, DType dtype, const Shape& shape, cons
                       static_cast<int>(source["period"].integer(1, 1000)),
                       parse_hexadecimal<uint64_t>(source["seed"], source["seed"].text()),
                       source.flag("finite")};
+  // Bytes that have been edited hold, and are no longer taken for random.
+  if (bytes) return *bytes == materialize(recipe, dtype, shape, bins) ? Input(recipe) : bytes;
   const std::string& hash = field["hash"].text();
   if (digest(materialize(recipe, dtype, shape, bins).bytes()) != hash)
     field["hash"].fail("that of the recipe's values: the case has been edited or damaged");
@@ -199,7 +204,7 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
   Json inputs = Json::object();
   for (const auto& [name, input] : test.inputs)
-    inputs[name] = encode_input(input, call.buffer(name), test.is_sampled);
+    inputs[name] = encode_input(input, call.buffer(name), test.is_sampled, call.has_random_values && is_float(call.buffer(name).dtype()));
   Json root{{"format", kFormat},
             {"version", kFormatVersion},
             {"target", subject.target()},

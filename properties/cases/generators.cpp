@@ -172,7 +172,9 @@ rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer) {
 
   thread_local const auto positions = pattern(Pattern::indices, 0, 4);
 
-  if (!buffer.indexed_axis.empty()) return positions;
+  thread_local const auto wide_positions = pattern(Pattern::indices, 0, 5);
+  if (!buffer.indexed_axis.empty() && buffer.fixed_dtype == DType::i64) return wide_positions;
+  if (!buffer.indexed_axis.empty() || buffer.range) return positions;
   if (const DType dtype = buffer.dtype(DType::f32);
       buffer.role == BufferRole::input && !is_float(dtype))
     return program_values(dtype);

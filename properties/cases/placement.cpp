@@ -12,7 +12,7 @@ namespace {
 Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
                   bool is_sampled, uint64_t seed) {
   // An offset overflows at the far end of a table, where few random indices fall.
-  if (!spec.indexed_axis.empty())
+  if (!spec.indexed_axis.empty() || spec.range)
     return {Pattern::indices, data == Placement::probe || is_sampled ? -1 : 1, 1, seed};
   if (op.is_binning() && spec.role == BufferRole::input)
     return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};

@@ -14,7 +14,7 @@ namespace {
 constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
-    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive");
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive", "scaled_rows", "first_column", "last_column", "first_row", "last_row");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -47,12 +47,20 @@ float step_ulps(float value, int64_t steps) {
   return value;
 }
 
+void keep_within(IntegerRange range, Pattern pattern, std::span<double> values) {
+  const auto least = static_cast<double>(range.min);
+  for (double& value : values) {
+    value = std::fmax(pattern == Pattern::indices ? least + value : value, least);
+    value = std::min(value, static_cast<double>(range.max));
+  }
+}
+
 /// One row of a recipe. A value depends on its row and column rather than on its flat index, so
 /// most survive when a shape shrinks.
 class RowGenerator {
  public:
   RowGenerator(const Recipe& recipe, FloatFormat format, const Bins& bins, int64_t row,
-               int64_t length)
+               int64_t length, int64_t height)
       : has_pattern_(row % recipe.period == recipe.period - 1),
         pattern_(has_pattern_ ? recipe.pattern : Pattern::normal),
         level_(has_pattern_ ? recipe.level : 0),
@@ -62,6 +70,8 @@ class RowGenerator {
         format_(format),
         bins_(bins),
         length_(length),
+        is_first_row_(row % height == 0),
+        is_last_row_(row % height == height - 1),
         key_(mix(recipe.seed, row)),
         row_bits_(mix(~key_, 0)),
         chosen_column_(below(mix(~key_, 1), length)) {}
@@ -115,8 +125,17 @@ class RowGenerator {
       case Pattern::indices: return static_cast<double>(index(column, bits, choice));
       case Pattern::signed_integers: return small_integer(column);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
+      case Pattern::scaled_rows: return normal(bits) * scale_ * (0.5 + 1.5 * uniform(row_bits_));
+      case Pattern::first_column: return quiet(bits, column == 0);
+      case Pattern::last_column: return quiet(bits, column == length_ - 1);
+      case Pattern::first_row: return quiet(bits, is_first_row_);
+      case Pattern::last_row: return quiet(bits, is_last_row_);
     }
     return 0;
+  }
+
+  double quiet(uint64_t bits, bool is_spike) const {
+    return 0x1p-6 * (is_spike ? (1 + uniform(bits)) * scale_ : 1 + uniform(bits) / 4);
   }
 
   double small_integer(int64_t column) const {
@@ -162,6 +181,7 @@ class RowGenerator {
                              : below(bits, count);
     if (level_ == 2) return below(mix(row_bits_, below(bits, 3)), count);
     if (level_ == 1 || below(choice, 8) > 0) return below(bits, count);
+    if (level_ == 5) return below(bits, count) + ((bits >> 63) != 0 ? -1 : 1) * (int64_t{1} << 32);
     const std::array<int64_t, 6> outside{-1,        bins_.count,  INT32_MIN,
                                          INT32_MAX, -bins_.count, 65536 + bins_.count};
     return outside.at(below(bits, level_ == 3 ? 2 : std::ssize(outside)));
@@ -192,6 +212,8 @@ class RowGenerator {
   FloatFormat format_;
   Bins bins_;
   int64_t length_;
+  bool is_first_row_;
+  bool is_last_row_;
   uint64_t key_;
   uint64_t row_bits_;
   int64_t chosen_column_;
@@ -208,6 +230,10 @@ Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& size
   // An axis of an empty buffer can be of any length, and the patterns reach past its end.
   if (!buffer.indexed_axis.empty())
     bins.count = std::min(extent_of(buffer.indexed_axis, sizes), int64_t{1} << 62);
+  if (buffer.range) {
+    bins.range = buffer.range->at(sizes);
+    bins.count = bins.range->max - bins.range->min + 1;
+  }
   if (!op.is_binning()) return bins;
   bins.count = element_count(op.result().shape(sizes));
   for (const ScalarSpec& spec : op.scalars) {
@@ -235,6 +261,7 @@ double as_finite(double value, DType dtype) {
 HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
   HostTensor tensor(dtype, shape);
   const int64_t length = shape.empty() ? 1 : shape.back();
+  const int64_t height = shape.size() > 1 ? shape[shape.size() - 2] : 1;
   const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
   const bool keeps_finite = recipe.is_finite && is_float(dtype);
   const bool takes_magnitudes =
@@ -243,7 +270,7 @@ HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, co
   parallel_ranges(tensor.size(), int64_t{1} << 16, [&](int64_t index, int64_t end) {
     std::array<double, 512> room;
     while (index < end) {
-      const RowGenerator row(recipe, format, bins, index / length, length);
+      const RowGenerator row(recipe, format, bins, index / length, length, height);
       const int64_t column = index % length;
       const std::span values =
           std::span(room).first(std::min({length - column, end - index, std::ssize(room)}));
@@ -251,6 +278,7 @@ HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, co
       for (double& value : keeps_finite ? values : std::span<double>())
         value = as_finite(value, dtype);
       for (double& value : takes_magnitudes ? values : std::span<double>()) value = std::abs(value);
+      if (bins.range) keep_within(*bins.range, recipe.pattern, values);
       tensor.set(index, values);
       index += std::ssize(values);
     }

@@ -27,10 +27,18 @@ enum class Pattern : uint8_t {
   one_bin,
   bin_edges,  ///< Each edge, and its neighbours up to 1 + level ULP either side.
   /// Positions along an axis: each once (0), any (1), a few over and over (2), some just out of
-  /// range too (3), some far out (4), or half of them among the last three (-1).
+  /// range too (3), some far out (4), some that an i32 would wrap into range (5), or half of them
+  /// among the last three (-1).
   indices,
   signed_integers,  ///< Up to 2^level, keeping their signs in an integer buffer.
   positive,         ///< Between 2^level and four times that.
+  scaled_rows,      ///< Normal, with a deviation for each row from 2^level / 2 to twice that.
+  /// Small positive values, but for one end of the last axis or of the one before, where they are
+  /// 2^level times as large.
+  first_column,
+  last_column,
+  first_row,
+  last_row,
 };
 
 std::string_view name_of(Pattern pattern);
@@ -50,6 +58,10 @@ struct Recipe {
   /// Whether each float then passes through as_finite().
   bool is_finite = false;
 
+  /// Whether its values are independent, and spread widely enough that they round at random.
+  bool is_random() const {
+    return pattern == Pattern::normal || pattern == Pattern::offset || pattern >= Pattern::positive;
+  }
   bool operator==(const Recipe&) const = default;
 };
 
@@ -58,8 +70,10 @@ struct Bins {
   int64_t count = 1;
   float lo = 0;
   float width = 1;
+  /// For an input with a range: all values stay within it, and positions count from its start.
+  std::optional<IntegerRange> range;
 
-  /// The default, unless the op is a binning one or the buffer holds indices.
+  /// The default, unless the op is a binning one or the buffer holds indices or has a range.
   static Bins of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
                  const Scalars& scalars);
 };

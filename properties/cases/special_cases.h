@@ -22,6 +22,10 @@ std::vector<Case> stress_cases(const Subject& subject, const Sampling& sampling)
 /// goes. The least work comes first.
 std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling);
 
+/// Cases that make a slight fault large: a term that is dropped, a sum that is kept in a half, a
+/// constant that is a little off, or an algorithm that cancels. The least work comes first.
+std::vector<Case> precision_cases(const Subject& subject, const Sampling& sampling);
+
 /// A value of one size at which a kernel may change course, with the other sizes small.
 struct Edge {
   std::string size;

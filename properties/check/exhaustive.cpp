@@ -6,6 +6,8 @@
 #include "core/base/util/integer.h"
 #include "core/base/util/parallel.h"
 #include "oracle/ulp.h"
+#include "oracle/judge/offenders.h"
+#include "oracle/oracle.h"
 
 namespace assay {
 namespace {
@@ -20,8 +22,15 @@ Case consecutive_inputs(DType dtype, int64_t index) {
   return {.sizes = {{"n", kInputsPerCase}}, .inputs = {{"src", make_literal(std::move(src))}}};
 }
 
+/// Whether a result is right only as what overflow or an undefined formula gives.
+bool is_special_outcome(const Bounds& allowed, Scalar result) {
+  Bounds interval{allowed.value, allowed.low, allowed.high, std::isnan(allowed.value)};
+  interval.free_zero_sign();
+  return !interval.admits(result);
+}
+
 /// It counts no inputs as passed if any result is wrong.
-ExhaustiveRecord measure_errors(const HostTensor& src, const std::vector<Allowed>& expected,
+ExhaustiveRecord measure_errors(const HostTensor& src, const Tile& expected, bool has_signed_zeros,
                                 const HostTensor& dst) {
   ExhaustiveRecord record{.inputs = kInputsPerCase};
   const auto see = [&](int64_t i, double ulps) {
@@ -30,14 +39,13 @@ ExhaustiveRecord measure_errors(const HostTensor& src, const std::vector<Allowed
     record.worst_input = static_cast<float>(src.value(i));
   };
   for (int64_t i = 0; i < kInputsPerCase; ++i) {
-    const Allowed& allowed = expected[i];
+    const Ball& allowed = expected[i];
     const Scalar got = dst.at(i);
     const double error = std::abs(got.to_double() - allowed.value);
-    if (!allowed.admits(got)) {
+    if (!oracle::admits(expected, i, got, has_signed_zeros)) {
       record.inputs = 0;
       see(i, std::isfinite(error) ? error / ulp_at(allowed.value, dst.dtype()) : HUGE_VAL);
-    } else if (allowed.flags != 0 && !(error <= allowed.radius) &&
-               !Allowed{allowed.value, allowed.radius}.admits(got)) {
+    } else if (!allowed.is_held() && is_special_outcome(expected.bounds(i), got)) {
       ++record.overflowed;
     } else if (const double ulp = ulp_at(allowed.value, dst.dtype());
                error > record.worst_ulp * ulp && std::isfinite(error)) {
@@ -98,7 +106,8 @@ std::vector<ExhaustiveResult> check_every_input(const std::vector<Contender>& co
   const auto run_case = [&](int64_t index) {
     const Case test = consecutive_inputs(first.dtype(), index);
     const OpCall call = make_call(first.op(), first.dtype(), test);
-    const std::vector<Allowed> expected = allowed_results(call);
+    const BoundsTensor bounds = allowed_results(call, first.contract(test));
+    const Tile expected = bounds.read(0, bounds.size());
     std::vector<ExhaustiveRecord> parts;
     for (const auto& [subject, device] : contenders) {
       Task task = task_for(*subject, test);
@@ -106,7 +115,7 @@ std::vector<ExhaustiveResult> check_every_input(const std::vector<Contender>& co
       const Execution run = device->execute(task);
       parts.push_back(run.finding
                           ? ExhaustiveRecord{}
-                          : measure_errors(call.buffer("src"), expected, run.results.front()));
+                          : measure_errors(call.buffer("src"), expected, bounds.traits.has_signed_zeros, run.results.front()));
     }
     const std::scoped_lock lock(mutex);
     for (size_t i = 0; i < parts.size(); ++i) scores[i].add(index, parts[i]);

@@ -109,7 +109,8 @@ Failure Failure::of(const Trial& trial, int64_t case_index, const Finding& findi
           .case_index = case_index,
           .original = trial.test,
           .original_map = finding.map,
-          .devices = std::move(devices)};
+          .devices = std::move(devices),
+          .leads = finding.remarks};
 }
 
 Outcome Failure::reproduce(const Trial& trial, bool is_hasty,

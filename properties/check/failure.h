@@ -22,7 +22,7 @@ struct Failure {
   Devices devices;
   /// Whether the case sometimes passes. Both forms of it are then run many times over.
   bool is_intermittent = false;
-  /// What else was learnt of it, a line each.
+  /// What else was learnt of it, a line each. Those on its errors are of the case as it was found.
   std::vector<std::string> leads;
 
   /// For a case that failed on the device with this index among those that it was run on.

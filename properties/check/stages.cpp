@@ -109,6 +109,7 @@ bool Stages::take_in(CaseResults results) {
   result_.add(std::move(results));
   if (!result_.failure) return true;
   if (options_.validates) explain(*result_.failure);
+  if (subject_ && options_.shrinks) name_looser_contract(*result_.failure);
   return false;
 }
 
@@ -128,16 +129,20 @@ void Stages::explain(Failure& failure) {
                                  diagnosis.conditions.empty() ? "" : ", only when ",
                                  fmt::join(diagnosis.conditions, " and ")));
 
-  if (!subject_->domain().is_stated() || failure.finding.kind != FindingKind::mismatch ||
-      failure.is_intermittent)
+}
+
+void Stages::name_looser_contract(Failure& failure) const {
+  if (!subject_->contract(failure.shrunk).allows_rewrites() ||
+      failure.finding.kind != FindingKind::mismatch || failure.is_intermittent)
     return;
-  const auto passes = [&](const Case& test, size_t which) {
+  const auto verdict_of = [&](const Case& test, size_t which) {
     const Contract looser = looser_contracts(subject_->contract(test))[which].second;
-    return failure.reproduce({subject_, test}, true, looser).verdict == Verdict::pass;
+    return failure.reproduce({subject_, test}, true, looser).verdict;
   };
   const auto looser = looser_contracts(subject_->contract(failure.shrunk));
   for (size_t i = 0; i < looser.size(); ++i) {
-    if (!passes(failure.shrunk, i) || !passes(failure.original, i)) continue;
+    // A long sum in a half may be allowed almost anything, so only the small case has to be decided.
+    if (verdict_of(failure.shrunk, i) != Verdict::pass || verdict_of(failure.original, i) == Verdict::fail) continue;
     failure.leads.push_back(fmt::format("this result is within what {} allows", looser[i].first));
     return;
   }
@@ -145,7 +150,7 @@ void Stages::explain(Failure& failure) {
 
 CheckResult Stages::finish() && {
   const bool has_run = !drawn_on_.empty() && !result_.failure;
-  if (has_run && check_edges() && check_knob_values() && end_cases() && options_.validates &&
+  if (has_run && check_edges() && check_precision() && check_knob_values() && end_cases() && options_.validates &&
       check_shapes() && check_repeats())
     check_large();
 
@@ -203,6 +208,17 @@ bool Stages::check_edges() {
     if (!take_in(std::move(results))) return false;
   }
   return true;
+}
+
+bool Stages::check_precision() {
+  constexpr double kMostSteps = 0x1p27;
+  if (!edges_ || !options_.default_steps) return true;
+  std::vector<Case> cases = precision_cases(*subject_, options_.sampling);
+  // A contract with no rewrites has radii that are sharp at any length.
+  std::erase_if(cases, [&](const Case& test) {
+    return !is_within_cap(test.sizes) || !subject_->contract(test).allows_rewrites();
+  });
+  return take_in(run_listed(cases, able_, kMostSteps));
 }
 
 bool Stages::check_knob_values() {

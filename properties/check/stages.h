@@ -27,6 +27,7 @@ class Stages {
   bool check_limits(const std::vector<Case>& corners);
   bool check_in_simulator();
   bool check_edges();
+  bool check_precision();
   bool check_knob_values();
   bool end_cases();
   bool check_shapes();
@@ -47,6 +48,8 @@ class Stages {
 
   /// Finds what the failing cases share, and ends the step.
   void explain(Failure& failure);
+  /// Adds a lead if one key of a manifest would make a mismatch right.
+  void name_looser_contract(Failure& failure) const;
   void describe_coverage();
 
   void start(const char* step);

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/ptx/syntax.h"
 #include "properties/cases/sample.h"
+#include "properties/check/nan_habit.h"
 
 namespace assay {
 namespace {
@@ -161,6 +162,19 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, Task&
   return runs.outcomes;
 }
 
+/// For a case whose results treat NaN otherwise than the kernel does elsewhere.
+Outcome hold_to(const NanHabit& habit, const Subject& subject, const Case& test, Device& device) {
+  Contract contract = subject.contract(test);
+  contract.nan = habit.rule;
+  Outcome outcome = run_trial(subject, test, {&device}, {.contract = contract}).front();
+  if (outcome.finding) {
+    outcome.finding->message += fmt::format(
+        "; its max and min {} NaN at {}, so they must always do so", kNanRuleNames[habit.rule],
+        format_sizes(subject.op().sizes, habit.sizes));
+  }
+  return outcome;
+}
+
 }  // namespace
 
 Outcome merge_runs(const Execution& execution, std::span<Outcome> runs) {
@@ -207,7 +221,16 @@ std::vector<Outcome> run_trial(const Subject& subject, const Case& test, const D
   task.time_limit *= options.patience;
   const KernelContract contract =
       options.contract ? KernelContract{*options.contract} : subject.contract(test);
-  return (test.is_sampled ? run_sampled : run_whole)(subject, test, task, contract, devices);
+  std::vector<Outcome> outcomes =
+      (test.is_sampled ? run_sampled : run_whole)(subject, test, task, contract, devices);
+  for (size_t i = 0; i < outcomes.size() && !options.contract; ++i) {
+    const Evidence& seen = outcomes[i].evidence;
+    if (outcomes[i].finding || (!seen.ignores_nan && !seen.propagates_nan)) continue;
+    const std::optional<NanHabit> habit = find_nan_habit(subject, test.knobs, {devices[i]});
+    if (habit && (habit->rule == NanRule::ignore ? seen.propagates_nan : seen.ignores_nan))
+      outcomes[i] = hold_to(*habit, subject, test, *devices[i]);
+  }
+  return outcomes;
 }
 
 int64_t runs_for_rare_fault(const Subject& subject, const Case& test) {

@@ -10,6 +10,7 @@
 #include "core/device/loaded_plan.h"
 #include "core/device/recording_device.h"
 #include "core/device/worker/worker.h"
+#include "oracle/oracle.h"
 
 namespace assay {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/catalog/catalog.h"
 #include "properties/cases/case.h"
 #include "properties/subjects/reference.h"
+#include "oracle/oracle.h"
 
 namespace assay {
 namespace {
@@ -13,8 +14,7 @@ class OpReference final : public Reference {
  public:
   OpReference(const OpSignature& op, const Storage& storage)
       : Reference(stored(op, storage), storage.dtype), is_plain_(storage.exceptions.empty()) {
-    if (op.definition.empty()) return;
-    definition_ = of_program(op.definition, storage, {});
+    if (op.is_added) definition_ = of_program(op.definition, storage, {});
   }
 
   std::vector<BufferDesc> buffers(const Sizes& sizes) const override {
@@ -102,7 +102,7 @@ class OpReference final : public Reference {
   }
 
   bool is_plain_;
-  /// Set for an op that a program defines.
+  /// Set for an op that has been added, of which nothing is known but its definition.
   std::shared_ptr<const Reference> definition_;
 };
 

@@ -11,7 +11,7 @@ namespace assay {
 /// InputError for any other value.
 using WordReader = std::function<size_t(const char* key, const std::vector<std::string>& words)>;
 
-/// Reads the keys that a manifest and `conforms` share: values, indices, accuracy, nan, variance.
+/// Reads the keys that a manifest and `conforms` share, such as `values` and `accuracy`.
 void read_promises(const WordReader& read, Usage& usage, Contract& contract);
 
 /// Why a buffer cannot be promised this alignment in bytes, if it cannot.

@@ -11,7 +11,7 @@ void check_storage(const BufferSpec& buffer, DType computed, DType stored) {
     throw StorageError(buffer.name, fmt::format("is computed in {}, so it cannot be stored as {}",
                                                 name_of(computed), name_of(stored)));
   }
-  // Indices are drawn to suit their table, so a wider dtype holds no larger values.
+  // The oracle reads an index in full, whatever dtype the program gives it.
   if (!buffer.indexed_axis.empty() && is_integer(stored)) return;
   if (!is_subset(stored, computed)) {
     throw StorageError(buffer.name,

@@ -7,7 +7,8 @@
 #include "core/base/finding.h"
 #include "core/base/op.h"
 #include "core/device/task.h"
-#include "oracle/oracle.h"
+#include "oracle/contract.h"
+#include <functional>
 
 namespace assay {
 

@@ -62,18 +62,24 @@ bool Subject::takes(const Case& test) const {
 }
 
 std::optional<std::string> Subject::find_broken_promise(const Case& test) const {
-  if (!usage_.has_finite_values && !usage_.has_indices_in_range) return std::nullopt;
+  const auto has_range = [](const BufferSpec& spec) { return spec.range.has_value(); };
+  if (!usage_.has_finite_values && !usage_.has_indices_in_range &&
+      std::ranges::none_of(op().buffers, has_range))
+    return std::nullopt;
   const OpCall call = make_call(op(), dtype(), test);
   for (const BufferSpec& spec : op().buffers) {
     if (spec.role != BufferRole::input) continue;
     const HostTensor& input = call.buffer(spec.name);
     const bool must_be_finite = usage_.has_finite_values && is_float(input.dtype());
     const bool must_be_in_range = usage_.has_indices_in_range && !spec.indexed_axis.empty();
-    const auto count = static_cast<double>(Bins::of(op(), spec, test.sizes, test.scalars).count);
+    const Bins bins = Bins::of(op(), spec, test.sizes, test.scalars);
+    const auto count = static_cast<double>(bins.count);
     for (int64_t i = 0; i < input.size(); ++i) {
       const double value = input.value(i);
       if (must_be_finite && as_finite(value, input.dtype()) != value)
         return fmt::format("{} holds {:g}, which values = \"finite\" rules out", spec.name, value);
+      if (bins.range && (input.at(i).to_integer() < bins.range->min || input.at(i).to_integer() > bins.range->max))
+        return fmt::format("{} holds {}, which is outside its range", spec.name, value);
       if (must_be_in_range && (value < 0 || value >= count))
         return fmt::format("{} holds {}, which indices = \"in_range\" rules out", spec.name, value);
     }

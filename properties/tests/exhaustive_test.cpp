@@ -3,6 +3,7 @@
 #include "core/device/tests/every_device.h"
 #include "properties/subjects/catalog/maths_subject.h"
 #include "properties/tests/altered.h"
+#include "oracle/oracle.h"
 
 namespace assay {
 namespace {
@@ -47,7 +48,7 @@ TEST(MathsOracle, AllowsTwoUlpAndNoMore) {
   const auto subject = maths_subject("exp2", Processor::cpu);
   const OpCall call{&subject->op(), DType::f32, {{"n", 1}}, {}, {{}, {DType::f32, {1}, {3}}}};
   const auto verdict = [&](double result) {
-    return judge(call, {}, HostTensor(DType::f32, {1}, {result})).verdict;
+    return judge(call, subject->contract({}), HostTensor(DType::f32, {1}, {result})).verdict;
   };
   EXPECT_EQ(verdict(8 + 2 * 0x1p-20), Verdict::pass);
   EXPECT_EQ(verdict(8 + 3 * 0x1p-20), Verdict::fail);

@@ -314,7 +314,7 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   EXPECT_THAT(usage.in_place.value(), FieldsAre("dst", "src"));
   EXPECT_EQ(usage.time_limit, 2.5);
   EXPECT_EQ(manifest.contract.accuracy, Accuracy::fast);
-  EXPECT_TRUE(manifest.contract.propagates_nan && manifest.contract.has_two_pass_variance);
+  EXPECT_TRUE(manifest.contract.nan == NanRule::propagate && manifest.contract.has_two_pass_variance);
 }
 
 TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {
@@ -327,7 +327,7 @@ TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {
   EXPECT_FALSE(usage.has_finite_values || usage.has_indices_in_range || usage.in_place ||
                usage.time_limit || manifest.shared_bytes || manifest.sum_depth);
   EXPECT_EQ(manifest.contract.accuracy, Accuracy::standard);
-  EXPECT_FALSE(manifest.contract.propagates_nan || manifest.contract.has_two_pass_variance);
+  EXPECT_FALSE(manifest.contract.nan != NanRule::either || manifest.contract.has_two_pass_variance);
 }
 
 TEST(FrozenManifests, Version1WithBuffersOpens) {

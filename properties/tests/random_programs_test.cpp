@@ -131,7 +131,7 @@ TEST(RandomPrograms, ASliceGivesThatWindowOfTheWholeResult) {
       wanted.window.shape.push_back(extent - wanted.window.first.back());
     }
     const std::optional<ReferencePart> part = reference.part(test.sizes, wanted);
-    if (!part) continue;
+    ASSERT_TRUE(part);
     OpCall smaller{&part->reference->signature(), call.dtype, part->sizes, call.scalars};
     for (const auto& [buffer, window] : part->sources) {
       smaller.buffers.push_back(has_contents(buffers[buffer].role)

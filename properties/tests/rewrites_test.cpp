@@ -7,6 +7,10 @@
 #include "core/base/tests/support.h"
 #include "properties/cases/case_source.h"
 #include "properties/subjects/catalog/catalog_subject.h"
+#include "oracle/oracle.h"
+#include "oracle/evaluate.h"
+#include "oracle/judge/judge.h"
+#include "core/tensor/composite.h"
 
 namespace assay {
 namespace {
@@ -259,8 +263,26 @@ HostTensor compute(const Rewrite& rewrite, const OpCall& call, Maths maths) {
   return result;
 }
 
+/// How the reference is given.
+enum Form : uint8_t { in_catalog, as_op, written_out };
+
+/// The op's program with its composites expanded is what a user would write by hand.
+Outcome judge_as(Form form, const Rewrite& rewrite, const OpCall& call, const HostTensor& result) {
+  Contract contract = form == in_catalog ? Contract::strict() : Contract();
+  contract.accuracy = rewrite.accuracy;
+  if (form == in_catalog) {
+    contract.sum_depth = rewrite.sum_depth;
+    contract.has_two_pass_variance = rewrite.has_two_pass_variance;
+  }
+  if (form != written_out) return judge(call, contract, result);
+  const tensor::Program program = tensor::expand_composites(*oracle::definition_of(*call.op, call.sizes));
+  const Candidate candidate{&result};
+  return judge({program, Problem::inputs_of(program, call), Problem::declared_results(program),
+                {.contract = contract}, call.has_random_values}, {&candidate, 1}).front();
+}
+
 /// The first finding over generated cases, or nothing.
-std::string first_finding(const Rewrite& rewrite, int64_t cases, int most_ulps) {
+std::string first_finding(Form form, const Rewrite& rewrite, int64_t cases, int most_ulps) {
   const Family& family = family_of(rewrite.op);
   const CatalogSubject shapes(
       {&family, DType::f32, {.variant = family.category == "elementwise" ? "tiled" : "stream"}});
@@ -268,10 +290,7 @@ std::string first_finding(const Rewrite& rewrite, int64_t cases, int most_ulps) 
     const Case test = generate_case(shapes, {.max_elements = 1 << 12}, index).value();
     const OpCall call = make_call(shapes.op(), DType::f32, test);
     const Maths maths{static_cast<int>(index % 3 - 1) * most_ulps};
-    if (const auto finding =
-            judge(call, {rewrite.accuracy, rewrite.sum_depth, rewrite.has_two_pass_variance},
-                  compute(rewrite, call, maths))
-                .finding) {
+    if (const auto finding = judge_as(form, rewrite, call, compute(rewrite, call, maths)).finding) {
       return fmt::format("case {}, {}: {}", index,
                          testing::PrintToString(describe(shapes.op(), test)), finding->message);
     }
@@ -280,7 +299,10 @@ std::string first_finding(const Rewrite& rewrite, int64_t cases, int most_ulps) 
 }
 
 class StableRewrite : public testing::TestWithParam<Rewrite> {};
-TEST_P(StableRewrite, Passes) { EXPECT_EQ(first_finding(GetParam(), 1500, 2), ""); }
+TEST_P(StableRewrite, Passes) {
+  for (const Form form : {in_catalog, as_op, written_out})
+    EXPECT_EQ(first_finding(form, GetParam(), 1500, 2), "") << int{form};
+}
 INSTANTIATE_TEST_SUITE_P(Activations, StableRewrite, testing::ValuesIn(stable_activations()),
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Rows, StableRewrite, testing::ValuesIn(stable_rows()),
@@ -288,7 +310,8 @@ INSTANTIATE_TEST_SUITE_P(Rows, StableRewrite, testing::ValuesIn(stable_rows()),
 
 class UnstableRewrite : public testing::TestWithParam<Rewrite> {};
 TEST_P(UnstableRewrite, FailsWithinTheDefaultNumberOfCases) {
-  EXPECT_NE(first_finding(GetParam(), 100, 0), "");
+  for (const Form form : {in_catalog, as_op, written_out})
+    EXPECT_NE(first_finding(form, GetParam(), 100, 0), "") << int{form};
 }
 INSTANTIATE_TEST_SUITE_P(, UnstableRewrite, testing::ValuesIn(unstable()),
                          testing::PrintToStringParamName());

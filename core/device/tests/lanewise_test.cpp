@@ -18,7 +18,7 @@ constexpr std::array kDTypes{DType::i1,   DType::i32, DType::i64, DType::f16,
 HostTensor awkward_values(DType dtype) {
   std::vector<Scalar> values;
   for (const double value :
-       {0.0, 1.0, 2.5, 7.0, 33.0, 0.1, 0x1p-149, 0x1p-25, 0x1.8p-24, 65519.99999, 65520.0,
+       {0.0, 1.0, 2.5, 7.0, 33.0, 0.1, 0x1p-149, 0x1p-25, 0x1.8p-24, 65519.99999, 65520.0, 0x1p-10, 0x1.8p-9, 0x1.8p-16, 1.0625, 1.125, 464.0, 61440.0,
         0x1.00200001p0, 0x1.01000001p0, 0x1p31, 0x1p63, 3.4e38, 1e300, kInf, kNaN}) {
     values.push_back(Scalar::from_double(dtype, value));
     values.push_back(Scalar::from_double(dtype, -value));
@@ -114,9 +114,9 @@ class Lanewise : public EveryDevice {
 ASSAY_TEST_ON_EVERY_DEVICE(Lanewise);
 
 TEST_P(Lanewise, CastsBetweenAllDTypes) {
-  for (const DType from : kDTypes) {
+  for (const DType from : all_dtypes()) {
     const HostTensor values = awkward_values(from);
-    for (const DType to : kDTypes) {
+    for (const DType to : all_dtypes()) {
       for (const int64_t lanes : {1, 4}) {
         SCOPED_TRACE(fmt::format("{} to {}, {} lanes", name_of(from), name_of(to), lanes));
         expect_same(apply([=](const Value& x, const Value&) { return cast(x, to); }, values, values,
@@ -180,7 +180,7 @@ TEST_P(Lanewise, MathsFunctionsKeepTheirBounds) {
       {Unary::exp, expl, 2},   {Unary::exp2, exp2l, 2},
       {Unary::log, logl, 2},   {Unary::tanh, tanhl, 2},
       {Unary::sin, sinl, 2},   {Unary::cos, cosl, 2},
-      {Unary::tan, tanl, 4}};
+      {Unary::tan, tanl, 4}, {Unary::erf, erfl, 2}, {Unary::expm1, expm1l, 2}, {Unary::log1p, log1pl, 2}, {Unary::round, nearbyintl, 0}, {Unary::floor, floorl, 0}};
   // A stride through all f32 bit patterns, then a dense run over the range where exp is finite.
   constexpr int64_t kCount = 1 << 16;
   HostTensor singles(DType::f32, {2 * kCount});

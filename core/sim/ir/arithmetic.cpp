@@ -68,6 +68,11 @@ void unary(Unary::Op op, Cells out, Source a) {
     case Unary::sin: return each([](T x) { return std::sin(x); });
     case Unary::cos: return each([](T x) { return std::cos(x); });
     case Unary::tan: return each([](T x) { return std::tan(x); });
+    case Unary::erf: return each([](T x) { return std::erf(x); });
+    case Unary::expm1: return each([](T x) { return std::expm1(x); });
+    case Unary::log1p: return each([](T x) { return std::log1p(x); });
+    case Unary::round: return each([](T x) { return std::nearbyint(x); });
+    case Unary::floor: return each([](T x) { return std::floor(x); });
   }
 }
 

@@ -122,7 +122,18 @@ TEST(TensorText, AnErrorGivesLineColumnAndCause) {
       {"y = reduce_sum(x)", "3:5: reduce_sum needs over="},
       {"y = reduce_sum(x, axis=a)", "3:19: reduce_sum takes no axis=; it takes over"},
       {"y = reduce_sum(x, over=[b])", "3:5: f32[a=2] has no axis b"},
-      {"y = gather(x, axis=a)", "3:5: gather takes 2 operands, not 1"},
+      {"y = gather(x, axis=a)", "3:5: gather: it takes 2 operands, not 1"},
+      {"y = slice(x, axis=a, stop=3)", "3:5: slice: 0 to 3 does not lie within [a=2]"},
+      {"y = softmax(x, over=[b])", "3:5: softmax: f32[a=2] has no axis b"},
+      {"y = softmax(n, over=[a])", "3:5: softmax: it takes floats, not i32"},
+      {"y = convert(x, to=i8) + 1", "add: i8 only stores values: convert it first"},
+      {"y = convert(x, to=i8, rounding=best)", "3:32: expected one of usual, nearest"},
+      {"y = topk(x, axis=a, k=3)", "topk: sort: it cannot keep 3 of [a=2]"},
+      {"y = pad(x, axis=a, low=3000000000)", "low=3000000000 is over the limit"},
+      {"input y: f32[a=2] in range(0, 1)", "3:22: only an integer input has a range"},
+      {"input y: u8[a=2] in range(0, 257)", "this range does not fit u8"},
+      {"input y: i32[a=2] in range(2, 2)", "this range is empty"},
+      {"output n updates x", "3:18: x is f32[a=2], so i32[a=2] cannot replace it"},
       {"y = constant(f32[a=2], [1])", "3:24: f32[a=2] has 2 elements, and 1 are listed"},
       {"y = constant(f32[a=2, b=3], [[1, 2], [3, 4], [5, 6]])",
        "3:30: f32[a=2, b=3] has 3 elements in such brackets, and 2 are listed"},
@@ -153,9 +164,6 @@ TEST(TensorText, VersionOneOpens) {
   EXPECT_EQ(program.name(), "every operation");
   EXPECT_EQ(parsed.parameter_sizes,
             (std::vector<Names>{{"rows", "cols"}, {"4"}, {"rows"}, {"cols", "2"}}));
-  std::vector<std::string_view> used = mnemonics_of(program);
-  used.emplace_back("parameter");
-  EXPECT_THAT(used, testing::IsSupersetOf(all_mnemonics()));
 
   Names types;
   for (const ValueId output : program.outputs())
@@ -167,6 +175,20 @@ TEST(TensorText, VersionOneOpens) {
   EXPECT_EQ(program.operation_of(program.outputs()[3]).as<Scan>()->length, 4);
   EXPECT_EQ(fingerprint(program), "f15c944dfe4afc9bd17b67b0ed8377e3");
   expect_round_trip(program);
+}
+
+TEST(TensorText, TheFrozenSamplesHaveEveryOperation) {
+  const std::filesystem::path frozen = std::filesystem::path(__FILE__).parent_path() / "frozen";
+  const ParsedProgram parsed = parse_program(read_text(frozen / "references.v1.tensor", 1));
+  EXPECT_EQ(parsed.ranges, (Named<InputRange>{{"codes", {"1", "16"}}, {"ids", {"0", "cols"}}}));
+  EXPECT_EQ(parsed.updates, (std::map<size_t, std::string>{{0, "x"}}));
+  EXPECT_EQ(fingerprint(parsed.program), "5256f81795affe0c18cfbce43f39fba6");
+  expect_round_trip(parsed.program);
+
+  std::vector<std::string_view> used = mnemonics_of(parsed.program);
+  std::ranges::copy(mnemonics_of(parse_program(read_text(frozen / "every_operation.v1.tensor", 1)).program), std::back_inserter(used));
+  used.emplace_back("parameter");
+  for (const Operation& operation : all_operations()) EXPECT_THAT(used, testing::Contains(mnemonic(operation)));
 }
 
 TEST(TensorText, ANewerVersionIsRefusedBeforeAnyOfItIsRead) {

@@ -174,7 +174,7 @@ std::shared_ptr<const Subject> function_subject(std::string_view specification,
                                  {"indices", options.indices},
                                  {"accuracy", options.accuracy},
                                  {"nan", options.nan},
-                                 {"variance", options.variance}};
+                                 {"variance", options.variance}, {"intermediates", options.intermediates}, {"accumulator", options.accumulator}};
   Contract contract;
   read_promises(
       [&](const char* key, auto& choices) { return choice_among(key, words.at(key), choices); },

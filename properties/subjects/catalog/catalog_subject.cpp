@@ -71,11 +71,13 @@ void CatalogSubject::run(const Case& test, Device& device, DeviceTensors tensors
 
 KernelContract CatalogSubject::contract(const Case& test) const {
   const Family& family = *instance().family;
-  if (!family.sum_depth) return {};
+  KernelContract promised{Contract::strict()};
+  if (!family.sum_depth) return promised;
   const Variant& variant = instance().variant();
-  return {{.accuracy = variant.uses_tensor_cores ? Accuracy::tf32 : Accuracy::standard,
-           .sum_depth = family.sum_depth(schedules_->setting(test.knobs)->schedule, test.sizes),
-           .has_two_pass_variance = family.has_two_pass_variance && !variant.merges_parts}};
+  promised.accuracy = variant.uses_tensor_cores ? Accuracy::tf32 : Accuracy::standard;
+  promised.sum_depth = family.sum_depth(schedules_->setting(test.knobs)->schedule, test.sizes);
+  promised.has_two_pass_variance = family.has_two_pass_variance && !variant.merges_parts;
+  return promised;
 }
 
 std::optional<std::string> CatalogSubject::find_inconsistency(const Case& test) const {

@@ -22,6 +22,7 @@ std::string maths_target(std::string_view function, Processor processor) {
 OpSignature maths_signature(std::string_view function) {
   OpSignature op = op_named("relu");
   op.name = function;
+  op.define(fmt::format("{}(src)", function));
   return op;
 }
 
@@ -47,6 +48,12 @@ class MathsSubject final : public Subject {
     run_plan(plan, device, tensors);
   }
 
+  KernelContract contract(const Case& /*test*/) const override {
+    KernelContract promised{Contract::strict()};
+    promised.rewrites = Rewrites::none;
+    return promised;
+  }
+
  private:
   Program program_;
 };
@@ -54,10 +61,7 @@ class MathsSubject final : public Subject {
 }  // namespace
 
 std::vector<std::string> maths_functions() {
-  std::vector<std::string> names;
-  for (int op = 0; op <= ir::Unary::tan; ++op)
-    names.push_back(ir::mnemonic(ir::Unary{static_cast<ir::Unary::Op>(op)}));
-  return names;
+  return {ir::Unary::kNames.names.begin(), ir::Unary::kNames.names.end()};
 }
 
 std::shared_ptr<const Subject> maths_subject(std::string_view function, Processor processor) {

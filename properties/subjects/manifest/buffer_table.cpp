@@ -66,6 +66,17 @@ BufferTable::BufferTable(const Setting& table, const std::vector<BufferDesc>& bu
     if (const auto updates = table.at(entry.name).find("updates"))
       read_update(*updates, buffers, entry);
   }
+  // The program itself may say that an output updates an input.
+  for (const BufferDesc& buffer : buffers) {
+    if (!buffer.overwrites) continue;
+    const std::string& input = buffers[*buffer.overwrites].name;
+    if (!find_named(entries_, buffer.name)) entries_.push_back({buffer.name, table.origin, buffer.dtype});
+    Entry& entry = *find_named(entries_, buffer.name);
+    if (entry.updates == input) continue;
+    if (!entry.updates.empty() || entry.preset || !entry.strides.empty() || partner_of(input) != input)
+      table.fail("the program says that {} updates {}, so [buffers] cannot say otherwise", buffer.name, input);
+    entry.updates = input;
+  }
 }
 
 BufferTable::Entry BufferTable::read_entry(const Setting& setting,

@@ -30,9 +30,8 @@ class ManifestReader {
 
   void read_buffers() {
     const std::optional<Setting> table = root_.find("buffers");
-    if (!table) return;
     manifest_.buffers =
-        BufferTable(*table, buffers_, manifest_.reference->dtype(), manifest_.constraints.names());
+        BufferTable(table ? *table : Setting::empty_table("[buffers]", root_.origin), buffers_, manifest_.reference->dtype(), manifest_.constraints.names());
     const Bindings bindings =
         manifest_.constraints.bind(manifest_.witness.knobs, manifest_.witness.sizes);
     manifest_.buffers.lay_out(bindings, buffers_);
@@ -209,7 +208,7 @@ const std::vector<std::string>& manifest_keys() {
       "op",      "program",      "dtype",     "source",  "entry",   "args",      "grid",
       "block",   "shared_bytes", "require",   "values",  "indices", "alignment", "accuracy",
       "nan",     "variance",     "sum_depth", "defines", "include", "options",   "in_place",
-      "timeout", "version",      "domain",    "buffers"};
+      "timeout", "version",      "domain", "buffers", "intermediates", "accumulator"};
   return keys;
 }
 

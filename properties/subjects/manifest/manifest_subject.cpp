@@ -33,12 +33,6 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
   if (usage.has_finite_values)
     all.emplace_back("NaN, infinities, and very large or small values (values = \"finite\")");
   if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
-  const auto has_wide_indices = [](const BufferSpec& spec) {
-    return !spec.indexed_axis.empty() && !is_subset(spec.dtype(DType::f32), DType::i32);
-  };
-  if (!usage.has_indices_in_range &&
-      std::ranges::any_of(manifest.reference->signature().buffers, has_wide_indices))
-    all.emplace_back("indices that an i32 cannot hold");
   if (usage.alignment > size_of(manifest.reference->dtype()))
     all.push_back(fmt::format("buffers that are not aligned to {} bytes", usage.alignment));
   const OpSignature* op = manifest.reference->catalog_op();
@@ -49,28 +43,12 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
     all.emplace_back("the function's signature, which a library does not record");
 }
 
-/// A sum's radius grows with its depth, and past some length it hides whole faults.
-void add_long_sums(const Manifest& manifest, std::vector<std::string>& all) {
-  constexpr int64_t kLong = 2048;
-  const OpSignature* op = manifest.reference->catalog_op();
-  if (op == nullptr || !family_of(op->name).sum_depth || manifest.sum_depth) return;
-  const auto is_long_sum = [&](const auto& size) {
-    return size.second.max > kLong && std::ranges::count(op->separable, size.first) == 0;
-  };
-  if (std::ranges::none_of(manifest.constraints.sizes, is_long_sum)) return;
-  const bool has_variance = op->name.starts_with("layernorm");
-  all.push_back(fmt::format(
-      "in sums of over {} terms, errors that the worst order would explain{} (give sum_depth)",
-      kLong, has_variance ? ", as of a variance over n - 1" : ""));
-}
-
 SubjectInfo info_for(const Manifest& manifest) {
   SubjectInfo info{.target = manifest.target,
                    .kind = "outside",
                    .source_digest = manifest.source_digest,
                    .manifest_file = manifest.file};
   add_promises(manifest, info.unchecked);
-  add_long_sums(manifest, info.unchecked);
   return info;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/lower/callees.h"
 #include "core/tensor/rewrite.h"
+#include "oracle/judge/judge.h"
 
 namespace assay {
 namespace {
@@ -70,8 +71,7 @@ ValueId Draft::bind(Operation operation, Type type) {
     lower::register_callee(palette.registry, *call);
   values_.push_back(operation.is<Parameter>()
                         ? Results{*pending_}
-                        : evaluate_operation(recorded(), operation, values_,
-                                             {lower::signatures_in(palette.registry)}));
+                        : evaluate_alone(recorded(), operation, values_, {lower::signatures_in(palette.registry), {}, Contract::strict()}));
   return recorder_.bind(std::move(operation), std::move(type));
 }
 
@@ -113,14 +113,14 @@ ValueId Draft::like(const Type& type) {
 }
 
 ValueId Draft::indices(const Axes& axes, int64_t extent) {
-  const Type type(DType::i32, axes);
+  const Type type(random.chance(75) ? DType::i32 : DType::i64, axes);
   if (random.chance(20)) return like(type);
   return data(type, {Pattern::indices, static_cast<int>(random.weighted({2, 4, 2, 3, 2}))}, extent);
 }
 
 ValueId Draft::leaf(const Type& type) {
   const DType dtype = type.dtype();
-  const size_t kind = random.weighted({75, 18, type.rank() > 0 && dtype != DType::i1 ? 7 : 0});
+  const size_t kind = random.weighted({75, 18, type.rank() > 0 && accepts("iota", dtype) ? 7 : 0});
   if (kind == 1) return emit.constant(type.axes(), draw_element(random, dtype));
   if (kind == 2) return emit.iota(type, random.among(type.names()));
   return data(type, random.draw(gen::program_values(dtype)));
@@ -141,12 +141,12 @@ ValueId Draft::data(const Type& type, Recipe recipe, int64_t extent) {
 }
 
 double Draft::wild_share(ValueId value) const {
-  constexpr Real kLargestTame = 1e4;
+  constexpr double kLargestTame = 1e4;
   const BoundsTensor& bounds = values_[value].front();
   if (!is_float(type_of(value).dtype()) || bounds.size() == 0) return 0;
   int64_t wild = 0;
-  for (int64_t i = 0; i < bounds.size(); ++i)
-    wild += std::abs(bounds[i].value) <= kLargestTame ? 0 : 1;
+  const Tile all = bounds.read(0, bounds.size());
+  for (int64_t i = 0; i < all.size(); ++i) wild += std::abs(all[i].value) <= kLargestTame ? 0 : 1;
   return static_cast<double>(wild) / static_cast<double>(bounds.size());
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/kernel/artifact.h"
 #include "core/tensor/emitter.h"
-#include "oracle/program.h"
+#include "oracle/formula.h"
 #include "properties/cases/random.h"
 #include "properties/subjects/program/specimen.h"
 
@@ -16,6 +16,12 @@ class Palette {
 
   /// Mostly the program's own. Nothing if the op takes none of those allowed.
   std::optional<DType> dtype_for(std::string_view op);
+  DType any_dtype() { return random.among(dtypes_); }
+  static std::vector<DType> storage_dtypes() {
+    std::vector<DType> all = all_dtypes();
+    std::erase_if(all, std::not_fn(is_storage_only));
+    return all;
+  }
   /// Up to `count` axes of other names than `taken`, with no more elements than `room`.
   tensor::Axes axes(size_t count, const tensor::Axes& taken, int64_t room);
   size_t rank() { return random.weighted({8, 20, 32, 22, 11, 7}); }

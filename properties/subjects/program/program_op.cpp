@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "oracle/program_definition.h"
 #include "properties/subjects/program/survey.h"
 #include "properties/subjects/reference.h"
 
@@ -30,6 +29,7 @@ ProgramOp::ProgramOp(std::string text) : text_(std::move(text)) {
       result_of(tensor::parse_program(text_, {.check_call = refuse_custom_call}));
   op_ = Reference::of_program(text_, {}, {})->signature();
   op_.definition = text_;
+  op_.is_added = true;
   op_.merges_leading_axes = true;
   for (BufferSpec& buffer : op_.buffers) buffer.values = ValueRange::edges;
   if (op_.buffers.empty()) throw InputError("the op {} has no input with axes", op_.name);
@@ -58,7 +58,6 @@ void ProgramOp::check_signature() const {
 
 void ProgramOp::add() const {
   add_signature(op_);
-  oracle::define_by_program(op_named(op_.name), text_);
 }
 
 }  // namespace assay

@@ -14,7 +14,7 @@ class ProgramOp {
   /// As the program declares them.
   const Sizes& typical_sizes() const { return typical_sizes_; }
 
-  /// To the table of ops, and to the oracle. Throws InputError if its name is taken.
+  /// To the table of ops. Throws InputError if its name is taken.
   void add() const;
 
  private:

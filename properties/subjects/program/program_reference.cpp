@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/lower/callees.h"
-#include "core/tensor/slice.h"
-#include "oracle/program.h"
+#include "core/tensor/part.h"
+#include "oracle/judge/judge.h"
 #include "properties/cases/case.h"
 #include "properties/subjects/program/survey.h"
 
@@ -32,7 +32,10 @@ OpSignature stored_signature(const tensor::ParsedProgram& parsed, const Storage&
                              const Sizes& ambient) {
   OpSignature op = signature_of(parsed);
   std::erase_if(op.buffers, [&](const BufferSpec& spec) {
-    if (!spec.axes.empty() || spec.fixed_dtype != DType::f32) return false;
+    const auto is_updated = [&](const auto& update) { return update.second == spec.name; };
+    if (!spec.axes.empty() || spec.fixed_dtype != DType::f32 ||
+        std::ranges::any_of(parsed.updates, is_updated))
+      return false;
     const ScalarSpec* usual = find_named(op_named("layernorm").scalars, spec.name);
     op.scalars.push_back(usual ? *usual : ScalarSpec{spec.name, ScalarRole::factor});
     return true;
@@ -48,23 +51,6 @@ OpSignature stored_signature(const tensor::ParsedProgram& parsed, const Storage&
   }
   apply_storage(storage, op);
   return op;
-}
-
-/// The oracle takes a half as it is, and any other stored input in the dtype that is declared.
-std::vector<HostTensor> parameters_of(const tensor::Program& program, const OpCall& call) {
-  std::vector<HostTensor> inputs;
-  for (size_t i = 0; i < program.parameters().size(); ++i) {
-    const std::string& name = program.parameter_name(i);
-    if (call.scalars.contains(name)) {
-      inputs.emplace_back(DType::f32, Shape{}, std::vector<double>{call.scalars.at(name)});
-      continue;
-    }
-    const HostTensor& input = call.buffer(name);
-    inputs.push_back(is_half(input.dtype())
-                         ? input
-                         : input.cast(program.type_of(program.parameters()[i]).dtype()));
-  }
-  return inputs;
 }
 
 }  // namespace
@@ -105,9 +91,13 @@ ProgramReference::ProgramReference(std::string text, const tensor::ParsedProgram
       storage_(std::move(storage)),
       ambient_(std::move(ambient)),
       outputs_(std::move(outputs)),
+      updates_(storage_ ? parsed.updates : decltype(updates_)()),
       declared_sizes_(declared_sizes_of(parsed, ambient_)),
       declared_(resolve(parsed.program)) {
   for (size_t i = 0; const BufferDesc& result : results_of(parsed.program)) {
+    if (result.overwrites &&
+        result.dtype != signature().buffers[*result.overwrites].dtype(storage_->dtype))
+      throw StorageError(result.name, "updates an input, so it has that input's dtype");
     check_storage({result.name, result.role},
                   parsed.program.type_of(parsed.program.outputs()[i++]).dtype(), result.dtype);
   }
@@ -131,8 +121,12 @@ std::vector<BufferDesc> ProgramReference::results_of(const tensor::Program& prog
     std::string name = outputs_.empty() ? tensor::output_name(index) : outputs_[index];
     DType dtype = type.dtype();
     if (storage_ && dtype == DType::f32) dtype = storage_->dtype;
+    const BufferSpec* updated =
+        updates_.contains(index) ? find_named(signature().buffers, updates_.at(index)) : nullptr;
+    if (updated) dtype = updated->dtype(storage_->dtype);
     if (storage_ && storage_->exceptions.contains(name)) dtype = storage_->exceptions.at(name);
     results.push_back({std::move(name), dtype, type.shape(), BufferRole::output});
+    if (updated) results.back().overwrites = updated - signature().buffers.data();
   }
   return results;
 }
@@ -188,28 +182,26 @@ double ProgramReference::oracle_steps(const Sizes& sizes) const {
   return kStepsPerElement * work(sizes);
 }
 
+Problem ProgramReference::problem_for(const Resolved& resolved, const OpCall& call,
+                                      const KernelContract& contract) const {
+  const auto& [program, registry] = resolved;
+  return {program, Problem::inputs_of(program, call), results_of(program),
+          {lower::signatures_in(registry), contract.depth_of, contract}, call.has_random_values};
+}
+
 std::vector<HostTensor> ProgramReference::true_results(const OpCall& call,
                                                        const Contract& contract) const {
-  const std::shared_ptr<const Resolved> resolved = at(call.sizes);
-  const std::vector<HostTensor> inputs = parameters_of(resolved->program, call);
-  const std::vector<BufferDesc> all = results_of(resolved->program);
-  std::vector<HostTensor> results;
-  for (const BoundsTensor& bounds : evaluate_program(
-           resolved->program, inputs,
-           {.signatures = lower::signatures_in(resolved->registry), .contract = contract})) {
-    const BufferDesc& buffer = all[results.size()];
-    results.push_back(bounds.true_values(buffer.dtype, buffer.shape));
-  }
-  return results;
+  return problem_for(*at(call.sizes), call, {contract}).true_results();
 }
 
 std::vector<Outcome> ProgramReference::judge(const OpCall& call, const KernelContract& contract,
                                              Candidates candidates) const {
-  const std::shared_ptr<const Resolved> resolved = at(call.sizes);
-  const auto& [program, registry] = *resolved;
-  const std::vector<HostTensor> inputs = parameters_of(program, call);
-  const Promises promises{lower::signatures_in(registry), contract.depth_of, contract};
-  return assay::judge(results_of(program), evaluate_program(program, inputs, promises), candidates);
+  std::vector<Candidate> all;
+  for (const std::vector<HostTensor>& results : candidates) {
+    all.emplace_back();
+    for (const HostTensor& result : results) all.back().push_back(&result);
+  }
+  return assay::judge(problem_for(*at(call.sizes), call, contract), all);
 }
 
 std::optional<ReferencePart> ProgramReference::part(const Sizes& sizes,
@@ -217,16 +209,15 @@ std::optional<ReferencePart> ProgramReference::part(const Sizes& sizes,
   const std::shared_ptr<const Resolved> resolved = at(sizes);
   const tensor::Program& whole = resolved->program;
   const std::vector<BufferDesc> all = buffers(sizes);
-  const std::optional<tensor::Slice> slice =
-      tensor::slice(whole, window.buffer - signature().buffers.size(), window.window);
-  if (!slice) return std::nullopt;
+  const tensor::Part cut =
+      tensor::part_of(whole, window.buffer - signature().buffers.size(), window.window);
 
   const BufferDesc& result = all[window.buffer];
   std::optional<Storage> storage;
   if (storage_) storage = {.exceptions = {{result.name, result.dtype}}};
   ReferencePart smaller{std::make_shared<ProgramReference>(
-      "", without_sizes(slice->program), storage, Sizes{}, std::vector{result.name})};
-  for (const auto& [parameter, own] : slice->sources) {
+      "", without_sizes(cut.program), storage, Sizes{}, std::vector{result.name})};
+  for (const auto& [parameter, own] : cut.sources) {
     // A parameter that is no buffer is a scalar.
     if (const BufferDesc* source = find_named(all, whole.parameter_name(parameter)))
       smaller.sources.push_back({static_cast<size_t>(source - all.data()), own});

@@ -6,6 +6,8 @@
 
 namespace assay {
 
+struct Problem;
+
 /// The reference that a tensor program gives.
 class ProgramReference final : public Reference {
  public:
@@ -42,11 +44,15 @@ class ProgramReference final : public Reference {
  private:
   std::vector<BufferDesc> results_of(const tensor::Program& program) const;
 
+  Problem problem_for(const Resolved& resolved, const OpCall& call, const KernelContract& contract) const;
+
   std::string text_;
   /// Unset if its tensors are stored as they are declared.
   std::optional<Storage> storage_;
   Sizes ambient_;
   std::vector<std::string> outputs_;
+  /// As a parsed program has them. A program that assay lowers itself writes its outputs apart.
+  std::map<size_t, std::string> updates_;
   Sizes declared_sizes_;
   std::shared_ptr<const Resolved> declared_;
   mutable Memo<Sizes, std::shared_ptr<const Resolved>> others_{32};

@@ -5,6 +5,8 @@
 #include "core/catalog/selection.h"
 #include "core/catalog/target.h"
 #include "core/tensor/rewrite.h"
+#include "core/lower/support.h"
+#include "core/tensor/composite.h"
 
 namespace assay {
 namespace {
@@ -28,7 +30,10 @@ Axes more_axes(Draft& d, const Axes& beside, size_t most, const Axes& also_taken
 
 template <class Kind>
 Kind::Op any_op(Draft& d) {
-  return static_cast<Kind::Op>(d.random.below(Kind::kNames.names.size()));
+  while (true) {
+    const auto op = static_cast<Kind::Op>(d.random.below(Kind::kNames.names.size()));
+    if (lower::can_lower({Kind{op}})) return op;
+  }
 }
 
 Proposal a_leaf(Draft& d) {
@@ -41,7 +46,7 @@ Proposal a_unary(Draft& d) {
   const Unary::Op op = any_op<Unary>(d);
   Proposal x = d.operand_for(Unary::kNames[op]);
   if (!x) return x;
-  if ((op == Unary::log || op == Unary::sqrt) && d.random.chance(50))
+  if ((op == Unary::log || op == Unary::sqrt || op == Unary::rsqrt || op == Unary::log1p) && d.random.chance(50))
     x = d.emit.unary(Unary::abs, *x);
   return d.emit.unary(op, *x);
 }
@@ -66,7 +71,7 @@ Proposal a_compare(Draft& d) {
 }
 
 Proposal a_select(Draft& d) {
-  const Proposal x = d.operand_for("select");
+  const Proposal x = d.operand_for("lt");
   if (!x) return x;
   const Type& type = d.type_of(*x);
   const size_t kind = d.random.weighted({5, 3, 2});
@@ -76,6 +81,49 @@ Proposal a_select(Draft& d) {
       d.random.chance(25) ? d.palette.dtype_for("select") : std::nullopt;
   const ValueId a = other ? d.like(type.with(*other)) : *x;
   return d.emit.select(predicate, a, d.like(d.type_of(a)));
+}
+
+/// A value that is only for storage goes straight on to another dtype, or else is an output.
+Proposal a_conversion(Draft& d) {
+  const Proposal x = d.operand_for("add");
+  if (!x) return x;
+  const auto converted = [&](ValueId value, DType to) {
+    Convert op{to, Rounding::usual, d.random.chance(30)};
+    if (is_float(d.type_of(value).dtype()) && to != DType::i1 && d.random.chance(50))
+      op.rounding = d.random.among<Rounding>({Rounding::nearest, Rounding::toward_zero, Rounding::down, Rounding::up});
+    return d.emit.emit({op, {value}});
+  };
+  const DType to = d.random.chance(40) ? d.random.among(d.palette.storage_dtypes()) : d.palette.any_dtype();
+  const ValueId first = converted(*x, to);
+  return is_storage_only(to) && d.random.chance(80) ? converted(first, d.palette.any_dtype()) : first;
+}
+
+/// Slices, flips, pads, joins, or takes windows along one axis.
+Proposal a_rearrangement(Draft& d) {
+  const Proposal x = d.operand_for("slice", 1);
+  if (!x) return x;
+  const Type& type = d.type_of(*x);
+  const auto [axis, extent] = d.random.among(type.axes());
+  const size_t kind = d.random.weighted({4, 1, 4, 4, 2});
+  const bool has_room = 4 * type.elements() <= d.palette.most_elements;
+  if (kind == 1) return d.emit.emit({composite_named("flip", {.axis = axis}), {*x}});
+  if (kind == 0 || !has_room) {
+    const int64_t start = d.random.between(0, extent / 2);
+    return d.emit.emit({Slice{axis, start, d.random.between(start, extent), d.random.between(1, 3)}, {*x}});
+  }
+  if (kind == 2) {
+    const int64_t low = d.random.between(-extent / 2, 3);
+    const int64_t high = d.random.between(-extent / 2, 3);
+    const CompositeOptions options{.axis = axis, .low = low, .high = high, .interior = d.random.chance(25) ? 1 : 0};
+    return d.emit.emit({composite_named("pad", options), {*x, d.like(Type(type.dtype()))}});
+  }
+  if (kind == 3) {
+    Axes other = type.axes();
+    other[type.position_of(axis)].extent = d.random.between(0, extent + 1);
+    return d.emit.emit({Concat{axis}, d.random.shuffled<ValueId>({*x, d.like(Type(type.dtype(), other)), d.like(type)})});
+  }
+  if (type.rank() == Palette::kMostAxes) return std::nullopt;
+  return d.emit.emit({Windows{axis, d.palette.coin(1).name, d.random.between(1, 3), d.random.between(1, 2), d.random.between(1, 2)}, {*x}});
 }
 
 Proposal a_broadcast(Draft& d) {
@@ -157,7 +205,10 @@ Proposal a_normalization(Draft& d) {
 std::pair<std::string, ValueId> indices_into(Draft& d, const Type& type) {
   const tensor::Axis axis = d.random.chance(40) ? type.axes().front() : d.random.among(type.axes());
   const Axes others = type.axes_without({axis.name});
-  return {axis.name, d.indices(more_axes(d, others, 2), axis.extent)};
+  Axes axes = more_axes(d, others, 2);
+  // An axis that both operands have is shared.
+  if (!others.empty() && d.random.chance(25)) axes.push_back(d.random.among(others));
+  return {axis.name, d.indices(d.random.shuffled(axes), axis.extent)};
 }
 
 Proposal a_gather(Draft& d) {
@@ -245,7 +296,8 @@ Proposal a_custom_call(Draft& d) {
   ValueIds operands;
   for (const BufferSpec& spec : std::span(op.buffers).subspan(1)) {
     if (!spec.indexed_axis.empty()) {
-      operands.push_back(d.indices(type_for(spec).axes(), request.sizes.at(spec.indexed_axis)));
+      const ValueId indices = d.indices(type_for(spec).axes(), request.sizes.at(spec.indexed_axis));
+      operands.push_back(d.type_of(indices).dtype() == DType::i32 ? indices : d.emit.convert(indices, DType::i32));
     } else {
       operands.push_back(lends && operands.empty() ? *x : d.like(type_for(spec)));
     }
@@ -270,6 +322,7 @@ ValueId next_carry(Draft& body, const Type& type) {
   std::erase_if(known, [&](ValueId value) { return body.type_of(value) != type; });
   const ValueId chosen = body.random.chance(50) ? known.back() : body.random.among(known);
   if (body.random.chance(50)) return chosen;
+  if (is_storage_only(type.dtype())) return chosen;
   const auto op = type.dtype() == DType::i1
                       ? Binary::min
                       : body.random.among<Binary::Op>({Binary::add, Binary::sub, Binary::mul});
@@ -303,11 +356,11 @@ Proposal a_scan(Draft& d) {
 
 bool propose_operation(Draft& draft) {
   static const std::vector<std::pair<int, Proposal (*)(Draft&)>> proposers{
-      {1, a_leaf},        {18, a_unary},        {20, a_binary},          {4, a_compare},
+      {1, a_leaf},        {24, a_unary},        {24, a_binary},          {4, a_compare},
       {6, a_select},      {3, a_broadcast},     {3, a_broadcast_in_dim}, {5, a_reshape},
       {6, a_transpose},   {7, a_reduce},        {5, a_normalization},    {4, a_gather},
       {4, a_scatter_add}, {3, a_cross_entropy}, {5, a_dot_general},      {6, a_custom_call},
-      {5, a_scan}};
+      {5, a_scan}, {8, a_conversion}, {10, a_rearrangement}};
   std::vector<int> weights;
   for (const auto& proposer : proposers) weights.push_back(proposer.first);
   const Proposal proposal = proposers[draft.random.weighted(weights)].second(draft);

@@ -2,7 +2,7 @@
 
 #include "core/lower/callees.h"
 #include "core/tensor/rewrite.h"
-#include "oracle/program.h"
+#include "oracle/judge/judge.h"
 #include "properties/subjects/program/axis_edits.h"
 
 namespace assay {
@@ -128,13 +128,13 @@ Edits<tensor::Program> edits_keeping_signature(const tensor::Program& program) {
 /// Makes the value a parameter that holds its true result.
 Specimen cut_at(const Specimen& specimen, ValueId value) {
   const Specimen upstream = specimen.pruned_to({value});
-  std::vector<HostTensor> inputs;
+  Results inputs;
   for (size_t i = 0; i < upstream.program.parameters().size(); ++i)
-    inputs.push_back(*upstream.inputs.at(upstream.program.parameter_name(i)));
+    inputs.push_back(BoundsTensor::of(*upstream.inputs.at(upstream.program.parameter_name(i))));
   const Registry registry = lower::registry_for(upstream.program);
   const Type& type = specimen.program.type_of(value);
   const Results truth =
-      evaluate_program(upstream.program, inputs, {lower::signatures_in(registry)});
+      Formula(upstream.program, inputs, {}, {lower::signatures_in(registry), {}, Contract::strict()}).evaluate();
 
   std::string name = "p0";
   for (int i = 1; specimen.inputs.contains(name); ++i) name = fmt::format("p{}", i);

@@ -4,6 +4,7 @@
 
 #include "core/catalog/catalog.h"
 #include "core/tensor/rewrite.h"
+#include "core/lower/support.h"
 
 namespace assay {
 namespace {
@@ -14,7 +15,7 @@ using namespace tensor;
 const tensor::Axis* indexed_axis(const tensor::Program& program, ValueId value) {
   return std::visit(
       [&]<class Kind>(const Kind& op) -> const tensor::Axis* {
-        if constexpr (requires { op.axis; } && !std::is_same_v<Kind, Iota>) {
+        if constexpr (std::is_same_v<Kind, Gather> || std::is_same_v<Kind, ScatterAdd> || std::is_same_v<Kind, Scatter> || std::is_same_v<Kind, SparseCrossEntropy>) {
           return &program.operand_type(value, 0).axis(op.axis);
         } else {
           return nullptr;
@@ -53,17 +54,20 @@ OpSignature signature_of(const ParsedProgram& parsed) {
     op.buffers.push_back({program.parameter_name(i), BufferRole::input, parsed.parameter_sizes[i],
                           program.type_of(program.parameters()[i]).dtype(), "",
                           ValueRange::gentle});
+    if (const auto range = parsed.ranges.find(op.buffers.back().name); range != parsed.ranges.end())
+      op.buffers.back().range = range->second;
   }
   // For each value, the parameter that it merely rearranges.
   std::vector<const Parameter*> origins;
   for (ValueId value = 0; value < program.value_count(); ++value) {
     const Operation& operation = program.operation_of(value);
-    origins.push_back(operation.is_layout() ? origins[operation.operands[0]]
+    const bool is_widening = operation.is<Convert>() && is_integer(program.operand_type(value, 0).dtype());
+    origins.push_back(operation.is_view() || is_widening ? origins[operation.operands[0]]
                                             : operation.as<Parameter>());
     const tensor::Axis* axis = indexed_axis(program, value);
     if (const Parameter* indices = axis ? origins[operation.operands[1]] : nullptr) {
-      std::string& indexed = op.buffers[indices->index].indexed_axis;
-      if (indexed.empty()) indexed = size_behind(parsed, *axis);
+      BufferSpec& spec = op.buffers[indices->index];
+      if (spec.indexed_axis.empty() && !spec.range) spec.indexed_axis = size_behind(parsed, *axis);
     }
   }
   return op;
@@ -79,6 +83,8 @@ double estimate_steps(const tensor::Program& program) {
     if (const auto* dot = operation.as<DotGeneral>()) {
       steps *= 1 + static_cast<double>(
                        product_of(program.operand_type(value, 0).axes_named(dot->contract.left)));
+    } else if (const auto* composite = operation.as<Composite>()) {
+      steps = estimate_steps(*composite->body);
     } else if (const auto* scan = operation.as<Scan>()) {
       steps = static_cast<double>(scan->length) * estimate_steps(*scan->body);
     }
@@ -95,7 +101,7 @@ std::set<Cell> cells_run_by(const tensor::Program& program) {
     const Type& type =
         operation.is<Compare>() ? program.operand_type(value, 0) : program.type_of(value);
     if (!is_live[value] || type.elements() == 0) continue;
-    cells.insert({std::string(mnemonic(operation)), type.dtype()});
+    if (!is_storage_only(type.dtype())) cells.insert({std::string(mnemonic(operation)), type.dtype()});
     if (const auto* scan = operation.as<Scan>(); scan && scan->length > 0)
       cells.merge(cells_run_by(*scan->body));
   }
@@ -104,7 +110,11 @@ std::set<Cell> cells_run_by(const tensor::Program& program) {
 
 std::vector<Cell> valid_cells() {
   std::vector<Cell> cells;
-  for (const std::string_view op : all_mnemonics()) {
+  for (const Operation& operation : all_operations()) {
+    const std::string_view op = mnemonic(operation);
+    // Of the composites, random programs have only these. They are made of the other operations.
+    if (!lower::can_lower(operation) || (operation.is<Composite>() && op != "pad" && op != "flip"))
+      continue;
     for (const DType dtype : arithmetic_dtypes()) {
       if (accepts(op, dtype) && (op != "custom_call" || is_served_by_catalog(dtype)))
         cells.push_back({std::string(op), dtype});

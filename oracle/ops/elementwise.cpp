@@ -1,0 +1,353 @@
+// Elementwise operations. Each tries balls first, and falls back on Arithmetic for any element that
+// they cannot give.
+
+#include <bit>
+
+#include "oracle/bounds/functions.h"
+#include "oracle/ops/ops.h"
+#include "oracle/ulp.h"
+
+namespace assay::oracle {
+namespace {
+
+using tensor::Binary;
+using tensor::Compare;
+using tensor::Unary;
+
+/// Bounds the relative error of one operation on doubles.
+constexpr double kDoubleError = 0x1p-53;
+
+/// Whether two such numbers have an exact product in a double.
+bool has_few_digits(double x) { return (std::bit_cast<uint64_t>(x) << 37) == 0; }
+bool is_exact_power_of_two(const Ball& x) {
+  return x.radius == 0 && (std::bit_cast<uint64_t>(x.value) << 12) == 0;
+}
+
+/// A function of one float, on balls.
+class BallFunction {
+ public:
+  BallFunction(const Arithmetic& math, Unary::Op op)
+      : math_(math),
+        op_(op),
+        function_(function_of(op)),
+        is_single_call_(math.contract().rewrites == Rewrites::none),
+        is_usable_(math.suits_balls() &&
+                   !(math.has_intrinsics() && op >= Unary::sin && op <= Unary::tan)) {}
+
+  Ball operator()(const Ball& x) const {
+    if (!is_usable_ || !x.is_held()) return Ball::none();
+    if (op_ <= Unary::abs) return {function_.fast(x.value), x.radius, x.reach};
+    const double y = function_.fast(x.value);
+    const bool is_limit = !std::isfinite(x.value) && (y == 0 || !std::isfinite(y));
+    if (is_limit || (std::isnan(y) && x.radius == 0)) return {y};
+    if (is_single_call_)
+      return {y, std::isfinite(y) ? function_.ulps * ulp_at(y, DType::f32) : 0};
+    Ball result{y, x.radius == 0 ? 0 : function_.swing(x.value, x.radius, y)};
+    if (function_.units > 0 && (y != 0 || result.radius != 0 || function_.log_base > 0)) {
+      const double units = math_.units_of(op_, std::min(x.magnitude(), 0x1p11));
+      result.radius += gamma(units) * result.magnitude() + kFunction * 0x1p-150;
+    }
+    if (op_ == Unary::log && x.value - x.radius <= 2 && x.value + x.radius >= 0.5)
+      result.radius += math_.model().log_absolute;
+    return result.magnitude() <= kLargest ? result : Ball::none();
+  }
+
+ private:
+  Arithmetic math_;
+  Unary::Op op_;
+  const Function& function_;
+  bool is_single_call_;
+  bool is_usable_;
+};
+
+/// A binary operation of one step.
+class Combiner {
+ public:
+  Combiner(const Step& step, Binary::Op op)
+      : step_(step),
+        op_(op),
+        is_integer_(!is_float(step.math.dtype())),
+        is_regrouped_(step.leeway.is_regrouped),
+        largest_reach_(static_cast<double>(step.math.largest())) {
+    const double least_half = step.leeway.half ? format_of(*step.leeway.half).smallest_subnormal() : 0;
+    if (step.contract().allows_rewrites()) reciprocal_underflow_ = least_half / 2;
+    if (!is_regrouped_) return;
+    underflow_ = std::max(static_cast<double>(step.math.smallest_normal()), least_half);
+    term_underflow_ = step.leeway.terms_in_half * least_half / 2;
+  }
+
+  /// Sets a[i] to its combination with b[j]. The flags say whether a zero of each has a known sign.
+  template <Binary::Op Op>
+  void apply(Tile& a, int64_t i, const Tile& b, int64_t j, bool is_signed = false) const {
+    const Ball result = is_integer_ ? of_integers(a[i], b[j]) : of_floats<Op>(a[i], b[j]);
+    if (result.is_held()) {
+      a.set(i, result);
+    } else {
+      a.set(i, step_.noting(slowly(a.bounds(i), b.bounds(j), is_signed)));
+    }
+  }
+
+  /// Calls visit(op) with the operation as a constant, so that a loop need not test it.
+  void with_op(const auto& visit) const {
+    using std::integral_constant;
+    switch (op_) {
+      case Binary::add: return visit(integral_constant<Binary::Op, Binary::add>());
+      case Binary::sub: return visit(integral_constant<Binary::Op, Binary::sub>());
+      case Binary::mul: return visit(integral_constant<Binary::Op, Binary::mul>());
+      case Binary::div: return visit(integral_constant<Binary::Op, Binary::div>());
+      case Binary::pow: return visit(integral_constant<Binary::Op, Binary::pow>());
+      default: return visit(integral_constant<Binary::Op, Binary::max>());
+    }
+  }
+
+ private:
+  Ball of_integers(const Ball& a, const Ball& b) const {
+    if (a.radius != 0 || b.radius != 0 || a.value >= 0x1p63 || b.value >= 0x1p63) return Ball::none();
+    const auto value = static_cast<double>(integer_result(
+        op_, step_.math.dtype(), static_cast<int64_t>(a.value), static_cast<int64_t>(b.value)));
+    return std::abs(value) < 0x1p53 ? Ball{value} : Ball::none();
+  }
+
+  template <Binary::Op Op>
+  Ball of_floats(const Ball& a, const Ball& b) const {
+    if (!step_.math.suits_balls()) return Ball::none();
+    if constexpr (Op == Binary::add) return sum(a, b);
+    if constexpr (Op == Binary::sub) return sum(a, {-b.value, b.radius, b.reach});
+    if constexpr (Op == Binary::mul) return product(a, b);
+    if constexpr (Op == Binary::div) return quotient(a, b);
+    if constexpr (Op == Binary::pow) return power(a, b);
+    return extremum(a, b);
+  }
+
+  Ball sum(const Ball& a, const Ball& b) const {
+    const double value = a.value + b.value;
+    if (!std::isfinite(value)) {
+      const bool is_certain = a.is_held() && b.is_held() && !(a.is_finite() && b.is_finite()) &&
+ !(std::isinf(a.value) && std::isinf(b.value) && std::isnan(value));
+      return is_certain ? Ball{value} : Ball::none();
+    }
+    // This is exactly what the double has lost.
+    const double part = value - a.value;
+    const double lost = (a.value - (value - part)) + (b.value - part);
+    Ball result{value, a.radius + b.radius + std::abs(lost)};
+    if (is_regrouped_) result.reach = a.magnitude() + b.magnitude();
+    if (is_regrouped_ && !step_.leeway.is_in_f16())
+      result.reach = std::max(a.reach, a.magnitude()) + std::max(b.reach, b.magnitude());
+    return result.reach <= largest_reach_ ? result : Ball::none();
+  }
+
+  /// Any partial product may underflow, and the other factors then magnify what is lost.
+  Ball regrouped(Ball result, double reach) const {
+    if (is_regrouped_) {
+      result.reach = reach;
+      if (result.value != 0 || result.radius != 0) result.radius += underflow_ * reach + term_underflow_;
+    }
+    return result.is_finite() && result.reach <= largest_reach_ ? result : Ball::none();
+  }
+
+  static bool gives_nan(const Ball& a, const Ball& b) {
+    return std::isunordered(a.value, b.value) && a.is_held() && b.is_held() && a.value != 0 &&
+           b.value != 0;
+  }
+
+  Ball product(const Ball& a, const Ball& b) const {
+    if (gives_nan(a, b)) return {NAN};
+    Ball result{a.value * b.value, std::abs(a.value) * b.radius + a.radius * b.magnitude()};
+    if (!has_few_digits(a.value) || !has_few_digits(b.value))
+      result.radius += kDoubleError * std::abs(result.value);
+    return regrouped(result, is_regrouped_ ? a.full_reach() * b.full_reach() : 0);
+  }
+
+  Ball quotient(const Ball& a, const Ball& b) const {
+    if (gives_nan(a, b)) return {NAN};
+    const double least = std::abs(b.value) - b.radius;
+    if (!(8 * b.radius <= least && least >= 0x1p-120 && least <= 0x1p120)) return Ball::none();
+    Ball result{a.value / b.value};
+    result.radius = (a.radius + std::abs(result.value) * b.radius) / least;
+    if (!is_exact_power_of_two(b) && result.magnitude() > 0)
+      result.radius += gamma(kQuotient) * result.magnitude() + kQuotient * 0x1p-150;
+    result.radius += reciprocal_underflow_ * a.magnitude();
+    return regrouped(result, reach_of_quotient(a.full_reach(), b.full_reach(), least));
+  }
+
+  double reach_of_quotient(double above, double below, double least) const {
+    return above * std::max(1.0, (step_.leeway.has_product_below ? below : 1) / least);
+  }
+
+  Ball power(const Ball& a, const Ball& b) const {
+    const double exponent = b.value;
+    if (b.radius != 0 || step_.math.has_intrinsics() || !a.is_finite()) return Ball::none();
+    // The slope is greatest at one end of the ball.
+    double steepest = a.magnitude();
+    if (exponent < 1 || exponent != std::floor(exponent)) {
+      if (!(8 * a.radius * std::max(std::abs(exponent), 1.0) < a.value)) return Ball::none();
+      if (exponent < 1) steepest = a.value - a.radius;
+    }
+    Ball result{std::pow(a.value, exponent)};
+    if (a.radius > 0) result.radius = std::abs(exponent) * std::pow(steepest, exponent - 1) * a.radius;
+    if (a.magnitude() > 0)
+      result.radius += gamma(kCoarseFunction) * result.magnitude() + kCoarseFunction * 0x1p-150;
+    return result.magnitude() <= kLargest ? result : Ball::none();
+  }
+
+  Ball extremum(const Ball& a, const Ball& b) const {
+    if (std::isunordered(a.value, b.value) || !a.is_held() || !b.is_held()) return Ball::none();
+    const bool takes_first = op_ == Binary::max ? a.value >= b.value : a.value <= b.value;
+    Ball result = takes_first ? a : b;
+    const Ball& other = takes_first ? b : a;
+    // The other may overtake it, but only by as much as its radius exceeds the gap.
+    if (other.radius > result.radius)
+      result.radius = std::max(result.radius, other.radius - std::abs(a.value - b.value));
+    return result;
+  }
+
+  Bounds slowly(Bounds a, Bounds b, bool is_signed) const {
+    const Arithmetic& math = step_.math;
+    if (is_integer_) return math.binary(op_, a, b);
+    if (!is_signed) {
+      a.free_zero_sign();
+      b.free_zero_sign();
+    }
+    Bounds result = math.binary(op_, a, b);
+    if (op_ == Binary::max || op_ == Binary::min) {
+      if (a.may_be_nan || b.may_be_nan) step_.note_nan_choice();
+    } else if (math.contract().allows_rewrites() && op_ != Binary::pow) {
+      allow_rewrites(a, b, result);
+    }
+    return result;
+  }
+
+  static double finite_reach(const Bounds& x) {
+    const double own = std::isfinite(x.magnitude()) ? static_cast<double>(x.magnitude()) : 0;
+    return std::min(std::max({x.reach, own, 1.0}), 0x1p400);
+  }
+
+  void allow_rewrites(const Bounds& a, const Bounds& b, Bounds& result) const {
+    if (op_ == Binary::add || op_ == Binary::sub) {
+      result.reach = is_regrouped_ ? finite_reach(a) + finite_reach(b) : 0;
+      if (result.reach > largest_reach_ && !result.is_unspecified)
+        result = Bounds::anything(result.value);
+      if (is_regrouped_) allow_common_infinity(a, b, result);
+      return;
+    }
+    // A kernel may skip what a mask has made 0, whatever that is multiplied by.
+    if (result.may_be_nan && (a.value == 0 ? b.value != 0 : b.value == 0 && op_ == Binary::mul))
+      result.allow(0);
+    const Real least = std::min(std::abs(b.low), std::abs(b.high));
+    const bool has_reciprocal = op_ == Binary::div && least > 0;
+    result.reach = has_reciprocal ? reach_of_quotient(finite_reach(a), finite_reach(b),
+                                                      static_cast<double>(least))
+                                  : finite_reach(a) * finite_reach(b);
+    result.reach = std::min(result.reach, 0x1p800);
+    if (op_ == Binary::div && result.has_numbers() && std::isfinite(a.magnitude())) {
+      result.low -= reciprocal_underflow_ * a.magnitude();
+      result.high += reciprocal_underflow_ * a.magnitude();
+    }
+    if (!result.has_numbers() || (!is_regrouped_ && !(has_reciprocal && least * largest_reach_ < 1)))
+      return;
+    if (result.magnitude() > 0) {
+      result.low -= underflow_ * result.reach + term_underflow_;
+      result.high += underflow_ * result.reach + term_underflow_;
+    }
+    if (result.reach <= largest_reach_ && std::isfinite(result.magnitude())) return;
+    // An overflow gives an infinity of the true sign, or NaN where it meets a zero or its opposite.
+    if (result.reach > largest_reach_ && result.high >= 0) result.allow(kRealInfinity);
+    if (result.reach > largest_reach_ && result.low <= 0) result.allow(-kRealInfinity);
+    result.allow(NAN);
+  }
+
+  const Step& step_;
+  Binary::Op op_;
+  bool is_integer_;
+  bool is_regrouped_;
+  double largest_reach_;
+  /// What a partial product may lose, what the terms of a sum may if each is scaled, and what a
+  /// reciprocal may as a half.
+  double underflow_ = 0;
+  double term_underflow_ = 0;
+  double reciprocal_underflow_ = 0;
+};
+
+bool holds(Compare::Op op, double a, double b) {
+  return std::array{a < b, a <= b, a > b, a >= b, a == b, a != b}.at(op);
+}
+
+}  // namespace
+
+BoundsTensor elementwise(const Step& step, Unary::Op op, const BoundsTensor& x) {
+  return BoundsTensor::derived(x.size(), {x, x}, [=](const Positions& wanted) {
+    Tile tile = x.read(wanted);
+    const BallFunction function(step.math, op);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      if (const Ball result = function(tile[i]); result.is_held()) {
+        tile.set(i, result);
+        continue;
+      }
+      Bounds operand = tile.bounds(i);
+      if (!x.traits.has_signed_zeros && is_float(step.math.dtype())) operand.free_zero_sign();
+      tile.set(i, step.noting(step.math.unary(op, operand), op == Unary::round || op == Unary::floor));
+    }
+    return tile;
+  });
+}
+
+void allow_common_infinity(const Bounds& a, const Bounds& b, Bounds& sum) {
+  if (!a.has_numbers() || !b.has_numbers() || sum.has_numbers()) return;
+  sum.allow(kRealInfinity);
+  sum.allow(-kRealInfinity);
+}
+
+void combine(const Step& step, Binary::Op op, Tile& a, int64_t i, const Tile& b, int64_t j) {
+  const Combiner combiner(step, op);
+  combiner.with_op([&](auto constant) { combiner.apply<constant>(a, i, b, j); });
+}
+
+BoundsTensor elementwise(const Step& step, Binary::Op op, const BoundsTensor& a,
+                         const std::optional<BoundsTensor>& b) {
+  const bool is_signed = a.traits.has_signed_zeros && b.value_or(a).traits.has_signed_zeros;
+  return BoundsTensor::derived(a.size(), b ? std::vector{a, *b} : std::vector{a},
+                               [=](const Positions& wanted) {
+                                 Tile tile = a.read(wanted);
+                                 const Tile other = b ? b->read(wanted) : Tile();
+                                 const Combiner combiner(step, op);
+                                 combiner.with_op([&](auto constant) {
+                                   for (int64_t i = 0; i < tile.size(); ++i)
+                                     combiner.apply<constant>(tile, i, b ? other : tile, i, is_signed);
+                                 });
+                                 return tile;
+                               });
+}
+
+BoundsTensor compare(const Step& step, Compare::Op op, const BoundsTensor& a, const BoundsTensor& b) {
+  return BoundsTensor::derived(a.size(), {a, b}, [=](const Positions& wanted) {
+    Tile tile = a.read(wanted);
+    const Tile other = b.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      const double doubt = tile[i].radius + other[i].radius;
+      if (doubt == 0 || std::abs(tile[i].value - other[i].value) > doubt * (1 + 0x1p-50)) {
+        tile.set(i, Ball{holds(op, tile[i].value, other[i].value) ? 1.0 : 0.0});
+      } else {
+        tile.set(i, step.noting(compare(op, tile.bounds(i), other.bounds(i)), true));
+      }
+    }
+    return tile;
+  });
+}
+
+BoundsTensor select(const BoundsTensor& predicate, const BoundsTensor& a, const BoundsTensor& b) {
+  return BoundsTensor::derived(a.size(), {predicate, a, b}, [=](const Positions& wanted) {
+    const Tile choices = predicate.read(wanted);
+    Tile tile = a.read(wanted);
+    const Tile other = b.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      if (choices[i].radius != 0) {
+        tile.set(i, select(choices.bounds(i), tile.bounds(i), other.bounds(i)));
+      } else if (choices[i].value == 0) {
+        tile.copy(i, other, i);
+      }
+    }
+    return tile;
+  });
+}
+
+}  // namespace assay::oracle

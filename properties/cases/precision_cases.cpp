@@ -1,0 +1,116 @@
+// Cases in which a formula that is slightly wrong gives a result that is plainly so.
+
+#include "properties/cases/placement.h"
+#include "properties/cases/special_cases.h"
+
+namespace assay {
+namespace {
+
+class PrecisionCases {
+ public:
+  PrecisionCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
+      : subject_(subject),
+        placement_(subject, sampling),
+        knobs_(std::move(knobs)),
+        ranges_(placement_.ranges(knobs_)) {
+    for (const BufferSpec& spec : subject.op().buffers) {
+      if (spec.role == BufferRole::input && is_float(spec.dtype(subject.dtype())) &&
+          !sampling.pins.inputs.contains(spec.name))
+        floats_.push_back(&spec);
+    }
+  }
+
+  std::vector<Case> make() && {
+    // A fault shows best in a short sum, but some kernels take another path for a long one.
+    constexpr std::array<int64_t, 3> kLengths{64, 4096, 65536};
+    for (const auto& [name, range] : ranges_) {
+      std::set<int64_t> lengths;
+      for (const int64_t length : kLengths) lengths.insert(std::clamp(length, range.min, range.max));
+      for (const int64_t length : lengths) {
+        if (length < 4 || floats_.empty()) continue;
+        if (const std::optional<Sizes> sizes = sizes_with(name, length, 3)) add_spikes(name, *sizes);
+        if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
+      }
+    }
+    std::ranges::stable_sort(cases_, {}, [&](const Case& test) { return run_steps(subject_, test); });
+    return std::move(cases_);
+  }
+
+ private:
+  /// The other sizes are at `most`, or as much less as keeps the case quick.
+  std::optional<Sizes> sizes_with(const std::string& name, int64_t length, int64_t most) const {
+    constexpr int64_t kMostElements = int64_t{1} << 18;
+    constexpr double kMostSteps = 0x1p21;
+    SizeRanges within = ranges_;
+    within.at(name).max = length;
+    for (int64_t others = most; others >= 1; others = others * 3 / 4) {
+      Sizes wanted;
+      for (const auto& [other, range] : within)
+        wanted[other] = other == name ? length : std::clamp(others, range.min, range.max);
+      const std::optional<Sizes> sizes = subject_.nearest_allowed(knobs_, wanted, within);
+      if (sizes && subject_.largest_buffer(*sizes) <= kMostElements &&
+          subject_.reference().formula_steps(*sizes) <= kMostSteps)
+        return sizes;
+    }
+    return std::nullopt;
+  }
+
+  /// One input has the recipe, and the other floats have `rest`.
+  void add(const Sizes& sizes, const BufferSpec* chosen, Recipe own, Recipe rest) {
+    Case test = placement_.place_anyway(knobs_, sizes, Placement::normal, std::ssize(cases_));
+    test.is_sampled = false;
+    for (const BufferSpec* spec : floats_) {
+      Recipe recipe = spec == chosen ? own : rest;
+      recipe.seed = std::get<Recipe>(test.inputs.at(spec->name)).seed;
+      test.inputs[spec->name] = subject_.usage().adapt(*spec, recipe);
+    }
+    cases_.push_back(std::move(test));
+  }
+
+  /// A large last term shows if it is dropped. After a large first term, a sum that is kept in a
+  /// half loses all the others.
+  void add_spikes(const std::string& name, const Sizes& sizes) {
+    const Recipe quiet{Pattern::positive, -3};
+    for (const BufferSpec* spec : floats_) {
+      const auto place = std::ranges::find(spec->axes.rbegin(), spec->axes.rend(), name) - spec->axes.rbegin();
+      if (place >= std::min<int64_t>(std::ssize(spec->axes), 2)) continue;
+      for (const int level : {3, 5, 7, 9, 12})
+        add(sizes, spec, {place == 0 ? Pattern::first_column : Pattern::first_row, level}, quiet);
+      add(sizes, spec, {place == 0 ? Pattern::last_column : Pattern::last_row, 12}, quiet);
+    }
+  }
+
+  /// Random data, with enough results for the test against rounding noise. On rows with an offset,
+  /// an algorithm that cancels loses many more digits than a stable one.
+  void add_noise(const Sizes& sizes) {
+    if (!with_noise_.insert(sizes).second) return;
+    const BufferSpec* first = floats_.front();
+    add(sizes, first, {Pattern::scaled_rows}, {});
+    if (first->dtype(subject_.dtype()) != DType::f32) {
+      // An exponential magnifies a half's rounding less where its arguments are small.
+      add(sizes, first, {Pattern::scaled_rows, -1}, {Pattern::normal, -1});
+      return;
+    }
+    for (const int level : {9, 11}) add(sizes, first, {Pattern::offset, level}, {});
+  }
+
+  const Subject& subject_;
+  Placement placement_;
+  Knobs knobs_;
+  SizeRanges ranges_;
+  /// The inputs whose values it chooses.
+  std::vector<const BufferSpec*> floats_;
+  std::set<Sizes> with_noise_;
+  std::vector<Case> cases_;
+};
+
+}  // namespace
+
+std::vector<Case> precision_cases(const Subject& subject, const Sampling& sampling) {
+  const std::vector<Knobs> settings = Placement(subject, sampling).settings(2);
+  // The least knobs give the longest chains of additions.
+  return settings.empty() ? std::vector<Case>()
+                          : PrecisionCases(subject, sampling, std::ranges::min(settings)).make();
+}
+
+}  // namespace assay
