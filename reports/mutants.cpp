@@ -7,16 +7,18 @@ namespace assay {
 namespace {
 
 TableRow format_score(std::string name, const MutationScore& score) {
-  const auto share = [&](int64_t count) {
-    return score.faulty() == 0 ? ""
-                               : fmt::format("{:.1f}%", 100.0 * static_cast<double>(count) /
-                                                            static_cast<double>(score.faulty()));
+  const auto share = [](int64_t count, int64_t all) {
+    return all == 0 ? ""
+                    : fmt::format("{:.1f}%",
+                                  100.0 * static_cast<double>(count) / static_cast<double>(all));
   };
   TableRow row{std::move(name)};
   for (const int64_t count :
        {score.total(), score.identical, score.excused, score.survived, score.killed})
     row.push_back(fmt::to_string(count));
-  row.insert(row.end(), {share(score.killed), share(score.killed_by_usual_test)});
+  row.insert(row.end(), {share(score.killed, score.faulty()),
+                         share(score.killed, score.faulty() + score.excused),
+                         share(score.killed_by_usual_test, score.faulty())});
   return row;
 }
 
@@ -25,10 +27,10 @@ std::string format_scores(const std::vector<MutantRecord>& mutants, const char* 
   Named<MutationScore> scores;
   for (const MutantRecord& mutant : mutants) scores[mutant.*key].add(mutant);
   std::vector<TableRow> rows{{title, "mutants", "identical", "excused", "survived", "killed",
-                              "by assay", "by the usual test"}};
+                              "by assay", "with no excuse", "by the usual test"}};
   for (const auto& [name, score] : scores) rows.push_back(format_score(name, score));
   rows.push_back(format_score("all", MutationScore::of(mutants)));
-  return format_table(rows, "<>>>>>>>") + "\n";
+  return format_table(rows, "<>>>>>>>>") + "\n";
 }
 
 }  // namespace

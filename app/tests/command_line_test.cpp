@@ -38,7 +38,7 @@ TEST_F(CommandLine, AFindingIsShownSavedNotTimedAndReplayed) {
   EXPECT_EQ(finding["backend"], "sim");
   EXPECT_EQ(finding["target"], known.back()->target());
   EXPECT_EQ(json()["benchmarks"], Json::array());
-  EXPECT_THAT(out, testing::ContainsRegex(R"(dst\[0\]: expected .* ± 0, got 6 )"));
+  EXPECT_THAT(out, testing::ContainsRegex(R"(dst\[0\]: expected .*, got 6 )"));
   EXPECT_THAT(out, HasSubstr("assay replay " + file + "\n"));
 
   EXPECT_EQ(run("replay --backend cpu " + file), ExitCode::finding);

@@ -103,12 +103,15 @@ TEST(Conforms, KeepsToTheLimitsGivenAndToTheParametersTypes) {
 }
 
 TEST(Conforms, TakesHalvesAsAnyTypeOfTwoBytes) {
-  const auto relu = [](uint16_t* dst, const uint16_t* src, int n) {
-    for (int i = 0; i < n; ++i) dst[i] = Scalar{DType::bf16, src[i]}.to_double() > 0 ? src[i] : 0;
+  const auto add = [](uint16_t* dst, const uint16_t* a, const uint16_t* b, int n) {
+    for (int i = 0; i < n; ++i) {
+      const double sum =
+          Scalar{DType::bf16, a[i]}.to_double() + Scalar{DType::bf16, b[i]}.to_double();
+      dst[i] = static_cast<uint16_t>(Scalar::from_double(DType::bf16, sum).bits);
+    }
   };
-  EXPECT_TRUE(conforms("relu", relu, {.cases = 200, .max_elements = 2048, .dtype = "bf16"}));
-  EXPECT_TRUE(
-      conforms("relu", relu, {.cases = 200, .max_elements = 2048, .dtype = "f16"}).has_fault);
+  EXPECT_TRUE(conforms("add", add, {.cases = 200, .max_elements = 2048, .dtype = "bf16"}));
+  EXPECT_TRUE(conforms("add", add, {.cases = 200, .max_elements = 2048, .dtype = "f16"}).has_fault);
 }
 
 TEST(Conforms, TakesAProgramAsItsSpecification) {

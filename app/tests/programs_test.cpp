@@ -121,7 +121,7 @@ TEST_F(ProgramFiles, RandomProgramsReportTheCellsThatTheyReached) {
   EXPECT_GT(cases.at("sub i64"), 0);
   EXPECT_EQ(cases.at("sub f64"), 0);
   EXPECT_FALSE(cases.contains("exp i64"));
-  EXPECT_THAT(out, testing::ContainsRegex("sim reached [0-9]+ of 240 op"));
+  EXPECT_THAT(out, testing::ContainsRegex("sim reached [0-9]+ of 325 op"));
 }
 
 TEST_F(ProgramFiles, AFindingIsSavedAsAProgramThatReplaysAndCanBeEdited) {

@@ -139,9 +139,9 @@ TEST_F(Validate, AHangThatComesAndGoesIsAFinding) {
 }
 
 TEST_F(Validate, SaysIfAnotherContractAllowsTheResult) {
-  write_relu("dst[i] = src[i] < 0 ? 0 : src[i];");
+  write_relu("dst[i] = src[i] < 0 ? 0 : src[i];", "nan = 'ignore'");
   expect_finding(validate(), "mismatch");
-  EXPECT_THAT(out, HasSubstr("within what nan = \"propagate\" allows"));
+  EXPECT_THAT(out, HasSubstr("within what nan = \"either\" allows"));
   write_relu(relu + " dst[0] = -1;");
   expect_finding(validate(), "mismatch");
   EXPECT_THAT(out, testing::Not(HasSubstr("within what")));
@@ -178,7 +178,7 @@ TEST_F(Validate, ShrunkAndReplayedCasesKeepTheManifestsPromises) {
   EXPECT_GT(expect_finding(validate(), "mismatch")["sizes"]["rows"], 256);
 
   const std::string keeps_nan = "dst[i] = src[i] < 0 ? 0 : src[i];";
-  write_relu(keeps_nan);
+  write_relu(keeps_nan, "nan = 'ignore'");
   expect_finding(validate(), "mismatch");
   write_relu(keeps_nan, "values = 'finite'");
   EXPECT_EQ(run("replay " + json()["findings"][0]["case_file"].get<std::string>()),
@@ -248,6 +248,9 @@ TEST_F(Validate, AManifestChoosesWhatReluDoesWithNan) {
   write_relu(as_pytorch, "nan = 'propagate'");
   EXPECT_EQ(validate(), ExitCode::held) << out;
   write_relu(as_pytorch);
+  EXPECT_EQ(validate(), ExitCode::held) << out;
+  EXPECT_THAT(out, HasSubstr("Its max and min propagate NaN."));
+  write_relu(as_pytorch, "nan = 'ignore'");
   expect_finding(validate("--cases 500 --max-elements 4096"), "mismatch");
   write_relu(relu, "nan = 'propagate'");
   expect_finding(validate("--cases 500 --max-elements 4096"), "mismatch");

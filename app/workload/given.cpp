@@ -106,7 +106,8 @@ Given::Given(const Options& options, const Subjects& subjects, bool has_random_p
                 [](const auto& knob) { return !Schedule().knobs().contains(knob.first); });
   if (has_schedules(subjects)) Schedule().with(scheduling).check();
   if (!options.inputs.empty()) read_inputs(options.inputs, subjects);
-  check_programs(subjects);
+  // The oracle also evaluates programs that do not lower to kernels.
+  if (options.backends != std::vector<std::string>{"oracle"}) check_programs(subjects);
   for (const auto& subject : subjects) {
     if (subject->domain().is_stated()) check_stated_domain(*subject);
   }

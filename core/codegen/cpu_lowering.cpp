@@ -180,12 +180,16 @@ class CpuLowering final : public Lowering {
     const std::string symbol =
         width == 1 ? fmt::format("Sleef_{}{}_u10", function, is_single ? "f" : "")
                    : fmt::format("Sleef_{}{}{}_u10", function, is_single ? "f" : "d", width);
-    return by_pieces(operands, width, [&](const Values& pieces) {
+    Value* result = by_pieces(operands, width, [&](const Values& pieces) {
       llvm::Type* piece = pieces[0]->getType();
       const std::vector types(pieces.size(), piece);
       return b.CreateCall(
           module.getOrInsertFunction(symbol, llvm::FunctionType::get(piece, types, false)), pieces);
     });
+    if (function != "log1p") return result;
+    // SLEEF's log1p overflows near the largest number, where adding 1 changes nothing.
+    Value* is_large = b.CreateFCmpOGT(operands[0], llvm::ConstantFP::get(type, 0x1p100));
+    return b.CreateSelect(is_large, maths("log", operands), result);
   }
 
   void prefetch(Value* address) override {

@@ -34,7 +34,7 @@ bool can_lower(const tensor::Operation& operation) {
 void require_lowerable(const tensor::Program& program) {
   if (const tensor::Operation* obstacle = find_obstacle(program)) {
     throw Unavailable(
-        "assay has no kernel for {}, so the program {} can only be a reference: name it in a "
+        "there is no kernel for {}, so the program {} can only be a reference: name it in a "
         "manifest, or use eval with --backend oracle",
         mnemonic(*obstacle), tensor::format_name(program.name()));
   }

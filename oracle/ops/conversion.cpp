@@ -41,7 +41,8 @@ class Converter {
 
  private:
   bool fits(Real x) const {
-    return x >= static_cast<Real>(range_of(op_.to).min) && x <= static_cast<Real>(range_of(op_.to).max);
+    return x >= static_cast<Real>(range_of(op_.to).min) &&
+           x <= static_cast<Real>(range_of(op_.to).max);
   }
   bool wraps() const { return !is_float(from_) && !is_float(op_.to) && !op_.saturates; }
 
@@ -69,7 +70,8 @@ class Converter {
     const auto [min, max] = range_of(op_.to);
     // Adding 0 turns -0 into the integer 0.
     return std::clamp<Real>(to_whole_number(x, op_.rounding), static_cast<Real>(min),
-                            static_cast<Real>(max)) + 0;
+                            static_cast<Real>(max)) +
+           0;
   }
 
   Real to_float(Real x) const {
@@ -93,9 +95,14 @@ class Converter {
 
 }  // namespace
 
-BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from, const BoundsTensor& x) {
+BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
+                     const BoundsTensor& x) {
   if (step.leeway.is_optional && !op.saturates) return x;
-  if (is_subset(from, op.to) && !(op.saturates && is_float(from))) return x;
+  // A half may arrive unrounded, so a directed rounding can move it.
+  const bool is_directed = op.rounding != Rounding::usual && op.rounding != Rounding::nearest;
+  if (is_subset(from, op.to) && !(op.saturates && is_float(from)) &&
+      !(is_directed && is_half(from)))
+    return x;
   const Converter converter(op, from);
   return BoundsTensor::derived(x.size(), {x, x}, [=](const Positions& wanted) {
     Tile tile = x.read(wanted);
@@ -122,7 +129,8 @@ BoundsTensor bitcast(const Step& step, DType from, DType to, const BoundsTensor&
                             (stored.low != 0 || !is_float(from) || x.traits.has_signed_zeros);
       const Bounds any = is_float(to) ? Bounds::anything(value)
                                       : Arithmetic(to, step.contract()).any_integer(value);
-      if (!own.is_unspecified) tile.set(i, step.noting(is_known ? Bounds::exactly(value) : any, true));
+      if (!own.is_unspecified)
+        tile.set(i, step.noting(is_known ? Bounds::exactly(value) : any, true));
     }
     return tile;
   });

@@ -40,8 +40,7 @@ class BallFunction {
     const double y = function_.fast(x.value);
     const bool is_limit = !std::isfinite(x.value) && (y == 0 || !std::isfinite(y));
     if (is_limit || (std::isnan(y) && x.radius == 0)) return {y};
-    if (is_single_call_)
-      return {y, std::isfinite(y) ? function_.ulps * ulp_at(y, DType::f32) : 0};
+    if (is_single_call_) return {y, std::isfinite(y) ? function_.ulps * ulp_at(y, DType::f32) : 0};
     Ball result{y, x.radius == 0 ? 0 : function_.swing(x.value, x.radius, y)};
     if (function_.units > 0 && (y != 0 || result.radius != 0 || function_.log_base > 0)) {
       const double units = math_.units_of(op_, std::min(x.magnitude(), 0x1p11));
@@ -69,7 +68,8 @@ class Combiner {
         is_integer_(!is_float(step.math.dtype())),
         is_regrouped_(step.leeway.is_regrouped),
         largest_reach_(static_cast<double>(step.math.largest())) {
-    const double least_half = step.leeway.half ? format_of(*step.leeway.half).smallest_subnormal() : 0;
+    const double least_half =
+        step.leeway.half ? format_of(*step.leeway.half).smallest_subnormal() : 0;
     if (step.contract().allows_rewrites()) reciprocal_underflow_ = least_half / 2;
     if (!is_regrouped_) return;
     underflow_ = std::max(static_cast<double>(step.math.smallest_normal()), least_half);
@@ -102,7 +102,8 @@ class Combiner {
 
  private:
   Ball of_integers(const Ball& a, const Ball& b) const {
-    if (a.radius != 0 || b.radius != 0 || a.value >= 0x1p63 || b.value >= 0x1p63) return Ball::none();
+    if (a.radius != 0 || b.radius != 0 || a.value >= 0x1p63 || b.value >= 0x1p63)
+      return Ball::none();
     const auto value = static_cast<double>(integer_result(
         op_, step_.math.dtype(), static_cast<int64_t>(a.value), static_cast<int64_t>(b.value)));
     return std::abs(value) < 0x1p53 ? Ball{value} : Ball::none();
@@ -123,8 +124,9 @@ class Combiner {
     const double value = a.value + b.value;
     if (!std::isfinite(value)) {
       const bool is_certain = a.is_held() && b.is_held() && !(a.is_finite() && b.is_finite()) &&
- !(std::isinf(a.value) && std::isinf(b.value) && std::isnan(value));
-      return is_certain ? Ball{value} : Ball::none();
+                              !(std::isinf(a.value) && std::isinf(b.value) && std::isnan(value));
+      const bool is_masked = std::isnan(value) && (a.value == -HUGE_VAL || b.value == -HUGE_VAL);
+      return is_certain && !is_masked ? Ball{value} : Ball::none();
     }
     // This is exactly what the double has lost.
     const double part = value - a.value;
@@ -140,7 +142,8 @@ class Combiner {
   Ball regrouped(Ball result, double reach) const {
     if (is_regrouped_) {
       result.reach = reach;
-      if (result.value != 0 || result.radius != 0) result.radius += underflow_ * reach + term_underflow_;
+      if (result.value != 0 || result.radius != 0)
+        result.radius += underflow_ * reach + term_underflow_;
     }
     return result.is_finite() && result.reach <= largest_reach_ ? result : Ball::none();
   }
@@ -184,7 +187,8 @@ class Combiner {
       if (exponent < 1) steepest = a.value - a.radius;
     }
     Ball result{std::pow(a.value, exponent)};
-    if (a.radius > 0) result.radius = std::abs(exponent) * std::pow(steepest, exponent - 1) * a.radius;
+    if (a.radius > 0)
+      result.radius = std::abs(exponent) * std::pow(steepest, exponent - 1) * a.radius;
     if (a.magnitude() > 0)
       result.radius += gamma(kCoarseFunction) * result.magnitude() + kCoarseFunction * 0x1p-150;
     return result.magnitude() <= kLargest ? result : Ball::none();
@@ -228,6 +232,10 @@ class Combiner {
       if (result.reach > largest_reach_ && !result.is_unspecified)
         result = Bounds::anything(result.value);
       if (is_regrouped_) allow_common_infinity(a, b, result);
+      // A kernel may skip what a mask has made -inf, whatever that is added to.
+      const auto is_mask = [](const Bounds& x) { return x.is_exact() && x.value == -HUGE_VAL; };
+      if (op_ == Binary::add && result.may_be_nan && (is_mask(a) || is_mask(b)))
+        result.allow(-HUGE_VAL);
       return;
     }
     // A kernel may skip what a mask has made 0, whatever that is multiplied by.
@@ -243,7 +251,8 @@ class Combiner {
       result.low -= reciprocal_underflow_ * a.magnitude();
       result.high += reciprocal_underflow_ * a.magnitude();
     }
-    if (!result.has_numbers() || (!is_regrouped_ && !(has_reciprocal && least * largest_reach_ < 1)))
+    if (!result.has_numbers() ||
+        (!is_regrouped_ && !(has_reciprocal && least * largest_reach_ < 1)))
       return;
     if (result.magnitude() > 0) {
       result.low -= underflow_ * result.reach + term_underflow_;
@@ -251,8 +260,12 @@ class Combiner {
     }
     if (result.reach <= largest_reach_ && std::isfinite(result.magnitude())) return;
     // An overflow gives an infinity of the true sign, or NaN where it meets a zero or its opposite.
-    if (result.reach > largest_reach_ && result.high >= 0) result.allow(kRealInfinity);
-    if (result.reach > largest_reach_ && result.low <= 0) result.allow(-kRealInfinity);
+    // A factor that is spread over a sum may overflow in a term of the other sign.
+    const bool has_terms = a.reach > 0 || b.reach > 0;
+    if (result.reach > largest_reach_ && (has_terms || result.high >= 0))
+      result.allow(kRealInfinity);
+    if (result.reach > largest_reach_ && (has_terms || result.low <= 0))
+      result.allow(-kRealInfinity);
     result.allow(NAN);
   }
 
@@ -269,7 +282,7 @@ class Combiner {
 };
 
 bool holds(Compare::Op op, double a, double b) {
-  return std::array{a < b, a <= b, a > b, a >= b, a == b, a != b}.at(op);
+  return std::array{a<b, a <= b, a> b, a >= b, a == b, a != b}.at(op);
 }
 
 }  // namespace
@@ -285,14 +298,19 @@ BoundsTensor elementwise(const Step& step, Unary::Op op, const BoundsTensor& x) 
       }
       Bounds operand = tile.bounds(i);
       if (!x.traits.has_signed_zeros && is_float(step.math.dtype())) operand.free_zero_sign();
-      tile.set(i, step.noting(step.math.unary(op, operand), op == Unary::round || op == Unary::floor));
+      tile.set(i,
+               step.noting(step.math.unary(op, operand), op == Unary::round || op == Unary::floor));
     }
     return tile;
   });
 }
 
 void allow_common_infinity(const Bounds& a, const Bounds& b, Bounds& sum) {
-  if (!a.has_numbers() || !b.has_numbers() || sum.has_numbers()) return;
+  const auto are_opposite = [&](Real infinity) {
+    return a.contains(infinity) && b.contains(-infinity);
+  };
+  const bool gives_only_nan = a.has_numbers() && b.has_numbers() && !sum.has_numbers();
+  if (!gives_only_nan && !are_opposite(kRealInfinity) && !are_opposite(-kRealInfinity)) return;
   sum.allow(kRealInfinity);
   sum.allow(-kRealInfinity);
 }
@@ -305,20 +323,21 @@ void combine(const Step& step, Binary::Op op, Tile& a, int64_t i, const Tile& b,
 BoundsTensor elementwise(const Step& step, Binary::Op op, const BoundsTensor& a,
                          const std::optional<BoundsTensor>& b) {
   const bool is_signed = a.traits.has_signed_zeros && b.value_or(a).traits.has_signed_zeros;
-  return BoundsTensor::derived(a.size(), b ? std::vector{a, *b} : std::vector{a},
-                               [=](const Positions& wanted) {
-                                 Tile tile = a.read(wanted);
-                                 const Tile other = b ? b->read(wanted) : Tile();
-                                 const Combiner combiner(step, op);
-                                 combiner.with_op([&](auto constant) {
-                                   for (int64_t i = 0; i < tile.size(); ++i)
-                                     combiner.apply<constant>(tile, i, b ? other : tile, i, is_signed);
-                                 });
-                                 return tile;
-                               });
+  return BoundsTensor::derived(
+      a.size(), b ? std::vector{a, *b} : std::vector{a}, [=](const Positions& wanted) {
+        Tile tile = a.read(wanted);
+        const Tile other = b ? b->read(wanted) : Tile();
+        const Combiner combiner(step, op);
+        combiner.with_op([&](auto constant) {
+          for (int64_t i = 0; i < tile.size(); ++i)
+            combiner.apply<constant>(tile, i, b ? other : tile, i, is_signed);
+        });
+        return tile;
+      });
 }
 
-BoundsTensor compare(const Step& step, Compare::Op op, const BoundsTensor& a, const BoundsTensor& b) {
+BoundsTensor compare(const Step& step, Compare::Op op, const BoundsTensor& a,
+                     const BoundsTensor& b) {
   return BoundsTensor::derived(a.size(), {a, b}, [=](const Positions& wanted) {
     Tile tile = a.read(wanted);
     const Tile other = b.read(wanted);

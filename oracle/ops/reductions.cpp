@@ -19,7 +19,9 @@ class Extremum {
       const Ball& best = best_[0];
       // Nearly every term is beaten outright.
       if (sign * tile[i].value + tile[i].radius <= sign * best.value - best.radius) {
-        may_all_be_nan_ = false;
+        // A window's padding is a term only in the formula.
+        if (sign * tile[i].value != -HUGE_VAL || !step_.contract().allows_rewrites())
+          may_all_be_nan_ = false;
         continue;
       }
       may_all_be_nan_ = may_all_be_nan_ && tile.bounds(i).may_be_nan;
@@ -36,7 +38,8 @@ class Extremum {
     Bounds either = best_.bounds(0);
     either.allow(NAN);
     // The true maximum of nothing but NaN is NaN.
-    if (either.value == init[0].value && (either.value < 0) == (op_ == Binary::max)) either.value = NAN;
+    if (either.value == init[0].value && (either.value < 0) == (op_ == Binary::max))
+      either.value = NAN;
     tile.set(i, either);
   }
 
@@ -59,8 +62,9 @@ void multiply_along(const Step& step, Tile& row) {
     }
     Bounds x = running.bounds(0);
     if (x.has_numbers() && x.magnitude() > 0 && std::isfinite(x.magnitude())) {
-      const Real error = step.math.gamma(static_cast<Real>(i)) * x.magnitude() +
-                         static_cast<Real>(i) * step.math.smallest_normal() * std::max(x.reach, 1.0);
+      const Real error =
+          step.math.gamma(static_cast<Real>(i)) * x.magnitude() +
+          static_cast<Real>(i) * step.math.smallest_normal() * std::max(x.reach, 1.0);
       x.low -= error;
       x.high += error;
     }
@@ -88,41 +92,43 @@ BoundsTensor one_for_each_row(const BoundsTensor& x, int64_t rows, int64_t cols,
 
 BoundsTensor reduce_rows(const Step& step, Reduce::Op op, const BoundsTensor& x, int64_t rows,
                          int64_t cols, const BoundsTensor& init) {
-  return one_for_each_row(x, rows, cols, [=, start = init.read(0, 1)](int64_t row, Tile& tile, int64_t i) {
-    const auto take_in = [&](auto& fold) {
-      x.for_each_tile(row * cols, cols,
-                      [&](int64_t, const Tile& terms) { fold.add(terms, 0, terms.size()); });
-    };
-    if (op == Reduce::sum) {
-      Summation sum(step);
-      if (start[0].magnitude() != 0) sum.add(start, 0, 1);
-      take_in(sum);
-      sum.total(tile, i);
-    } else {
-      Extremum extremum(step, op, start);
-      take_in(extremum);
-      extremum.total(tile, i, start);
-    }
-  });
+  return one_for_each_row(
+      x, rows, cols, [=, start = init.read(0, 1)](int64_t row, Tile& tile, int64_t i) {
+        const auto take_in = [&](auto& fold) {
+          x.for_each_tile(row * cols, cols,
+                          [&](int64_t, const Tile& terms) { fold.add(terms, 0, terms.size()); });
+        };
+        if (op == Reduce::sum) {
+          Summation sum(step);
+          if (start[0].magnitude() != 0) sum.add(start, 0, 1);
+          take_in(sum);
+          sum.total(tile, i);
+        } else {
+          Extremum extremum(step, op, start);
+          take_in(extremum);
+          extremum.total(tile, i, start);
+        }
+      });
 }
 
 BoundsTensor accumulate_rows(const Step& step, tensor::Cumulative::Op op, const BoundsTensor& x,
                              int64_t cols) {
   std::vector<Tile> rows(cols == 0 ? 0 : x.size() / cols);
-  parallel_ranges(std::ssize(rows), 1 + Tile::kLength / (cols + 1), [&](int64_t first, int64_t end) {
-    for (int64_t index = first; index < end; ++index) {
-      Tile& row = rows[index] = x.read(index * cols, cols);
-      if (op == tensor::Cumulative::product) {
-        multiply_along(step, row);
-        continue;
-      }
-      Summation sum(step);
-      for (int64_t i = 0; i < cols; ++i) {
-        sum.add(row, i, 1);
-        sum.total(row, i);
-      }
-    }
-  });
+  parallel_ranges(std::ssize(rows), 1 + Tile::kLength / (cols + 1),
+                  [&](int64_t first, int64_t end) {
+                    for (int64_t index = first; index < end; ++index) {
+                      Tile& row = rows[index] = x.read(index * cols, cols);
+                      if (op == tensor::Cumulative::product) {
+                        multiply_along(step, row);
+                        continue;
+                      }
+                      Summation sum(step);
+                      for (int64_t i = 0; i < cols; ++i) {
+                        sum.add(row, i, 1);
+                        sum.total(row, i);
+                      }
+                    }
+                  });
   return of_rows(std::move(rows), cols);
 }
 

@@ -34,12 +34,14 @@ TEST(Leeway, HalvesMayRoundBetweenStepsUnlessTheContractForbidsIt) {
   const double stepwise = round_to(DType::bf16, round_to(DType::bf16, a * a) * 1.75);
   ASSERT_NE(stepwise, round_to(DType::bf16, a * a * 1.75));
   EXPECT_TRUE(Example(chain, {{a}, {a}, {1.75}}, {}, DType::bf16).passes({{stepwise}}));
-  EXPECT_TRUE(Example(chain, {{a}, {a}, {1.75}}, {.rounds_between_steps = false}, DType::bf16).fails({{stepwise}}));
+  EXPECT_TRUE(Example(chain, {{a}, {a}, {1.75}}, {.rounds_between_steps = false}, DType::bf16)
+                  .fails({{stepwise}}));
   EXPECT_TRUE(Example(chain, {{a}, {a}, {1.75}}).fails({{stepwise}}));
 }
 
 TEST(Leeway, AnF32StateIsNotRoundedToTheHalfOfItsGradient) {
-  const Example step("input w: f32[n=1], g: bf16[n=1]; output (w - convert(g, to=f32)) * 0.5", {{1.001}, {0.25}});
+  const Example step("input w: f32[n=1], g: bf16[n=1]; output (w - convert(g, to=f32)) * 0.5",
+                     {{1.001}, {0.25}});
   EXPECT_TRUE(step.passes({{(1.001F - 0.25) / 2}}));
   EXPECT_TRUE(step.fails({{0.375}}));
 }
@@ -59,16 +61,37 @@ TEST(Leeway, AWideningCastAsksForNoMorePrecision) {
 }
 
 TEST(Leeway, ANumberBesideAHalfKeepsItsDigits) {
-  const Example mean("input x: bf16[n=257]; output reduce_sum(x, over=[n]) / 257", {Values(257, 1.5)});
+  const Example mean("input x: bf16[n=257]; output reduce_sum(x, over=[n]) / 257",
+                     {Values(257, 1.5)});
   EXPECT_EQ(mean.truth(), Values{1.5});
 }
 
 TEST(Leeway, AMaskedValueMayBeSkippedButNoOther) {
-  const std::string weighted = "input p: f32[n=2], v: f32[n=2]; output dot_general(p, v, contract=[n])";
+  const std::string weighted =
+      "input p: f32[n=2], v: f32[n=2]; output dot_general(p, v, contract=[n])";
   const Example masked(weighted, {{0, 2}, {kNaN, 3}});
   EXPECT_TRUE(masked.passes({{6}}) && masked.passes({{kNaN}}) && masked.fails({{5}}));
   EXPECT_TRUE(Example(weighted, {{1, 2}, {kNaN, 3}}).fails({{6}}));
   EXPECT_TRUE(Example(weighted, {{0, 2}, {kNaN, 3}}, Contract::strict()).fails({{6}}));
+}
+
+TEST(Leeway, AScoreThatIsMaskedByAdditionMayBeSkipped) {
+  const std::string masked =
+      "input x: f32[n=2], m: f32[n=2]; output reduce_sum(exp(x + m), over=[n])";
+  EXPECT_TRUE(Example(masked, {{0, kNaN}, {0, -HUGE_VAL}}).passes({{1}}));
+  EXPECT_TRUE(Example(masked, {{0, kNaN}, {0, -1}}).fails({{1}}));
+}
+
+TEST(Leeway, PaddingNeedNotHideAWindowOfNan) {
+  const Example pool("input x: f32[n=2]; output max_pool(x, over=[n], size=2, stride=2, padding=1)",
+                     {{kNaN, 1}}, {.nan = NanRule::ignore});
+  EXPECT_TRUE(pool.passes({{kNaN, 1}}) && pool.passes({{-HUGE_VAL, 1}}) && pool.fails({{0, 1}}));
+}
+
+TEST(Leeway, AFactorThatIsSpreadOverASumMayOverflowEitherWay) {
+  const std::string scaled = "input y: f32[n=2], r: f32; output reduce_sum(y, over=[n]) * r, r";
+  EXPECT_FALSE(Example(scaled, {{-2, 2.5}, {0x1p127}}).fails({{-HUGE_VAL}, {0x1p127}}));
+  EXPECT_TRUE(Example(scaled, {{-2, 2.5}, {2}}).fails({{-HUGE_VAL}, {2}}));
 }
 
 TEST(Leeway, NanMayBeKeptOrDroppedButNotBothInOneCase) {
@@ -84,9 +107,11 @@ TEST(Leeway, AFormulaThatOverflowsAllowsItsTrueValueToo) {
 }
 
 TEST(Leeway, ARoundingBoundaryAllowsEitherSideAndNothingElse) {
-  const Example steps("input x: f32[n=3]; output convert(round(x / 0.1), to=i8, saturate=true)", {{0.25, 0.26, 99}});
+  const Example steps("input x: f32[n=3]; output convert(round(x / 0.1), to=i8, saturate=true)",
+                      {{0.25, 0.26, 99}});
   EXPECT_TRUE(steps.passes({{2, 3, 127}}) && steps.passes({{3, 3, 127}}));
-  EXPECT_TRUE(steps.fails({{1, 3, 127}}) && steps.fails({{2, 2, 127}}) && steps.fails({{2, 3, -34}}));
+  EXPECT_TRUE(steps.fails({{1, 3, 127}}) && steps.fails({{2, 2, 127}}) &&
+              steps.fails({{2, 3, -34}}));
 }
 
 TEST(Leeway, ARoundingThatTheReferenceAsksForIsRequired) {
@@ -95,7 +120,8 @@ TEST(Leeway, ARoundingThatTheReferenceAsksForIsRequired) {
 }
 
 TEST(Leeway, AnUnspecifiedElementNeedNotBeWritten) {
-  const Example some("input x: f32[n=4]; output select(x > 0, x, unspecified(f32))", {{-1, -2, 3, -4}});
+  const Example some("input x: f32[n=4]; output select(x > 0, x, unspecified(f32))",
+                     {{-1, -2, 3, -4}});
   std::vector result{HostTensor(DType::f32, {4}, {7, kNaN, 3, 0})};
   result[0].put(3, poison(DType::f32));
   EXPECT_EQ(some.judge_tensors(result).verdict, Verdict::pass);
@@ -104,37 +130,46 @@ TEST(Leeway, AnUnspecifiedElementNeedNotBeWritten) {
 }
 
 TEST(Leeway, OfSeveralUpdatesAnyMayWin) {
-  const Example put("input x: f32[n=3], i: i64[m=2], u: f32[m=2]; output scatter(x, i, u, axis=n)", {{50, 60, 70}, {1, 1}, {1, 2}});
+  const Example put("input x: f32[n=3], i: i64[m=2], u: f32[m=2]; output scatter(x, i, u, axis=n)",
+                    {{50, 60, 70}, {1, 1}, {1, 2}});
   EXPECT_TRUE(put.passes({{50, 1, 70}}) && put.passes({{50, 2, 70}}) && put.fails({{50, 60, 70}}));
 }
 
 TEST(Ranking, AmongTiesAnyDistinctIndicesAreRight) {
-  const Example top("input x: f32[n=5]; output topk(x, axis=n, k=3), argtopk(x, axis=n, k=3)", {{7, 9, 7, 1, 7}});
-  for (const Values& indices : {Values{1, 0, 2}, {1, 4, 0}}) EXPECT_TRUE(top.passes({{9, 7, 7}, indices}));
+  const Example top("input x: f32[n=5]; output topk(x, axis=n, k=3), argtopk(x, axis=n, k=3)",
+                    {{7, 9, 7, 1, 7}});
+  for (const Values& indices : {Values{1, 0, 2}, {1, 4, 0}})
+    EXPECT_TRUE(top.passes({{9, 7, 7}, indices}));
   for (const Values& indices : {Values{1, 0, 0}, {0, 1, 2}, {1, 0, 3}, {1, 0, 5}, {0, 2, 4}})
     EXPECT_TRUE(top.fails({{9, 7, 7}, indices})) << testing::PrintToString(indices);
   EXPECT_TRUE(top.fails({{9, 7, 1}, {1, 0, 2}}));
 }
 
 TEST(Ranking, AStableSortFixesTheOrderOfTies) {
-  const Example order("input x: f32[n=3], b: f32[n=3]; output argsort(x + b, axis=n, stable=true)", {{2, 1, 0}, {0, 1, 0}});
+  const Example order("input x: f32[n=3], b: f32[n=3]; output argsort(x + b, axis=n, stable=true)",
+                      {{2, 1, 0}, {0, 1, 0}});
   EXPECT_TRUE(order.passes({{2, 0, 1}}) && order.fails({{2, 1, 0}}));
 }
 
 TEST(Ranking, ACloseCallGoesEitherWay) {
-  const Example best("input x: f32[n=3]; output argmax(exp(x), axis=n, stable=true)", {{1, 1 + 0x1p-23, 0.999}});
+  const Example best("input x: f32[n=3]; output argmax(exp(x), axis=n, stable=true)",
+                     {{1, 1 + 0x1p-23, 0.999}});
   EXPECT_TRUE(best.passes({{0}}) && best.passes({{1}}) && best.fails({{2}}));
 }
 
 TEST(Ranking, WhatFollowsIsJudgedByTheKernelsOwnAnswer) {
-  const Example routed("input x: f32[n=3], w: f32[n=3]; i = argmax(x, axis=n);"
-                       "output convert(i, to=i32), gather(w, i, axis=n)", {{5, 0, 5}, {10, 20, 30}});
+  const Example routed(
+      "input x: f32[n=3], w: f32[n=3]; i = argmax(x, axis=n);"
+      "output convert(i, to=i32), gather(w, i, axis=n)",
+      {{5, 0, 5}, {10, 20, 30}});
   EXPECT_TRUE(routed.passes({{0}, {10}}) && routed.passes({{2}, {30}}));
   EXPECT_TRUE(routed.fails({{0}, {30}}) && routed.fails({{1}, {20}}));
 }
 
 TEST(Ranking, AnAnswerMayBeAMiddleRankAlongAnyAxis) {
-  const Example median("input x: f32[n=3, m=2]; output slice(argsort(x, axis=n), axis=n, start=1, stop=2)", {{3, 4, 1, 4, 2, 9}});
+  const Example median(
+      "input x: f32[n=3, m=2]; output slice(argsort(x, axis=n), axis=n, start=1, stop=2)",
+      {{3, 4, 1, 4, 2, 9}});
   EXPECT_TRUE(median.passes({{2, 0}}) && median.passes({{2, 1}}));
   EXPECT_TRUE(median.fails({{0, 0}}) && median.fails({{2, 2}}));
 }
@@ -155,11 +190,15 @@ TEST(ErrorPattern, NamesAScaleAShiftAndLowerPrecision) {
     for (size_t i = 0; i < x.size(); ++i) result.push_back(result_at(i));
     return testing::PrintToString(copy.judge({result}).finding.value().remarks);
   };
-  EXPECT_THAT(remarks([&](size_t i) { return x[i] * 1.02; }), HasSubstr("a scale: the results are 1.02 times too large"));
-  EXPECT_THAT(remarks([&](size_t i) { return x[(i + 2) % 64]; }), HasSubstr("belongs 2 places later"));
-  EXPECT_THAT(remarks([&](size_t i) { return round_to(DType::f16, x[i]); }), HasSubstr("lower precision"));
+  EXPECT_THAT(remarks([&](size_t i) { return x[i] * 1.02; }),
+              HasSubstr("a scale: the results are 1.02 times too large"));
+  EXPECT_THAT(remarks([&](size_t i) { return x[(i + 2) % 64]; }),
+              HasSubstr("belongs 2 places later"));
+  EXPECT_THAT(remarks([&](size_t i) { return round_to(DType::f16, x[i]); }),
+              HasSubstr("lower precision"));
   EXPECT_THAT(remarks([&](size_t i) { return i == 9 ? 5 : x[i]; }),
-              testing::AllOf(HasSubstr("the worst element, dst[9], is 5 for"), HasSubstr("the rest are right")));
+              testing::AllOf(HasSubstr("the worst element, dst[9], is 5 for"),
+                             HasSubstr("the rest are right")));
 }
 
 }  // namespace

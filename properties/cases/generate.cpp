@@ -85,7 +85,7 @@ void align_rows_at_times(const OpSignature& op, const SizeRanges& domain, Sizes&
   constexpr int64_t kLanes = 8;
   std::set<std::string> lengths;
   for (const BufferSpec& spec : op.buffers) {
-    if (spec.axes.size() > 1) lengths.insert(spec.axes.back());
+    if (spec.axes.size() > 1 && sizes.contains(spec.axes.back())) lengths.insert(spec.axes.back());
   }
   if (lengths.size() < 2 || !random.chance(30)) return;
   for (const std::string& name : lengths) {

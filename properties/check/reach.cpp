@@ -25,6 +25,10 @@ void Reach::note_run(const Case& test, const Outcome& outcome, bool keeps_values
   const bool is_decided = outcome.verdict != Verdict::undecided;
   if (!is_decided && !outcome.is_sample && outcome.undecided_results.empty()) return;
   samples += outcome.is_sample ? 1 : 0;
+  if (outcome.verdict == Verdict::pass) {
+    ignores_nan |= outcome.evidence.ignores_nan;
+    propagates_nan |= outcome.evidence.propagates_nan;
+  }
   for (const auto& [name, size] : test.sizes) {
     // A case with nothing to compute has tried only the sizes that make it so.
     if (outcome.is_empty && size != 0) continue;
@@ -60,6 +64,8 @@ Reach& Reach::operator+=(const Reach& other) {
   for (const auto& [reason, cases] : other.reasons) add_reason(reasons, reason, cases);
   steered += other.steered;
   samples += other.samples;
+  ignores_nan |= other.ignores_nan;
+  propagates_nan |= other.propagates_nan;
   return *this;
 }
 

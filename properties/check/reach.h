@@ -34,6 +34,9 @@ struct Reach {
   int64_t steered = 0;
   /// The cases of which only a sample ran or was judged.
   int64_t samples = 0;
+  /// Whether some case passed only as max and min ignore NaN, or only as they propagate it.
+  bool ignores_nan = false;
+  bool propagates_nan = false;
 
   /// Records the sizes and knobs of a case, if it ran.
   void note_run(const Case& test, const Outcome& outcome, bool keeps_values);
@@ -45,7 +48,7 @@ struct Reach {
   /// For worker::Channel.
   auto members() {
     return std::tie(ran, judged, size_values, settings, knob_values, drawn, undecided, reasons,
-                    steered, samples);
+                    steered, samples, ignores_nan, propagates_nan);
   }
 };
 

@@ -97,10 +97,12 @@ void decide(const CaseSource& source, const std::vector<std::string>& devices,
       result.doubts.push_back(fmt::format("{} on {}: {}", source.target(), devices[device], *lost));
   }
   for (const size_t device : deciding) {
-    if (result.evidence[device].ignores_nan && result.evidence[device].propagates_nan) {
-      result.doubts.push_back(fmt::format(
-          "{} on {}: its max and min ignore NaN in some cases and propagate it in others. Set nan to "
-          "\"ignore\" or \"propagate\" to see which are wrong", source.target(), devices[device]));
+    if (result.reach[device].ignores_nan && result.reach[device].propagates_nan) {
+      result.doubts.push_back(
+          fmt::format("{} on {}: its max and min ignore NaN in some cases and propagate it in "
+                      "others. Set nan to "
+                      "\"ignore\" or \"propagate\" to see which are wrong",
+                      source.target(), devices[device]));
     }
   }
   const auto has_passed = [&](size_t device) { return result.tallies[device].has_passed(); };
@@ -150,8 +152,9 @@ void Stages::describe_coverage() {
       gate.sizes.push_back({size.name, span->second.least, span->second.greatest});
   }
   if (evidence.ignores_nan != evidence.propagates_nan) {
-    gate.remarks.push_back(fmt::format("Its max and min {0} NaN. To require that, set nan = \"{0}\".",
-                                       evidence.ignores_nan ? "ignore" : "propagate"));
+    gate.remarks.push_back(
+        fmt::format("Its max and min {0} NaN. To require that, set nan = \"{0}\".",
+                    evidence.ignores_nan ? "ignore" : "propagate"));
   }
   if (reach().steered > 0) {
     gate.remarks.push_back(fmt::format(

@@ -189,20 +189,22 @@ class Examiner {
 
 }  // namespace
 
-std::optional<std::string_view> find_excuse(const ir::Kernel& kernel, const Mutation& mutation) {
+std::optional<Excuse> find_excuse(const ir::Kernel& kernel, const Mutation& mutation) {
   const Examiner examiner(kernel, mutation);
-  if (examiner.narrows_fast_path()) return "the general path takes what the fast path now leaves";
+  if (examiner.narrows_fast_path())
+    return Excuse{"the general path takes what the fast path now leaves", true};
   if (examiner.moves_within_vector())
-    return "a bound moves by less than a vector, in rows of whole vectors";
+    return Excuse{"a bound moves by less than a vector, in rows of whole vectors", true};
   if (examiner.runs_idle_work())
-    return "the work that is no longer skipped is masked off, or adds 0";
-  if (examiner.keeps_range_empty()) return "a length of -1 is as empty as one of 0";
-  if (examiner.raises_slack_cap()) return "a count of lanes is capped above the vector's width";
-  if (examiner.picks_another_writer()) return "another thread stores the same value";
+    return Excuse{"the work that is no longer skipped is masked off, or adds 0"};
+  if (examiner.keeps_range_empty()) return Excuse{"a length of -1 is as empty as one of 0"};
+  if (examiner.raises_slack_cap())
+    return Excuse{"a count of lanes is capped above the vector's width"};
+  if (examiner.picks_another_writer()) return Excuse{"another thread stores the same value"};
   if (examiner.unmasks_neutral_lanes())
-    return "the lanes that are no longer masked add 0, or repeat a term of a maximum";
+    return Excuse{"the lanes that are no longer masked add 0, or repeat a term of a maximum"};
   if (examiner.unmasks_shared_padding())
-    return "the lanes that are no longer masked touch only padding in shared memory";
+    return Excuse{"the lanes that are no longer masked touch only padding in shared memory"};
   return std::nullopt;
 }
 

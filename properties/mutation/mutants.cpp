@@ -68,6 +68,27 @@ struct Original {
   const ir::Kernel& kernel() const { return subject->entry()->program.kernel(); }
 };
 
+std::vector<HostTensor> results_of(const Subject& subject, const Case& test) {
+  Task task = task_for(subject, test);
+  const OpCall call = make_call(subject.op(), subject.dtype(), test);
+  task.contents = call.buffers;
+  return Simulator().execute(task).results;
+}
+
+/// Whether the mutant gives the original's very bits in each case, as the excuse says it does.
+bool bears_out(const Excuse& excuse, const Subject& original, const Subject& mutant,
+               const MutationOptions& options) {
+  for (int64_t index = 0; index < options.cases; ++index) {
+    std::optional<Case> test = generate_case(original, options.sampling, index);
+    if (!test) continue;
+    const std::vector<HostTensor> results = results_of(mutant, *test);
+    if (results == results_of(original, *test)) continue;
+    for (const BufferSpec& spec : original.op().buffers) test->offsets[spec.name] = 1;
+    if (!excuse.may_take_general_path || results != results_of(original, *test)) return false;
+  }
+  return true;
+}
+
 MutantRecord try_mutant(const Original& original, const Mutation& mutation,
                         const MutationOptions& options) {
   const std::shared_ptr<const CatalogSubject> mutant = make_mutant(*original.subject, mutation);
@@ -84,12 +105,18 @@ MutantRecord try_mutant(const Original& original, const Mutation& mutation,
   if (failure) {
     record.fate = MutantRecord::killed;
     record.reason = name_of(failure->finding.kind);
-  } else if (const auto excuse = record.fails_usual_test
-                                     ? std::nullopt
-                                     : find_excuse(original.kernel(), mutation)) {
-    record.fate = MutantRecord::excused;
-    record.reason = *excuse;
+    return record;
   }
+  const std::optional<Excuse> excuse = find_excuse(original.kernel(), mutation);
+  if (!excuse || record.fails_usual_test) return record;
+  on_this_thread([&] {
+    if (!bears_out(*excuse, *original.subject, *mutant, options)) {
+      fmt::print(stderr, "REFUTED {} {} {}\n", record.target, record.description, excuse->reason);
+      return;
+    }
+    record.fate = MutantRecord::excused;
+    record.reason = excuse->reason;
+  });
   return record;
 }
 

@@ -1,9 +1,9 @@
 #include "properties/check/exhaustive.h"
 
 #include "core/device/tests/every_device.h"
+#include "oracle/oracle.h"
 #include "properties/subjects/catalog/maths_subject.h"
 #include "properties/tests/altered.h"
-#include "oracle/oracle.h"
 
 namespace assay {
 namespace {
@@ -24,7 +24,9 @@ TEST_P(EveryInput, ASpreadOfRunsKeepsEachFunctionWithinItsBound) {
     EXPECT_FALSE(failure) << function;
     EXPECT_EQ(record.inputs, 33 << 16);
     EXPECT_LE(record.worst_ulp, exact.contains(function) ? exact.at(function) : 4) << function;
-    EXPECT_EQ(record.worst_ulp > 0.49, function != "neg" && function != "abs") << function;
+    EXPECT_EQ(record.worst_ulp > 0.49,
+              !std::set<std::string>({"neg", "abs", "round", "floor"}).contains(function))
+        << function;
   }
 }
 

@@ -259,12 +259,18 @@ std::filesystem::path frozen_manifest(const char* name) {
 
 TEST(FrozenManifests, UseEveryKey) {
   std::set<std::string> used;
-  for (const char* name : {"op.toml", "program.toml", "buffers.toml"}) {
+  for (const char* name : {"op.toml", "program.toml", "buffers.toml", "halves.toml"}) {
     for (const Setting root = Setting::read(frozen_manifest(name), name, 1);
          const Setting& member : root.members())
       used.insert(member.name);
   }
   EXPECT_THAT(used, testing::UnorderedElementsAreArray(manifest_keys()));
+}
+
+TEST(FrozenManifests, Version1OfAContractForHalvesOpens) {
+  const Contract contract = read_manifest(frozen_manifest("halves.toml")).contract;
+  EXPECT_FALSE(contract.rounds_between_steps);
+  EXPECT_EQ(contract.accumulator, DType::bf16);
 }
 
 TEST(FrozenManifests, Version1OfAnOpOpens) {
@@ -314,7 +320,8 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   EXPECT_THAT(usage.in_place.value(), FieldsAre("dst", "src"));
   EXPECT_EQ(usage.time_limit, 2.5);
   EXPECT_EQ(manifest.contract.accuracy, Accuracy::fast);
-  EXPECT_TRUE(manifest.contract.nan == NanRule::propagate && manifest.contract.has_two_pass_variance);
+  EXPECT_TRUE(manifest.contract.nan == NanRule::propagate &&
+              manifest.contract.has_two_pass_variance);
 }
 
 TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {

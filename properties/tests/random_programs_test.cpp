@@ -84,7 +84,7 @@ TEST(RandomPrograms, DependOnlyOnTheSeedAndTheIndex) {
       all += fingerprint(RandomPrograms().generate({.seed = seed}, index, callees).program);
     return digest(all);
   };
-  EXPECT_EQ(digest_of(7), "2f0b44828176ad87ffd3138dbfaf5a94");
+  EXPECT_EQ(digest_of(7), "58b806ed1d00a09519b5dc570a89415a");
   EXPECT_NE(digest_of(8), digest_of(7));
 }
 
@@ -104,7 +104,8 @@ TEST(RandomPrograms, RunEachWithAndWithoutEveryPartOfTheLowering) {
 TEST(RandomPrograms, KeepToTheDtypesAskedFor) {
   for (int index = 0; index < 200; ++index) {
     for (const Cell& cell : cells_run_by(RandomPrograms({DType::bf16}).generate({}, index).program))
-      EXPECT_THAT(cell.dtype, testing::AnyOf(DType::bf16, DType::i1, DType::i32, DType::f32));
+      EXPECT_THAT(cell.dtype,
+                  testing::AnyOf(DType::bf16, DType::i1, DType::i32, DType::i64, DType::f32));
   }
 }
 

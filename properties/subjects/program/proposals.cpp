@@ -4,9 +4,9 @@
 
 #include "core/catalog/selection.h"
 #include "core/catalog/target.h"
-#include "core/tensor/rewrite.h"
 #include "core/lower/support.h"
 #include "core/tensor/composite.h"
+#include "core/tensor/rewrite.h"
 
 namespace assay {
 namespace {
@@ -46,7 +46,8 @@ Proposal a_unary(Draft& d) {
   const Unary::Op op = any_op<Unary>(d);
   Proposal x = d.operand_for(Unary::kNames[op]);
   if (!x) return x;
-  if ((op == Unary::log || op == Unary::sqrt || op == Unary::rsqrt || op == Unary::log1p) && d.random.chance(50))
+  if ((op == Unary::log || op == Unary::sqrt || op == Unary::rsqrt || op == Unary::log1p) &&
+      d.random.chance(50))
     x = d.emit.unary(Unary::abs, *x);
   return d.emit.unary(op, *x);
 }
@@ -56,7 +57,8 @@ Proposal a_binary(Draft& d) {
   Proposal x = d.operand_for(Binary::kNames[op]);
   if (!x) return x;
   if (op == Binary::pow && d.random.chance(50)) x = d.emit.unary(Unary::abs, *x);
-  const ValueId y = d.like(d.type_of(*x));
+  // Simplifiers have rules for 0, which a constant of any value would seldom be.
+  const ValueId y = d.random.chance(6) ? d.emit.zeros(Type(d.type_of(*x))) : d.like(d.type_of(*x));
   return d.random.chance(70) ? d.emit.binary(op, *x, y) : d.emit.binary(op, y, *x);
 }
 
@@ -90,12 +92,15 @@ Proposal a_conversion(Draft& d) {
   const auto converted = [&](ValueId value, DType to) {
     Convert op{to, Rounding::usual, d.random.chance(30)};
     if (is_float(d.type_of(value).dtype()) && to != DType::i1 && d.random.chance(50))
-      op.rounding = d.random.among<Rounding>({Rounding::nearest, Rounding::toward_zero, Rounding::down, Rounding::up});
+      op.rounding = d.random.among<Rounding>(
+          {Rounding::nearest, Rounding::toward_zero, Rounding::down, Rounding::up});
     return d.emit.emit({op, {value}});
   };
-  const DType to = d.random.chance(40) ? d.random.among(d.palette.storage_dtypes()) : d.palette.any_dtype();
+  const DType to =
+      d.random.chance(40) ? d.random.among(d.palette.storage_dtypes()) : d.palette.any_dtype();
   const ValueId first = converted(*x, to);
-  return is_storage_only(to) && d.random.chance(80) ? converted(first, d.palette.any_dtype()) : first;
+  return is_storage_only(to) && d.random.chance(80) ? converted(first, d.palette.any_dtype())
+                                                    : first;
 }
 
 /// Slices, flips, pads, joins, or takes windows along one axis.
@@ -109,21 +114,26 @@ Proposal a_rearrangement(Draft& d) {
   if (kind == 1) return d.emit.emit({composite_named("flip", {.axis = axis}), {*x}});
   if (kind == 0 || !has_room) {
     const int64_t start = d.random.between(0, extent / 2);
-    return d.emit.emit({Slice{axis, start, d.random.between(start, extent), d.random.between(1, 3)}, {*x}});
+    return d.emit.emit(
+        {Slice{axis, start, d.random.between(start, extent), d.random.between(1, 3)}, {*x}});
   }
   if (kind == 2) {
     const int64_t low = d.random.between(-extent / 2, 3);
     const int64_t high = d.random.between(-extent / 2, 3);
-    const CompositeOptions options{.axis = axis, .low = low, .high = high, .interior = d.random.chance(25) ? 1 : 0};
+    const CompositeOptions options{
+        .axis = axis, .low = low, .high = high, .interior = d.random.chance(25) ? 1 : 0};
     return d.emit.emit({composite_named("pad", options), {*x, d.like(Type(type.dtype()))}});
   }
   if (kind == 3) {
     Axes other = type.axes();
     other[type.position_of(axis)].extent = d.random.between(0, extent + 1);
-    return d.emit.emit({Concat{axis}, d.random.shuffled<ValueId>({*x, d.like(Type(type.dtype(), other)), d.like(type)})});
+    return d.emit.emit({Concat{axis}, d.random.shuffled<ValueId>(
+                                          {*x, d.like(Type(type.dtype(), other)), d.like(type)})});
   }
   if (type.rank() == Palette::kMostAxes) return std::nullopt;
-  return d.emit.emit({Windows{axis, d.palette.coin(1).name, d.random.between(1, 3), d.random.between(1, 2), d.random.between(1, 2)}, {*x}});
+  return d.emit.emit({Windows{axis, d.palette.coin(1).name, d.random.between(1, 3),
+                              d.random.between(1, 2), d.random.between(1, 2)},
+                      {*x}});
 }
 
 Proposal a_broadcast(Draft& d) {
@@ -297,7 +307,8 @@ Proposal a_custom_call(Draft& d) {
   for (const BufferSpec& spec : std::span(op.buffers).subspan(1)) {
     if (!spec.indexed_axis.empty()) {
       const ValueId indices = d.indices(type_for(spec).axes(), request.sizes.at(spec.indexed_axis));
-      operands.push_back(d.type_of(indices).dtype() == DType::i32 ? indices : d.emit.convert(indices, DType::i32));
+      operands.push_back(
+          d.type_of(indices).dtype() == DType::i32 ? indices : d.emit.convert(indices, DType::i32));
     } else {
       operands.push_back(lends && operands.empty() ? *x : d.like(type_for(spec)));
     }
@@ -360,7 +371,7 @@ bool propose_operation(Draft& draft) {
       {6, a_select},      {3, a_broadcast},     {3, a_broadcast_in_dim}, {5, a_reshape},
       {6, a_transpose},   {7, a_reduce},        {5, a_normalization},    {4, a_gather},
       {4, a_scatter_add}, {3, a_cross_entropy}, {5, a_dot_general},      {6, a_custom_call},
-      {5, a_scan}, {8, a_conversion}, {10, a_rearrangement}};
+      {5, a_scan},        {8, a_conversion},    {10, a_rearrangement}};
   std::vector<int> weights;
   for (const auto& proposer : proposers) weights.push_back(proposer.first);
   const Proposal proposal = proposers[draft.random.weighted(weights)].second(draft);

@@ -1,16 +1,16 @@
-// Plants slight faults in common formulas, and shows what catches them: a default check, allclose at
-// 1e-2, and FlashAttention's rule of twice the error of eager code.
+// Plants slight faults in common formulas, and shows what catches them: a default check, allclose
+// at 1e-2, and FlashAttention's rule of twice the error of eager code.
 //
 //   assay_planted_formulas [LENGTH...]
 
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "core/base/util/text.h"
 #include "core/tensor/composite.h"
 #include "core/tensor/parse.h"
 #include "properties/check/runner.h"
 #include "properties/tests/formulas/model_kernel.h"
-#include <fmt/ranges.h>
 
 namespace assay::trials {
 namespace {
@@ -53,11 +53,12 @@ constexpr auto kFaultNames =
     enum_names<Fault>("none", "last term dropped", "constant 2% off", "half accumulator");
 
 std::string text_of(const Formula& formula, Fault fault) {
-  return fmt::format("program {}\n{}\n", formula.name,
-                     fmt::format(fmt::runtime(formula.text),
-                                 fmt::arg("drop", fault == dropped_term ? "slice" : ""),
-                                 fmt::arg("end", fault == dropped_term ? ", axis=n, stop=n - 1" : ""),
-                                 fmt::arg("off", fault == constant_off ? "* 1.02" : "")));
+  return fmt::format(
+      "program {}\n{}\n", formula.name,
+      fmt::format(fmt::runtime(formula.text),
+                  fmt::arg("drop", fault == dropped_term ? "slice" : ""),
+                  fmt::arg("end", fault == dropped_term ? ", axis=n, stop=n - 1" : ""),
+                  fmt::arg("off", fault == constant_off ? "* 1.02" : "")));
 }
 
 /// Like a fused kernel it works in f32, and sums in 32 lanes. A sum in a half is serial. Eager code
@@ -71,7 +72,8 @@ struct Kernel {
   std::vector<HostTensor> run(const Sizes& sizes, std::span<const HostTensor> inputs) const {
     const tensor::Program program = tensor::expand_composites(
         tensor::parse_program(text_of(formula, fault), {.ambient = sizes}).program);
-    std::vector<Habit> habits(program.value_count(), {is_eager ? Habit::pairwise : Habit::lanes, true});
+    std::vector<Habit> habits(program.value_count(),
+                              {is_eager ? Habit::pairwise : Habit::lanes, true});
     for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
       const tensor::Operation& operation = program.operation_of(value);
       if (is_eager && !operation.is<tensor::Constant>()) habits[value].result = dtype;
@@ -103,9 +105,11 @@ class ModelDevice final : public Device {
     std::vector<HostTensor> inputs;
     for (size_t i = 0; const BufferSpec& spec : op_.buffers) {
       const BufferDesc& buffer = task.buffers[i];
-      for (size_t axis = 0; axis < spec.axes.size(); ++axis) sizes[spec.axes[axis]] = buffer.shape[axis];
+      for (size_t axis = 0; axis < spec.axes.size(); ++axis)
+        sizes[spec.axes[axis]] = buffer.shape[axis];
       const HostTensor& contents = task.contents[i++];
-      inputs.push_back(task.windows ? window_of_tiled(buffer, contents, Window::whole(buffer.shape)) : contents);
+      inputs.push_back(task.windows ? window_of_tiled(buffer, contents, Window::whole(buffer.shape))
+                                    : contents);
     }
     Execution execution{kernel_.run(sizes, inputs)};
     if (!task.windows) return execution;
@@ -124,7 +128,8 @@ class ModelDevice final : public Device {
 /// Whether each of the three calls the kernel wrong.
 std::array<bool, 3> try_kernel(const Kernel& kernel, int64_t length) {
   const SizeRanges ranges{{"m", {1, 64, {4}}}, {"n", {length, length, {32}}}, {"d", {64, 64, {4}}}};
-  const auto subject = std::make_shared<FormulaSubject>(text_of(kernel.formula, none), kernel.dtype, ranges, true);
+  const auto subject =
+      std::make_shared<FormulaSubject>(text_of(kernel.formula, none), kernel.dtype, ranges, true);
   ModelDevice device(kernel, subject->op());
   // The bounds of `assay validate`.
   const CheckOptions options{.cases = 2000, .default_steps = 8e7, .shrinks = false};
@@ -139,11 +144,14 @@ std::array<bool, 3> try_kernel(const Kernel& kernel, int64_t length) {
   // The other two see one case of standard normal data, as they do in practice.
   Case test;
   for (const SizeSpec& size : subject->op().sizes) test.sizes[size.name] = ranges.at(size.name).max;
-  for (const BufferSpec& spec : subject->op().buffers) test.inputs[spec.name] = Recipe{.seed = test.inputs.size()};
+  for (const BufferSpec& spec : subject->op().buffers)
+    test.inputs[spec.name] = Recipe{.seed = test.inputs.size()};
   OpCall call = make_call(subject->op(), kernel.dtype, test);
   const std::vector<double> got = kernel.run(test.sizes, call.buffers).front().values();
-  const std::vector<double> eager =
-      Kernel{kernel.formula, kernel.dtype, none, true}.run(test.sizes, call.buffers).front().values();
+  const std::vector<double> eager = Kernel{kernel.formula, kernel.dtype, none, true}
+                                        .run(test.sizes, call.buffers)
+                                        .front()
+                                        .values();
   const FormulaSubject in_f32(text_of(kernel.formula, none), DType::f32, ranges, true);
   const std::vector<double> truth = in_f32.reference().true_results(call, {}).front().values();
   bool is_far = false;
@@ -167,15 +175,15 @@ int run_at(int64_t length) {
       std::array<int, 3> failed{};
       std::string missed;
       for (const Formula& formula : kFormulas) {
-        if (getenv("ONLY") && std::string::npos == std::string(getenv("ONLY")).find(fmt::format("{}:{}:{},", formula.name, name_of(dtype), int(fault)))) continue;
-        const std::array<bool, 3> fails = try_kernel({formula, dtype, fault, fault == none && is_half(dtype)}, length);
+        const std::array<bool, 3> fails =
+            try_kernel({formula, dtype, fault, fault == none && is_half(dtype)}, length);
         for (size_t i = 0; i < fails.size(); ++i) failed.at(i) += fails.at(i) ? 1 : 0;
         if (fails[0] == (fault != none)) continue;
         ++mistakes;
         missed += fmt::format(" WRONG:{}", formula.name);
       }
-      fmt::print("{:>6}  {:<5} {:<18} {:>5} {:>8} {:>11}{}\n", length, name_of(dtype), kFaultNames[fault],
-                 failed[0], failed[1], failed[2], missed);
+      fmt::print("{:>6}  {:<5} {:<18} {:>5} {:>8} {:>11}{}\n", length, name_of(dtype),
+                 kFaultNames[fault], failed[0], failed[1], failed[2], missed);
       (void)std::fflush(stdout);
     }
   }

@@ -1,6 +1,6 @@
 // Applies random right rewrites to random programs, and counts the false alarms.
 //
-//   assay_right_rewrites CASES [FIRST]
+//   assay_right_rewrites [CASES] [FIRST]
 
 #include <fmt/ranges.h>
 
@@ -42,27 +42,55 @@ class FormulaWriter {
   // M is a matrix, R has a value for each row, A is any operand, and C is a constant. Within one
   // pattern, each N is the same matrix.
   static inline const std::vector<std::string> kOfMatrices{
-      "M + A", "M - A", "M + A + A", "M - (M + A)", "M * A", "M * A + A", "M * A * A", "(M + A) * A",
-      "(M - A) / (abs(A) + 1)", "M / C", "C * M + C * M", "tanh(M)", "exp(M * C)", "sin(M)", "max(M, 0)",
-      "log1p(abs(M))", "N - reduce_mean(N, over=[cols])", "softmax(M, over=[cols])",
-      "log_softmax(M * C, over=[cols])", "layernorm(M, 1e-5, over=[cols]) * A + A",
-      "N * rsqrt(reduce_mean(N * N, over=[cols]) + 1e-6)", "rmsnorm(M, 1e-5, over=[cols])",
-      "gelu(M)", "silu(M) * M", "gelu_erf(M)", "sigmoid(M)"};
+      "M + A",
+      "M - A",
+      "M + A + A",
+      "M - (M + A)",
+      "M * A",
+      "M * A + A",
+      "M * A * A",
+      "(M + A) * A",
+      "(M - A) / (abs(A) + 1)",
+      "M / C",
+      "C * M + C * M",
+      "tanh(M)",
+      "exp(M * C)",
+      "sin(M)",
+      "max(M, 0)",
+      "log1p(abs(M))",
+      "N - reduce_mean(N, over=[cols])",
+      "softmax(M, over=[cols])",
+      "log_softmax(M * C, over=[cols])",
+      "layernorm(M, 1e-5, over=[cols]) * A + A",
+      "N * rsqrt(reduce_mean(N * N, over=[cols]) + 1e-6)",
+      "rmsnorm(M, 1e-5, over=[cols])",
+      "gelu(M)",
+      "silu(M) * M",
+      "gelu_erf(M)",
+      "sigmoid(M)"};
   static inline const std::vector<std::string> kOfRows{
-      "reduce_sum(M, over=[cols])", "reduce_sum(M * A, over=[cols]) + R", "reduce_sum(M - M, over=[cols])",
-      "reduce_sum(M, over=[cols]) * R", "reduce_mean(M * M, over=[cols])", "reduce_max(M, over=[cols])",
+      "reduce_sum(M, over=[cols])",
+      "reduce_sum(M * A, over=[cols]) + R",
+      "reduce_sum(M - M, over=[cols])",
+      "reduce_sum(M, over=[cols]) * R",
+      "reduce_mean(M * M, over=[cols])",
+      "reduce_max(M, over=[cols])",
       "reduce_sum(M / (abs(R) + C * C), over=[cols])"};
   static inline const std::vector<std::string> kEndings{
       "dot_general(M, W, contract=[cols])", "dot_general(M, W, contract=[cols]) * C + R",
-      "dot_general(softmax(M, over=[cols]), W, contract=[cols])", "reduce_sum(M * M, over=[rows]) / rows"};
+      "dot_general(softmax(M, over=[cols]), W, contract=[cols])",
+      "reduce_sum(M * M, over=[rows]) / rows"};
   static inline const std::vector<std::pair<std::string, std::string>> kInputs{
-      {"x", "[rows, cols]"}, {"y", "[rows, cols]"}, {"g", "[cols]"}, {"r", "[rows]"}, {"w", "[cols, outs]"}, {"alpha", ""}};
+      {"x", "[rows, cols]"}, {"y", "[rows, cols]"}, {"g", "[cols]"},
+      {"r", "[rows]"},       {"w", "[cols, outs]"}, {"alpha", ""}};
 
   std::string use(std::string name) { return *used_.insert(std::move(name)).first; }
   std::string recent(const std::vector<std::string>& names) {
     return use(random_.chance(60) ? names.back() : random_.among(names));
   }
-  std::string constant() { return random_.among<std::string>({"0.5", "3", "0.1", "1.702", "(1 / sqrt(24))"}); }
+  std::string constant() {
+    return random_.among<std::string>({"0.5", "3", "0.1", "1.702", "(1 / sqrt(24))"});
+  }
 
   std::string operand() {
     switch (random_.weighted({3, 2, 2, 1})) {
@@ -103,8 +131,9 @@ std::vector<HostTensor> parameters_of(const tensor::Program& program, const OpCa
   std::vector<HostTensor> inputs;
   for (size_t i = 0; i < program.parameters().size(); ++i) {
     const std::string& name = program.parameter_name(i);
-    inputs.push_back(call.scalars.contains(name) ? HostTensor(DType::f32, {}, {call.scalars.at(name)})
-                                                 : call.buffer(name));
+    inputs.push_back(call.scalars.contains(name)
+                         ? HostTensor(DType::f32, {}, {call.scalars.at(name)})
+                         : call.buffer(name));
   }
   return inputs;
 }
@@ -127,11 +156,13 @@ void run_case(int64_t index, Score& score) {
   Random random("rewrites", 0, Random::data, index);
   const std::string text = FormulaWriter(random).write();
   const auto dtype = random.among<DType>({DType::f32, DType::f32, DType::bf16, DType::f16});
-  const SizeRanges ranges{{"rows", {1, 64, {4}}}, {"cols", {1, 4096, {32}}}, {"outs", {1, 16, {4}}}};
+  const SizeRanges ranges{
+      {"rows", {1, 64, {4}}}, {"cols", {1, 4096, {32}}}, {"outs", {1, 16, {4}}}};
   const FormulaSubject subject(text, dtype, ranges, random.chance(60));
   const Case test = draw_case(subject, index, random);
   const OpCall call = make_call(subject.op(), dtype, test);
-  const Rewritten kernel = rewrite_at_random(*subject.reference().program(test.sizes), dtype, random);
+  const Rewritten kernel =
+      rewrite_at_random(*subject.reference().program(test.sizes), dtype, random);
   const std::vector<HostTensor> results =
       run_model(kernel.program, kernel.habits, parameters_of(kernel.program, call), dtype);
   const Outcome outcome = subject.judge(test, call, {&results, 1}).front();
@@ -160,8 +191,9 @@ int main(int argc, char** argv) {
     });
   });
   for (const auto& [kind, count] : score.kinds) fmt::print("{:>8} with {}\n", count, kind);
-  fmt::print("{} cases, {} of them on random data: {} passed, {} undecided, {} false alarms\n", cases,
-             score.on_random_data, score.tally.passed, score.tally.undecided, score.tally.failed);
+  fmt::print("{} cases, {} of them on random data: {} passed, {} undecided, {} false alarms\n",
+             cases, score.on_random_data, score.tally.passed, score.tally.undecided,
+             score.tally.failed);
   // An oracle that decided little could not raise a false alarm.
   return score.tally.failed == 0 && 4 * score.tally.undecided < cases ? 0 : 1;
 }
