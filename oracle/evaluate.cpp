@@ -50,8 +50,10 @@ struct Evaluator {
   }
 
   BoundsTensor operator()(const Unspecified& /*op*/) const {
-    const Bounds any = is_float(result().dtype()) ? Bounds::unspecified() : step.math.any_integer(0);
-    return BoundsTensor::uniform(result().elements(), {0, any.low, any.high, any.may_be_nan, 0, true});
+    const Bounds any =
+        is_float(result().dtype()) ? Bounds::unspecified() : step.math.any_integer(0);
+    return BoundsTensor::uniform(result().elements(),
+                                 {0, any.low, any.high, any.may_be_nan, 0, true});
   }
 
   BoundsTensor operator()(const Iota& op) const {
@@ -69,6 +71,9 @@ struct Evaluator {
 
   BoundsTensor operator()(const Binary& op) const {
     const ValueIds& operands = program.operation_of(value).operands;
+    // The noise of x - x cancels in a sample, but not in a kernel that computes x in two ways.
+    if (operands[0] == operands[1] && (op.op == Binary::sub || op.op == Binary::div))
+      step.seen->has_bend = true;
     const bool is_square = operands[0] == operands[1] && step.leeway.operands.empty();
     return elementwise(step, op.op, in[0], is_square ? std::nullopt : std::optional(in[1]));
   }
@@ -79,9 +84,13 @@ struct Evaluator {
     return select(ordered(0, {result().axes()}), in[1], in[2]);
   }
 
-  BoundsTensor operator()(const Convert& op) const { return convert(step, op, type(0).dtype(), in[0]); }
+  BoundsTensor operator()(const Convert& op) const {
+    return convert(step, op, type(0).dtype(), in[0]);
+  }
 
-  BoundsTensor operator()(const Bitcast& op) const { return bitcast(step, type(0).dtype(), op.to, in[0]); }
+  BoundsTensor operator()(const Bitcast& op) const {
+    return bitcast(step, type(0).dtype(), op.to, in[0]);
+  }
 
   BoundsTensor operator()(const Concat& op) const { return concat(in, around(op.axis).outer); }
 
@@ -150,7 +159,8 @@ struct Evaluator {
   // A call is judged by its op's definition, and never by the kernel behind it. That kernel may use
   // its op's usual algorithms, which on inexact operands only the general bounds cover.
   BoundsTensor operator()(const CustomCall& op) const {
-    const CallBinding binding = bind_call(program, program.operation_of(value), promises.signatures(op));
+    const CallBinding binding =
+        bind_call(program, program.operation_of(value), promises.signatures(op));
     const OpSignature& callee = *binding.op;
     const std::shared_ptr<const Program> definition = definition_of(callee, binding.sizes);
     Promises own{.contract = promises.contract};
@@ -163,8 +173,9 @@ struct Evaluator {
         if (!inputs.back().traits.is_exact) own.contract.rewrites = Rewrites::stable;
         continue;
       }
-      inputs.push_back(BoundsTensor::uniform(buffer ? result().elements() : 1,
-                                             Bounds::exactly(buffer ? 0 : binding.scalars.at(name))));
+      inputs.push_back(
+          BoundsTensor::uniform(buffer ? result().elements() : 1,
+                                Bounds::exactly(buffer ? 0 : binding.scalars.at(name))));
       inputs.back().traits.is_exact = true;
     }
     return Formula(*definition, inputs, {}, own).evaluate(step.pass, step.seen).front();
@@ -179,7 +190,8 @@ struct Evaluator {
   /// The axes of the indices that the first operand does not share.
   Axes own_index_axes(const std::string& axis) const {
     Axes own = type(1).axes();
-    std::erase_if(own, [&](const tensor::Axis& one) { return one.name != axis && type(0).has(one.name); });
+    std::erase_if(
+        own, [&](const tensor::Axis& one) { return one.name != axis && type(0).has(one.name); });
     return own;
   }
 
@@ -271,9 +283,12 @@ const Rule* find_rule(const Program& program, const Operation& operation) {
   }();
   const Names& over = operation.as<Composite>()->over;
   const Type& x = program.type_of(operation.operands[0]);
-  const auto is_mixed = [&](const tensor::Axis& axis) { return std::ranges::count(over, axis.name) > 0; };
+  const auto is_mixed = [&](const tensor::Axis& axis) {
+    return std::ranges::count(over, axis.name) > 0;
+  };
   const auto has_usual_dtype = [&](ValueId operand) {
-    return program.type_of(operand).dtype() == DType::f32 || program.type_of(operand).dtype() == DType::i32;
+    return program.type_of(operand).dtype() == DType::f32 ||
+           program.type_of(operand).dtype() == DType::i32;
   };
   const bool suits = std::ranges::all_of(operation.operands, has_usual_dtype) &&
                      std::all_of(x.axes().end() - std::ssize(over), x.axes().end(), is_mixed);
@@ -283,7 +298,8 @@ const Rule* find_rule(const Program& program, const Operation& operation) {
 std::shared_ptr<const Program> definition_of(const OpSignature& op, const Sizes& sizes) {
   if (op.definition.empty()) throw Unavailable("the oracle has no reference for {}", op.name);
   return std::make_shared<const Program>(
-      parse_program(op.definition, {.sizes = sizes, .ambient = sizes, .limits = Limits::none()}).program);
+      parse_program(op.definition, {.sizes = sizes, .ambient = sizes, .limits = Limits::none()})
+          .program);
 }
 
 }  // namespace assay::oracle

@@ -89,7 +89,7 @@ def layernorm(x):
 
 
 def convolve(x, w, stride, dilation, padding, groups):
-    """By its definition. `x` is channels × space, and `w` is filters × channels of a group × taps."""
+    """By definition. `x` is channels × space, and `w` is filters × a group's channels × taps."""
     x = np.pad(x, [(0, 0)] + [(padding, padding)] * (x.ndim - 1))
     places = zip(x.shape[1:], w.shape[2:], strict=True)
     shape = [(n - dilation * (k - 1) - 1) // stride + 1 for n, k in places]
@@ -360,7 +360,7 @@ class OracleTest(unittest.TestCase):
             """
             forward, back = evaluate(text, {"x": x, "w": w}, 2)
             self.compare(forward, y, "i32", options)
-            # The transpose is the adjoint, so its product with any input is that of the two results.
+            # The transpose is the adjoint, so its product with any input is the two results'.
             other = draw("i32", *x.shape)
             through = convolve(other, w, stride, dilation, padding, groups)
             self.assertEqual((back * wide(1.0 * other)).sum(), (y * wide(1.0 * through)).sum())

@@ -110,10 +110,7 @@ MutantRecord try_mutant(const Original& original, const Mutation& mutation,
   const std::optional<Excuse> excuse = find_excuse(original.kernel(), mutation);
   if (!excuse || record.fails_usual_test) return record;
   on_this_thread([&] {
-    if (!bears_out(*excuse, *original.subject, *mutant, options)) {
-      fmt::print(stderr, "REFUTED {} {} {}\n", record.target, record.description, excuse->reason);
-      return;
-    }
+    if (!bears_out(*excuse, *original.subject, *mutant, options)) return;
     record.fate = MutantRecord::excused;
     record.reason = excuse->reason;
   });
