@@ -36,7 +36,8 @@ class FlowTracer {
       origin.addends = a.addends + b.addends;
       origin.unscaled_terms = a.unscaled_terms + b.unscaled_terms;
     }
-    origin.is_product |= operation.is<Binary>(Binary::mul, Binary::div) || operation.is<Composite>();
+    origin.is_product |=
+        operation.is<Binary>(Binary::mul, Binary::div) || operation.is<Composite>();
     if (is_sum(operation)) origin.unscaled_terms = origin.additions = length_of(value);
     if (const DType dtype = program_.type_of(value).dtype(); is_half(dtype)) {
       origin.half = dtype;
@@ -101,7 +102,8 @@ class FlowTracer {
       return;
     origin.additions = std::max(origin.additions, own.additions);
     origin.addends = std::max(origin.addends, own.addends);
-    if (!operation.is<Binary>()) origin.unscaled_terms = std::max(origin.unscaled_terms, own.unscaled_terms);
+    if (!operation.is<Binary>())
+      origin.unscaled_terms = std::max(origin.unscaled_terms, own.unscaled_terms);
     origin.is_product |= own.is_product;
     origin.is_softmax_weight |= own.is_softmax_weight;
   }
@@ -138,7 +140,8 @@ class FlowTracer {
     const Operation& operation = program_.operation_of(value);
     const Type& x = program_.operand_type(value, 0);
     int64_t length = 1;
-    if (const auto* reduce = operation.as<Reduce>()) length = product_of(x.axes_named(reduce->axes));
+    if (const auto* reduce = operation.as<Reduce>())
+      length = product_of(x.axes_named(reduce->axes));
     if (const auto* dot = operation.as<DotGeneral>())
       length = product_of(x.axes_named(dot->contract.left));
     if (const auto* running = operation.as<Cumulative>()) length = x.axis(running->axis).extent;

@@ -23,7 +23,8 @@ struct RuleChooser {
     const Operation& operation = program.operation_of(value);
     if (const auto* parameter = operation.as<Parameter>())
       return !has_scan && inputs[parameter->index].traits.is_exact;
-    return operation.is_view() ? is_exact(program, operation.operands[0]) : operation.is<Constant>();
+    return operation.is_view() ? is_exact(program, operation.operands[0])
+                               : operation.is<Constant>();
   }
 
   bool operator()(const Program& program, const Operation& operation) const {
@@ -44,12 +45,14 @@ bool keeps_exactness(const Operation& operation, const oracle::Leeway& leeway) {
   return operation.is<Constant>() || (!leeway.has_new_result && !operation.is<Convert, Reduce>());
 }
 
-BoundsTensor::Traits traits_of(const Step& step, const Operation& operation, const Results& operands) {
+BoundsTensor::Traits traits_of(const Step& step, const Operation& operation,
+                               const Results& operands) {
   BoundsTensor::Traits traits{keeps_exactness(operation, step.leeway), true,
                               step.leeway.half.value_or(step.leeway.dtype)};
   // One operation on exact operands gives a zero one sign. A sum or a maximum may give either.
   const bool is_single = !step.contract().allows_rewrites() &&
-                         (operation.is<Unary>() || operation.is<Binary>(Binary::add, Binary::sub, Binary::mul, Binary::div));
+                         (operation.is<Unary>() ||
+                          operation.is<Binary>(Binary::add, Binary::sub, Binary::mul, Binary::div));
   for (size_t i = 0; const BoundsTensor& operand : operands) {
     const bool is_moved = oracle::only_moves(operation, i++) || operation.is<Unary>(Unary::neg);
     const bool is_choice = operation.is<Select, Gather>() && !is_moved;
@@ -152,7 +155,8 @@ Formula::Answers Formula::answers_in(std::span<const HostTensor* const> results)
   for (size_t index = 0; index < results.size(); ++index) {
     ValueIds path{own.outputs()[index]};
     const auto last = [&]() -> const Operation& { return own.operation_of(path.back()); };
-    while (last().is_view() || (last().is<Convert>() && is_integer(own.type_of(path.back()).dtype())))
+    while (last().is_view() ||
+           (last().is<Convert>() && is_integer(own.type_of(path.back()).dtype())))
       path.push_back(last().operands[0]);
     if (!last().is<Sort>(Sort::indices)) continue;
 

@@ -17,8 +17,8 @@ constexpr double kTermUnits = 4;
 bool rounds(const Operation& operation) {
   if (const auto* unary = operation.as<Unary>()) return function_of(unary->op).units > 0;
   if (operation.is<Binary>()) return !operation.is<Binary>(Binary::max, Binary::min);
-  return is_sum(operation) || operation.is<Constant, Iota, Cumulative, SparseCrossEntropy,
-                                           Composite, CustomCall>();
+  return is_sum(operation) ||
+         operation.is<Constant, Iota, Cumulative, SparseCrossEntropy, Composite, CustomCall>();
 }
 
 /// Whether a number is so short that it can only be meant exactly, as 0.5 or 127 is.
@@ -96,7 +96,8 @@ class Allowance {
       is_rewritten |= leeway_.half && fate_.additions > 0;
       if (operation_.is<Binary>(Binary::div)) allow_reciprocal();
       if (is_rewritten)
-        leeway_.terms_in_half = in_half(std::max(origin_of(0).unscaled_terms, origin_of(1).unscaled_terms));
+        leeway_.terms_in_half =
+            in_half(std::max(origin_of(0).unscaled_terms, origin_of(1).unscaled_terms));
     } else if (is_sum(operation_)) {
       is_rewritten = fate_.scales > 0 || fate_.additions > 0;
       allow_regrouped_sum();
@@ -202,9 +203,9 @@ std::vector<Leeway> leeway_of(const Program& program, std::span<const BoundsTens
                               std::span<const DType> results, const Contract& contract) {
   const Dataflow flow(program, inputs, results, contract);
   // A widening cast asks for no more precision than the inputs have.
-  const bool has_f64 = !contract.allows_rewrites() || std::ranges::any_of(inputs, [](const auto& x) {
-    return x.traits.stored == DType::f64;
-  });
+  const bool has_f64 =
+      !contract.allows_rewrites() ||
+      std::ranges::any_of(inputs, [](const auto& x) { return x.traits.stored == DType::f64; });
   std::vector<Leeway> all;
   all.reserve(program.value_count());
   for (ValueId value = 0; value < program.value_count(); ++value) {

@@ -9,14 +9,18 @@ using testing::HasSubstr;
 
 class References : public WithManifest {
  protected:
-  ExitCode check_against(const std::string& statements, const std::string& function, const std::string& rest) {
+  ExitCode check_against(const std::string& statements, const std::string& function,
+                         const std::string& rest) {
     write_file(folder / "p.tensor", "program p\n" + statements + "\n");
     write_library(function, "program = 'p.tensor'\n" + rest);
     return run("check @k.toml --out @out --json @r.json");
   }
   ExitCode check_relu(const std::string& result, const std::string& key = "") {
-    write_library("void k(float* dst, const float* x, int n) {\n  for (int i = 0; i < n; ++i) dst[i] = " + result + "; }",
-                  "op = 'relu'\nargs = ['dst', 'src', 'n']\n" + key + "\n[domain]\nn = { min = 1, max = 300 }");
+    write_library(
+        "void k(float* dst, const float* x, int n) {\n  for (int i = 0; i < n; ++i) dst[i] = " +
+            result + "; }",
+        "op = 'relu'\nargs = ['dst', 'src', 'n']\n" + key +
+            "\n[domain]\nn = { min = 1, max = 300 }");
     return run("validate @k.toml --out @out --json @r.json");
   }
 };
@@ -36,9 +40,10 @@ TEST_F(References, AReluThatChangesItsMindWithTheSizeIsWrong) {
 
 TEST_F(References, AnOutputMayUpdateAnInput) {
   const auto check = [&](const std::string& step) {
-    return check_against("input w: f32[n], g: f32[n]\noutput w * 0.5 + g updates w",
-                         "void k(float* w, const float* g, int n) { for (int i = 0; i < n; ++i) " + step + "; }",
-                         "args = ['w', 'g', 'n']\n[domain]\nn = { min = 1, max = 99 }");
+    return check_against(
+        "input w: f32[n], g: f32[n]\noutput w * 0.5 + g updates w",
+        "void k(float* w, const float* g, int n) { for (int i = 0; i < n; ++i) " + step + "; }",
+        "args = ['w', 'g', 'n']\n[domain]\nn = { min = 1, max = 99 }");
   };
   EXPECT_EQ(check("w[i] = w[i] / 2 + g[i]"), ExitCode::held) << out;
   expect_finding(check("if (i > 0) w[i] = w[i] / 2 + g[i]"), "mismatch");
@@ -46,10 +51,11 @@ TEST_F(References, AnOutputMayUpdateAnInput) {
 
 TEST_F(References, AnIntegerInputKeepsToItsRangeAndReachesBothEnds) {
   const auto check = [&](const std::string& condition) {
-    return check_against("input q: i32[n] in range(-3, n)\noutput q * 2",
-                         "void k(int* dst, const int* q, int n) { for (int i = 0; i < n; ++i) dst[i] = " +
-                             condition + " ? 1 : q[i] * 2; }",
-                         "args = ['dst', 'q', 'n']\n[domain]\nn = { min = 5, max = 99 }");
+    return check_against(
+        "input q: i32[n] in range(-3, n)\noutput q * 2",
+        "void k(int* dst, const int* q, int n) { for (int i = 0; i < n; ++i) dst[i] = " +
+            condition + " ? 1 : q[i] * 2; }",
+        "args = ['dst', 'q', 'n']\n[domain]\nn = { min = 5, max = 99 }");
   };
   EXPECT_EQ(check("q[i] < -3 || q[i] >= n"), ExitCode::held) << out;
   expect_finding(check("q[i] == -3"), "mismatch");
@@ -58,10 +64,12 @@ TEST_F(References, AnIntegerInputKeepsToItsRangeAndReachesBothEnds) {
 
 TEST_F(References, AnI64IndexThatIsReadAsAnIntIsFound) {
   const auto check = [&](const std::string& type) {
-    return check_against("input x: f32[n], ids: i64[n]\noutput gather(x, ids, axis=n)",
-                         "void k(float* dst, const float* x, const long* ids, int n) {\n"
-                         "  for (int i = 0; i < n; ++i) { " + type + " j = ids[i]; dst[i] = x[j < 0 ? 0 : j >= n ? n - 1 : j]; } }",
-                         "args = ['dst', 'x', 'ids', 'n']\nvalues = 'finite'\n[domain]\nn = { min = 3, max = 99 }");
+    return check_against(
+        "input x: f32[n], ids: i64[n]\noutput gather(x, ids, axis=n)",
+        "void k(float* dst, const float* x, const long* ids, int n) {\n"
+        "  for (int i = 0; i < n; ++i) { " +
+            type + " j = ids[i]; dst[i] = x[j < 0 ? 0 : j >= n ? n - 1 : j]; } }",
+        "args = ['dst', 'x', 'ids', 'n']\nvalues = 'finite'\n[domain]\nn = { min = 3, max = 99 }");
   };
   EXPECT_EQ(check("long"), ExitCode::held) << out;
   expect_finding(check("int"), "mismatch");
@@ -69,13 +77,15 @@ TEST_F(References, AnI64IndexThatIsReadAsAnIntIsFound) {
 
 TEST_F(References, AHalfAccumulatorIsNamedWithItsContract) {
   const auto check = [&](const std::string& key) {
-    return check_against("input x: f32[rows, n]\noutput reduce_sum(x * x, over=[n])",
-                         "void k(float* dst, const float* x, int rows, int n) { for (int r = 0; r < rows; ++r) {\n"
-                         "  union { float f; unsigned u; } s = {0};\n"
-                         "  for (int i = 0; i < n; ++i) { s.f += x[r * n + i] * x[r * n + i]; s.u = (s.u + 0x8000) & ~0xffffu; }\n"
-                         "  dst[r] = s.f; } }",
-                         "args = ['dst', 'x', 'rows', 'n']\nvalues = 'finite'\n" + key +
-                             "\n[domain]\nrows = { min = 1, max = 8 }\nn = { min = 1, max = 24 }");
+    return check_against(
+        "input x: f32[rows, n]\noutput reduce_sum(x * x, over=[n])",
+        "void k(float* dst, const float* x, int rows, int n) { for (int r = 0; r < rows; ++r) {\n"
+        "  union { float f; unsigned u; } s = {0};\n"
+        "  for (int i = 0; i < n; ++i) { s.f += x[r * n + i] * x[r * n + i]; s.u = (s.u + 0x8000) "
+        "& ~0xffffu; }\n"
+        "  dst[r] = s.f; } }",
+        "args = ['dst', 'x', 'rows', 'n']\nvalues = 'finite'\n" + key +
+            "\n[domain]\nrows = { min = 1, max = 8 }\nn = { min = 1, max = 24 }");
   };
   expect_finding(check(""), "mismatch");
   EXPECT_THAT(out, HasSubstr("this result is within what accumulator = "));
@@ -84,12 +94,14 @@ TEST_F(References, AHalfAccumulatorIsNamedWithItsContract) {
 
 TEST_F(References, AFindingOfTheNoiseTestReplays) {
   expect_finding(
-      check_against("input x: f32[rows, n]\noutput layernorm(x, 1e-5, over=[n])",
-                    "void k(float* dst, const float* x, int rows, int n) { for (; rows--; x += n, dst += n) {\n"
-                    "  double m = 0, v = 0; for (int i = 0; i < n; ++i) m += x[i] / (double)n;\n"
-                    "  for (int i = 0; i < n; ++i) v += (x[i] - m) * (x[i] - m);\n"
-                    "  for (int i = 0; i < n; ++i) dst[i] = (x[i] - m) / sqrt(v / (n - 0.5) + 1e-5); } }",
-                    "args = ['dst', 'x', 'rows', 'n']\n[domain]\nrows = { min = 1, max = 4 }\nn = 4096"),
+      check_against(
+          "input x: f32[rows, n]\noutput layernorm(x, 1e-5, over=[n])",
+          "void k(float* dst, const float* x, int rows, int n) { for (; rows--; x += n, dst += n) "
+          "{\n"
+          "  double m = 0, v = 0; for (int i = 0; i < n; ++i) m += x[i] / (double)n;\n"
+          "  for (int i = 0; i < n; ++i) v += (x[i] - m) * (x[i] - m);\n"
+          "  for (int i = 0; i < n; ++i) dst[i] = (x[i] - m) / sqrt(v / (n - 0.5) + 1e-5); } }",
+          "args = ['dst', 'x', 'rows', 'n']\n[domain]\nrows = { min = 1, max = 4 }\nn = 4096"),
       "mismatch");
   EXPECT_THAT(out, HasSubstr("looks like a scale"));
   EXPECT_THAT(out, HasSubstr("rounding noise"));
@@ -97,9 +109,12 @@ TEST_F(References, AFindingOfTheNoiseTestReplays) {
 
 TEST_F(References, AProgramWithNoKernelExitsWithThreeAndNamesTheOperation) {
   for (const std::string name : {"argmax", "cumsum", "sort"}) {
-    write_file(folder / "p.tensor", "program p\nsize n = 8\ninput x: f32[n]\noutput " + name + "(x, axis=n)\n");
+    write_file(folder / "p.tensor",
+               "program p\nsize n = 8\ninput x: f32[n]\noutput " + name + "(x, axis=n)\n");
     for (const std::string command : {"check", "bench", "emit"}) {
-      EXPECT_EQ(run(command + " @p.tensor" + (command == "emit" ? "" : " --out @out")), ExitCode::undecided) << command;
+      EXPECT_EQ(run(command + " @p.tensor" + (command == "emit" ? "" : " --out @out")),
+                ExitCode::undecided)
+          << command;
       EXPECT_THAT(out + err, HasSubstr("no kernel for " + name));
     }
   }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "core/base/error.h"
 #include "core/base/util/text.h"
-#include <fmt/ranges.h>
 
 namespace assay {
 namespace {
@@ -57,7 +57,8 @@ void OpSignature::define(std::string_view formula) {
     definition += fmt::format("input {}: {}[{}]\n", buffer.name, name_of(buffer.dtype(DType::f32)),
                               fmt::join(buffer.axes, ", "));
   }
-  for (const ScalarSpec& scalar : scalars) definition += fmt::format("input {}: f32\n", scalar.name);
+  for (const ScalarSpec& scalar : scalars)
+    definition += fmt::format("input {}: f32\n", scalar.name);
   definition += fmt::format("output {}\n", formula);
 }
 

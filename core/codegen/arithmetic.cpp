@@ -122,12 +122,15 @@ Value* cast_to_storage(IrBuilder& b, Value* value, DType from, DType to) {
   if (is_float(to)) {
     // An integer that an f32 cannot hold is far beyond an fp8's range.
     return narrow_to_fp8(
-        b, from == DType::f64 ? f64_to_odd_f32(b, value) : emit_cast(b, value, from, DType::f32), to);
+        b, from == DType::f64 ? f64_to_odd_f32(b, value) : emit_cast(b, value, from, DType::f32),
+        to);
   }
   Value* wide = emit_cast(b, value, from, DType::i64);
   if (is_float(from)) {
-    wide = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, wide, integer_like(wide, range_of(to).min));
-    wide = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, wide, integer_like(wide, range_of(to).max));
+    wide =
+        b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, wide, integer_like(wide, range_of(to).min));
+    wide =
+        b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, wide, integer_like(wide, range_of(to).max));
   }
   return b.CreateTrunc(wide, lanes_of(value, register_type(b, {to})));
 }

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "core/kernel/schedule.h"
 #include "core/base/util/enum_names.h"
+#include "core/kernel/schedule.h"
 
 namespace assay::ir {
 
@@ -50,11 +50,30 @@ struct LaunchId {
 };
 
 /// neg and abs take integers, which wrap, and floats. The rest take f32 or f64; sqrt is correctly
-/// rounded, round and floor are exact, tan is within 4 ULP and the others within 2. round takes ties
-/// to even.
+/// rounded, round and floor are exact, tan is within 4 ULP and the others within 2. round takes
+/// ties to even.
 struct Unary {
-  enum Op : uint8_t { neg, abs, sqrt, rsqrt, exp, exp2, log, tanh, sin, cos, tan, erf, expm1, log1p, round, floor } op;
-  static constexpr auto kNames = enum_names<Op>("neg", "abs", "sqrt", "rsqrt", "exp", "exp2", "log", "tanh", "sin", "cos", "tan", "erf", "expm1", "log1p", "round", "floor");
+  enum Op : uint8_t {
+    neg,
+    abs,
+    sqrt,
+    rsqrt,
+    exp,
+    exp2,
+    log,
+    tanh,
+    sin,
+    cos,
+    tan,
+    erf,
+    expm1,
+    log1p,
+    round,
+    floor
+  } op;
+  static constexpr auto kNames =
+      enum_names<Op>("neg", "abs", "sqrt", "rsqrt", "exp", "exp2", "log", "tanh", "sin", "cos",
+                     "tan", "erf", "expm1", "log1p", "round", "floor");
 };
 
 /// Integers wrap; x / 0 = -1, x % 0 = x, MIN / -1 = MIN; shifts use the count's low bits, and shr
@@ -75,7 +94,8 @@ struct Binary {
     bit_or,
     bit_xor
   } op;
-  static constexpr auto kNames = enum_names<Op>("add", "sub", "mul", "div", "min", "max", "pow", "rem", "shl", "shr", "and", "or", "xor");
+  static constexpr auto kNames = enum_names<Op>("add", "sub", "mul", "div", "min", "max", "pow",
+                                                "rem", "shl", "shr", "and", "or", "xor");
 };
 
 /// a * b + c, rounded once.

@@ -1,10 +1,10 @@
 #include "core/lower/expression.h"
 
 #include <cmath>
+#include <numeric>
 #include <set>
 #include "core/lower/conversion.h"
 #include "core/lower/support.h"
-#include <numeric>
 
 namespace assay::lower {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "core/device/sim/simulator.h"
+#include "core/lower/layouts.h"
 #include "core/lower/lower.h"
 #include "core/lower/routine.h"
 #include "core/lower/support.h"
-#include "core/lower/layouts.h"
 
 namespace assay::lower {
 namespace {

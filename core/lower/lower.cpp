@@ -6,8 +6,8 @@
 #include "core/lower/catalog_match.h"
 #include "core/lower/kernels.h"
 #include "core/lower/routine.h"
-#include "core/tensor/composite.h"
 #include "core/lower/support.h"
+#include "core/tensor/composite.h"
 
 namespace assay::lower {
 

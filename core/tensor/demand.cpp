@@ -133,8 +133,8 @@ class Tracer {
   /// A count that starts late is written as a sum, which must not round.
   void trace(Iota& op) {
     const DType dtype = result_.dtype();
-    if (is_float(dtype) &&
-        result_.axis(op.axis).extent > int64_t{2} << format_of(dtype).fraction_bits)
+    if (is_float(dtype) && result_.axis(op.axis).extent > int64_t{2}
+                                                              << format_of(dtype).fraction_bits)
       keep_whole(op.axis);
   }
 
@@ -157,7 +157,8 @@ class Tracer {
       Window& operand = demand_.operands[0];
       own.cover(own.ends_of(window_), window_);
       source.cover(own.ends_of(window_), operand);
-      if (source.ends_of(operand) != own.ends_of(window_)) own.cover(source.ends_of(operand), window_);
+      if (source.ends_of(operand) != own.ends_of(window_))
+        own.cover(source.ends_of(operand), window_);
       if (source.ends_of(operand) == own.ends_of(window_)) continue;
       own.cover({0, spanned - 1}, window_);
       source.cover({0, spanned - 1}, operand);

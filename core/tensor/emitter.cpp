@@ -1,6 +1,6 @@
 #include "core/tensor/emitter.h"
-#include "core/tensor/composite.h"
 #include <cmath>
+#include "core/tensor/composite.h"
 
 namespace assay::tensor {
 
@@ -26,8 +26,8 @@ bool has_fitting_body(const Program& program, const Operation& operation) {
 ValueId Emitter::emit(Operation operation) const {
   if (auto* composite = std::get_if<Composite>(&operation.attributes)) {
     if (!has_fitting_body(recorded(), operation)) {
-      composite->body = std::make_shared<const Program>(
-          expansion_of(*composite, recorded(), operation.operands));
+      composite->body =
+          std::make_shared<const Program>(expansion_of(*composite, recorded(), operation.operands));
     }
   }
   Type type = infer_type(recorded(), operation);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/tensor/program.h"
-#include "core/tensor/composite.h"
 #include <unordered_map>
+#include "core/tensor/composite.h"
+#include "core/tensor/program.h"
 
 namespace assay::tensor {
 namespace {

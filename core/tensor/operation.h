@@ -384,22 +384,15 @@ struct CompositeOptions {
 
   static constexpr auto keywords() {
     using O = CompositeOptions;
-    return std::tuple{optional("axis", &O::axis),
-                      optional("over", &O::over),
-                      optional("window", &O::window),
-                      optional("contract", &O::contract),
-                      optional("batch", &O::batch),
-                      optional("size", &O::size),
-                      optional("stride", &O::stride),
-                      optional("dilation", &O::dilation),
-                      optional("padding", &O::padding),
-                      optional("output_padding", &O::output_padding),
-                      optional("groups", &O::groups),
-                      optional("low", &O::low),
-                      optional("high", &O::high),
-                      optional("interior", &O::interior),
-                      optional("k", &O::count),
-                      optional("stable", &O::is_stable)};
+    return std::tuple{
+        optional("axis", &O::axis),       optional("over", &O::over),
+        optional("window", &O::window),   optional("contract", &O::contract),
+        optional("batch", &O::batch),     optional("size", &O::size),
+        optional("stride", &O::stride),   optional("dilation", &O::dilation),
+        optional("padding", &O::padding), optional("output_padding", &O::output_padding),
+        optional("groups", &O::groups),   optional("low", &O::low),
+        optional("high", &O::high),       optional("interior", &O::interior),
+        optional("k", &O::count),         optional("stable", &O::is_stable)};
   }
   bool operator==(const CompositeOptions&) const = default;
 };

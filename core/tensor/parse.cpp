@@ -10,7 +10,8 @@ ParsedProgram Parser::parse_file() {
   end_statement();
   Program program = parse_statements();
   if (in_.peek().kind != Token::file_end) in_.fail_expecting("nothing after 'output'");
-  return {std::move(program), std::move(declared_), std::move(parameter_sizes_), std::move(ranges_), std::move(updates_)};
+  return {std::move(program), std::move(declared_), std::move(parameter_sizes_), std::move(ranges_),
+          std::move(updates_)};
 }
 
 // The number is judged before it is taken, as that scans the next line, which may be of a new kind.

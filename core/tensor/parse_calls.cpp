@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "core/base/util/text.h"
-#include "core/tensor/parser.h"
 #include "core/tensor/composite.h"
+#include "core/tensor/parser.h"
 
 namespace assay::tensor {
 namespace {

@@ -1,8 +1,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/tensor/parser.h"
 #include "core/tensor/emitter.h"
+#include "core/tensor/parser.h"
 
 namespace assay::tensor {
 namespace {

@@ -115,7 +115,8 @@ Part part_of_expanded(const Program& program, size_t output, const Window& windo
     for (const auto& [computed, demand] : uses[value].computed) {
       ValueIds operands;
       for (const Window& read : demand.operands)
-        operands.push_back(uses[program.operation_of(value).operands[operands.size()]].written.at(read));
+        operands.push_back(
+            uses[program.operation_of(value).operands[operands.size()]].written.at(read));
       held[computed] = writer.write(value, demand, std::move(operands));
     }
     for (const auto& [wanted, holder] : uses[value].wanted)

@@ -128,7 +128,9 @@ std::string format_operation(const Operation& operation, Words operands,
                        scan->length, format_statements(body, operands.size(), indent + "  "),
                        indent);
   }
-  std::ranges::move(std::visit([](const auto& op) { return format_arguments(op); }, operation.attributes), std::back_inserter(operands));
+  std::ranges::move(
+      std::visit([](const auto& op) { return format_arguments(op); }, operation.attributes),
+      std::back_inserter(operands));
   return fmt::format("{}({})", mnemonic(operation), joined(operands));
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/tensor/program.h"
 #include "core/tensor/composite.h"
+#include "core/tensor/program.h"
 
 namespace assay::tensor {
 namespace {
@@ -125,7 +125,8 @@ class TypeRules {
   Type operator()(const Slice& op) const {
     take(1);
     const Axis& axis = in(0).axis(op.axis);
-    if (op.step == 0 || op.step == INT64_MIN) fail(TypeError::bad_attribute, "its step is {}", op.step);
+    if (op.step == 0 || op.step == INT64_MIN)
+      fail(TypeError::bad_attribute, "its step is {}", op.step);
     // Going backwards, the ends lie one lower.
     const int64_t shift = op.step < 0 ? 1 : 0;
     const int64_t stop = op.stop.value_or(op.step < 0 ? -1 : axis.extent);

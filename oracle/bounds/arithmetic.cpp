@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <numbers>
-#include "oracle/bounds/functions.h"
 #include <optional>
+#include "oracle/bounds/functions.h"
 
 namespace assay::oracle {
 namespace {
@@ -201,7 +201,8 @@ Bounds Arithmetic::approximated(Bounds x, Real units) const {
 
 Bounds Arithmetic::unary(Unary::Op op, const Bounds& x) const {
   if (is_float(dtype_))
-    return by_pieces(x, Bounds::exactly(0), [&](const Bounds& own, const Bounds&) { return float_unary(op, own); });
+    return by_pieces(x, Bounds::exactly(0),
+                     [&](const Bounds& own, const Bounds&) { return float_unary(op, own); });
   const Bounds minus = binary(Binary::sub, Bounds::exactly(0), x);
   return op == Unary::neg ? minus : binary(Binary::max, x, minus);
 }
@@ -216,7 +217,8 @@ Bounds Arithmetic::float_unary(Unary::Op op, const Bounds& x) const {
   // The oracle's own range is finite too. Past it, the true value is only known to be extreme.
   if ((function.log_base > 0 || op == Unary::expm1) && x.has_numbers()) {
     if (std::isfinite(x.low)) result.low = std::min(result.low, 0x1p16000L);
-    if (std::isfinite(x.high) && op != Unary::expm1) result.high = std::max(result.high, 0x1p-16000L);
+    if (std::isfinite(x.high) && op != Unary::expm1)
+      result.high = std::max(result.high, 0x1p-16000L);
   }
   if (has_intrinsics() && (op == Unary::sin || op == Unary::cos))
     result = spread(result, wave_error(x.magnitude()));
@@ -256,7 +258,8 @@ Bounds Arithmetic::float_binary(Binary::Op op, const Bounds& a, const Bounds& b)
     default: {
       const auto pick = op == Binary::max ? larger : smaller;
       return image(a, b, [&](Real x, Real y) {
-        return contract_.nan == NanRule::propagate && std::isunordered(x, y) ? Real{NAN} : pick(x, y);
+        return contract_.nan == NanRule::propagate && std::isunordered(x, y) ? Real{NAN}
+                                                                             : pick(x, y);
       });
     }
   }

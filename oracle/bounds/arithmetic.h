@@ -14,7 +14,8 @@ class Arithmetic {
   using Unary = tensor::Unary;
   using Binary = tensor::Binary;
 
-  /// A float dtype is the one that is computed in: f32, which also serves the narrower ones, or f64.
+  /// A float dtype is the one that is computed in: f32, which also serves the narrower ones, or
+  /// f64.
   Arithmetic(DType dtype, const Contract& contract);
 
   DType dtype() const { return dtype_; }

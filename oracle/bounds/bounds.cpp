@@ -36,7 +36,8 @@ void Bounds::include(const Bounds& other) {
   extras |= other.extras;
   reach = std::max(reach, other.reach);
   if (!other.has_numbers()) return;
-  // A zero that has been flushed has both signs. Any other, such as an integer's, is a plain number.
+  // A zero that has been flushed has both signs. Any other, such as an integer's, is a plain
+  // number.
   const auto is_special = [](const Bounds& x) {
     return x.low == x.high && (!x.is_one_number() || std::isinf(x.low));
   };

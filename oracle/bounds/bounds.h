@@ -54,7 +54,9 @@ struct Bounds {
   bool has_numbers() const { return low <= high; }
   bool is_one_number() const { return low == high && !precedes(low, high); }
   /// Whether it has one possibility, counting both zeros as one.
-  bool is_exact() const { return extras == 0 && (has_numbers() ? low == high && !may_be_nan : true); }
+  bool is_exact() const {
+    return extras == 0 && (has_numbers() ? low == high && !may_be_nan : true);
+  }
   bool is_finite() const {
     return !may_be_nan && extras <= kZero && std::isfinite(low) && std::isfinite(high);
   }

@@ -47,7 +47,8 @@ class BoundsTensor {
   static BoundsTensor of(const HostTensor& tensor);
   static BoundsTensor uniform(int64_t size, const Bounds& element);
   /// `reader` owns what it needs, and reads about one element of each source for each of its own.
-  static BoundsTensor derived(int64_t size, const std::vector<BoundsTensor>& sources, Reader reader);
+  static BoundsTensor derived(int64_t size, const std::vector<BoundsTensor>& sources,
+                              Reader reader);
   /// Calls fill(first, tile) for the whole tensor now, from several threads. Each element reads
   /// about `reads` others.
   static BoundsTensor computed(int64_t size, int64_t reads,

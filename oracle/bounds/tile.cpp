@@ -12,13 +12,15 @@ Bounds Tile::bounds(int64_t i) const {
 
 void Tile::set(int64_t i, const Bounds& x) {
   const auto value = static_cast<double>(x.value);
-  if (x.is_exact() && (x.has_numbers() ? x.low == x.value && value == x.value : std::isnan(value))) {
+  if (x.is_exact() &&
+      (x.has_numbers() ? x.low == x.value && value == x.value : std::isnan(value))) {
     balls_[i] = {value, 0, x.reach};
     return;
   }
   // A ball is the same on both sides, and too coarse for an interval as narrow as those of f64.
   // Integers stay as they are, since a ball could reach past the ends of their dtype.
-  if (x.is_finite() && x.extras == 0 && (x.low != std::rint(x.low) || x.high != std::rint(x.high))) {
+  if (x.is_finite() && x.extras == 0 &&
+      (x.low != std::rint(x.low) || x.high != std::rint(x.high))) {
     const Real nearer = std::min(x.high - value, value - x.low);
     const Real further = std::max(x.high - value, value - x.low);
     if (further <= 1.25 * nearer && further > 0x1p-40 * std::abs(value) && further > 0x1p-900 &&

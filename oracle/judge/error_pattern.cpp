@@ -47,7 +47,8 @@ struct Errors {
       return;
     }
     if (is_float(result.dtype)) own.room = ulp_at(own.expected, result.dtype) / 2;
-    own.room += static_cast<double>(error > 0 ? bounds.high - bounds.value : bounds.value - bounds.low);
+    own.room +=
+        static_cast<double>(error > 0 ? bounds.high - bounds.value : bounds.value - bounds.low);
     if (!std::isfinite(own.room)) return;
     if (is_wrong && samples.size() < 8) samples.push_back(own);
     if (!worst || std::abs(error) / own.room > std::abs(worst->got - worst->expected) / worst->room)
@@ -81,7 +82,8 @@ std::optional<int64_t> find_shift(const Errors& errors, const BoundsTensor& expe
   return votes.size() == 1 && is_telling ? std::optional(votes.begin()->first) : std::nullopt;
 }
 
-std::string name_pattern(const Errors& errors, const BoundsTensor& expected, const HostTensor& result) {
+std::string name_pattern(const Errors& errors, const BoundsTensor& expected,
+                         const HostTensor& result) {
   constexpr double kSmall = 1.0 / 32;
   if (2 * errors.special > errors.wrong)
     return "most wrong elements are NaN or infinite where they should not be, or the reverse";
@@ -111,17 +113,22 @@ std::vector<std::string> describe_errors(std::string_view name, const BoundsTens
                                          const HostTensor& result) {
   Errors errors;
   expected.for_each_tile(0, expected.size(), [&](int64_t offset, const Tile& tile) {
-    for (int64_t i = 0; i < tile.size(); ++i) errors.see(offset + i, tile, i, result.at(offset + i));
+    for (int64_t i = 0; i < tile.size(); ++i)
+      errors.see(offset + i, tile, i, result.at(offset + i));
   });
   std::vector<std::string> remarks;
-  if (errors.worst && errors.worst->got != errors.worst->expected && errors.wrong != errors.special) {
+  if (errors.worst && errors.worst->got != errors.worst->expected &&
+      errors.wrong != errors.special) {
     const auto [index, got, value, room] = *errors.worst;
-    remarks.push_back(fmt::format("the worst element, {}{}, is {:.7g} for {:.7g}: off by {:.3g}", name,
-                                  format_position(result.shape(), index), got, value, std::abs(got - value)));
+    remarks.push_back(fmt::format("the worst element, {}{}, is {:.7g} for {:.7g}: off by {:.3g}",
+                                  name, format_position(result.shape(), index), got, value,
+                                  std::abs(got - value)));
     if (is_float(result.dtype()))
-      remarks.back() += fmt::format(", or {:.3g} times what is allowed", std::abs(got - value) / room);
+      remarks.back() +=
+          fmt::format(", or {:.3g} times what is allowed", std::abs(got - value) / room);
   }
-  if (errors.wrong > 0 || errors.largest_error > 0) remarks.push_back(name_pattern(errors, expected, result));
+  if (errors.wrong > 0 || errors.largest_error > 0)
+    remarks.push_back(name_pattern(errors, expected, result));
   return remarks;
 }
 

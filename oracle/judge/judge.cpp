@@ -2,11 +2,11 @@
 
 #include <mutex>
 
+#include <fmt/ranges.h>
 #include "oracle/judge/error_pattern.h"
 #include "oracle/judge/noise.h"
 #include "oracle/judge/offenders.h"
 #include "oracle/judge/sharpness.h"
-#include <fmt/ranges.h>
 
 namespace assay {
 namespace {
@@ -46,15 +46,18 @@ class Session {
       const Offenders& found = offenders_[output][candidate];
       hearing.offenders += found.count();
       if (found.count() == 0 || hearing.outcome.finding) continue;
-      hearing.outcome = Outcome::failed(explained(
-          *found.finding(problem_.results[output].name, *candidates_[candidate][output]), candidate, output));
+      hearing.outcome = Outcome::failed(
+          explained(*found.finding(problem_.results[output].name, *candidates_[candidate][output]),
+                    candidate, output));
     }
     if (hearing.outcome.finding) return hearing;
-    if (const auto excess = noise_ ? noise_->test(candidates_[candidate], candidates_.size()) : std::nullopt)
+    if (const auto excess =
+            noise_ ? noise_->test(candidates_[candidate], candidates_.size()) : std::nullopt)
       return {Outcome::failed(explained(excess->finding, candidate, excess->output)), 1};
     for (size_t output = 0; output < outputs_.size(); ++output) {
       const std::optional<Sharpness> sharper = noise_ ? noise_->sharpness(output) : std::nullopt;
-      hearing.outcome.merge(outcome_of(problem_.results[output], sharper.value_or(sharpness_[output]),
+      hearing.outcome.merge(outcome_of(problem_.results[output],
+                                       sharper.value_or(sharpness_[output]),
                                        offenders_[output][candidate].budget_used()));
     }
     return hearing;
@@ -68,8 +71,8 @@ class Session {
         outputs_[output].traits.has_signed_zeros && !problem_.promises.contract.allows_rewrites()};
     std::vector<Offenders>& all = offenders_.emplace_back(candidates_.size());
     std::mutex mutex;
-    sharpness_.push_back(
-        oracle::survey(outputs_[output], buffer.shape, buffer.dtype, [&](int64_t first, const Tile& tile) {
+    sharpness_.push_back(oracle::survey(
+        outputs_[output], buffer.shape, buffer.dtype, [&](int64_t first, const Tile& tile) {
           for (size_t i = 0; i < candidates_.size(); ++i) {
             const Offenders found(*candidates_[i][output], expectation, first, tile);
             const std::scoped_lock lock(mutex);

@@ -1,9 +1,9 @@
 #include "oracle/judge/noise.h"
 
+#include "core/base/util/parallel.h"
 #include "oracle/judge/error_grid.h"
 #include "oracle/judge/noise_limits.h"
 #include "oracle/ulp.h"
-#include "core/base/util/parallel.h"
 
 namespace assay::oracle {
 namespace {
@@ -29,7 +29,8 @@ double work_of(const tensor::Program& program) {
       const tensor::Axes summed = program.operand_type(value, 0).axes_named(dot->contract.left);
       elements *= 1 + static_cast<double>(product_of(summed)) / kProductsPerElement;
     }
-    if (const auto* composite = operation.as<tensor::Composite>()) elements = work_of(*composite->body);
+    if (const auto* composite = operation.as<tensor::Composite>())
+      elements = work_of(*composite->body);
     work += operation.is_view() || operation.is<tensor::Constant>() ? 0 : elements;
   }
   return work;
@@ -92,7 +93,8 @@ class NoiseTest::Output {
   void add_sample(std::vector<double> values, uint64_t seed) {
     const double deviation = unit_of(buffer_.dtype) / std::sqrt(3.0);
     for (double& value : values)
-      value *= 1 + deviation * noise_at(~(seed << 40), value, format_of(buffer_.dtype).fraction_bits);
+      value *=
+          1 + deviation * noise_at(~(seed << 40), value, format_of(buffer_.dtype).fraction_bits);
     const ArrayXd error = error_of([&](int64_t at) { return values[at]; });
     squares_ += error.square();
     scale_squares_ += std::pow((error * direction_).sum(), 2);
@@ -109,7 +111,8 @@ class NoiseTest::Output {
 
   Excesses measure(const HostTensor& result) const {
     const ArrayXd error = error_of([&](int64_t at) { return result.value(at); });
-    Excesses found{some_of(error).norm() - energy_bias_, std::abs((error * direction_).sum()) - scale_bias_};
+    Excesses found{some_of(error).norm() - energy_bias_,
+                   std::abs((error * direction_).sum()) - scale_bias_};
     found.element = ((error.abs() - biases_) / deviations()).maxCoeff(&found.place);
     return found;
   }
@@ -121,7 +124,8 @@ class NoiseTest::Output {
   }
 
   /// Says in what way the error is over its limit, if it is.
-  std::optional<Finding> find_fault(const HostTensor& result, const Excesses& found, double t) const {
+  std::optional<Finding> find_fault(const HostTensor& result, const Excesses& found,
+                                    double t) const {
     const double energy = std::sqrt(samples_.squaredNorm() / count());
     std::string how;
     if (found.energy > std::sqrt(limit_of_energy(samples_, t))) {
@@ -159,7 +163,8 @@ class NoiseTest::Output {
 
   ArrayXd error_of(const auto& value_at) const {
     ArrayXd error(size());
-    for (int64_t i = 0; i < size(); ++i) error[i] = (value_at(positions_[i]) - values_[i]) * weights_[i];
+    for (int64_t i = 0; i < size(); ++i)
+      error[i] = (value_at(positions_[i]) - values_[i]) * weights_[i];
     // Whatever is not finite has been allowed as a special value.
     return error.isFinite().select(error, 0);
   }
@@ -173,18 +178,20 @@ class NoiseTest::Output {
   }
 
   Finding finding_of(const HostTensor& result, int64_t place, const std::string& how) const {
-    const ArrayXd excess = error_of([&](int64_t at) { return result.value(at); }).abs() / deviations();
+    const ArrayXd excess =
+        error_of([&](int64_t at) { return result.value(at); }).abs() / deviations();
     const ErrorGrid grid(result.shape());
     ErrorGrid::Cells cells;
     for (int64_t i = 0; i < size(); ++i) {
       if (excess[i] > 3 || i == place) cells.set(grid.cell_of(positions_[i]));
     }
-    return {FindingKind::mismatch,
-            fmt::format("{}{}: expected {:.10g}, got {}; {} the rounding noise of a right kernel on "
-                        "this random data",
-                        buffer_.name, format_position(result.shape(), positions_[place]),
-                        values_[place], to_string(result.at(positions_[place])), how),
-            grid.draw(buffer_.name, cells, {}), "most, near"};
+    return {
+        FindingKind::mismatch,
+        fmt::format("{}{}: expected {:.10g}, got {}; {} the rounding noise of a right kernel on "
+                    "this random data",
+                    buffer_.name, format_position(result.shape(), positions_[place]),
+                    values_[place], to_string(result.at(positions_[place])), how),
+        grid.draw(buffer_.name, cells, {}), "most, near"};
   }
 
   BufferDesc buffer_;
@@ -230,7 +237,8 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
   const auto seen = std::make_shared<Sightings>();
   const Results likely = test->formula_.evaluate({Pass::likely}, seen);
   for (const size_t i : wide) {
-    if (test->outputs_.emplace_back(i, problem.results[i], outputs[i], likely[i]).size() < kFewestElements)
+    if (test->outputs_.emplace_back(i, problem.results[i], outputs[i], likely[i]).size() <
+        kFewestElements)
       test->outputs_.pop_back();
   }
   return seen->has_bend || test->outputs_.empty() ? nullptr : std::move(test);
@@ -266,7 +274,8 @@ void NoiseTest::find_biases() {
 
 std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, size_t candidates) {
   // Five counts of samples can give a finding, and the three limits use eight inequalities.
-  const double t = std::log(5 * 8 * static_cast<double>(outputs_.size() * candidates) / kFalseAlarmChance);
+  const double t =
+      std::log(5 * 8 * static_cast<double>(outputs_.size() * candidates) / kFalseAlarmChance);
   for (int64_t total = std::max(samples_, kFewestSamples); total <= kMostSamples; total *= 2) {
     draw_samples(total);
     bool is_settled = true;
@@ -278,7 +287,8 @@ std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, siz
       if (total < kFewestSamplesToFail || !find_fault()) continue;
       // Biases can only excuse an error, so they are not worked out before one needs excusing.
       if (!has_biases_) find_biases();
-      if (std::optional<Finding> finding = find_fault()) return Excess{output.index, std::move(*finding)};
+      if (std::optional<Finding> finding = find_fault())
+        return Excess{output.index, std::move(*finding)};
     }
     if (is_settled) break;
   }

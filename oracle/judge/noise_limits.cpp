@@ -28,7 +28,9 @@ double least_sample_share(double count, double t) {
   return share;
 }
 
-double limit_of_one(double count, double t) { return std::sqrt(2 * t / least_sample_share(count, t)); }
+double limit_of_one(double count, double t) {
+  return std::sqrt(2 * t / least_sample_share(count, t));
+}
 
 double limit_of_energy(const Eigen::MatrixXd& samples, double t) {
   const auto count = static_cast<double>(samples.rows());

@@ -11,7 +11,8 @@ namespace {
                                                     bool has_signed_zeros) {
   const double got = result.to_double();
   if (!expected.is_held() || result.dtype == DType::i64) return false;
-  if (got == 0 && has_signed_zeros && std::signbit(got) != std::signbit(expected.value)) return false;
+  if (got == 0 && has_signed_zeros && std::signbit(got) != std::signbit(expected.value))
+    return false;
   if (std::abs(got - expected.value) <= expected.radius) return true;
   if (std::isnan(expected.value)) return std::isnan(got);
   const double end = expected.value + std::copysign(expected.radius, got - expected.value);
@@ -25,15 +26,18 @@ bool admits(const Tile& tile, int64_t i, Scalar result, bool has_signed_zeros) {
   const Bounds expected = tile.bounds(i);
   const bool has_free_sign = !has_signed_zeros && is_float(result.dtype) && result.to_double() == 0;
   return expected.is_unspecified || expected.admits(result) ||
-         (has_free_sign && expected.admits(Scalar::from_double(result.dtype, -result.to_double()))) ||
-         (!is_float(result.dtype) && expected.low <= to_real(result) && to_real(result) <= expected.high);
+         (has_free_sign &&
+          expected.admits(Scalar::from_double(result.dtype, -result.to_double()))) ||
+         (!is_float(result.dtype) && expected.low <= to_real(result) &&
+          to_real(result) <= expected.high);
 }
 
 Offenders::Offenders(const HostTensor& result, Expectation expectation, int64_t first,
                      const Tile& expected) {
   const Scalar untouched = poison(result.dtype());
   // An integer or an fp8 can be the poison by right.
-  const bool may_be_poison = is_integer(result.dtype()) || (is_float(result.dtype()) && size_of(result.dtype()) == 1);
+  const bool may_be_poison =
+      is_integer(result.dtype()) || (is_float(result.dtype()) && size_of(result.dtype()) == 1);
   std::optional<ErrorGrid> grid;
   const auto look_closely = [&](int64_t i, Scalar got) {
     const bool is_admitted = admits(expected, i, got, expectation.has_signed_zeros);

@@ -42,7 +42,8 @@ class Offenders {
   };
 
   /// Counts one element that is wrong or unwritten.
-  static void add(Group& group, const ErrorGrid& grid, int64_t index, const Bounds& expected, Scalar got);
+  static void add(Group& group, const ErrorGrid& grid, int64_t index, const Bounds& expected,
+                  Scalar got);
   void see_error(Scalar got, double error, double room);
 
   Group unwritten_;

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
+#include <numeric>
 #include "core/base/util/integer.h"
 #include "core/base/util/parallel.h"
-#include <numeric>
 
 namespace assay::oracle {
 namespace {
@@ -86,29 +86,30 @@ Sharpness survey(const BoundsTensor& bounds, const Shape& shape, DType dtype,
   const int64_t width = shape.size() > 1 ? shape.back() : std::min(kVectorRow, bounds.size());
   const int64_t group = std::max<int64_t>(Tile::kLength / width, 1) * width;
   std::mutex mutex;
-  parallel_ranges(ceil_div(bounds.size(), group), ceil_div(kElementsPerTask, group), [&](int64_t begin, int64_t end) {
-    Sharpness own(dtype);
-    for (int64_t first = begin * group; first < end * group; first += group) {
-      const int64_t count = std::min(group, bounds.size() - first);
-      if (count <= Tile::kLength) {
-        const Tile tile = bounds.read(first, count);
-        visit(first, tile);
-        survey_rows(tile, width, dtype, own);
-        continue;
-      }
-      RowSurvey row(dtype, own);
-      bounds.for_each_tile(first, count, [&](int64_t offset, const Tile& tile) {
-        visit(first + offset, tile);
-        row.see(tile, 0, tile.size());
-      });
-      if (!row.may_have_vacuous()) continue;
-      bounds.for_each_tile(first, count, [&](int64_t /*offset*/, const Tile& tile) {
-        row.count_vacuous(tile, 0, tile.size());
-      });
-    }
-    const std::scoped_lock lock(mutex);
-    all.merge(own);
-  });
+  parallel_ranges(ceil_div(bounds.size(), group), ceil_div(kElementsPerTask, group),
+                  [&](int64_t begin, int64_t end) {
+                    Sharpness own(dtype);
+                    for (int64_t first = begin * group; first < end * group; first += group) {
+                      const int64_t count = std::min(group, bounds.size() - first);
+                      if (count <= Tile::kLength) {
+                        const Tile tile = bounds.read(first, count);
+                        visit(first, tile);
+                        survey_rows(tile, width, dtype, own);
+                        continue;
+                      }
+                      RowSurvey row(dtype, own);
+                      bounds.for_each_tile(first, count, [&](int64_t offset, const Tile& tile) {
+                        visit(first + offset, tile);
+                        row.see(tile, 0, tile.size());
+                      });
+                      if (!row.may_have_vacuous()) continue;
+                      bounds.for_each_tile(first, count, [&](int64_t /*offset*/, const Tile& tile) {
+                        row.count_vacuous(tile, 0, tile.size());
+                      });
+                    }
+                    const std::scoped_lock lock(mutex);
+                    all.merge(own);
+                  });
   return all;
 }
 

@@ -27,8 +27,10 @@ class Landings {
         for (int64_t i = 0; i < tile.size(); ++i) {
           const auto [line, inner] = std::div(offset + i, layout.inner);
           const auto [first, last] = span_of(tile, i, layout.extent);
-          for (int64_t at = std::max<int64_t>(first, 0); at <= std::min(last, layout.extent - 1); ++at)
-            visit((line / layout.count * layout.extent + at) * layout.inner + inner, line % layout.count);
+          for (int64_t at = std::max<int64_t>(first, 0); at <= std::min(last, layout.extent - 1);
+               ++at)
+            visit((line / layout.count * layout.extent + at) * layout.inner + inner,
+                  line % layout.count);
         }
       });
     };
@@ -82,8 +84,7 @@ void add_updates(const Step& step, Tile& tile, int64_t i, int64_t position, cons
 
 }  // namespace
 
-BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices,
-                    const Indexed& layout) {
+BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const Indexed& layout) {
   if (layout.extent == 0) return BoundsTensor::uniform(indices.size(), Bounds::exactly(0));
   return BoundsTensor::derived(indices.size(), {x, indices}, [=](const Positions& wanted) {
     const Tile chosen = indices.read(wanted);
@@ -111,8 +112,9 @@ BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices,
   });
 }
 
-BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x, const BoundsTensor& indices,
-                     const BoundsTensor& updates, const Indexed& layout) {
+BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
+                     const BoundsTensor& indices, const BoundsTensor& updates,
+                     const Indexed& layout) {
   if (x.size() == 0 || updates.size() == 0) return x;
   // Mostly all lines share one list of indices.
   const bool is_shared = indices.size() == layout.count;

@@ -28,13 +28,15 @@ struct Factor {
     const int64_t group = std::max<int64_t>(Tile::kLength / length, 1);
     parallel_ranges(ceil_div(std::ssize(facts), group), 16, [&](int64_t begin, int64_t end) {
       std::vector<int64_t> positions;
-      for (int64_t line = begin * group; line < std::min(end * group, std::ssize(facts)); line += group) {
+      for (int64_t line = begin * group; line < std::min(end * group, std::ssize(facts));
+           line += group) {
         const int64_t lines = std::min(group, std::ssize(facts) - line);
         positions.clear();
         for (int64_t i = 0; lines > 1 && i < lines; ++i) {
           for (int64_t j = 0; j < length; ++j) positions.push_back(first + (line + i) * stride + j);
         }
-        const Tile tile = x.read(lines > 1 ? Positions(positions) : Positions(first + line * stride, length));
+        const Tile tile =
+            x.read(lines > 1 ? Positions(positions) : Positions(first + line * stride, length));
         for (int64_t i = 0; i < lines; ++i) take(line + i, tile, i * length);
       }
     });
@@ -42,7 +44,8 @@ struct Factor {
 
   void take(int64_t line, const Tile& tile, int64_t first) {
     // Within this, no product overflows or underflows as a Number.
-    constexpr auto kRange = static_cast<Number>(std::is_same_v<Number, double> ? 0x1p400L : 0x1p4000L);
+    constexpr auto kRange =
+        static_cast<Number>(std::is_same_v<Number, double> ? 0x1p400L : 0x1p4000L);
     SumFacts& own = facts[line];
     for (int64_t i = 0; i < value.cols(); ++i) {
       const Ball& ball = tile[first + i];
@@ -56,8 +59,10 @@ struct Factor {
       radius(line, i) = is_regular ? spread : 0;
       if (!is_regular || magnitude == 0) continue;
       ++own.nonzero;
-      own.quantum = ball.radius == 0 ? std::min(own.quantum, lowest_bit(ball.value)) : SumFacts::kInexact;
-      own.reach = std::max({own.reach, static_cast<double>(magnitude), ball.is_held() ? ball.reach : 0});
+      own.quantum =
+          ball.radius == 0 ? std::min(own.quantum, lowest_bit(ball.value)) : SumFacts::kInexact;
+      own.reach =
+          std::max({own.reach, static_cast<double>(magnitude), ball.is_held() ? ball.reach : 0});
     }
   }
 
@@ -162,8 +167,8 @@ class Product {
 };
 
 /// Sets tile[i] to the product of the two lines that start at these elements.
-void multiply_lines(const Step& step, const BoundsTensor& lhs, int64_t left, const BoundsTensor& rhs,
-                    int64_t right, int64_t length, Tile& tile, int64_t i) {
+void multiply_lines(const Step& step, const BoundsTensor& lhs, int64_t left,
+                    const BoundsTensor& rhs, int64_t right, int64_t length, Tile& tile, int64_t i) {
   // A NaN may settle the sum early.
   constexpr int64_t kPiece = 64;
   Summation sum(step, true);

@@ -41,7 +41,8 @@ void combine(const Step& step, tensor::Binary::Op op, Tile& a, int64_t i, const 
 
 // conversion.cpp
 
-BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from, const BoundsTensor& x);
+BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
+                     const BoundsTensor& x);
 BoundsTensor bitcast(const Step& step, DType from, DType to, const BoundsTensor& x);
 
 // reductions.cpp. `x` is rows × cols.
@@ -78,10 +79,10 @@ struct Indexed {
 };
 
 /// `indices` and `updates` are outer × count × inner.
-BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices,
-                    const Indexed& layout);
-BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x, const BoundsTensor& indices,
-                     const BoundsTensor& updates, const Indexed& layout);
+BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const Indexed& layout);
+BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
+                     const BoundsTensor& indices, const BoundsTensor& updates,
+                     const Indexed& layout);
 /// Each part is `outer` rows, and the result has those rows side by side.
 BoundsTensor concat(const std::vector<BoundsTensor>& parts, int64_t outer);
 

@@ -29,8 +29,11 @@ class Ranking {
       const Bounds x = row.bounds(i).hull();
       const int64_t index = op.is_stable ? i : 0;
       const Key nan{nan_tier, 0, index};
-      const auto key_of = [&](Real number) { return std::isnan(number) ? nan : Key{0, sign_ * number, index}; };
-      std::pair ends = x.has_numbers() ? std::minmax({key_of(x.low), key_of(x.high)}) : std::pair(nan, nan);
+      const auto key_of = [&](Real number) {
+        return std::isnan(number) ? nan : Key{0, sign_ * number, index};
+      };
+      std::pair ends =
+          x.has_numbers() ? std::minmax({key_of(x.low), key_of(x.high)}) : std::pair(nan, nan);
       if (x.may_be_nan) ends = {std::min(ends.first, nan), std::max(ends.second, nan)};
       if (x.may_be_nan && op.is_descending) step.note_nan_choice();
       truth_.push_back(key_of(x.value));
@@ -131,21 +134,24 @@ class Ranking {
 
 }  // namespace
 
-BoundsTensor sort_rows(const Step& step, const tensor::Sort& op, const BoundsTensor& x, int64_t rows,
-                       int64_t cols, const Answer& answer) {
+BoundsTensor sort_rows(const Step& step, const tensor::Sort& op, const BoundsTensor& x,
+                       int64_t rows, int64_t cols, const Answer& answer) {
   const int64_t count = op.count.value_or(cols);
   std::vector<Tile> results(count == 0 ? 0 : rows, Tile(count));
-  parallel_ranges(std::ssize(results), 1 + Tile::kLength / (cols + 1), [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; ++row) {
-      const Ranking ranking(step, op, x.read(row * cols, cols));
-      if (op.op == tensor::Sort::values) {
-        for (int64_t rank = 0; rank < count; ++rank) results[row].set(rank, ranking.value_at(rank));
-        continue;
-      }
-      ranking.set_indices(results[row]);
-      if (!answer.empty()) ranking.adopt(std::span(answer).subspan(row * count, count), results[row]);
-    }
-  });
+  parallel_ranges(std::ssize(results), 1 + Tile::kLength / (cols + 1),
+                  [&](int64_t first, int64_t end) {
+                    for (int64_t row = first; row < end; ++row) {
+                      const Ranking ranking(step, op, x.read(row * cols, cols));
+                      if (op.op == tensor::Sort::values) {
+                        for (int64_t rank = 0; rank < count; ++rank)
+                          results[row].set(rank, ranking.value_at(rank));
+                        continue;
+                      }
+                      ranking.set_indices(results[row]);
+                      if (!answer.empty())
+                        ranking.adopt(std::span(answer).subspan(row * count, count), results[row]);
+                    }
+                  });
   return of_rows(std::move(results), count);
 }
 

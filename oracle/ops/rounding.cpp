@@ -33,14 +33,19 @@ class WorstCase {
     largest_ = static_cast<double>(math_.largest());
     if (!slack_.half) return;
     const FloatFormat format = format_of(*slack_.half);
-    relative_ = (1 + relative_) * std::pow(1 + unit_of(*slack_.half), step.pass.kind == Pass::likely ? std::sqrt(slack.half_units) : slack.half_units) - 1;
+    relative_ =
+        (1 + relative_) * std::pow(1 + unit_of(*slack_.half), step.pass.kind == Pass::likely
+                                                                  ? std::sqrt(slack.half_units)
+                                                                  : slack.half_units) -
+        1;
     absolute_ += std::ceil(slack.half_units) * format.smallest_subnormal() / 2;
     if (slack.may_overflow_half) largest_ = format.largest();
   }
 
   void operator()(Tile& tile, int64_t i) const {
     Ball ball = tile[i];
-    if (ball.radius == 0 && (ball.value == 0 || !std::isfinite(ball.value) || is_spared(ball))) return;
+    if (ball.radius == 0 && (ball.value == 0 || !std::isfinite(ball.value) || is_spared(ball)))
+      return;
     const double magnitude = ball.magnitude();
     if (ball.radius == 0 && slack_.is_of_itself) {
       ball.radius = error_of_rounding(ball.value);
@@ -73,11 +78,13 @@ class WorstCase {
 
   Bounds widened(Bounds x) const {
     if (!x.has_numbers()) return x;
-    const Real absolute = std::max<Real>(absolute_, slack_.units * math_.unit() * math_.smallest_normal());
+    const Real absolute =
+        std::max<Real>(absolute_, slack_.units * math_.unit() * math_.smallest_normal());
     const auto move = [&](Real& end, Real direction) {
       if (end == 0 || std::isinf(end)) return;
-      const Real further = slack_.is_of_itself ? furthest_rounding(end, direction)
-                                               : end + direction * (relative_ * std::abs(end) + absolute);
+      const Real further = slack_.is_of_itself
+                               ? furthest_rounding(end, direction)
+                               : end + direction * (relative_ * std::abs(end) + absolute);
       end = further * end > 0 ? further : std::copysign(0.0L, end);
     };
     move(x.low, -1);
@@ -124,8 +131,8 @@ class Perturbation {
     const FloatFormat format = format_of(*slack.half);
     half_bits_ = format.fraction_bits;
     half_floor_ = std::ldexp(1.0, format.min_exponent());
-    half_deviation_ =
-        unit_of(*slack.half) * std::sqrt(std::max(slack.half_units - slack.common_half_units, 0.0) / 3);
+    half_deviation_ = unit_of(*slack.half) *
+                      std::sqrt(std::max(slack.half_units - slack.common_half_units, 0.0) / 3);
     half_bias_ = unit_of(*slack.half) * slack.common_half_units;
   }
 
@@ -247,7 +254,8 @@ BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t 
   // Tensor cores line up products by their exponents, and take a subnormal's to be -14. What they
   // then cut from a group of terms is under 2^-20 of a product with that exponent.
   return changed(x, [](Tile& tile, int64_t i) {
-    if (const Ball& ball = tile[i]; ball.is_held() && ball.value != 0 && std::abs(ball.value) < 0x1p-14)
+    if (const Ball& ball = tile[i];
+        ball.is_held() && ball.value != 0 && std::abs(ball.value) < 0x1p-14)
       tile.set(i, Ball{ball.value, ball.radius + 0x1p-34, ball.reach});
   });
 }

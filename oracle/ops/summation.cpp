@@ -116,8 +116,8 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
   }
   // The oracle's own sum is serial, in doubles.
   if (!is_exact(facts)) {
-    sum.radius += static_cast<double>(
-        worst_error(facts) + static_cast<double>(facts.count + 2) * 0x1p-52 * facts.magnitude);
+    sum.radius += static_cast<double>(worst_error(facts) + static_cast<double>(facts.count + 2) *
+                                                               0x1p-52 * facts.magnitude);
   }
   if (facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest) {
     tile.set(i, sum);
@@ -159,8 +159,8 @@ void Summation::add(const Tile& tile, int64_t first, int64_t count) {
     magnitude += term.magnitude();
     sum = {sum.value + term.value, sum.radius + term.radius};
     facts_.reach += std::max(term.reach, term.magnitude());
-    facts_.quantum = term.radius == 0 ? std::min(facts_.quantum, lowest_bit(term.value))
-                                      : SumFacts::kInexact;
+    facts_.quantum =
+        term.radius == 0 ? std::min(facts_.quantum, lowest_bit(term.value)) : SumFacts::kInexact;
     facts_.squares += term.value * term.value;
     facts_.peak = std::max(facts_.peak, std::abs(sum.value));
   }

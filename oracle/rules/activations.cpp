@@ -41,7 +41,8 @@ Activation silu(const ErrorModel& model, double x) { return gated(model, x, x, 0
 
 /// Adds what a kernel loses if it forms the gate as 1 plus a number near -1. From `saturated` on,
 /// that number is exactly 1 or -1.
-Activation with_cancellation(Activation result, double x, double t, double saturated, double units) {
+Activation with_cancellation(Activation result, double x, double t, double saturated,
+                             double units) {
   if (!std::isfinite(x)) return result;
   if (t < -saturated) {
     result.special = 0;
@@ -70,8 +71,9 @@ Activation gelu_erf(const ErrorModel& model, double x) {
   if (!std::isfinite(x)) return gated(model, x, x, 0);
   const double value = x * std::erfc(-x / std::numbers::sqrt2) / 2;
   const double units = kCoarseFunction + 2 + 2 * std::min(x < 0 ? x * x : 1, 2 * kExpRange);
-  return with_cancellation({{value, std::abs(value) * gamma(units) + gate_underflow(model, x), std::abs(x)}},
-                           x, x, kSaturated, kGateUnits);
+  return with_cancellation(
+      {{value, std::abs(value) * gamma(units) + gate_underflow(model, x), std::abs(x)}}, x, x,
+      kSaturated, kGateUnits);
 }
 
 template <Activation (*Formula)(const ErrorModel&, double)>

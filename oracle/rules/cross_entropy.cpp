@@ -99,8 +99,8 @@ Real loss_error(const Step& step, const LogitRow& row, int64_t cols) {
 }
 
 // The loss rises with every logit but the target's, and falls with that one.
-Bounds loss_of(const Step& step, const BoundsTensor& logits, int64_t first,
-               int64_t cols, int64_t target) {
+Bounds loss_of(const Step& step, const BoundsTensor& logits, int64_t first, int64_t cols,
+               int64_t target) {
   const Arithmetic& arithmetic = step.math;
   if (target < 0 || target >= cols) return Bounds::exactly(NAN);
   const LogitRow row(logits, first, cols, target, arithmetic.dtype() == DType::f64);
@@ -124,8 +124,8 @@ Bounds loss_of(const Step& step, const BoundsTensor& logits, int64_t first,
 
 }  // namespace
 
-BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits, const BoundsTensor& targets,
-                           int64_t cols) {
+BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits,
+                           const BoundsTensor& targets, int64_t cols) {
   return one_for_each_row(logits, targets.size(), cols, [=](int64_t row, Tile& tile, int64_t i) {
     const auto loss_at = [&](int64_t at) { return loss_of(step, logits, row * cols, cols, at); };
     const Bounds target = targets[row];
@@ -134,7 +134,8 @@ BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits, const B
       return static_cast<int64_t>(std::clamp<Real>(at, -1, static_cast<Real>(cols)));
     };
     Bounds loss = loss_at(clamped(target.value));
-    for (int64_t other = clamped(target.low); target.low < target.high && other <= clamped(target.high); ++other)
+    for (int64_t other = clamped(target.low);
+         target.low < target.high && other <= clamped(target.high); ++other)
       loss.include(loss_at(other));
     tile.set(i, loss);
   });

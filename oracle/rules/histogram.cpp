@@ -18,7 +18,8 @@ BoundsTensor histogram(const RuleCall& call) {
     for (int64_t i = 0; i < tile.size(); ++i) {
       const double v = tile[i].value;
       const double place = std::trunc(rounded(rounded(v - lo) / width));
-      if (v >= lo && v < upper && place >= 0 && place < bins) ++(*counts)[static_cast<size_t>(place)];
+      if (v >= lo && v < upper && place >= 0 && place < bins)
+        ++(*counts)[static_cast<size_t>(place)];
     }
   });
   return BoundsTensor::derived(before.size(), {before}, [=](const Positions& wanted) {

@@ -100,16 +100,14 @@ struct MomentErrors {
 
 // The mean's error shifts every term alike, so it reaches the variance only as its square. On a
 // probe that sums to 0 the mean is exact, and then the squares may be too.
-MomentErrors two_pass_errors(const Norm& norm, const Array& x, double sigma,
-                             double underflow) {
+MomentErrors two_pass_errors(const Norm& norm, const Array& x, double sigma, double underflow) {
   const double sum_units = product_sum_units(x, norm.sum_depth);
   const double sum_error = gamma(sum_units) * x.abs().mean();
   const double mean = sum_error + gamma(kMeanUnits) * (std::abs(x.mean()) + sum_error) + underflow;
   const bool is_mean_exact = sum_units == 0 && x.sum() == 0;
   // A term is otherwise two differences and their product.
-  const double square_sum_units = is_mean_exact
-                                      ? product_sum_units(x.square(), norm.sum_depth)
-                                      : static_cast<double>(norm.sum_depth) + 3;
+  const double square_sum_units = is_mean_exact ? product_sum_units(x.square(), norm.sum_depth)
+                                                : static_cast<double>(norm.sum_depth) + 3;
   return {mean, sigma, std::hypot(sigma, mean), square_sum_units};
 }
 
@@ -133,8 +131,8 @@ Normalization by_deviation(const Norm& norm, const Array& x) {
   const double underflow =
       2 * kSmallestNormal + kQuotient * norm.model.underflow * static_cast<double>(norm.sum_depth);
   const bool is_two_pass = norm.has_two_pass_variance && std::isfinite(variance);
-  const MomentErrors errors = (is_two_pass ? two_pass_errors : welford_errors)(
-      norm, x, std::sqrt(variance), underflow);
+  const MomentErrors errors =
+      (is_two_pass ? two_pass_errors : welford_errors)(norm, x, std::sqrt(variance), underflow);
   result.least_drift = errors.mean;
   // The form x * factor - mean * factor rounds both, and once more with a scale folded in.
   result.drift_slope = 2 * kU;
@@ -152,8 +150,8 @@ Normalization by_deviation(const Norm& norm, const Array& x) {
 }
 
 /// Sets tile[i] to centred * factor * scale + bias, with the products in any order.
-void set_affine(const Norm& norm, const Normalization& row, double scale, double bias,
-                Tile& tile, int64_t i) {
+void set_affine(const Norm& norm, const Normalization& row, double scale, double bias, Tile& tile,
+                int64_t i) {
   const ErrorModel& model = norm.model;
   const Interval& factor = row.factor;
   const double centred = tile[i].value - row.centre;
@@ -176,8 +174,9 @@ void set_affine(const Norm& norm, const Normalization& row, double scale, double
     result.radius = normal_radius * std::abs(scale) + kU * std::abs(bias) +
                     model.flush_loss(scale) * most + model.underflow * (widest + kQuotient);
     // The mean may be scaled apart from x.
-    result.reach = std::max(widest, (std::abs(tile[i].value) + std::abs(row.centre)) * factor.high) *
-                   std::max(std::abs(scale), 1.0);
+    result.reach =
+        std::max(widest, (std::abs(tile[i].value) + std::abs(row.centre)) * factor.high) *
+        std::max(std::abs(scale), 1.0);
   }
   if (norm.allows_rewrites && row.centre != 0 && result.reach > kLargest) {
     tile.set(i, Bounds::anything(result.value));

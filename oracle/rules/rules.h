@@ -34,8 +34,8 @@ std::vector<Rule> norm_rules();
 std::vector<Rule> histogram_rules();
 
 /// `logits` is rows × cols.
-BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits, const BoundsTensor& targets,
-                           int64_t cols);
+BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits,
+                           const BoundsTensor& targets, int64_t cols);
 
 /// A tensor whose elements follow from a summary of their row. `summarize` takes a row's index, and
 /// `answer` takes the positions wanted and a function from a position to its row's summary.
@@ -47,9 +47,10 @@ BoundsTensor from_row_summaries(const BoundsTensor& x, int64_t cols, Summarize s
   constexpr int64_t kShortRow = 8;
   const int64_t rows = cols == 0 ? 0 : x.size() / cols;
   auto all = std::make_shared<std::vector<Summary>>(cols > kShortRow ? rows : 0);
-  parallel_ranges(std::ssize(*all), 1 + 16 * Tile::kLength / (cols + 1), [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; ++row) (*all)[row] = summarize(row);
-  });
+  parallel_ranges(std::ssize(*all), 1 + 16 * Tile::kLength / (cols + 1),
+                  [&](int64_t first, int64_t end) {
+                    for (int64_t row = first; row < end; ++row) (*all)[row] = summarize(row);
+                  });
   return BoundsTensor::derived(x.size(), {x, x, x}, [=](const Positions& wanted) {
     int64_t start = -cols;
     Summary held{};

@@ -99,7 +99,8 @@ Row summarize(const BoundsTensor& x, int64_t first, int64_t cols, const ErrorMod
     for_each_tile([&](const Tile& tile) {
       for (int64_t i = 0; i < tile.size(); ++i) {
         const Logit own(tile, i);
-        row.doubt = std::max({row.doubt, own.value + own.above - row.peak, own.value == row.peak ? own.below : 0});
+        row.doubt = std::max(
+            {row.doubt, own.value + own.above - row.peak, own.value == row.peak ? own.below : 0});
       }
     });
   }
@@ -120,8 +121,8 @@ Row summarize(const BoundsTensor& x, int64_t first, int64_t cols, const ErrorMod
   // An online softmax rescales its sum, by a product with an exp, only when the maximum grows.
   const int64_t additions = std::min(depth, live - 1);
   const int64_t rescalings = std::min(depth, live - (row.doubt == 0 ? ties : 1));
-  const double growth = 1 + gamma(static_cast<double>(additions) +
-                                  (kFunction + 1) * static_cast<double>(rescalings));
+  const double growth =
+      1 + gamma(static_cast<double>(additions) + (kFunction + 1) * static_cast<double>(rescalings));
   row.sum_high *= growth;
   row.sum_low /= growth;
   if (!std::isfinite(row.sum_high / row.sum_low)) row.state = Row::unknown;
@@ -174,10 +175,12 @@ BoundsTensor softmax(const RuleCall& call) {
   const bool may_prescale = call.step.contract().allows_rewrites();
   const auto of_row = [=, cols = call.cols, depth = call.sum_depth()](int64_t index) {
     Summary summary{summarize(x, index * cols, cols, model, depth)};
-    if (may_prescale && summary.row.state == Row::defined && std::abs(summary.row.peak) >= kLargestPrescaled)
+    if (may_prescale && summary.row.state == Row::defined &&
+        std::abs(summary.row.peak) >= kLargestPrescaled)
       summary.row.state = Row::unknown;
     if (IsLogarithm)
-      summary = {summary.row, std::log1p(summary.row.rest), radius_of_logarithm(model, summary.row)};
+      summary = {summary.row, std::log1p(summary.row.rest),
+                 radius_of_logarithm(model, summary.row)};
     return summary;
   };
   return from_row_summaries(

@@ -49,7 +49,8 @@ class Sampler {
     Bounds bounds = Bounds::exactly(held);
     if (std::is_floating_point_v<T> && std::isfinite(held) && random_() % 3 == 0) {
       // A ball, with what is held at its very edge.
-      const Real offset = std::ldexp(random_() % 2 == 0 ? held : -held, -static_cast<int>(random_() % 24));
+      const Real offset =
+          std::ldexp(random_() % 2 == 0 ? held : -held, -static_cast<int>(random_() % 24));
       return {Bounds::around(held + offset, std::abs(offset)), held};
     }
     for (uint64_t others = random_() % 3; others > 0; --others) {
@@ -72,11 +73,15 @@ struct OneStep {
 
   static BoundsTensor of(const Bounds& x) { return BoundsTensor::uniform(1, x); }
   Bounds rounded(const BoundsTensor& x) const {
-    Bounds result = is_float(step.math.dtype()) ? loosened(step, x, {.units = 1, .is_of_itself = true}, 0)[0] : x[0];
+    Bounds result = is_float(step.math.dtype())
+                        ? loosened(step, x, {.units = 1, .is_of_itself = true}, 0)[0]
+                        : x[0];
     result.free_zero_sign();
     return result;
   }
-  Bounds unary(Unary::Op op, const Bounds& x) const { return rounded(elementwise(step, op, of(x))); }
+  Bounds unary(Unary::Op op, const Bounds& x) const {
+    return rounded(elementwise(step, op, of(x)));
+  }
   Bounds binary(Binary::Op op, const Bounds& a, const Bounds& b) const {
     return rounded(elementwise(step, op, of(a), of(b)));
   }
@@ -96,14 +101,28 @@ void expect_float_bounds_hold(DType dtype) {
   for (int i = 0; i < 20000; ++i) {
     const auto [a, x] = sampler.sample();
     const auto [b, y] = sampler.sample();
-    const std::array<T, 16> unary{-x, std::abs(x), std::exp(x), std::log(x), std::sqrt(x),
-        static_cast<T>(std::tanh(Real{x})), std::sin(x), std::cos(x), std::tan(x), std::erf(x),
-        1 / std::sqrt(x), std::exp2(x), std::expm1(x), std::log1p(x), std::nearbyint(x), std::floor(x)};
+    const std::array<T, 16> unary{-x,
+                                  std::abs(x),
+                                  std::exp(x),
+                                  std::log(x),
+                                  std::sqrt(x),
+                                  static_cast<T>(std::tanh(Real{x})),
+                                  std::sin(x),
+                                  std::cos(x),
+                                  std::tan(x),
+                                  std::erf(x),
+                                  1 / std::sqrt(x),
+                                  std::exp2(x),
+                                  std::expm1(x),
+                                  std::log1p(x),
+                                  std::nearbyint(x),
+                                  std::floor(x)};
     for (size_t op = 0; op < unary.size(); ++op) {
       ASSERT_TRUE(arithmetic.unary(static_cast<Unary::Op>(op), a).contains(unary.at(op)))
           << Unary::kNames.names.at(op) << " of " << x << " in " << to_string(a);
     }
-    const std::array<T, 7> binary{x + y, x - y, x * y, x / y, std::fmax(x, y), std::fmin(x, y), std::pow(x, y)};
+    const std::array<T, 7> binary{x + y,           x - y,           x * y,         x / y,
+                                  std::fmax(x, y), std::fmin(x, y), std::pow(x, y)};
     for (size_t op = 0; op < binary.size(); ++op) {
       ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(op), a, b).contains(binary.at(op)))
           << Binary::kNames.names.at(op) << " of " << x << " in " << to_string(a) << " and " << y
@@ -111,7 +130,9 @@ void expect_float_bounds_hold(DType dtype) {
     }
     const std::array holds{(x < y), x <= y, (x > y), x >= y, x == y, x != y};
     for (size_t op = 0; op < holds.size(); ++op) {
-      ASSERT_TRUE(compare(arithmetic.step, static_cast<Compare::Op>(op), OneStep::of(a), OneStep::of(b))[0].contains(holds.at(op) ? 1 : 0));
+      ASSERT_TRUE(
+          compare(arithmetic.step, static_cast<Compare::Op>(op), OneStep::of(a), OneStep::of(b))[0]
+              .contains(holds.at(op) ? 1 : 0));
     }
 
     const auto [c, z] = sampler.sample();
@@ -143,7 +164,8 @@ TEST(Bounds, HoldForIntegersThatWrap) {
     }
     const std::array bitwise{y == 0 ? x : x % y, x << (y & 31), x >> (y & 31), x & y, x | y, x ^ y};
     for (size_t op = 0; op < bitwise.size(); ++op) {
-      ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(Binary::rem + op), a, b).contains(static_cast<int32_t>(bitwise.at(op))))
+      ASSERT_TRUE(arithmetic.binary(static_cast<Binary::Op>(Binary::rem + op), a, b)
+                      .contains(static_cast<int32_t>(bitwise.at(op))))
           << Binary::kNames.names.at(Binary::rem + op) << " of " << x << " and " << y;
     }
     ASSERT_TRUE(arithmetic.unary(Unary::abs, a).contains(static_cast<int32_t>(std::abs(x))));

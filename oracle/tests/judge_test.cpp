@@ -1,6 +1,6 @@
 #include "core/base/tests/support.h"
-#include "oracle/oracle.h"
 #include "oracle/judge/offenders.h"
+#include "oracle/oracle.h"
 #include "oracle/tests/support.h"
 
 namespace assay {
@@ -19,9 +19,11 @@ OpCall call_of(std::string_view op, const std::vector<Values>& inputs, Scalars s
   return call;
 }
 
-bool admits(const OpCall& call, double first_result, const Contract& contract = Contract::strict()) {
+bool admits(const OpCall& call, double first_result,
+            const Contract& contract = Contract::strict()) {
   const BoundsTensor allowed = allowed_results(call, contract);
-  return oracle::admits(allowed.read(0, 1), 0, Scalar::from_double(call.dtype, first_result), allowed.traits.has_signed_zeros);
+  return oracle::admits(allowed.read(0, 1), 0, Scalar::from_double(call.dtype, first_result),
+                        allowed.traits.has_signed_zeros);
 }
 
 Outcome judge_values(const OpCall& call, const Values& result) {
@@ -176,7 +178,8 @@ TEST(Judge, PoisonIsUnwrittenEvenWhereNanIsRight) {
   HostTensor result(DType::f32, {1, 2}, {kNaN, kNaN});
   EXPECT_EQ(judge(call, Contract::strict(), result).verdict, Verdict::pass);
   result.put(1, poison(DType::f32));
-  EXPECT_EQ(judge(call, Contract::strict(), result).finding.value().kind, FindingKind::unwritten_output);
+  EXPECT_EQ(judge(call, Contract::strict(), result).finding.value().kind,
+            FindingKind::unwritten_output);
 }
 
 TEST(Judge, VacuousCasesAreUndecidedButCanStillFail) {
@@ -267,7 +270,8 @@ TEST(Judge, TakesALongRowAsOne) {
 TEST(Oracle, KeepsItsDigitsInTheTails) {
   const double tail = std::log1p(2 * std::exp(-30.0));
   EXPECT_NEAR(true_result(call_of("log_softmax", {{0, -30, -30}})).value(0) / tail, -1, 0x1p-23);
-  const Example loss("input x: f32[n=3]; output sparse_cross_entropy(x, constant(i32, 0), axis=n)", {{0, -50, -50}});
+  const Example loss("input x: f32[n=3]; output sparse_cross_entropy(x, constant(i32, 0), axis=n)",
+                     {{0, -50, -50}});
   EXPECT_NEAR(loss.truth()[0] / (2 * std::exp(-50.0)), 1, 0x1p-23);
   const Example gelu("input x: f32; output gelu_erf(x)", {{-10}});
   EXPECT_NEAR(gelu.truth()[0] / -7.619853024160527e-23, 1, 0x1p-23);

@@ -91,10 +91,10 @@ const Named<Formula>& formulas() {
       {"softmax", [](const Row& x, const Precise&, S s) { return exp(x[0] - s.peak) / s.exp_sum; }},
       {"log_softmax",
        [](const Row& x, const Precise&, S s) { return x[0] - s.peak - log(s.exp_sum); }},
-      {"rmsnorm",
-       [](const Row& x, const Precise& eps, S s) { return x[0] * x[1] / sqrt(s.mean_square + eps); }},
-      {"layernorm",
-       [](const Row& x, const Precise& eps, S s) { return (x[0] - s.mean) / sqrt(s.variance + eps); }},
+      {"rmsnorm", [](const Row& x, const Precise& eps,
+                     S s) { return x[0] * x[1] / sqrt(s.mean_square + eps); }},
+      {"layernorm", [](const Row& x, const Precise& eps,
+                       S s) { return (x[0] - s.mean) / sqrt(s.variance + eps); }},
       {"layernorm_affine", [](const Row& x, const Precise& eps, S s) {
          return (x[0] - s.mean) / sqrt(s.variance + eps) * x[1] + x[2];
        }}};
@@ -124,7 +124,8 @@ void expect_oracle_agrees(const OpSignature& op, int64_t length, double centre, 
     // The oracle's own error must vanish beside the radius, and beside the smallest subnormal.
     const Bounds own = allowed[i];
     ASSERT_NEAR(static_cast<double>(own.value), truth,
-                0x1p-20 * (static_cast<double>(own.high - own.value) + 0x1p-149) + 0x1p-52 * std::abs(truth))
+                0x1p-20 * (static_cast<double>(own.high - own.value) + 0x1p-149) +
+                    0x1p-52 * std::abs(truth))
         << op.name << " at " << i << " of " << length << ", about " << centre << " ± " << spread;
     ASSERT_TRUE(own.admits(Scalar::from_double(DType::f32, truth)));
   }

@@ -22,7 +22,8 @@ TEST(NoiseLimits, HoldForGaussianErrorsOfAnyRank) {
     int over = 0;
     int over_if_tripled = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
-      const double limit = oracle::limit_of_energy(Eigen::MatrixXd::NullaryExpr(32, rank, normal), 3);
+      const double limit =
+          oracle::limit_of_energy(Eigen::MatrixXd::NullaryExpr(32, rank, normal), 3);
       const double energy = Eigen::VectorXd::NullaryExpr(rank, normal).squaredNorm();
       over += energy > limit ? 1 : 0;
       over_if_tripled += 9 * energy > limit ? 1 : 0;
@@ -65,9 +66,9 @@ class WideLayernorm : public testing::Test {
 };
 
 TEST_F(WideLayernorm, NoiseTellsAVarianceOverNMinusOneFromWelford) {
-  for (const char* formula :
-       {"output layernorm(x, 1e-5, over=[cols])",
-        "c = x - reduce_mean(x, over=[cols]); output c * rsqrt(reduce_mean(c * c, over=[cols]) + 1e-5)"}) {
+  for (const char* formula : {"output layernorm(x, 1e-5, over=[cols])",
+                              "c = x - reduce_mean(x, over=[cols]); output c * rsqrt(reduce_mean(c "
+                              "* c, over=[cols]) + 1e-5)"}) {
     const Example norm(std::string("input x: f32[rows=4, cols=16384];") + formula, {x});
     const Outcome right = norm.judge({normalized(kCols)}, true);
     EXPECT_EQ(right.verdict, Verdict::pass);
@@ -76,7 +77,8 @@ TEST_F(WideLayernorm, NoiseTellsAVarianceOverNMinusOneFromWelford) {
     // The worst case alone admits it, and the test is unsound on data that is not random.
     const Outcome unaided = norm.judge({normalized(kCols - 1)});
     EXPECT_EQ(unaided.verdict, Verdict::pass);
-    EXPECT_LT(right.evidence.typical_resolution.value(), unaided.evidence.typical_resolution.value());
+    EXPECT_LT(right.evidence.typical_resolution.value(),
+              unaided.evidence.typical_resolution.value());
   }
 }
 

@@ -114,8 +114,9 @@ TEST(ProgramOracle, ALargeOutputDoesNotCoverForAVacuousOne) {
 TEST(ProgramOracle, AnUnwrittenElementIsSeenWhereNanIsRight) {
   std::vector candidate{HostTensor(DType::f32, {1})};
   candidate[0].put(0, poison(DType::f32));
-  EXPECT_EQ(Example("output constant(f32[n=1], nan)", {}).judge_tensors(candidate).finding.value().kind,
-            FindingKind::unwritten_output);
+  EXPECT_EQ(
+      Example("output constant(f32[n=1], nan)", {}).judge_tensors(candidate).finding.value().kind,
+      FindingKind::unwritten_output);
 }
 
 }  // namespace

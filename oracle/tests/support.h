@@ -24,14 +24,21 @@ class Example {
       results.push_back(tensor_for(output, outputs.at(results.size())));
     return judge_tensors(results, has_random_values);
   }
-  Outcome judge_tensors(const std::vector<HostTensor>& results, bool has_random_values = false) const {
+  Outcome judge_tensors(const std::vector<HostTensor>& results,
+                        bool has_random_values = false) const {
     Candidate candidate;
     for (const HostTensor& result : results) candidate.push_back(&result);
     return assay::judge(problem(has_random_values), {&candidate, 1}).front();
   }
-  bool passes(const std::vector<Values>& outputs) const { return judge(outputs).verdict == Verdict::pass; }
-  bool fails(const std::vector<Values>& outputs) const { return judge(outputs).verdict == Verdict::fail; }
-  Values truth(size_t output = 0) const { return problem(false).true_results().at(output).values(); }
+  bool passes(const std::vector<Values>& outputs) const {
+    return judge(outputs).verdict == Verdict::pass;
+  }
+  bool fails(const std::vector<Values>& outputs) const {
+    return judge(outputs).verdict == Verdict::fail;
+  }
+  Values truth(size_t output = 0) const {
+    return problem(false).true_results().at(output).values();
+  }
 
  private:
   DType stored(DType declared) const { return declared == DType::f32 ? stored_ : declared; }
@@ -41,8 +48,14 @@ class Example {
   }
 
   Problem problem(bool has_random_values) const {
-    const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& { return op_named(call.target); };
-    Problem made{program_, {}, Problem::declared_results(program_), {.signatures = by_name, .contract = contract_}, has_random_values};
+    const auto by_name = [](const tensor::CustomCall& call) -> const OpSignature& {
+      return op_named(call.target);
+    };
+    Problem made{program_,
+                 {},
+                 Problem::declared_results(program_),
+                 {.signatures = by_name, .contract = contract_},
+                 has_random_values};
     for (const HostTensor& input : inputs_) made.inputs.push_back(BoundsTensor::of(input));
     for (BufferDesc& result : made.results) result.dtype = stored(result.dtype);
     return made;

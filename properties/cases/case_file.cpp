@@ -204,7 +204,8 @@ std::string encode_case(const Subject& subject, const Case& test, const Finding&
   const OpCall call = make_call(subject.op(), subject.dtype(), test);
   Json inputs = Json::object();
   for (const auto& [name, input] : test.inputs)
-    inputs[name] = encode_input(input, call.buffer(name), test.is_sampled, call.has_random_values && is_float(call.buffer(name).dtype()));
+    inputs[name] = encode_input(input, call.buffer(name), test.is_sampled,
+                                call.has_random_values && is_float(call.buffer(name).dtype()));
   Json root{{"format", kFormat},
             {"version", kFormatVersion},
             {"target", subject.target()},

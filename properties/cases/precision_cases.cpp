@@ -25,14 +25,17 @@ class PrecisionCases {
     constexpr std::array<int64_t, 3> kLengths{64, 4096, 65536};
     for (const auto& [name, range] : ranges_) {
       std::set<int64_t> lengths;
-      for (const int64_t length : kLengths) lengths.insert(std::clamp(length, range.min, range.max));
+      for (const int64_t length : kLengths)
+        lengths.insert(std::clamp(length, range.min, range.max));
       for (const int64_t length : lengths) {
         if (length < 4 || floats_.empty()) continue;
-        if (const std::optional<Sizes> sizes = sizes_with(name, length, 3)) add_spikes(name, *sizes);
+        if (const std::optional<Sizes> sizes = sizes_with(name, length, 3))
+          add_spikes(name, *sizes);
         if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
       }
     }
-    std::ranges::stable_sort(cases_, {}, [&](const Case& test) { return run_steps(subject_, test); });
+    std::ranges::stable_sort(cases_, {},
+                             [&](const Case& test) { return run_steps(subject_, test); });
     return std::move(cases_);
   }
 
@@ -72,7 +75,8 @@ class PrecisionCases {
   void add_spikes(const std::string& name, const Sizes& sizes) {
     const Recipe quiet{Pattern::positive, -3};
     for (const BufferSpec* spec : floats_) {
-      const auto place = std::ranges::find(spec->axes.rbegin(), spec->axes.rend(), name) - spec->axes.rbegin();
+      const auto place =
+          std::ranges::find(spec->axes.rbegin(), spec->axes.rend(), name) - spec->axes.rbegin();
       if (place >= std::min<int64_t>(std::ssize(spec->axes), 2)) continue;
       for (const int level : {3, 5, 7, 9, 12})
         add(sizes, spec, {place == 0 ? Pattern::first_column : Pattern::first_row, level}, quiet);

@@ -14,7 +14,8 @@ namespace {
 constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
-    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive", "scaled_rows", "first_column", "last_column", "first_row", "last_row");
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive", "scaled_rows",
+    "first_column", "last_column", "first_row", "last_row");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {

@@ -5,9 +5,9 @@
 
 #include "core/base/util/integer.h"
 #include "core/base/util/parallel.h"
-#include "oracle/ulp.h"
 #include "oracle/judge/offenders.h"
 #include "oracle/oracle.h"
+#include "oracle/ulp.h"
 
 namespace assay {
 namespace {
@@ -115,7 +115,8 @@ std::vector<ExhaustiveResult> check_every_input(const std::vector<Contender>& co
       const Execution run = device->execute(task);
       parts.push_back(run.finding
                           ? ExhaustiveRecord{}
-                          : measure_errors(call.buffer("src"), expected, bounds.traits.has_signed_zeros, run.results.front()));
+                          : measure_errors(call.buffer("src"), expected,
+                                           bounds.traits.has_signed_zeros, run.results.front()));
     }
     const std::scoped_lock lock(mutex);
     for (size_t i = 0; i < parts.size(); ++i) scores[i].add(index, parts[i]);

@@ -128,7 +128,6 @@ void Stages::explain(Failure& failure) {
   end(Verdict::fail, fmt::format("{} on {}{}{}", name_of(failure.finding.kind), failure.backend,
                                  diagnosis.conditions.empty() ? "" : ", only when ",
                                  fmt::join(diagnosis.conditions, " and ")));
-
 }
 
 void Stages::name_looser_contract(Failure& failure) const {
@@ -141,8 +140,11 @@ void Stages::name_looser_contract(Failure& failure) const {
   };
   const auto looser = looser_contracts(subject_->contract(failure.shrunk));
   for (size_t i = 0; i < looser.size(); ++i) {
-    // A long sum in a half may be allowed almost anything, so only the small case has to be decided.
-    if (verdict_of(failure.shrunk, i) != Verdict::pass || verdict_of(failure.original, i) == Verdict::fail) continue;
+    // A long sum in a half may be allowed almost anything, so only the small case has to be
+    // decided.
+    if (verdict_of(failure.shrunk, i) != Verdict::pass ||
+        verdict_of(failure.original, i) == Verdict::fail)
+      continue;
     failure.leads.push_back(fmt::format("this result is within what {} allows", looser[i].first));
     return;
   }
@@ -150,8 +152,8 @@ void Stages::name_looser_contract(Failure& failure) const {
 
 CheckResult Stages::finish() && {
   const bool has_run = !drawn_on_.empty() && !result_.failure;
-  if (has_run && check_edges() && check_precision() && check_knob_values() && end_cases() && options_.validates &&
-      check_shapes() && check_repeats())
+  if (has_run && check_edges() && check_precision() && check_knob_values() && end_cases() &&
+      options_.validates && check_shapes() && check_repeats())
     check_large();
 
   std::vector<std::string> names;

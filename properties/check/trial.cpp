@@ -168,9 +168,9 @@ Outcome hold_to(const NanHabit& habit, const Subject& subject, const Case& test,
   contract.nan = habit.rule;
   Outcome outcome = run_trial(subject, test, {&device}, {.contract = contract}).front();
   if (outcome.finding) {
-    outcome.finding->message += fmt::format(
-        "; its max and min {} NaN at {}, so they must always do so", kNanRuleNames[habit.rule],
-        format_sizes(subject.op().sizes, habit.sizes));
+    outcome.finding->message +=
+        fmt::format("; its max and min {} NaN at {}, so they must always do so",
+                    kNanRuleNames[habit.rule], format_sizes(subject.op().sizes, habit.sizes));
   }
   return outcome;
 }

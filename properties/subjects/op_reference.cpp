@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/catalog/catalog.h"
+#include "oracle/oracle.h"
 #include "properties/cases/case.h"
 #include "properties/subjects/reference.h"
-#include "oracle/oracle.h"
 
 namespace assay {
 namespace {

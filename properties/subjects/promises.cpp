@@ -24,7 +24,8 @@ std::optional<std::string> find_fault_in_alignment(int64_t bytes) {
 
 std::vector<std::pair<std::string, Contract>> looser_contracts(const Contract& own) {
   std::vector<std::pair<std::string, Contract>> all;
-  if (own.nan != NanRule::either) all.emplace_back("nan = \"either\"", own).second.nan = NanRule::either;
+  if (own.nan != NanRule::either)
+    all.emplace_back("nan = \"either\"", own).second.nan = NanRule::either;
   if (!own.rounds_between_steps)
     all.emplace_back("intermediates = \"half\"", own).second.rounds_between_steps = true;
   for (const Accuracy looser : {Accuracy::fast, Accuracy::tf32}) {
@@ -34,7 +35,8 @@ std::vector<std::pair<std::string, Contract>> looser_contracts(const Contract& o
   }
   for (const DType half : {DType::f16, DType::bf16}) {
     if (own.accumulator != DType::bf16 && own.accumulator != half)
-      all.emplace_back(fmt::format("accumulator = \"{}\"", name_of(half)), own).second.accumulator = half;
+      all.emplace_back(fmt::format("accumulator = \"{}\"", name_of(half)), own).second.accumulator =
+          half;
   }
   return all;
 }

@@ -3,12 +3,12 @@
 #include <memory>
 #include <set>
 
+#include <functional>
 #include "core/base/error.h"
 #include "core/base/finding.h"
 #include "core/base/op.h"
 #include "core/device/task.h"
 #include "oracle/contract.h"
-#include <functional>
 
 namespace assay {
 

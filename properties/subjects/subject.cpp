@@ -78,7 +78,8 @@ std::optional<std::string> Subject::find_broken_promise(const Case& test) const 
       const double value = input.value(i);
       if (must_be_finite && as_finite(value, input.dtype()) != value)
         return fmt::format("{} holds {:g}, which values = \"finite\" rules out", spec.name, value);
-      if (bins.range && (input.at(i).to_integer() < bins.range->min || input.at(i).to_integer() > bins.range->max))
+      if (bins.range && (input.at(i).to_integer() < bins.range->min ||
+                         input.at(i).to_integer() > bins.range->max))
         return fmt::format("{} holds {}, which is outside its range", spec.name, value);
       if (must_be_in_range && (value < 0 || value >= count))
         return fmt::format("{} holds {}, which indices = \"in_range\" rules out", spec.name, value);

@@ -5,12 +5,12 @@
 #include <numbers>
 
 #include "core/base/tests/support.h"
-#include "properties/cases/case_source.h"
-#include "properties/subjects/catalog/catalog_subject.h"
-#include "oracle/oracle.h"
+#include "core/tensor/composite.h"
 #include "oracle/evaluate.h"
 #include "oracle/judge/judge.h"
-#include "core/tensor/composite.h"
+#include "oracle/oracle.h"
+#include "properties/cases/case_source.h"
+#include "properties/subjects/catalog/catalog_subject.h"
 
 namespace assay {
 namespace {
@@ -275,10 +275,16 @@ Outcome judge_as(Form form, const Rewrite& rewrite, const OpCall& call, const Ho
     contract.has_two_pass_variance = rewrite.has_two_pass_variance;
   }
   if (form != written_out) return judge(call, contract, result);
-  const tensor::Program program = tensor::expand_composites(*oracle::definition_of(*call.op, call.sizes));
+  const tensor::Program program =
+      tensor::expand_composites(*oracle::definition_of(*call.op, call.sizes));
   const Candidate candidate{&result};
-  return judge({program, Problem::inputs_of(program, call), Problem::declared_results(program),
-                {.contract = contract}, call.has_random_values}, {&candidate, 1}).front();
+  return judge({program,
+                Problem::inputs_of(program, call),
+                Problem::declared_results(program),
+                {.contract = contract},
+                call.has_random_values},
+               {&candidate, 1})
+      .front();
 }
 
 /// The first finding over generated cases, or nothing.

@@ -17,9 +17,32 @@ constexpr std::array kDTypes{DType::i1,   DType::i32, DType::i64, DType::f16,
 /// Values at the edges of every dtype, some of them just off a midpoint of a narrower one.
 HostTensor awkward_values(DType dtype) {
   std::vector<Scalar> values;
-  for (const double value :
-       {0.0, 1.0, 2.5, 7.0, 33.0, 0.1, 0x1p-149, 0x1p-25, 0x1.8p-24, 65519.99999, 65520.0, 0x1p-10, 0x1.8p-9, 0x1.8p-16, 1.0625, 1.125, 464.0, 61440.0,
-        0x1.00200001p0, 0x1.01000001p0, 0x1p31, 0x1p63, 3.4e38, 1e300, kInf, kNaN}) {
+  for (const double value : {0.0,
+                             1.0,
+                             2.5,
+                             7.0,
+                             33.0,
+                             0.1,
+                             0x1p-149,
+                             0x1p-25,
+                             0x1.8p-24,
+                             65519.99999,
+                             65520.0,
+                             0x1p-10,
+                             0x1.8p-9,
+                             0x1.8p-16,
+                             1.0625,
+                             1.125,
+                             464.0,
+                             61440.0,
+                             0x1.00200001p0,
+                             0x1.01000001p0,
+                             0x1p31,
+                             0x1p63,
+                             3.4e38,
+                             1e300,
+                             kInf,
+                             kNaN}) {
     values.push_back(Scalar::from_double(dtype, value));
     values.push_back(Scalar::from_double(dtype, -value));
   }
@@ -176,11 +199,13 @@ TEST_P(Lanewise, FusesOnlyWhenAsked) {
 TEST_P(Lanewise, MathsFunctionsKeepTheirBounds) {
   using Truth = long double (*)(long double);
   const std::vector<std::tuple<Unary::Op, Truth, double>> functions{
-      {Unary::sqrt, sqrtl, 0}, {Unary::rsqrt, [](long double x) { return 1 / sqrtl(x); }, 2},
-      {Unary::exp, expl, 2},   {Unary::exp2, exp2l, 2},
-      {Unary::log, logl, 2},   {Unary::tanh, tanhl, 2},
-      {Unary::sin, sinl, 2},   {Unary::cos, cosl, 2},
-      {Unary::tan, tanl, 4}, {Unary::erf, erfl, 2}, {Unary::expm1, expm1l, 2}, {Unary::log1p, log1pl, 2}, {Unary::round, nearbyintl, 0}, {Unary::floor, floorl, 0}};
+      {Unary::sqrt, sqrtl, 0},       {Unary::rsqrt, [](long double x) { return 1 / sqrtl(x); }, 2},
+      {Unary::exp, expl, 2},         {Unary::exp2, exp2l, 2},
+      {Unary::log, logl, 2},         {Unary::tanh, tanhl, 2},
+      {Unary::sin, sinl, 2},         {Unary::cos, cosl, 2},
+      {Unary::tan, tanl, 4},         {Unary::erf, erfl, 2},
+      {Unary::expm1, expm1l, 2},     {Unary::log1p, log1pl, 2},
+      {Unary::round, nearbyintl, 0}, {Unary::floor, floorl, 0}};
   // A stride through all f32 bit patterns, then a dense run over the range where exp is finite.
   constexpr int64_t kCount = 1 << 16;
   HostTensor singles(DType::f32, {2 * kCount});

@@ -78,7 +78,8 @@ Tensor attention(const Operands& in, const CompositeOptions& options) {
   Tensor scores = q.apply(DotGeneral{options.contract, options.batch}, {in[1]}) /
                   q.number(std::sqrt(std::max(depth, 1.0)));
   if (in.size() > 3 && in[3].dtype() == DType::i1) {
-    scores = in[3].spread(scores.axes())
+    scores = in[3]
+                 .spread(scores.axes())
                  .apply(Select{}, {scores, q.number(-HUGE_VAL).spread(scores.axes())});
   } else if (in.size() > 3) {
     scores = scores + in[3].spread(scores.axes());
@@ -96,8 +97,9 @@ Tensor histogram(const Operands& in, const CompositeOptions& options) {
     throw InputError("it takes two vectors and two scalars");
   const Tensor v = data.reshaped({{unused_name("value", in), data.type().elements()}});
   const Tensor upper = in[2] + v.number(static_cast<double>(counts.extent(options.axis))) * in[3];
-  const Tensor is_counted = v.combine(Compare{Compare::ge}, in[2])
-                                .combine(Binary{Binary::bit_and}, v.combine(Compare{Compare::lt}, upper));
+  const Tensor is_counted =
+      v.combine(Compare{Compare::ge}, in[2])
+          .combine(Binary{Binary::bit_and}, v.combine(Compare{Compare::lt}, upper));
   return counts.apply(ScatterAdd{options.axis}, {((v - in[2]) / in[3]).apply(Convert{DType::i64}),
                                                  is_counted.apply(Convert{counts.dtype()})});
 }

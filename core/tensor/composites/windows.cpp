@@ -116,7 +116,12 @@ std::vector<Definition> window_definitions() {
   const Definition::Words plain{"stride", "dilation", "padding", "groups"};
   const Definition::Words transposed{"stride", "dilation", "padding", "output_padding", "groups"};
   return {{"conv", 2, 2, Takes::numbers, {"window", "contract"}, plain, convolution<false>},
-          {"conv_transpose", 2, 2, Takes::numbers, {"window", "contract"}, transposed,
+          {"conv_transpose",
+           2,
+           2,
+           Takes::numbers,
+           {"window", "contract"},
+           transposed,
            convolution<true>},
           {"max_pool", 1, 1, Takes::numbers, {"over", "size"}, sliding, pool<false>},
           {"avg_pool", 1, 1, Takes::floats, {"over", "size"}, sliding, pool<true>}};

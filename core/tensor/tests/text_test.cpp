@@ -186,9 +186,12 @@ TEST(TensorText, TheFrozenSamplesHaveEveryOperation) {
   expect_round_trip(parsed.program);
 
   std::vector<std::string_view> used = mnemonics_of(parsed.program);
-  std::ranges::copy(mnemonics_of(parse_program(read_text(frozen / "every_operation.v1.tensor", 1)).program), std::back_inserter(used));
+  std::ranges::copy(
+      mnemonics_of(parse_program(read_text(frozen / "every_operation.v1.tensor", 1)).program),
+      std::back_inserter(used));
   used.emplace_back("parameter");
-  for (const Operation& operation : all_operations()) EXPECT_THAT(used, testing::Contains(mnemonic(operation)));
+  for (const Operation& operation : all_operations())
+    EXPECT_THAT(used, testing::Contains(mnemonic(operation)));
 }
 
 TEST(TensorText, ANewerVersionIsRefusedBeforeAnyOfItIsRead) {

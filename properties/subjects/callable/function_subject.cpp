@@ -170,11 +170,11 @@ std::shared_ptr<const Subject> function_subject(std::string_view specification,
   if (const auto fault = find_fault_in_alignment(options.alignment)) throw InputError("{}", *fault);
   usage.alignment = options.alignment;
   usage.scalars = ranges_for(op, options);
-  const Named<std::string> words{{"values", options.values},
-                                 {"indices", options.indices},
-                                 {"accuracy", options.accuracy},
-                                 {"nan", options.nan},
-                                 {"variance", options.variance}, {"intermediates", options.intermediates}, {"accumulator", options.accumulator}};
+  const Named<std::string> words{
+      {"values", options.values},          {"indices", options.indices},
+      {"accuracy", options.accuracy},      {"nan", options.nan},
+      {"variance", options.variance},      {"intermediates", options.intermediates},
+      {"accumulator", options.accumulator}};
   Contract contract;
   read_promises(
       [&](const char* key, auto& choices) { return choice_among(key, words.at(key), choices); },

@@ -70,11 +70,14 @@ BufferTable::BufferTable(const Setting& table, const std::vector<BufferDesc>& bu
   for (const BufferDesc& buffer : buffers) {
     if (!buffer.overwrites) continue;
     const std::string& input = buffers[*buffer.overwrites].name;
-    if (!find_named(entries_, buffer.name)) entries_.push_back({buffer.name, table.origin, buffer.dtype});
+    if (!find_named(entries_, buffer.name))
+      entries_.push_back({buffer.name, table.origin, buffer.dtype});
     Entry& entry = *find_named(entries_, buffer.name);
     if (entry.updates == input) continue;
-    if (!entry.updates.empty() || entry.preset || !entry.strides.empty() || partner_of(input) != input)
-      table.fail("the program says that {} updates {}, so [buffers] cannot say otherwise", buffer.name, input);
+    if (!entry.updates.empty() || entry.preset || !entry.strides.empty() ||
+        partner_of(input) != input)
+      table.fail("the program says that {} updates {}, so [buffers] cannot say otherwise",
+                 buffer.name, input);
     entry.updates = input;
   }
 }

@@ -31,7 +31,8 @@ class ManifestReader {
   void read_buffers() {
     const std::optional<Setting> table = root_.find("buffers");
     manifest_.buffers =
-        BufferTable(table ? *table : Setting::empty_table("[buffers]", root_.origin), buffers_, manifest_.reference->dtype(), manifest_.constraints.names());
+        BufferTable(table ? *table : Setting::empty_table("[buffers]", root_.origin), buffers_,
+                    manifest_.reference->dtype(), manifest_.constraints.names());
     const Bindings bindings =
         manifest_.constraints.bind(manifest_.witness.knobs, manifest_.witness.sizes);
     manifest_.buffers.lay_out(bindings, buffers_);
@@ -205,10 +206,10 @@ std::string target_for(const std::filesystem::path& file) {
 
 const std::vector<std::string>& manifest_keys() {
   static const std::vector<std::string> keys{
-      "op",      "program",      "dtype",     "source",  "entry",   "args",      "grid",
-      "block",   "shared_bytes", "require",   "values",  "indices", "alignment", "accuracy",
-      "nan",     "variance",     "sum_depth", "defines", "include", "options",   "in_place",
-      "timeout", "version",      "domain", "buffers", "intermediates", "accumulator"};
+      "op",      "program",      "dtype",     "source",  "entry",         "args",       "grid",
+      "block",   "shared_bytes", "require",   "values",  "indices",       "alignment",  "accuracy",
+      "nan",     "variance",     "sum_depth", "defines", "include",       "options",    "in_place",
+      "timeout", "version",      "domain",    "buffers", "intermediates", "accumulator"};
   return keys;
 }
 

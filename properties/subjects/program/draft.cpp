@@ -69,9 +69,11 @@ Draft::Draft(const Draft& outer, const ValueIds& inits)
 ValueId Draft::bind(Operation operation, Type type) {
   if (const auto* call = operation.as<CustomCall>())
     lower::register_callee(palette.registry, *call);
-  values_.push_back(operation.is<Parameter>()
-                        ? Results{*pending_}
-                        : evaluate_alone(recorded(), operation, values_, {lower::signatures_in(palette.registry), {}, Contract::strict()}));
+  values_.push_back(
+      operation.is<Parameter>()
+          ? Results{*pending_}
+          : evaluate_alone(recorded(), operation, values_,
+                           {lower::signatures_in(palette.registry), {}, Contract::strict()}));
   return recorder_.bind(std::move(operation), std::move(type));
 }
 

@@ -56,8 +56,6 @@ void ProgramOp::check_signature() const {
   }
 }
 
-void ProgramOp::add() const {
-  add_signature(op_);
-}
+void ProgramOp::add() const { add_signature(op_); }
 
 }  // namespace assay

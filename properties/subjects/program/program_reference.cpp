@@ -185,8 +185,11 @@ double ProgramReference::oracle_steps(const Sizes& sizes) const {
 Problem ProgramReference::problem_for(const Resolved& resolved, const OpCall& call,
                                       const KernelContract& contract) const {
   const auto& [program, registry] = resolved;
-  return {program, Problem::inputs_of(program, call), results_of(program),
-          {lower::signatures_in(registry), contract.depth_of, contract}, call.has_random_values};
+  return {program,
+          Problem::inputs_of(program, call),
+          results_of(program),
+          {lower::signatures_in(registry), contract.depth_of, contract},
+          call.has_random_values};
 }
 
 std::vector<HostTensor> ProgramReference::true_results(const OpCall& call,
@@ -215,8 +218,8 @@ std::optional<ReferencePart> ProgramReference::part(const Sizes& sizes,
   const BufferDesc& result = all[window.buffer];
   std::optional<Storage> storage;
   if (storage_) storage = {.exceptions = {{result.name, result.dtype}}};
-  ReferencePart smaller{std::make_shared<ProgramReference>(
-      "", without_sizes(cut.program), storage, Sizes{}, std::vector{result.name})};
+  ReferencePart smaller{std::make_shared<ProgramReference>("", without_sizes(cut.program), storage,
+                                                           Sizes{}, std::vector{result.name})};
   for (const auto& [parameter, own] : cut.sources) {
     // A parameter that is no buffer is a scalar.
     if (const BufferDesc* source = find_named(all, whole.parameter_name(parameter)))

@@ -44,7 +44,8 @@ class ProgramReference final : public Reference {
  private:
   std::vector<BufferDesc> results_of(const tensor::Program& program) const;
 
-  Problem problem_for(const Resolved& resolved, const OpCall& call, const KernelContract& contract) const;
+  Problem problem_for(const Resolved& resolved, const OpCall& call,
+                      const KernelContract& contract) const;
 
   std::string text_;
   /// Unset if its tensors are stored as they are declared.

@@ -125,9 +125,8 @@ void ProgramSubject::run(const Case& test, Device& device, DeviceTensors tensors
 }
 
 KernelContract ProgramSubject::contract(const Case& test) const {
-  return {Contract::strict(),
-          [options = lowering_options(tuning_, test.knobs)](const tensor::Program& owner,
-                                                            tensor::ValueId value) {
+  return {Contract::strict(), [options = lowering_options(tuning_, test.knobs)](
+                                  const tensor::Program& owner, tensor::ValueId value) {
             return lower::sum_depth(owner, value, options);
           }};
 }

@@ -133,8 +133,9 @@ Specimen cut_at(const Specimen& specimen, ValueId value) {
     inputs.push_back(BoundsTensor::of(*upstream.inputs.at(upstream.program.parameter_name(i))));
   const Registry registry = lower::registry_for(upstream.program);
   const Type& type = specimen.program.type_of(value);
-  const Results truth =
-      Formula(upstream.program, inputs, {}, {lower::signatures_in(registry), {}, Contract::strict()}).evaluate();
+  const Results truth = Formula(upstream.program, inputs, {},
+                                {lower::signatures_in(registry), {}, Contract::strict()})
+                            .evaluate();
 
   std::string name = "p0";
   for (int i = 1; specimen.inputs.contains(name); ++i) name = fmt::format("p{}", i);

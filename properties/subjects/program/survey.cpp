@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/catalog/catalog.h"
-#include "core/tensor/rewrite.h"
 #include "core/lower/support.h"
+#include "core/tensor/rewrite.h"
 
 namespace assay {
 namespace {
@@ -15,7 +15,8 @@ using namespace tensor;
 const tensor::Axis* indexed_axis(const tensor::Program& program, ValueId value) {
   return std::visit(
       [&]<class Kind>(const Kind& op) -> const tensor::Axis* {
-        if constexpr (std::is_same_v<Kind, Gather> || std::is_same_v<Kind, ScatterAdd> || std::is_same_v<Kind, Scatter> || std::is_same_v<Kind, SparseCrossEntropy>) {
+        if constexpr (std::is_same_v<Kind, Gather> || std::is_same_v<Kind, ScatterAdd> ||
+                      std::is_same_v<Kind, Scatter> || std::is_same_v<Kind, SparseCrossEntropy>) {
           return &program.operand_type(value, 0).axis(op.axis);
         } else {
           return nullptr;
@@ -61,9 +62,10 @@ OpSignature signature_of(const ParsedProgram& parsed) {
   std::vector<const Parameter*> origins;
   for (ValueId value = 0; value < program.value_count(); ++value) {
     const Operation& operation = program.operation_of(value);
-    const bool is_widening = operation.is<Convert>() && is_integer(program.operand_type(value, 0).dtype());
+    const bool is_widening =
+        operation.is<Convert>() && is_integer(program.operand_type(value, 0).dtype());
     origins.push_back(operation.is_view() || is_widening ? origins[operation.operands[0]]
-                                            : operation.as<Parameter>());
+                                                         : operation.as<Parameter>());
     const tensor::Axis* axis = indexed_axis(program, value);
     if (const Parameter* indices = axis ? origins[operation.operands[1]] : nullptr) {
       BufferSpec& spec = op.buffers[indices->index];
@@ -101,7 +103,8 @@ std::set<Cell> cells_run_by(const tensor::Program& program) {
     const Type& type =
         operation.is<Compare>() ? program.operand_type(value, 0) : program.type_of(value);
     if (!is_live[value] || type.elements() == 0) continue;
-    if (!is_storage_only(type.dtype())) cells.insert({std::string(mnemonic(operation)), type.dtype()});
+    if (!is_storage_only(type.dtype()))
+      cells.insert({std::string(mnemonic(operation)), type.dtype()});
     if (const auto* scan = operation.as<Scan>(); scan && scan->length > 0)
       cells.merge(cells_run_by(*scan->body));
   }

@@ -19,7 +19,8 @@ double sum_of(std::span<const double> terms, const Habit& habit) {
     return round_to(habit.accumulator, round_to(DType::f32, a + b));
   };
   if (habit.order == Habit::pairwise && terms.size() > 2)
-    return add(sum_of(terms.first(terms.size() / 2), habit), sum_of(terms.subspan(terms.size() / 2), habit));
+    return add(sum_of(terms.first(terms.size() / 2), habit),
+               sum_of(terms.subspan(terms.size() / 2), habit));
   std::array<double, 32> lanes{};
   const size_t used = habit.order == Habit::lanes ? lanes.size() : 1;
   for (size_t i = 0; i < terms.size(); ++i) {
@@ -94,9 +95,13 @@ struct ModelStep {
   }
   Values operator()(const tensor::Parameter& op) const { return inputs[op.index].values(); }
   Values operator()(const tensor::Constant& op) const { return op.payload().values(); }
-  Values operator()(const tensor::BroadcastInDim& /*op*/) const { return over(0, {result().axes()}); }
+  Values operator()(const tensor::BroadcastInDim& /*op*/) const {
+    return over(0, {result().axes()});
+  }
   Values operator()(const tensor::Transpose& /*op*/) const { return over(0, {result().axes()}); }
-  Values operator()(const tensor::Slice& op) const { return over(0, {result().axes()}, op.axis, op.start); }
+  Values operator()(const tensor::Slice& op) const {
+    return over(0, {result().axes()}, op.axis, op.start);
+  }
 
   Values operator()(const tensor::Concat& op) const {
     const auto axes = std::span(result().axes()).first(result().position_of(op.axis));
@@ -112,7 +117,9 @@ struct ModelStep {
   }
 
   Values operator()(const tensor::Unary& op) const {
-    return each([&](size_t i) { return pushed(function_at(op.op, round_to(DType::f32, in(0)[i])), habit.ulps); });
+    return each([&](size_t i) {
+      return pushed(function_at(op.op, round_to(DType::f32, in(0)[i])), habit.ulps);
+    });
   }
 
   Values operator()(const tensor::Binary& op) const {
@@ -123,7 +130,8 @@ struct ModelStep {
         case tensor::Binary::add: return round_to(DType::f32, a + b);
         case tensor::Binary::sub: return round_to(DType::f32, a - b);
         case tensor::Binary::mul: return product(a, b);
-        case tensor::Binary::div: return pushed(round_to(DType::f32, a) / round_to(DType::f32, b), habit.ulps);
+        case tensor::Binary::div:
+          return pushed(round_to(DType::f32, a) / round_to(DType::f32, b), habit.ulps);
         case tensor::Binary::max: return round_to(DType::f32, std::fmax(a, b));
         default: throw std::logic_error("the model kernel lacks this operation");
       }
@@ -157,7 +165,8 @@ struct ModelStep {
     Values terms(tensor::product_of(summed));
     return each([&](size_t i) {
       for (size_t k = 0; k < terms.size(); ++k)
-        terms[k] = product(left[i / columns * terms.size() + k], right[i % columns * terms.size() + k]);
+        terms[k] =
+            product(left[i / columns * terms.size() + k], right[i % columns * terms.size() + k]);
       return sum_of(terms, habit);
     });
   }
@@ -177,7 +186,9 @@ Sizes least_of(const SizeRanges& ranges) {
 }
 
 std::shared_ptr<const Domain> box_for(const Reference& reference, SizeRanges ranges) {
-  std::erase_if(ranges, [&](const auto& range) { return !find_named(reference.signature().sizes, range.first); });
+  std::erase_if(ranges, [&](const auto& range) {
+    return !find_named(reference.signature().sizes, range.first);
+  });
   return std::make_shared<BoxDomain>(Domain::stated, std::move(ranges));
 }
 
@@ -197,13 +208,15 @@ std::vector<HostTensor> run_model(const tensor::Program& program, std::span<cons
   }
   std::vector<HostTensor> results;
   for (const tensor::ValueId output : program.outputs())
-    results.push_back(HostTensor(DType::f32, program.type_of(output).shape(), values[output]).cast(dtype));
+    results.push_back(
+        HostTensor(DType::f32, program.type_of(output).shape(), values[output]).cast(dtype));
   return results;
 }
 
 FormulaSubject::FormulaSubject(const std::string& text, DType dtype, const SizeRanges& ranges,
                                bool has_finite_values)
-    : FormulaSubject(Reference::of_program(text, {dtype}, least_of(ranges)), ranges, has_finite_values) {}
+    : FormulaSubject(Reference::of_program(text, {dtype}, least_of(ranges)), ranges,
+                     has_finite_values) {}
 
 FormulaSubject::FormulaSubject(const std::shared_ptr<const Reference>& reference,
                                const SizeRanges& ranges, bool has_finite_values)

@@ -32,12 +32,14 @@ std::vector<HostTensor> run_model(const tensor::Program& program, std::span<cons
 /// A reference and a box of sizes, for generating cases. It launches nothing.
 class FormulaSubject final : public Subject {
  public:
-  FormulaSubject(const std::string& text, DType dtype, const SizeRanges& ranges, bool has_finite_values);
+  FormulaSubject(const std::string& text, DType dtype, const SizeRanges& ranges,
+                 bool has_finite_values);
 
   void run(const Case& /*test*/, Device& /*device*/, DeviceTensors /*tensors*/) const override {}
 
  private:
-  FormulaSubject(const std::shared_ptr<const Reference>& reference, const SizeRanges& ranges, bool has_finite_values);
+  FormulaSubject(const std::shared_ptr<const Reference>& reference, const SizeRanges& ranges,
+                 bool has_finite_values);
 };
 
 }  // namespace assay::trials

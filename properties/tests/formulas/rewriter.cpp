@@ -28,8 +28,8 @@ class Rewriter {
     const tensor::ValueIds outputs =
         translate(program_, program_.outputs(), [&](ValueId original, const Operation& operation) {
           // A mean is one step, as in PyTorch. An f16 could not hold the sum within it.
-          if (operation.is<Binary>(Binary::div) &&
-              stored == DType::f16 && program_.operation_of(program_.operation_of(original).operands[0]).is<Reduce>())
+          if (operation.is<Binary>(Binary::div) && stored == DType::f16 &&
+              program_.operation_of(program_.operation_of(original).operands[0]).is<Reduce>())
             accumulator(at(operation.operands[0]));
           const ValueId first = recorder_.recorded().value_count();
           const std::optional<Tensor> other = try_rewrites(operation);
@@ -46,13 +46,17 @@ class Rewriter {
     std::vector<bool> has_input;
     for (ValueId value = 0; value < result.program.value_count(); ++value) {
       const Operation& operation = result.program.operation_of(value);
-      has_input.push_back(operation.is<tensor::Parameter>() && result.program.type_of(value).rank() > 0);
-      for (const ValueId operand : operation.operands) has_input.back() = has_input.back() || has_input[operand];
-      Habit& habit = result.habits.emplace_back(Habit{static_cast<Habit::Order>(random_.below(4)), random_.chance(50)});
+      has_input.push_back(operation.is<tensor::Parameter>() &&
+                          result.program.type_of(value).rank() > 0);
+      for (const ValueId operand : operation.operands)
+        has_input.back() = has_input.back() || has_input[operand];
+      Habit& habit = result.habits.emplace_back(
+          Habit{static_cast<Habit::Order>(random_.below(4)), random_.chance(50)});
       habit.ulps = static_cast<int>(random_.between(-2, 2));
       // A rewrite that overflows an f16 where the formula does not is a fault.
       habit.avoids_overflow = stored == DType::f16 && !kinds_.empty();
-      if (has_input.back() && !accumulators_.contains(value) && random_.chance(rounding)) habit.result = stored;
+      if (has_input.back() && !accumulators_.contains(value) && random_.chance(rounding))
+        habit.result = stored;
     }
     if (rounding > 0) kinds_.insert("rounding between steps");
     result.kinds = std::move(kinds_);
@@ -63,7 +67,9 @@ class Rewriter {
   using Choice = std::optional<Tensor>;
 
   Tensor at(ValueId value) const { return {emitter_, value}; }
-  const Operation& made_by(const Tensor& x) const { return emitter_.recorded().operation_of(x.id()); }
+  const Operation& made_by(const Tensor& x) const {
+    return emitter_.recorded().operation_of(x.id());
+  }
   Tensor operand(const Tensor& x, size_t i) const { return at(made_by(x).operands[i]); }
   bool is_sum(const Tensor& x) const { return made_by(x).is<Reduce>(Reduce::sum); }
   bool is_add(const Tensor& x) const { return made_by(x).is<Binary>(Binary::add, Binary::sub); }
@@ -79,7 +85,8 @@ class Rewriter {
   }
 
   static bool lies_within(const Tensor& x, const tensor::Axes& axes) {
-    return std::ranges::all_of(x.axes(), [&](const auto& axis) { return std::ranges::count(axes, axis) > 0; });
+    return std::ranges::all_of(
+        x.axes(), [&](const auto& axis) { return std::ranges::count(axes, axis) > 0; });
   }
 
   bool takes(const char* kind) {
@@ -100,11 +107,15 @@ class Rewriter {
     const Tensor b = at(operation.operands.back());
     if (operation.is<Binary>(Binary::add)) return of_addition(a, b);
     if (operation.is<Binary>(Binary::sub) && is_add(b) && takes("regrouped sums"))
-      return (a - operand(b, 0)).combine(Binary{made_by(b).is<Binary>(Binary::add) ? Binary::sub : Binary::add}, operand(b, 1));
-    if (operation.is<Binary>(Binary::mul, Binary::div)) return of_scaling(operation.attributes, a, b);
+      return (a - operand(b, 0))
+          .combine(Binary{made_by(b).is<Binary>(Binary::add) ? Binary::sub : Binary::add},
+                   operand(b, 1));
+    if (operation.is<Binary>(Binary::mul, Binary::div))
+      return of_scaling(operation.attributes, a, b);
     if (operation.is<Reduce>(Reduce::sum)) return of_sum(*operation.as<Reduce>(), a);
     if (const auto* dot = operation.as<DotGeneral>()) return of_product(*dot, a, b);
-    if (operation.is<Unary>(Unary::rsqrt) && takes("reciprocals")) return a.number(1) / a.apply(Unary::sqrt);
+    if (operation.is<Unary>(Unary::rsqrt) && takes("reciprocals"))
+      return a.number(1) / a.apply(Unary::sqrt);
     if (!operation.is<Unary>(Unary::exp) || !takes("folded scales")) return std::nullopt;
     const Tensor log2e = a.number(std::numbers::log2e);
     return of_scaling(Binary{Binary::mul}, a, log2e).value_or(a * log2e).apply(Unary::exp2);
@@ -113,7 +124,8 @@ class Rewriter {
   Choice of_addition(const Tensor& a, const Tensor& b) {
     if (is_add(a) && takes("regrouped sums")) return like(a, operand(a, 0) + b, operand(a, 1));
     if (is_add(b) && takes("regrouped sums")) return like(b, a + operand(b, 0), operand(b, 1));
-    if (!is_sum(a) || made_by(a).as<Reduce>()->axes.size() != 1 || !takes("sums that start at a bias"))
+    if (!is_sum(a) || made_by(a).as<Reduce>()->axes.size() != 1 ||
+        !takes("sums that start at a bias"))
       return std::nullopt;
     const tensor::Names over = made_by(a).as<Reduce>()->axes;
     const Tensor terms = operand(a, 0);
@@ -129,7 +141,8 @@ class Rewriter {
     const auto scaled = [&](const Tensor& y) { return y.combine(op, scale.spread(y.axes())); };
     if (is_sum(x) && takes("folded scales"))
       return scaled(operand(x, 0)).reduced(Reduce::sum, made_by(x).as<Reduce>()->axes);
-    if (made_by(x).is<DotGeneral>() && lies_within(scale, operand(x, 0).axes()) && takes("folded scales"))
+    if (made_by(x).is<DotGeneral>() && lies_within(scale, operand(x, 0).axes()) &&
+        takes("folded scales"))
       return scaled(operand(x, 0)).apply(made_by(x).attributes, {operand(x, 1)});
     // Both factors of a square cannot be multiplied out: that is E[x²] - E[x]².
     if (is_add(x) && x.id() != factor.id() && takes("folded scales"))
@@ -138,19 +151,23 @@ class Rewriter {
       return like(x, scaled(operand(x, 0)), operand(x, 1));
     if (!is_quotient || !takes("reciprocals")) return std::nullopt;
     return x * (made_by(scale).is<Unary>(Unary::sqrt) ? operand(scale, 0).apply(Unary::rsqrt)
-                                                       : x.number(1) / scale);
+                                                      : x.number(1) / scale);
   }
 
   Choice of_sum(const Reduce& op, const Tensor& terms) {
     const tensor::Axes kept = terms.type().axes_without(op.axes);
-    if (made_by(terms).is<Binary>(Binary::mul, Binary::div) && lies_within(core(operand(terms, 1)), kept) &&
-        takes("folded scales"))
-      return like(terms, operand(terms, 0).reduced(Reduce::sum, op.axes), core(operand(terms, 1)).spread(kept));
+    if (made_by(terms).is<Binary>(Binary::mul, Binary::div) &&
+        lies_within(core(operand(terms, 1)), kept) && takes("folded scales"))
+      return like(terms, operand(terms, 0).reduced(Reduce::sum, op.axes),
+                  core(operand(terms, 1)).spread(kept));
     if (!takes("regrouped sums")) return std::nullopt;
-    const auto total = [&](const Tensor& some) { return accumulator(some.reduced(Reduce::sum, op.axes)); };
+    const auto total = [&](const Tensor& some) {
+      return accumulator(some.reduced(Reduce::sum, op.axes));
+    };
     if (is_add(terms)) return like(terms, total(operand(terms, 0)), total(operand(terms, 1)));
     const int64_t cut = terms.extent(op.axes[0]) / 3;
-    return total(terms.apply(tensor::Slice{op.axes[0], cut})) + total(terms.apply(tensor::Slice{op.axes[0], 0, cut}));
+    return total(terms.apply(tensor::Slice{op.axes[0], cut})) +
+           total(terms.apply(tensor::Slice{op.axes[0], 0, cut}));
   }
 
   /// As in flash attention, a factor that is the same along the sum comes after it.
