@@ -97,9 +97,9 @@ class FlowTracer {
     origin.has_wider_input |= own.has_wider_input;
     if (is_sum(operation)) return;
     origin.is_shifted_by_maximum |= own.is_shifted_by_maximum;
-    if (!carries_terms(value, operand) && !operation.is<Binary>(Binary::mul) &&
-        !(operation.is<Binary>(Binary::div) && operand == 0))
-      return;
+    const bool is_scaled =
+        operation.is<Binary>(Binary::mul) || (operation.is<Binary>(Binary::div) && operand == 0);
+    if (!carries_terms(value, operand) && !is_scaled) return;
     origin.additions = std::max(origin.additions, own.additions);
     origin.addends = std::max(origin.addends, own.addends);
     if (!operation.is<Binary>())

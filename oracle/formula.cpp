@@ -45,6 +45,15 @@ bool keeps_exactness(const Operation& operation, const oracle::Leeway& leeway) {
   return operation.is<Constant>() || (!leeway.has_new_result && !operation.is<Convert, Reduce>());
 }
 
+std::vector<int64_t> count_uses(const Program& program, const std::vector<bool>& is_live) {
+  std::vector<int64_t> uses(program.value_count());
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    for (const ValueId operand : program.operation_of(value).operands)
+      uses[operand] += is_live[value] ? 1 : 0;
+  }
+  return uses;
+}
+
 BoundsTensor::Traits traits_of(const Step& step, const Operation& operation,
                                const Results& operands) {
   BoundsTensor::Traits traits{keeps_exactness(operation, step.leeway), true,
@@ -85,15 +94,11 @@ Formula::Formula(const Program& program, Results inputs, std::vector<DType> resu
   leeways_ = oracle::leeway_of(this->program(), inputs_, results_, promises_.contract);
 }
 
-Results Formula::evaluate(const Pass& pass, std::shared_ptr<oracle::Sightings> seen,
+Results Formula::evaluate(const Pass& pass, const std::shared_ptr<oracle::Sightings>& seen,
                           const Answers& answers) const {
   const Program& own = program();
   const std::vector<bool> is_live = find_live(own, own.outputs());
-  std::vector<int64_t> uses_left(own.value_count());
-  for (ValueId value = 0; value < own.value_count(); ++value) {
-    for (const ValueId operand : own.operation_of(value).operands)
-      uses_left[operand] += is_live[value] ? 1 : 0;
-  }
+  std::vector<int64_t> uses_left = count_uses(own, is_live);
 
   std::vector<Results> values(own.value_count());
   std::map<size_t, BoundsTensor> outputs;
@@ -105,27 +110,11 @@ Results Formula::evaluate(const Pass& pass, std::shared_ptr<oracle::Sightings> s
       contract.sum_depth = depth;
     const Step step{{leeways_[value].dtype, contract}, leeways_[value], pass, value, seen};
 
-    Results& results = values[value];
-    if (const auto* parameter = operation.as<Parameter>()) {
-      results = {inputs_.at(parameter->index)};
-    } else if (const auto* projection = operation.as<Projection>()) {
-      results = {values[operation.operands[0]][projection->carry]};
-    } else {
-      Results operands;
-      for (const ValueId operand : operation.operands) operands.push_back(values[operand].front());
-      const BoundsTensor::Traits traits = traits_of(step, operation, operands);
-      for (uint32_t place = 1; const auto& [operand, slack] : step.leeway.operands)
-        operands[operand] = loosened(step, operands[operand], slack, place++);
-      const auto answer = answers.find(value);
-      results = evaluate_step(step, own, value, operands, promises_,
-                              answer == answers.end() ? oracle::Answer() : answer->second);
-      results.front().traits = traits;
-    }
-
+    Results& results = values[value] = results_of(step, value, values, answers);
     const BoundsTensor unrounded = results.front();
     results.front() = rounded_result(step, operation, unrounded);
+    const bool is_stored = pass.gives_bounds() && !results_.empty() && !operation.is<Parameter>();
     for (size_t i = 0; i < own.outputs().size(); ++i) {
-      const bool is_stored = pass.gives_bounds() && !results_.empty() && !operation.is<Parameter>();
       if (own.outputs()[i] == value)
         outputs.emplace(i, as_output(step, i, is_stored ? unrounded : results.front()));
     }
@@ -139,6 +128,24 @@ Results Formula::evaluate(const Pass& pass, std::shared_ptr<oracle::Sightings> s
   Results ordered;
   for (auto& [index, output] : outputs) ordered.push_back(std::move(output));
   return ordered;
+}
+
+Results Formula::results_of(const Step& step, ValueId value, const std::vector<Results>& values,
+                            const Answers& answers) const {
+  const Operation& operation = program().operation_of(value);
+  if (const auto* parameter = operation.as<Parameter>()) return {inputs_.at(parameter->index)};
+  if (const auto* projection = operation.as<Projection>())
+    return {values[operation.operands[0]][projection->carry]};
+  Results operands;
+  for (const ValueId operand : operation.operands) operands.push_back(values[operand].front());
+  const BoundsTensor::Traits traits = traits_of(step, operation, operands);
+  for (uint32_t place = 1; const auto& [operand, slack] : step.leeway.operands)
+    operands[operand] = loosened(step, operands[operand], slack, place++);
+  const auto answer = answers.find(value);
+  Results results = evaluate_step(step, program(), value, operands, promises_,
+                                  answer == answers.end() ? oracle::Answer() : answer->second);
+  results.front().traits = traits;
+  return results;
 }
 
 BoundsTensor Formula::as_output(const Step& step, size_t index, const BoundsTensor& x) const {

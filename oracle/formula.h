@@ -30,9 +30,10 @@ class Formula {
           Promises promises, bool uses_rules = true);
 
   /// Each output, before it is stored.
-  Results evaluate(const oracle::Pass& pass = {},
-                   std::shared_ptr<oracle::Sightings> seen = std::make_shared<oracle::Sightings>(),
-                   const Answers& answers = {}) const;
+  Results evaluate(
+      const oracle::Pass& pass = {},
+      const std::shared_ptr<oracle::Sightings>& seen = std::make_shared<oracle::Sightings>(),
+      const Answers& answers = {}) const;
 
   /// Empty if no output is a rearranged argsort.
   Answers answers_in(std::span<const HostTensor* const> results) const;
@@ -40,6 +41,8 @@ class Formula {
   const tensor::Program& program() const { return expanded_ ? *expanded_ : *given_; }
 
  private:
+  Results results_of(const oracle::Step& step, tensor::ValueId value,
+                     const std::vector<Results>& values, const Answers& answers) const;
   BoundsTensor as_output(const oracle::Step& step, size_t index, const BoundsTensor& x) const;
 
   const tensor::Program* given_;

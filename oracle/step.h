@@ -55,7 +55,7 @@ struct Step {
   /// The unit roundoff of its half, or 0 if it has none.
   double half_unit() const { return leeway.half ? unit_of(*leeway.half) : 0; }
   /// For a result that took the slow path, in an operation that is continuous or that is not.
-  const Bounds& noting(const Bounds& result, bool can_jump = false) const {
+  Bounds noting(const Bounds& result, bool can_jump = false) const {
     if (result.is_exact()) return result;
     const Real above = result.high - result.value;
     const Real below = result.value - result.low;

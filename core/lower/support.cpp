@@ -23,8 +23,10 @@ const Operation* find_obstacle(const tensor::Program& program) {
 bool can_lower(const tensor::Operation& operation) {
   if (const auto* op = operation.as<Unary>()) return in_ir<ir::Unary>(*op).has_value();
   if (const auto* op = operation.as<Binary>()) return in_ir<ir::Binary>(*op).has_value();
-  if (const auto* op = operation.as<Composite>()) return !op->body || !find_obstacle(*op->body);
-  if (const auto* op = operation.as<Scan>()) return !op->body || !find_obstacle(*op->body);
+  if (const auto* op = operation.as<Composite>())
+    return !op->body || find_obstacle(*op->body) == nullptr;
+  if (const auto* op = operation.as<Scan>())
+    return !op->body || find_obstacle(*op->body) == nullptr;
   return operation.is_view() ||
          operation.is<tensor::Parameter, tensor::Constant, Compare, Select, Convert, Iota, Concat,
                       Reduce, Gather, ScatterAdd, SparseCrossEntropy, DotGeneral, CustomCall,

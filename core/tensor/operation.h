@@ -487,7 +487,7 @@ std::string_view mnemonic(const Operation& operation);
 /// Every operation, composites included, with its attributes at their defaults.
 const std::vector<Operation>& all_operations();
 /// Null if no operation has that mnemonic.
-const Operation* find_operation(std::string_view mnemonic);
+const Operation* find_operation(std::string_view name);
 
 Takes dtypes_taken(const Operation& operation);
 bool includes(Takes takes, DType dtype);

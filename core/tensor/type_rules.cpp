@@ -293,7 +293,7 @@ class TypeRules {
     for (size_t i = 0; i < count; ++i) in(i);
   }
 
-  const Type& defined_on(const Type& type) const {
+  Type defined_on(const Type& type) const {
     const Takes takes = dtypes_taken(operation_);
     const std::string_view dtype = name_of(type.dtype());
     if (includes(takes, type.dtype())) return type;

@@ -42,7 +42,7 @@ class Tile {
   /// The ball must be held.
   void set(int64_t i, const Ball& ball) { balls_[i] = ball; }
   /// Keeps it as a ball if that loses next to nothing.
-  void set(int64_t i, const Bounds& bounds);
+  void set(int64_t i, const Bounds& x);
   void copy(int64_t i, const Tile& source, int64_t j) {
     if (source[j].is_held()) {
       balls_[i] = source[j];

@@ -1,5 +1,7 @@
 #include "oracle/judge/noise.h"
 
+#include <numbers>
+
 #include "core/base/util/parallel.h"
 #include "oracle/judge/error_grid.h"
 #include "oracle/judge/noise_limits.h"
@@ -91,7 +93,7 @@ class NoiseTest::Output {
   int64_t size() const { return std::ssize(positions_); }
 
   void add_sample(std::vector<double> values, uint64_t seed) {
-    const double deviation = unit_of(buffer_.dtype) / std::sqrt(3.0);
+    const double deviation = unit_of(buffer_.dtype) / std::numbers::sqrt3;
     for (double& value : values)
       value *=
           1 + deviation * noise_at(~(seed << 40), value, format_of(buffer_.dtype).fraction_bits);

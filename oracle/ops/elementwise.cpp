@@ -32,7 +32,7 @@ class BallFunction {
         function_(function_of(op)),
         is_single_call_(math.contract().rewrites == Rewrites::none),
         is_usable_(math.suits_balls() &&
-                   !(math.has_intrinsics() && op >= Unary::sin && op <= Unary::tan)) {}
+                   (!math.has_intrinsics() || op < Unary::sin || op > Unary::tan)) {}
 
   Ball operator()(const Ball& x) const {
     if (!is_usable_ || !x.is_held()) return Ball::none();
@@ -164,7 +164,8 @@ class Combiner {
   Ball quotient(const Ball& a, const Ball& b) const {
     if (gives_nan(a, b)) return {NAN};
     const double least = std::abs(b.value) - b.radius;
-    if (!(8 * b.radius <= least && least >= 0x1p-120 && least <= 0x1p120)) return Ball::none();
+    const bool is_tame = 8 * b.radius <= least && least >= 0x1p-120 && least <= 0x1p120;
+    if (!is_tame) return Ball::none();
     Ball result{a.value / b.value};
     result.radius = (a.radius + std::abs(result.value) * b.radius) / least;
     if (!is_exact_power_of_two(b) && result.magnitude() > 0)
@@ -215,8 +216,9 @@ class Combiner {
     Bounds result = math.binary(op_, a, b);
     if (op_ == Binary::max || op_ == Binary::min) {
       if (a.may_be_nan || b.may_be_nan) step_.note_nan_choice();
-    } else if (math.contract().allows_rewrites() && op_ != Binary::pow) {
-      allow_rewrites(a, b, result);
+    } else if (math.contract().allows_rewrites()) {
+      if (op_ == Binary::add || op_ == Binary::sub) allow_rewritten_sum(a, b, result);
+      if (op_ == Binary::mul || op_ == Binary::div) allow_rewritten_product(a, b, result);
     }
     return result;
   }
@@ -226,18 +228,18 @@ class Combiner {
     return std::min(std::max({x.reach, own, 1.0}), 0x1p400);
   }
 
-  void allow_rewrites(const Bounds& a, const Bounds& b, Bounds& result) const {
-    if (op_ == Binary::add || op_ == Binary::sub) {
-      result.reach = is_regrouped_ ? finite_reach(a) + finite_reach(b) : 0;
-      if (result.reach > largest_reach_ && !result.is_unspecified)
-        result = Bounds::anything(result.value);
-      if (is_regrouped_) allow_common_infinity(a, b, result);
-      // A kernel may skip what a mask has made -inf, whatever that is added to.
-      const auto is_mask = [](const Bounds& x) { return x.is_exact() && x.value == -HUGE_VAL; };
-      if (op_ == Binary::add && result.may_be_nan && (is_mask(a) || is_mask(b)))
-        result.allow(-HUGE_VAL);
-      return;
-    }
+  void allow_rewritten_sum(const Bounds& a, const Bounds& b, Bounds& result) const {
+    result.reach = is_regrouped_ ? finite_reach(a) + finite_reach(b) : 0;
+    if (result.reach > largest_reach_ && !result.is_unspecified)
+      result = Bounds::anything(result.value);
+    if (is_regrouped_) allow_common_infinity(a, b, result);
+    // A kernel may skip what a mask has made -inf, whatever that is added to.
+    const auto is_mask = [](const Bounds& x) { return x.is_exact() && x.value == -kRealInfinity; };
+    if (op_ == Binary::add && result.may_be_nan && (is_mask(a) || is_mask(b)))
+      result.allow(-kRealInfinity);
+  }
+
+  void allow_rewritten_product(const Bounds& a, const Bounds& b, Bounds& result) const {
     // A kernel may skip what a mask has made 0, whatever that is multiplied by.
     if (result.may_be_nan && (a.value == 0 ? b.value != 0 : b.value == 0 && op_ == Binary::mul))
       result.allow(0);
@@ -251,17 +253,19 @@ class Combiner {
       result.low -= reciprocal_underflow_ * a.magnitude();
       result.high += reciprocal_underflow_ * a.magnitude();
     }
-    if (!result.has_numbers() ||
-        (!is_regrouped_ && !(has_reciprocal && least * largest_reach_ < 1)))
-      return;
+    const bool has_huge_reciprocal = has_reciprocal && least * largest_reach_ < 1;
+    if (!result.has_numbers() || (!is_regrouped_ && !has_huge_reciprocal)) return;
     if (result.magnitude() > 0) {
       result.low -= underflow_ * result.reach + term_underflow_;
       result.high += underflow_ * result.reach + term_underflow_;
     }
+    allow_overflow(a.reach > 0 || b.reach > 0, result);
+  }
+
+  /// An overflow gives an infinity of the true sign, or NaN where it meets a zero or its opposite.
+  /// A factor that is spread over the terms of a sum may overflow in one of the other sign.
+  void allow_overflow(bool has_terms, Bounds& result) const {
     if (result.reach <= largest_reach_ && std::isfinite(result.magnitude())) return;
-    // An overflow gives an infinity of the true sign, or NaN where it meets a zero or its opposite.
-    // A factor that is spread over a sum may overflow in a term of the other sign.
-    const bool has_terms = a.reach > 0 || b.reach > 0;
     if (result.reach > largest_reach_ && (has_terms || result.high >= 0))
       result.allow(kRealInfinity);
     if (result.reach > largest_reach_ && (has_terms || result.low <= 0))

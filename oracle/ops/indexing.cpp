@@ -132,16 +132,16 @@ BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
       in_indices.clear();
       for (const int64_t update : landings->on(is_shared ? position : wanted[i])) {
         in_updates.push_back((outer * layout.count + update) * layout.inner + inner);
-        in_indices.push_back(is_shared ? update : in_updates.back());
+        in_indices.push_back(update);
       }
       if (in_updates.empty()) continue;
-      const Tile chosen = held.read(Positions(in_indices));
+      const Tile chosen = held.read(Positions(is_shared ? in_indices : in_updates));
       if (adds) {
         add_updates(step, tile, i, position, chosen, updates.read(Positions(in_updates)));
-      } else {
-        overwrite(tile, i, position, chosen, updates.read(Positions(in_updates)));
-        if (tile[i].radius != 0 && in_updates.size() > 1) step.noting(tile.bounds(i), true);
+        continue;
       }
+      overwrite(tile, i, position, chosen, updates.read(Positions(in_updates)));
+      if (tile[i].radius != 0 && in_updates.size() > 1) step.noting(tile.bounds(i), true);
     }
     return tile;
   });

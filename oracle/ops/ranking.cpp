@@ -115,10 +115,9 @@ class Ranking {
  private:
   /// The first and the last rank that an element may have.
   std::pair<int64_t, int64_t> ranks_of(int64_t index) const {
-    return {std::lower_bound(sorted_latest_.begin(), sorted_latest_.end(), earliest_[index]) -
-                sorted_latest_.begin(),
-            std::upper_bound(sorted_earliest_.begin(), sorted_earliest_.end(), latest_[index]) -
-                sorted_earliest_.begin() - 1};
+    return {
+        std::ranges::lower_bound(sorted_latest_, earliest_[index]) - sorted_latest_.begin(),
+        std::ranges::upper_bound(sorted_earliest_, latest_[index]) - sorted_earliest_.begin() - 1};
   }
 
   Real sign_;

@@ -10,8 +10,8 @@ using tensor::Reduce;
 /// A maximum or a minimum, which takes its terms a tile at a time.
 class Extremum {
  public:
-  Extremum(const Step& step, Reduce::Op op, const Tile& init)
-      : step_(step), op_(op == Reduce::max ? Binary::max : Binary::min), best_(init) {}
+  Extremum(const Step& step, Reduce::Op op, Tile init)
+      : step_(step), op_(op == Reduce::max ? Binary::max : Binary::min), best_(std::move(init)) {}
 
   void add(const Tile& tile, int64_t first, int64_t count) {
     const double sign = op_ == Binary::max ? 1 : -1;

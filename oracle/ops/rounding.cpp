@@ -55,8 +55,8 @@ class WorstCase {
     const bool may_flush = std::abs(ball.value) - ball.radius < flush_below_ && flush_below_ > 0;
     // As written, a half is one of two neighbours, which a ball would not tell from a third.
     const bool is_coarse = slack_.half && !math_.contract().allows_rewrites() && ball.radius > 0;
-    if (ball.magnitude() <= largest_ && math_.suits_balls() && !is_coarse &&
-        !(may_flush && ball.radius < std::abs(ball.value))) {
+    const bool may_jump_to_zero = may_flush && ball.radius < std::abs(ball.value);
+    if (ball.magnitude() <= largest_ && math_.suits_balls() && !is_coarse && !may_jump_to_zero) {
       tile.set(i, ball);
     } else {
       tile.set(i, widened(tile.bounds(i)));

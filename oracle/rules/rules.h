@@ -41,7 +41,7 @@ BoundsTensor cross_entropy(const Step& step, const BoundsTensor& logits,
 /// `answer` takes the positions wanted and a function from a position to its row's summary.
 template <class Summarize, class Answer>
 BoundsTensor from_row_summaries(const BoundsTensor& x, int64_t cols, Summarize summarize,
-                                Answer answer) {
+                                const Answer& answer) {
   using Summary = decltype(summarize(0));
   // The summaries of short rows would take more room than the rows do.
   constexpr int64_t kShortRow = 8;

@@ -81,6 +81,13 @@ struct Row {
       peak = std::max(peak, x.value);
     }
   }
+
+  void find_doubt(const Tile& tile) {
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      const Logit x(tile, i);
+      doubt = std::max({doubt, x.value + x.above - peak, x.value == peak ? x.below : 0});
+    }
+  }
 };
 
 Row summarize(const BoundsTensor& x, int64_t first, int64_t cols, const ErrorModel& model,
@@ -95,15 +102,7 @@ Row summarize(const BoundsTensor& x, int64_t first, int64_t cols, const ErrorMod
   for_each_tile([&](const Tile& tile) { row.find_peak(tile); });
   if (row.state == Row::defined && row.peak == -kInfinity) row.state = Row::undefined;
   if (row.state != Row::defined) return row;
-  if (!x.traits.is_exact) {
-    for_each_tile([&](const Tile& tile) {
-      for (int64_t i = 0; i < tile.size(); ++i) {
-        const Logit own(tile, i);
-        row.doubt = std::max(
-            {row.doubt, own.value + own.above - row.peak, own.value == row.peak ? own.below : 0});
-      }
-    });
-  }
+  if (!x.traits.is_exact) for_each_tile([&](const Tile& tile) { row.find_doubt(tile); });
 
   int64_t live = 0;
   int64_t ties = 0;

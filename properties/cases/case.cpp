@@ -112,7 +112,8 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
     if (input == test.inputs.end())
       throw InputError("{} needs contents for {}", op.name, spec.name);
     const auto* recipe = std::get_if<Recipe>(&input->second);
-    if (is_float(spec.dtype(dtype))) call.has_random_values &= recipe && recipe->is_random();
+    if (is_float(spec.dtype(dtype)))
+      call.has_random_values &= recipe != nullptr && recipe->is_random();
     tensor = recipe ? materialize(*recipe, spec.dtype(dtype), stored_shape(spec, test),
                                   Bins::of(op, spec, test.sizes, test.scalars))
                     : *std::get<Literal>(input->second);

@@ -82,7 +82,7 @@ Literal decode_bytes(const JsonField& field, DType dtype, const Shape& shape) {
 }
 
 Input decode_input(const JsonField& field, DType dtype, const Shape& shape, const Bins& bins) {
-  const Literal bytes = field.has("bytes") ? decode_bytes(field["bytes"], dtype, shape) : nullptr;
+  Literal bytes = field.has("bytes") ? decode_bytes(field["bytes"], dtype, shape) : nullptr;
   if (bytes && !field.has("recipe")) return bytes;
   const JsonField source = field["recipe"];
   require_known_version(source["version"], "recipe", kRecipeVersion);

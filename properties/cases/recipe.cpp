@@ -278,7 +278,8 @@ HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, co
       row.fill(column, values);
       for (double& value : keeps_finite ? values : std::span<double>())
         value = as_finite(value, dtype);
-      for (double& value : takes_magnitudes ? values : std::span<double>()) value = std::abs(value);
+      if (takes_magnitudes)
+        std::ranges::transform(values, values.begin(), [](double x) { return std::abs(x); });
       if (bins.range) keep_within(*bins.range, recipe.pattern, values);
       tensor.set(index, values);
       index += std::ssize(values);

@@ -97,7 +97,7 @@ Proposal a_conversion(Draft& d) {
     return d.emit.emit({op, {value}});
   };
   const DType to =
-      d.random.chance(40) ? d.random.among(d.palette.storage_dtypes()) : d.palette.any_dtype();
+      d.random.chance(40) ? d.random.among(Palette::storage_dtypes()) : d.palette.any_dtype();
   const ValueId first = converted(*x, to);
   return is_storage_only(to) && d.random.chance(80) ? converted(first, d.palette.any_dtype())
                                                     : first;
@@ -280,6 +280,12 @@ Named<tensor::Axis> axes_for_sizes(Draft& d, const OpSignature& op, Axes lent) {
   return axes;
 }
 
+/// The catalog's kernels take only i32 indices.
+ValueId narrow_indices(Draft& d, const Axes& axes, int64_t extent) {
+  const ValueId indices = d.indices(axes, extent);
+  return d.type_of(indices).dtype() == DType::i32 ? indices : d.emit.convert(indices, DType::i32);
+}
+
 Proposal a_custom_call(Draft& d) {
   const Family& family = family_of(d.palette.callees[d.random.below(d.palette.callees.size())]);
   const OpSignature& op = family.signature();
@@ -306,9 +312,8 @@ Proposal a_custom_call(Draft& d) {
   ValueIds operands;
   for (const BufferSpec& spec : std::span(op.buffers).subspan(1)) {
     if (!spec.indexed_axis.empty()) {
-      const ValueId indices = d.indices(type_for(spec).axes(), request.sizes.at(spec.indexed_axis));
       operands.push_back(
-          d.type_of(indices).dtype() == DType::i32 ? indices : d.emit.convert(indices, DType::i32));
+          narrow_indices(d, type_for(spec).axes(), request.sizes.at(spec.indexed_axis)));
     } else {
       operands.push_back(lends && operands.empty() ? *x : d.like(type_for(spec)));
     }

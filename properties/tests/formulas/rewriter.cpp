@@ -27,19 +27,7 @@ class Rewriter {
   Rewritten run(DType stored) && {
     const tensor::ValueIds outputs =
         translate(program_, program_.outputs(), [&](ValueId original, const Operation& operation) {
-          // A mean is one step, as in PyTorch. An f16 could not hold the sum within it.
-          if (operation.is<Binary>(Binary::div) && stored == DType::f16 &&
-              program_.operation_of(program_.operation_of(original).operands[0]).is<Reduce>())
-            accumulator(at(operation.operands[0]));
-          const ValueId first = recorder_.recorded().value_count();
-          const std::optional<Tensor> other = try_rewrites(operation);
-          // Whatever is made of a partial sum on the way to this result is partial too.
-          for (ValueId value = first; other && value < other->id(); ++value) {
-            for (const ValueId source : made_by(at(value)).operands) {
-              if (accumulators_.contains(source)) accumulators_.insert(value);
-            }
-          }
-          return other ? other->id() : emitter_.emit(operation);
+          return rewrite_one(original, operation, stored);
         });
     Rewritten result{recorder_.finish(outputs)};
     const int rounding = is_half(stored) ? random_.among<int>({0, 50, 100}) : 0;
@@ -64,6 +52,22 @@ class Rewriter {
   }
 
  private:
+  ValueId rewrite_one(ValueId original, const Operation& operation, DType stored) {
+    // A mean is one step, as in PyTorch. An f16 could not hold the sum within it.
+    if (operation.is<Binary>(Binary::div) && stored == DType::f16 &&
+        program_.operation_of(program_.operation_of(original).operands[0]).is<Reduce>())
+      accumulator(at(operation.operands[0]));
+    const ValueId first = recorder_.recorded().value_count();
+    const std::optional<Tensor> other = try_rewrites(operation);
+    // Whatever is made of a partial sum on the way to this result is partial too.
+    for (ValueId value = first; other && value < other->id(); ++value) {
+      for (const ValueId source : made_by(at(value)).operands) {
+        if (accumulators_.contains(source)) accumulators_.insert(value);
+      }
+    }
+    return other ? other->id() : emitter_.emit(operation);
+  }
+
   using Choice = std::optional<Tensor>;
 
   Tensor at(ValueId value) const { return {emitter_, value}; }
