@@ -79,7 +79,8 @@ TEST_F(EarnedPass, TriesPlainerValuesWhereTheOracleAllowsAnything) {
                 "dst[i] = x[i]; dst1[i] = sinf(x[i] * x[i] * x[i] * 0.1f);");
   EXPECT_EQ(validate(""), ExitCode::held) << out;
   EXPECT_THAT(out, HasSubstr("so plainer values were tried as well"));
-  EXPECT_LT(json()["undecided"], 20);
+  // That decides every drawn case. A directed case keeps the values that it was made for.
+  EXPECT_THAT(out, testing::Not(HasSubstr("undecided, as")));
 }
 
 TEST_F(EarnedPass, GivesTheSizesThatRanAndTheErrorThatWouldHaveShown) {

@@ -170,7 +170,7 @@ class TypeRules {
 
   Type operator()(const Sort& op) const {
     take(1);
-    const Axis& axis = defined_on(in(0)).axis(op.axis);
+    const Axis axis = defined_on(in(0)).axis(op.axis);
     const int64_t count = op.count.value_or(axis.extent);
     if (count < 0 || count > axis.extent)
       fail(TypeError::bad_attribute, "it cannot keep {} of {}", count, to_string(Axes{axis}));
