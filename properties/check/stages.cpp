@@ -134,6 +134,9 @@ void Stages::name_looser_contract(Failure& failure) const {
   if (!subject_->contract(failure.shrunk).allows_rewrites() ||
       failure.finding.kind != FindingKind::mismatch || failure.is_intermittent)
     return;
+  // Each contract costs a run, which is too dear for a hint if the case has stayed large.
+  constexpr int64_t kMostElements = int64_t{1} << 22;
+  if (subject_->largest_buffer(failure.shrunk.sizes) > kMostElements) return;
   const auto verdict_of = [&](const Case& test, size_t which) {
     const Contract looser = looser_contracts(subject_->contract(test))[which].second;
     return failure.reproduce({subject_, test}, true, looser).verdict;
