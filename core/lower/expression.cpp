@@ -104,8 +104,9 @@ class Expression::Emission {
   Value operator()(const tensor::Slice& op) const {
     Coordinates coordinates = own_coordinates();
     Coordinate& along = coordinates.at(op.axis);
-    along = {along.base * op.step + op.start, along.step * op.step,
-             std::gcd(along.multiple * op.step, op.start)};
+    const int64_t start = op.first(type(0).axis(op.axis).extent);
+    along = {along.base * op.step + start, along.step * op.step,
+             std::gcd(along.multiple * op.step, start)};
     return at(0, coordinates);
   }
 

@@ -168,7 +168,8 @@ class Tracer {
   void trace(Slice& op) {
     follow_names(0, op.axis);
     const auto [first, last] = wanted_along(op.axis);
-    cut_between(0, op.axis, op.start + first * op.step, op.start + last * op.step);
+    const int64_t start = op.first(types_[0]->axis(op.axis).extent);
+    cut_between(0, op.axis, start + first * op.step, start + last * op.step);
     op = {op.axis, op.step > 0 ? 0 : (first - last) * op.step, std::nullopt, op.step};
   }
 

@@ -213,10 +213,12 @@ struct Transpose {
 /// (x), at the positions start, start + step and so on, short of `stop`.
 struct Slice {
   std::string axis;
-  int64_t start = 0;
-  /// By default, the end of the axis that the step leads to.
+  /// By default, the ends of the axis that the step leads from and to.
+  std::optional<int64_t> start;
   std::optional<int64_t> stop;
   int64_t step = 1;
+
+  int64_t first(int64_t extent) const { return start.value_or(step < 0 ? extent - 1 : 0); }
 
   static constexpr std::string_view kName = "slice";
   static constexpr auto keywords() {

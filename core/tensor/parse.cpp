@@ -104,7 +104,10 @@ void Parser::parse_range(const std::string& input, const Type& type) {
     const bool is_alone = in_.peek_second().is(",") || in_.peek_second().is(")");
     if (first.kind == Token::name && is_alone && is_size(first.text)) return in_.take().text;
     const bool is_negative = in_.accept("-");
-    if (in_.peek().kind != Token::number) in_.fail_expecting("one number or one size");
+    if (in_.peek().kind != Token::number ||
+        !(in_.peek_second().is(",") || in_.peek_second().is(")")))
+      throw ParseError(first.place,
+                       "an end of a range is one number or one size, and no expression");
     const int64_t number = scalar_of(parse_primary(), DType::i64).to_integer();
     return fmt::to_string(is_negative ? -number : number);
   };

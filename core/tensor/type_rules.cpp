@@ -129,10 +129,11 @@ class TypeRules {
       fail(TypeError::bad_attribute, "its step is {}", op.step);
     // Going backwards, the ends lie one lower.
     const int64_t shift = op.step < 0 ? 1 : 0;
+    const int64_t start = op.first(axis.extent);
     const int64_t stop = op.stop.value_or(op.step < 0 ? -1 : axis.extent);
-    const auto [low, high] = op.step < 0 ? std::pair(stop, op.start) : std::pair(op.start, stop);
+    const auto [low, high] = op.step < 0 ? std::pair(stop, start) : std::pair(start, stop);
     if (low < -shift || low > high || high > axis.extent - shift) {
-      fail(TypeError::bad_attribute, "{} to {} does not lie within {}", op.start, stop,
+      fail(TypeError::bad_attribute, "{} to {} does not lie within {}", start, stop,
            to_string(Axes{axis}));
     }
     return resized(op.axis, low == high ? 0 : (high - low - 1) / std::abs(op.step) + 1);

@@ -275,6 +275,7 @@ class OracleTest(unittest.TestCase):
             sliding = np.lib.stride_tricks.sliding_window_view(x, 5, axis=1)
             expected = {
                 "slice(x, axis=b, start=1, stop=6, step=2)": x[:, 1:6:2],
+                "slice(x, axis=b, step=-2)": x[:, ::-2],
                 "slice(x, axis=b, start=5, stop=0, step=-3)": x[:, 5:0:-3],
                 "flip(x, axis=a)": x[::-1],
                 "concat(x, flip(x, axis=c), x, axis=c)": np.concatenate([x, x[..., ::-1], x], 2),

@@ -8,7 +8,7 @@ namespace {
 using Operands = Definition::Operands;
 
 Tensor flip(const Operands& in, const CompositeOptions& options) {
-  return in[0].apply(Slice{options.axis, in[0].extent(options.axis) - 1, std::nullopt, -1});
+  return in[0].apply(Slice{.axis = options.axis, .step = -1});
 }
 
 /// Puts `gap` copies of the filler between each two neighbours.

@@ -141,6 +141,8 @@ TEST(TensorText, AnErrorGivesLineColumnAndCause) {
       {"y = constant(f16, 0x10000)", "3:19: '0x10000' are not the bits of one f16"},
       {"input y: float[a=2]", "3:10: expected a dtype"},
       {"input y: f32[b]", "3:14: there is no size b"},
+      {"input y: i32[b=2] in range(0, 2 + 1)",
+       "3:31: an end of a range is one number or one size, and no expression"},
       {"input y: f32[b=2 * 2]", "3:16: an input's extent is one number or one size"},
       {"input y: f32[b=1, b=1]", "3:10: f32[b=1, b=1] has two axes named b"},
       {"y = scan(x) for 2 {; output n; }", "4:9: 'n' is outside this scan"},

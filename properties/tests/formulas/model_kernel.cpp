@@ -100,7 +100,7 @@ struct ModelStep {
   }
   Values operator()(const tensor::Transpose& /*op*/) const { return over(0, {result().axes()}); }
   Values operator()(const tensor::Slice& op) const {
-    return over(0, {result().axes()}, op.axis, op.start);
+    return over(0, {result().axes()}, op.axis, op.start.value_or(0));
   }
 
   Values operator()(const tensor::Concat& op) const {
