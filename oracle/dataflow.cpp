@@ -20,15 +20,17 @@ class FlowTracer {
     const Operation& operation = program_.operation_of(value);
     Origin origin{.is_uniform = !operation.is<Iota>()};
     if (operation.is<Constant>()) origin.is_uniform = program_.uniform_constant(value).has_value();
+    origin.is_broadcast = origin.is_uniform;
     for (size_t i = 0; const ValueId operand : operation.operands) {
       const Origin& own = origins_[operand];
       origin.is_uniform &= own.is_uniform;
+      origin.is_broadcast &= own.is_broadcast || operation.is<Broadcast, BroadcastInDim>();
       if (is_float(program_.type_of(operand).dtype())) take_in(origin, own, value, i);
       ++i;
     }
-    origin.is_shifted_by_maximum |= operation.is<Reduce>(Reduce::max);
+    if (operation.is<Reduce>(Reduce::max)) origin.shift = value;
     if (operation.is<Unary>(Unary::exp, Unary::exp2) || is_softmax(operation))
-      origin.is_softmax_weight = origin.is_shifted_by_maximum || is_softmax(operation);
+      origin.is_softmax_weight = origin.shift || is_softmax(operation);
     if (operation.is<Binary>(Binary::add, Binary::sub)) {
       const Origin& a = origins_[operation.operands[0]];
       const Origin& b = origins_[operation.operands[1]];
@@ -96,7 +98,7 @@ class FlowTracer {
     if (own.half && origin.half != DType::bf16) origin.half = own.half;
     origin.has_wider_input |= own.has_wider_input;
     if (is_sum(operation)) return;
-    origin.is_shifted_by_maximum |= own.is_shifted_by_maximum;
+    origin.shift = std::max(origin.shift, own.shift);
     const bool is_scaled =
         operation.is<Binary>(Binary::mul) || (operation.is<Binary>(Binary::div) && operand == 0);
     if (!carries_terms(value, operand) && !is_scaled) return;
@@ -111,11 +113,16 @@ class FlowTracer {
   Fate scaled(Fate fate, const Operation& operation, size_t operand) const {
     ++fate.scales;
     ++fate.steps;
-    fate.is_averaged = origins_[operation.operands[1 - operand]].is_uniform;
+    const Origin& factor = origins_[operation.operands[1 - operand]];
+    fate.is_averaged = factor.is_uniform;
+    fate.is_summed_evenly &= factor.is_broadcast;
     if (!fate.is_averaged) fate.repeats = 1;
     if (operation.is<Binary>(Binary::mul) || operand == 0) return fate;
     // A divisor's terms cannot join those of the quotient.
-    return {fate.scales, 0, fate.scales, 1, false, false, true, fate.reaches_wide_result};
+    return {.scales = fate.scales,
+            .steps = fate.scales,
+            .is_computed_on = true,
+            .reaches_wide_result = fate.reaches_wide_result};
   }
 
   Fate summed(Fate fate, ValueId value, size_t operand) const {
@@ -128,6 +135,8 @@ class FlowTracer {
     // A partial sum is an accumulator, and so is no step that may be rounded to a half.
     fate.steps = fate.scales;
     fate.is_summed = true;
+    fate.is_summed_evenly =
+        !operation.is<DotGeneral>() || origins_[operation.operands[1 - operand]].is_uniform;
     return fate;
   }
 
@@ -156,6 +165,7 @@ class FlowTracer {
 
 Origin origin_of_input(const Type& type, DType stored) {
   Origin origin{.is_uniform = type.rank() == 0};
+  origin.is_broadcast = origin.is_uniform;
   if (is_half(stored)) origin.half = stored;
   origin.has_wider_input = is_float(stored) && size_of(stored) > 2 && !origin.is_uniform;
   return origin;
@@ -169,6 +179,7 @@ void Fate::merge(const Fate& other) {
   steps = std::max(steps, other.steps);
   repeats = std::max(repeats, other.repeats);
   is_summed |= other.is_summed;
+  is_summed_evenly |= other.is_summed_evenly;
   is_averaged |= other.is_averaged;
   is_computed_on |= other.is_computed_on;
   reaches_wide_result |= other.reaches_wide_result;

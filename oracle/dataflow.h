@@ -17,13 +17,16 @@ struct Origin {
   bool has_wider_input = false;
   /// Whether it depends only on numbers and scalars.
   bool is_uniform = true;
+  /// Whether it depends only on those and on tensors that are repeated along some axis.
+  bool is_broadcast = true;
   /// The longest chain of additions within it, and the terms that are written out.
   double additions = 0;
   double addends = 1;
   /// The terms that a factor could be applied to one by one.
   double unscaled_terms = 1;
   bool is_product = false;
-  bool is_shifted_by_maximum = false;
+  /// The maximum that it is shifted by, if any.
+  std::optional<tensor::ValueId> shift;
   /// Whether it is a multiple of the exponential of such a value.
   bool is_softmax_weight = false;
 
@@ -41,6 +44,8 @@ struct Fate {
   /// The elements of it that one sum adds up with nothing in between.
   double repeats = 1;
   bool is_summed = false;
+  /// Whether all factors on its way to that sum may be the same for every term.
+  bool is_summed_evenly = false;
   bool is_averaged = false;
   /// Whether anything is done to it but moving and storing.
   bool is_computed_on = false;

@@ -107,16 +107,11 @@ struct Evaluator {
   }
 
   BoundsTensor operator()(const Sort& op) const {
-    // The answer is laid out as the result is, and the rule takes it by rows.
-    Answer by_rows(answer.size());
-    const Indexed layout = around(op.axis);
-    const int64_t kept = result().axis(op.axis).extent;
-    for (int64_t i = 0; i < std::ssize(answer); ++i) {
-      const int64_t row = i / (kept * layout.inner) * layout.inner + i % layout.inner;
-      by_rows[row * kept + i / layout.inner % kept] = answer[i];
-    }
     return along(op.axis, [&](const BoundsTensor& x, int64_t rows, int64_t cols) {
-      return sort_rows(step, op, x, rows, cols, by_rows);
+      if (answer.empty())
+        step.seen->open_choices[&program.operation_of(value)] =
+            right_answers(step, op, x, rows, cols);
+      return sort_rows(step, op, x, rows, cols, answer);
     });
   }
 
@@ -264,7 +259,7 @@ BoundsTensor view_of(const Program& program, ValueId value, const BoundsTensor& 
   int64_t offset = 0;
   if (const auto* slice = operation.as<Slice>()) {
     int64_t& stride = strides[result.position_of(slice->axis)];
-    offset = slice->start * stride;
+    offset = slice->first(source.axis(slice->axis).extent) * stride;
     stride *= result.axis(slice->axis).extent > 1 ? slice->step : 1;
   } else if (const auto* windows = operation.as<Windows>()) {
     int64_t& stride = strides[result.position_of(windows->axis)];

@@ -45,11 +45,13 @@ bool keeps_exactness(const Operation& operation, const oracle::Leeway& leeway) {
   return operation.is<Constant>() || (!leeway.has_new_result && !operation.is<Convert, Reduce>());
 }
 
-std::vector<int64_t> count_uses(const Program& program, const std::vector<bool>& is_live) {
+std::vector<int64_t> count_uses(const Program& program, const std::vector<bool>& is_live,
+                                std::span<const oracle::Leeway> leeways) {
   std::vector<int64_t> uses(program.value_count());
   for (ValueId value = 0; value < program.value_count(); ++value) {
     for (const ValueId operand : program.operation_of(value).operands)
       uses[operand] += is_live[value] ? 1 : 0;
+    if (const std::optional<ValueId> shift = leeways[value].shift) ++uses[*shift];
   }
   return uses;
 }
@@ -74,18 +76,29 @@ BoundsTensor::Traits traits_of(const Step& step, const Operation& operation,
   return traits;
 }
 
+/// Each element is its own place, were the axis the last one.
+BoundsTensor counted_by_rows(const Type& type, const std::string& axis) {
+  const int64_t extent = type.axis(axis).extent;
+  const int64_t inner = strides_of(type.shape())[type.position_of(axis)];
+  return BoundsTensor::derived(type.elements(), {}, [=](const Positions& wanted) {
+    Tile tile(wanted.size());
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      const int64_t row = wanted[i] / (extent * inner) * inner + wanted[i] % inner;
+      tile.set(i, Ball{static_cast<double>(row * extent + wanted[i] / inner % extent)});
+    }
+    return tile;
+  });
+}
+
 }  // namespace
 
 Formula::Formula(const Program& program, Results inputs, std::vector<DType> results,
-                 Promises promises, bool uses_rules)
+                 Promises promises)
     : given_(&program),
       inputs_(std::move(inputs)),
       results_(std::move(results)),
       promises_(std::move(promises)) {
-  const RuleChooser chooser{inputs_, promises_.contract, program.contains_scan()};
-  const auto keeps_whole = [&](const Program& owner, const Operation& operation) {
-    return uses_rules && chooser(owner, operation);
-  };
+  const RuleChooser keeps_whole{inputs_, promises_.contract, program.contains_scan()};
   for (ValueId value = 0; value < program.value_count() && !expanded_; ++value) {
     const Operation& operation = program.operation_of(value);
     if (operation.is<Composite>() && !keeps_whole(program, operation))
@@ -98,7 +111,7 @@ Results Formula::evaluate(const Pass& pass, const std::shared_ptr<oracle::Sighti
                           const Answers& answers) const {
   const Program& own = program();
   const std::vector<bool> is_live = find_live(own, own.outputs());
-  std::vector<int64_t> uses_left = count_uses(own, is_live);
+  std::vector<int64_t> uses_left = count_uses(own, is_live, leeways_);
 
   std::vector<Results> values(own.value_count());
   std::map<size_t, BoundsTensor> outputs;
@@ -144,6 +157,10 @@ Results Formula::results_of(const Step& step, ValueId value, const std::vector<R
   const auto answer = answers.find(value);
   Results results = evaluate_step(step, program(), value, operands, promises_,
                                   answer == answers.end() ? oracle::Answer() : answer->second);
+  // In the worst case, the slack on each weight covers this.
+  if (step.leeway.shift && step.pass.kind != Pass::worst_case)
+    results.front() =
+        oracle::through_logarithm(results.front(), values[*step.leeway.shift].front());
   results.front().traits = traits;
   return results;
 }
@@ -168,23 +185,29 @@ Formula::Answers Formula::answers_in(std::span<const HostTensor* const> results)
     if (!last().is<Sort>(Sort::indices)) continue;
 
     // The same views of a tensor that counts its own elements tell where each one has gone.
-    const int64_t size = own.type_of(path.back()).elements();
-    BoundsTensor places = BoundsTensor::derived(size, {}, [](const Positions& wanted) {
-      Tile tile(wanted.size());
-      for (int64_t i = 0; i < tile.size(); ++i) tile.set(i, Ball{static_cast<double>(wanted[i])});
-      return tile;
-    });
+    BoundsTensor places = counted_by_rows(own.type_of(path.back()), last().as<Sort>()->axis);
     for (auto value = path.rbegin() + 1; value != path.rend(); ++value) {
       if (own.operation_of(*value).is_view()) places = oracle::view_of(own, *value, places);
     }
     oracle::Answer& answer = answers[path.back()];
-    answer.resize(size);
+    answer.resize(own.type_of(path.back()).elements());
     places.for_each_tile(0, places.size(), [&](int64_t offset, const Tile& tile) {
       for (int64_t i = 0; i < tile.size(); ++i)
         answer[static_cast<size_t>(tile[i].value)] = results[index]->at(offset + i).to_integer();
     });
   }
   return answers;
+}
+
+std::vector<Formula::Answers> Formula::continuations(const Answers& answers,
+                                                     const oracle::Sightings& seen) const {
+  std::vector<Answers> all;
+  for (ValueId value = 0; value < program().value_count() && all.empty(); ++value) {
+    const auto open = seen.open_choices.find(&program().operation_of(value));
+    if (open == seen.open_choices.end() || answers.contains(value)) continue;
+    for (const oracle::Answer& answer : open->second) all.emplace_back(answers)[value] = answer;
+  }
+  return all;
 }
 
 Results evaluate_alone(const Program& program, const Operation& operation,

@@ -25,9 +25,9 @@ class Formula {
   using Answers = std::map<tensor::ValueId, oracle::Answer>;
 
   /// `results` are the dtypes in which the outputs are stored, or none if they go on to further
-  /// steps. Passes of noise need `uses_rules` to be false. The program must outlive the formula.
+  /// steps. The program must outlive the formula.
   Formula(const tensor::Program& program, Results inputs, std::vector<DType> results,
-          Promises promises, bool uses_rules = true);
+          Promises promises);
 
   /// Each output, before it is stored.
   Results evaluate(
@@ -37,6 +37,8 @@ class Formula {
 
   /// Empty if no output is a rearranged argsort.
   Answers answers_in(std::span<const HostTensor* const> results) const;
+  /// The answers with each right one added for the first argsort that an evaluation left open.
+  std::vector<Answers> continuations(const Answers& answers, const oracle::Sightings& seen) const;
 
   const tensor::Program& program() const { return expanded_ ? *expanded_ : *given_; }
 

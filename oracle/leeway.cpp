@@ -94,10 +94,14 @@ class Allowance {
     } else if (operation_.is<Binary>(Binary::mul, Binary::div)) {
       // A common factor may be taken out of a sum, which changes what is rounded to a half.
       is_rewritten |= leeway_.half && fate_.additions > 0;
-      if (operation_.is<Binary>(Binary::div)) allow_reciprocal();
+      const bool is_quotient = operation_.is<Binary>(Binary::div);
+      if (is_quotient) allow_reciprocal();
+      // A divisor's terms cannot be taken one by one.
+      const double terms = is_quotient ? 1 : origin_of(1).unscaled_terms;
+      leeway_.has_terms =
+          origin_of(0).additions > 0 || (!is_quotient && origin_of(1).additions > 0);
       if (is_rewritten)
-        leeway_.terms_in_half =
-            in_half(std::max(origin_of(0).unscaled_terms, origin_of(1).unscaled_terms));
+        leeway_.terms_in_half = in_half(std::max(origin_of(0).unscaled_terms, terms));
     } else if (is_sum(operation_)) {
       is_rewritten = fate_.scales > 0 || fate_.additions > 0;
       allow_regrouped_sum();
@@ -126,11 +130,14 @@ class Allowance {
       Slack slack{.half = leeway_.half};
       if (own.additions == 0) {
         slack.units = kTermUnits + kQuotient * fate_.scales + other.additions + fate_.additions;
-        // Where each term is summed by itself, that sum's error is common to its elements.
-        if (fate_.is_summed) slack.common_units = 3 * std::sqrt(fate_.additions);
       }
-      // With nothing in between, that may be a sum of equal terms, whose errors all add up.
-      if (fate_.repeats > 1) slack.common_units = fate_.additions / 2;
+      // Where each term is summed by itself, that sum's error is common to its elements. Either
+      // sum is at most the whole plus the other, so a term that is broadcast can stand for both.
+      const double shares = 1 + (own.is_broadcast ? 1 : 0) - (other.is_broadcast ? 1 : 0);
+      if (fate_.is_summed && (own.additions == 0 || shares > 1))
+        slack.common_units = 3 * shares * std::sqrt(fate_.additions);
+      // That may be a sum of equal terms, whose errors all add up.
+      if (fate_.is_summed_evenly) slack.common_units = fate_.additions / 2;
       if (own.addends == 1) {
         slack.half_units = in_half(fate_.steps + other.addends - 1);
         if (own.is_uniform) slack.common_half_units = slack.half_units;
@@ -166,6 +173,9 @@ class Allowance {
       leeway_.is_rescaled |= origin_of(i).is_softmax_weight;
       add(i, {kQuotient * scales, in_half(scales), leeway_.half});
     }
+    const std::optional<ValueId> shift = origin_of(0).shift;
+    if (leeway_.is_rescaled && shift && program_.type_of(*shift) == program_.type_of(value_))
+      leeway_.shift = shift;
   }
 
   /// An operand that is no half yet may become one. A long constant may have been worked out in

@@ -49,6 +49,8 @@ struct Leeway {
   /// Whether its terms or factors may be grouped with others, and so overflow or underflow where
   /// they would not as written.
   bool is_regrouped = false;
+  /// For a product: whether a factor is a sum, over whose terms the other may be spread.
+  bool has_terms = false;
   /// For a product: the terms that it may be taken with one by one, each rounded to its half.
   double terms_in_half = 0;
   /// For a quotient: whether the divisor is a product, whose factors may divide one at a time.
@@ -65,6 +67,8 @@ struct Leeway {
   bool is_mean = false;
   /// Whether its terms are softmax's weights, whose running sum may be rescaled at every term.
   bool is_rescaled = false;
+  /// The maximum that those weights are shifted by, with which it may be kept as a log-sum-exp.
+  std::optional<tensor::ValueId> shift;
   bool may_use_tensor_cores = false;
 
   /// A rewrite that overflows an f16 where the formula does not is a fault. So in f16 a value's

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <set>
 
 #include "oracle/bounds/arithmetic.h"
@@ -30,6 +31,9 @@ struct Pass {
   }
 };
 
+/// For each rank of each row of an argsort, the index that a kernel gave, if that can be seen.
+using Answer = std::vector<std::optional<int64_t>>;
+
 /// What an evaluation has come across so far. Tensors are worked out as they are read, so this is
 /// complete only once the outputs have been.
 struct Sightings {
@@ -41,6 +45,8 @@ struct Sightings {
   std::atomic<bool> has_bend = false;
   /// The sites that a pass of noise has gone through.
   std::set<Site> sites;
+  /// For each argsort that was given no answer: the right ones, if there are a few.
+  std::map<const tensor::Operation*, std::vector<Answer>> open_choices;
 };
 
 /// All that the rule for one operation needs to know, besides its operands.

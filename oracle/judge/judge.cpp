@@ -98,6 +98,35 @@ class Session {
   std::unique_ptr<oracle::NoiseTest> noise_;
 };
 
+/// Where no output shows how a tie was broken, bounds span all the ways. This holds a candidate
+/// within those to some one way, if there are few enough to try.
+class TieSearch {
+ public:
+  TieSearch(const Problem& problem, const Formula& formula, const Candidate& candidate)
+      : problem_(problem), formula_(formula), candidate_(candidate) {}
+
+  /// `hearing` is for these answers, and `seen` what its evaluation came across.
+  Hearing refine(Hearing hearing, const Formula::Answers& answers, const oracle::Sightings& seen) {
+    if (hearing.outcome.finding) return hearing;
+    std::optional<Hearing> nearest;
+    for (const Formula::Answers& next : formula_.continuations(answers, seen)) {
+      if (++tried_ > 2 * oracle::kMostAnswersTried) return hearing;
+      const auto own_seen = std::make_shared<oracle::Sightings>();
+      Session session(problem_, {&candidate_, 1}, formula_.evaluate({}, own_seen, next), *own_seen);
+      Hearing own = refine(session.hear(0), next, *own_seen);
+      if (!own.outcome.finding) return own;
+      if (!nearest || own.offenders < nearest->offenders) nearest = std::move(own);
+    }
+    return nearest.value_or(hearing);
+  }
+
+ private:
+  const Problem& problem_;
+  const Formula& formula_;
+  const Candidate& candidate_;
+  size_t tried_ = 0;
+};
+
 /// Also gives whether the rule for NaN mattered.
 std::pair<std::vector<Hearing>, bool> hear_all(const Problem& problem,
                                                std::span<const Candidate> candidates) {
@@ -107,9 +136,13 @@ std::pair<std::vector<Hearing>, bool> hear_all(const Problem& problem,
   // What follows a ranking depends on the answer that each candidate gave.
   const size_t together = formula.answers_in(candidates.front()).empty() ? candidates.size() : 1;
   for (size_t first = 0; first < candidates.size(); first += together) {
+    const Formula::Answers answers = formula.answers_in(candidates[first]);
     Session session(problem, candidates.subspan(first, together),
-                    formula.evaluate({}, seen, formula.answers_in(candidates[first])), *seen);
-    for (size_t i = 0; i < together; ++i) hearings.push_back(session.hear(i));
+                    formula.evaluate({}, seen, answers), *seen);
+    for (size_t i = 0; i < together; ++i) {
+      hearings.push_back(TieSearch(problem, formula, candidates[first + i])
+                             .refine(session.hear(i), answers, *seen));
+    }
   }
   return {std::move(hearings), seen->has_nan_choice};
 }
@@ -152,10 +185,10 @@ std::vector<BufferDesc> Problem::declared_results(const tensor::Program& program
   return buffers;
 }
 
-Formula Problem::formula(bool uses_rules) const {
+Formula Problem::formula_of(const tensor::Program& equivalent) const {
   std::vector<DType> dtypes;
   for (const BufferDesc& buffer : results) dtypes.push_back(buffer.dtype);
-  return {program, inputs, std::move(dtypes), promises, uses_rules};
+  return {equivalent, inputs, std::move(dtypes), promises};
 }
 
 std::vector<HostTensor> Problem::true_results() const {

@@ -25,7 +25,9 @@ struct Problem {
   /// The program's outputs, stored as it declares them.
   static std::vector<BufferDesc> declared_results(const tensor::Program& program);
 
-  Formula formula(bool uses_rules = true) const;
+  Formula formula() const { return formula_of(program); }
+  /// For another program of the same function, which must outlive the result.
+  Formula formula_of(const tensor::Program& equivalent) const;
   /// Rounded once.
   std::vector<HostTensor> true_results() const;
 };

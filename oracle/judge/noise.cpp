@@ -3,8 +3,10 @@
 #include <numbers>
 
 #include "core/base/util/parallel.h"
+#include "core/tensor/composite.h"
 #include "oracle/judge/error_grid.h"
 #include "oracle/judge/noise_limits.h"
+#include "oracle/judge/unshare.h"
 #include "oracle/ulp.h"
 
 namespace assay::oracle {
@@ -16,7 +18,7 @@ constexpr int64_t kFewestSamples = 2;
 constexpr int64_t kMostSamples = 256;
 /// A finding needs this many, or twice as many, and so on.
 constexpr int64_t kFewestSamplesToFail = 16;
-/// With fewer elements, one that sits at a bend in the formula could pass for a fault.
+/// With fewer elements, the samples of one that sits at a bend in the formula could mislead.
 constexpr int64_t kFewestElements = 32;
 constexpr int64_t kMostElementsInEnergy = 4096;
 
@@ -36,6 +38,23 @@ double work_of(const tensor::Program& program) {
     work += operation.is_view() || operation.is<tensor::Constant>() ? 0 : elements;
   }
   return work;
+}
+
+/// Whether a step with few elements has a kink or a turning point. No sum then evens out the effect
+/// of one element that sits there.
+bool may_bend_at_few(const tensor::Program& program) {
+  using tensor::Binary, tensor::Reduce, tensor::Unary;
+  const auto varies = [&](tensor::ValueId operand) { return !program.uniform_constant(operand); };
+  for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
+    const tensor::Operation& step = program.operation_of(value);
+    if (program.type_of(value).elements() < kFewestElements &&
+        (step.is<Unary>(Unary::abs, Unary::sin, Unary::cos) ||
+         step.is<Binary>(Binary::max, Binary::min, Binary::pow) ||
+         step.is<Reduce>(Reduce::max, Reduce::min) ||
+         (step.is<Binary>(Binary::mul) && std::ranges::all_of(step.operands, varies))))
+      return true;
+  }
+  return false;
 }
 
 std::vector<double> values_of(const BoundsTensor& x) {
@@ -65,8 +84,9 @@ class NoiseTest::Output {
     int64_t place;
   };
 
-  Output(size_t own, const BufferDesc& buffer, BoundsTensor worst_case, const BoundsTensor& likely)
-      : index(own), buffer_(buffer), bounds_(std::move(worst_case)) {
+  Output(size_t own, const BufferDesc& buffer, BoundsTensor worst_case, const BoundsTensor& likely,
+         bool may_bend)
+      : index(own), buffer_(buffer), bounds_(std::move(worst_case)), may_bend_(may_bend) {
     const FloatFormat format = format_of(buffer.dtype);
     std::vector<Ball> tested;
     likely.for_each_tile(0, likely.size(), [&](int64_t offset, const Tile& tile) {
@@ -113,6 +133,7 @@ class NoiseTest::Output {
 
   Excesses measure(const HostTensor& result) const {
     const ArrayXd error = error_of([&](int64_t at) { return result.value(at); });
+    if (error.abs().maxCoeff() <= least_fault()) return {};
     Excesses found{some_of(error).norm() - energy_bias_,
                    std::abs((error * direction_).sum()) - scale_bias_};
     found.element = ((error.abs() - biases_) / deviations()).maxCoeff(&found.place);
@@ -146,7 +167,7 @@ class NoiseTest::Output {
   Sharpness sharpness() const {
     constexpr double kDeviationsCaught = 12;
     std::vector<Tile> rows{bounds_.read(0, bounds_.size())};
-    const ArrayXd caught = kDeviationsCaught * deviations() / weights_;
+    const ArrayXd caught = (kDeviationsCaught * deviations()).max(least_fault()) / weights_;
     for (int64_t i = 0; i < size(); ++i) {
       const Ball ball = rows[0][positions_[i]];
       rows[0].set(positions_[i], Ball{values_[i], std::fmin(ball.radius, caught[i])});
@@ -158,6 +179,8 @@ class NoiseTest::Output {
   size_t index;
 
  private:
+  /// The likely radius holds at a bend too, so one of a few elements must be beyond that as well.
+  double least_fault() const { return may_bend_ && size() < kFewestElements ? 1 : 0; }
   double count() const { return static_cast<double>(samples_.rows()); }
   double scale_deviation() const { return std::sqrt(scale_squares_ / count()); }
   /// Each has the mean of all added to it, so that none is taken for free of noise.
@@ -199,6 +222,7 @@ class NoiseTest::Output {
   BufferDesc buffer_;
   /// For the worst case.
   BoundsTensor bounds_;
+  bool may_bend_;
   /// The elements that are tested, and for each its true value and the inverse of its radius.
   std::vector<int64_t> positions_;
   ArrayXd values_;
@@ -229,7 +253,7 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
   std::vector<size_t> wide;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const DType dtype = problem.results[i].dtype;
-    if (is_float(dtype) && outputs[i].size() >= kFewestElements &&
+    if (is_float(dtype) &&
         sharpness[i].typical_resolution().value() > std::max(kNarrow, 3 * unit_of(dtype)))
       wide.push_back(i);
   }
@@ -238,15 +262,17 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
   auto test = std::make_unique<NoiseTest>(problem);
   const auto seen = std::make_shared<Sightings>();
   const Results likely = test->formula_.evaluate({Pass::likely}, seen);
+  const bool may_bend = may_bend_at_few(test->program_);
   for (const size_t i : wide) {
-    if (test->outputs_.emplace_back(i, problem.results[i], outputs[i], likely[i]).size() <
-        kFewestElements)
-      test->outputs_.pop_back();
+    Output output(i, problem.results[i], outputs[i], likely[i], may_bend);
+    if (output.size() > 0) test->outputs_.push_back(std::move(output));
   }
   return seen->has_bend || test->outputs_.empty() ? nullptr : std::move(test);
 }
 
-NoiseTest::NoiseTest(const Problem& problem) : formula_(problem.formula(false)) {}
+NoiseTest::NoiseTest(const Problem& problem)
+    : program_(unshare_terms(tensor::expand_composites(problem.program))),
+      formula_(problem.formula_of(program_)) {}
 NoiseTest::~NoiseTest() = default;
 
 std::vector<std::vector<double>> NoiseTest::run(const Pass& pass) {

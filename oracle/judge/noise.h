@@ -43,6 +43,8 @@ class NoiseTest {
   /// Each tested output's values in one pass.
   std::vector<std::vector<double>> run(const Pass& pass);
 
+  /// In primitives, since the sharp rules give no samples.
+  tensor::Program program_;
   Formula formula_;
   std::vector<Output> outputs_;
   std::set<Site> sites_;

@@ -259,12 +259,13 @@ class Combiner {
       result.low -= underflow_ * result.reach + term_underflow_;
       result.high += underflow_ * result.reach + term_underflow_;
     }
-    allow_overflow(a.reach > 0 || b.reach > 0, result);
+    allow_overflow(result);
   }
 
   /// An overflow gives an infinity of the true sign, or NaN where it meets a zero or its opposite.
   /// A factor that is spread over the terms of a sum may overflow in one of the other sign.
-  void allow_overflow(bool has_terms, Bounds& result) const {
+  void allow_overflow(Bounds& result) const {
+    const bool has_terms = step_.leeway.has_terms;
     if (result.reach <= largest_reach_ && std::isfinite(result.magnitude())) return;
     if (result.reach > largest_reach_ && (has_terms || result.high >= 0))
       result.allow(kRealInfinity);

@@ -15,6 +15,9 @@ namespace assay::oracle {
 /// `place` tells the step's slacks apart, and is 0 for its result.
 BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slack, uint32_t place);
 
+/// A sum of weights exp(x - peak), as a kernel may have it that keeps peak + log(sum) instead.
+BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak);
+
 /// An operand of a matrix product, as tensor cores may take it.
 BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t place);
 
@@ -60,12 +63,13 @@ BoundsTensor of_rows(std::vector<Tile> rows, int64_t cols);
 
 // ranking.cpp
 
-/// For each element of an argsort's result, the index that a kernel gave, if that can be seen.
-using Answer = std::vector<std::optional<int64_t>>;
-
 /// Where the answer is right, it is the result. It may be empty.
 BoundsTensor sort_rows(const Step& step, const tensor::Sort& op, const BoundsTensor& x,
                        int64_t rows, int64_t cols, const Answer& answer);
+/// Every answer that is right, if there are several, but few enough to be tried one by one.
+std::vector<Answer> right_answers(const Step& step, const tensor::Sort& op, const BoundsTensor& x,
+                                  int64_t rows, int64_t cols);
+inline constexpr size_t kMostAnswersTried = 24;
 
 // indexing.cpp
 

@@ -112,6 +112,23 @@ class Ranking {
     }
   }
 
+  /// Adds each right way to fill the first `count` ranks that begins with `start`, until `found`
+  /// has more than can be tried.
+  void complete(Answer& start, int64_t count, std::vector<Answer>& found) const {
+    if (std::ssize(start) == count) return found.push_back(start);
+    std::vector<int64_t> left;
+    std::vector<bool> is_taken(order_.size());
+    for (const std::optional<int64_t>& index : start) is_taken[index.value()] = true;
+    std::ranges::copy_if(order_, std::back_inserter(left), [&](int64_t i) { return !is_taken[i]; });
+    const int64_t most_urgent = std::ranges::min(left, {}, [&](int64_t i) { return latest_[i]; });
+    for (const int64_t index : left) {
+      if (earliest_[index] > latest_[most_urgent] || found.size() > kMostAnswersTried) continue;
+      start.emplace_back(index);
+      complete(start, count, found);
+      start.pop_back();
+    }
+  }
+
  private:
   /// The first and the last rank that an element may have.
   std::pair<int64_t, int64_t> ranks_of(int64_t index) const {
@@ -152,6 +169,24 @@ BoundsTensor sort_rows(const Step& step, const tensor::Sort& op, const BoundsTen
                     }
                   });
   return of_rows(std::move(results), count);
+}
+
+std::vector<Answer> right_answers(const Step& step, const tensor::Sort& op, const BoundsTensor& x,
+                                  int64_t rows, int64_t cols) {
+  constexpr int64_t kMostKeys = 512;
+  if (op.op != tensor::Sort::indices || x.size() > kMostKeys) return {};
+  std::vector<Answer> all(1);
+  for (int64_t row = 0; row < rows; ++row) {
+    Answer start;
+    std::vector<Answer> orders;
+    Ranking(step, op, x.read(row * cols, cols)).complete(start, op.count.value_or(cols), orders);
+    if (all.size() * orders.size() > kMostAnswersTried) return {};
+    for (const Answer& before : std::exchange(all, {})) {
+      for (const Answer& order : orders)
+        std::ranges::copy(order, std::back_inserter(all.emplace_back(before)));
+    }
+  }
+  return all.size() > 1 ? all : std::vector<Answer>();
 }
 
 }  // namespace assay::oracle

@@ -243,6 +243,20 @@ BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slac
   return changed(x, Perturbation(step, slack, {step.id, place}));
 }
 
+BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak) {
+  return BoundsTensor::derived(sum.size(), {sum, peak}, [=](const Positions& wanted) {
+    Tile tile = sum.read(wanted);
+    const Tile peaks = peak.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      // The addition rounds, and so may a product with log2(e) or its inverse.
+      Ball ball = tile[i];
+      ball.radius += gamma(3) * std::abs(peaks[i].value * ball.value);
+      if (ball.is_finite()) tile.set(i, ball);
+    }
+    return tile;
+  });
+}
+
 BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t place) {
   if (!step.pass.gives_bounds()) {
     if (step.contract().accuracy != Accuracy::tf32 || is_half(x.traits.stored)) return x;

@@ -128,58 +128,74 @@ Row summarize(const BoundsTensor& x, int64_t first, int64_t cols, const ErrorMod
   return row;
 }
 
-Ball share(const ErrorModel& model, const Row& row, const Logit& x) {
-  // The quotient; one rescaling of the numerator; and the exp of the maximum itself, whose argument
-  // a fused prescale leaves just off 0.
-  const double growth = 1 + gamma(kQuotient + (kFunction + 1) + kFunction);
-  if (x.value == -kInfinity) return {};
-  const Weight weight = row.weigh(model, x);
-  const double value = weight.value / row.sum();
-  return {value, std::max(weight.high * growth / row.sum_low - value,
-                          value - weight.low / (growth * row.sum_high)) +
-                     (kFunction + kQuotient) * model.underflow};
-}
-
-/// What the logarithm of a row's sum adds to each radius.
+/// The error of a row's log-sum-exp, beyond that of its sum.
 double radius_of_logarithm(const ErrorModel& model, const Row& row) {
-  const double log_sum = std::log1p(row.rest);
   const double log_high = std::log(row.sum_high) + row.doubt;
   // A fused prescale shifts every exponent by the rounding of the maximum, which cancels in a
   // quotient but not in a logarithm, and leaves the maximum's own exp inexact. Adding the maximum
   // to the logarithm first rounds no more.
   const double peak_rounding =
       (kU * (std::abs(row.peak) + log_high) + gamma(kFunction)) * (1 + gamma(model.log_units));
-  return std::max(std::log(row.sum_high) - log_sum, log_sum - std::log(row.sum_low)) +
-         peak_rounding + gamma(model.log_units) * log_high + model.log_absolute +
+  return peak_rounding + gamma(model.log_units) * log_high + model.log_absolute +
          3 * model.flush_below;
 }
 
 struct Summary {
   Row row;
-  double log_sum = 0;
-  double log_radius = 0;
+  /// For softmax: the factor by which each share may be off.
+  double growth = 1;
+  /// For log_softmax: the logarithm of the sum.
+  Ball log_sum;
 };
+
+double growth_of(const ErrorModel& model, const Row& row, bool may_use_logarithm) {
+  // The quotient; one rescaling of the numerator; and the exp of the maximum itself, whose argument
+  // a fused prescale leaves just off 0.
+  const double growth = 1 + gamma(kQuotient + (kFunction + 1) + kFunction);
+  if (!may_use_logarithm) return growth;
+  // In exp(x - lse) the logarithm is a part of each exponent, and lse may be prescaled apart.
+  return growth * std::exp(radius_of_logarithm(model, row) + 2 * kU * std::abs(row.peak) +
+                           gamma(2 + model.exp_slope) * std::log(row.sum_high));
+}
+
+Ball log_sum_of(const ErrorModel& model, const Row& row) {
+  const double value = std::log1p(row.rest);
+  return {value, std::max(std::log(row.sum_high) - value, value - std::log(row.sum_low)) +
+                     radius_of_logarithm(model, row)};
+}
+
+Ball share(const ErrorModel& model, const Summary& summary, const Logit& x) {
+  if (x.value == -kInfinity) return {};
+  const Row& row = summary.row;
+  const Weight weight = row.weigh(model, x);
+  const double value = weight.value / row.sum();
+  return {value, std::max(weight.high * summary.growth / row.sum_low - value,
+                          value - weight.low / (summary.growth * row.sum_high)) +
+                     (kFunction + kQuotient) * model.underflow};
+}
 
 Ball log_share(const Summary& summary, const Logit& x) {
   const double shifted = x.value - summary.row.peak;
   if (std::isinf(shifted)) return {shifted};
   const double own = std::max(x.below, x.above);
-  return {shifted - summary.log_sum, summary.log_radius + own + kU * (own - shifted)};
+  return {shifted - summary.log_sum.value, summary.log_sum.radius + own + kU * (own - shifted)};
 }
 
 template <bool IsLogarithm>
 BoundsTensor softmax(const RuleCall& call) {
   const BoundsTensor x = call.operands[0];
   const ErrorModel model = call.step.math.model();
-  const bool may_prescale = call.step.contract().allows_rewrites();
+  const bool is_stable = call.step.contract().allows_rewrites();
   const auto of_row = [=, cols = call.cols, depth = call.sum_depth()](int64_t index) {
     Summary summary{summarize(x, index * cols, cols, model, depth)};
-    if (may_prescale && summary.row.state == Row::defined &&
+    if (is_stable && summary.row.state == Row::defined &&
         std::abs(summary.row.peak) >= kLargestPrescaled)
       summary.row.state = Row::unknown;
-    if (IsLogarithm)
-      summary = {summary.row, std::log1p(summary.row.rest),
-                 radius_of_logarithm(model, summary.row)};
+    if constexpr (IsLogarithm) {
+      summary.log_sum = log_sum_of(model, summary.row);
+    } else {
+      summary.growth = growth_of(model, summary.row, is_stable);
+    }
     return summary;
   };
   return from_row_summaries(
@@ -190,7 +206,7 @@ BoundsTensor softmax(const RuleCall& call) {
           const Logit own(tile, i);
           Ball result{NAN};
           if (summary.row.state != Row::undefined)
-            result = IsLogarithm ? log_share(summary, own) : share(model, summary.row, own);
+            result = IsLogarithm ? log_share(summary, own) : share(model, summary, own);
           if (summary.row.state == Row::unknown || !(result.radius < kInfinity)) {
             tile.set(i, step.noting(Bounds::anything(result.value)));
           } else {

@@ -39,6 +39,23 @@ TEST(Leeway, HalvesMayRoundBetweenStepsUnlessTheContractForbidsIt) {
   EXPECT_TRUE(Example(chain, {{a}, {a}, {1.75}}).fails({{stepwise}}));
 }
 
+TEST(Leeway, ASoftmaxMayGoThroughItsLogSumExpButNotInTheCatalog) {
+  // Near 2^20, the log-sum-exp of two equal logits rounds from log 2 to 0.75.
+  const std::string softmax = "input x: f32[n=2]; output softmax(x, over=[n])";
+  const std::vector<Values> x{{0x1p20, 0x1p20}};
+  const double share = std::exp(-0.75);
+  EXPECT_TRUE(Example(softmax, x).passes({{share, share}}));
+  EXPECT_TRUE(Example(softmax, x, Contract::strict()).fails({{share, share}}));
+  EXPECT_TRUE(Example(softmax, {{1, 1}}).fails({{0.49999, 0.49999}}));
+}
+
+TEST(Leeway, ALongSoftmaxInF16IsStillSharp) {
+  const Example even("input x: f32[n=4096]; output softmax(x, over=[n])", {Values(4096)}, {},
+                     DType::f16);
+  EXPECT_TRUE(even.passes({Values(4096, 0x1p-12)}));
+  EXPECT_TRUE(even.fails({Values(4096, 1.02 * 0x1p-12)}));
+}
+
 TEST(Leeway, AnF32StateIsNotRoundedToTheHalfOfItsGradient) {
   const Example step("input w: f32[n=1], g: bf16[n=1]; output (w - convert(g, to=f32)) * 0.5",
                      {{1.001}, {0.25}});
@@ -164,6 +181,19 @@ TEST(Ranking, WhatFollowsIsJudgedByTheKernelsOwnAnswer) {
       {{5, 0, 5}, {10, 20, 30}});
   EXPECT_TRUE(routed.passes({{0}, {10}}) && routed.passes({{2}, {30}}));
   EXPECT_TRUE(routed.fails({{0}, {30}}) && routed.fails({{1}, {20}}));
+}
+
+TEST(Ranking, TiesThatNoOutputShowsMustStillBeBrokenInSomeOneWay) {
+  const Example picked(
+      "input x: f32[n=3], w: f32[n=3]; output gather(w, argmax(x, axis=n), axis=n)",
+      {{5, 0, 5}, {10, 20, 30}});
+  EXPECT_TRUE(picked.passes({{10}}) && picked.passes({{30}}));
+  EXPECT_TRUE(picked.fails({{20}}));
+
+  const Example shifted("input x: f32[n=3, m=2]; output argtopk(x, axis=n, k=2) + 1",
+                        {{7, 1, 7, 2, 7, 2}});
+  EXPECT_TRUE(shifted.passes({{1, 2, 2, 3}}) && shifted.passes({{3, 3, 1, 2}}));
+  EXPECT_TRUE(shifted.fails({{2, 2, 2, 3}}) && shifted.fails({{1, 3, 2, 3}}));
 }
 
 TEST(Ranking, AnAnswerMayBeAMiddleRankAlongAnyAxis) {

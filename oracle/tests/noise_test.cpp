@@ -82,5 +82,92 @@ TEST_F(WideLayernorm, NoiseTellsAVarianceOverNMinusOneFromWelford) {
   }
 }
 
+TEST_F(WideLayernorm, NoiseTellsThemApartInASingleResult) {
+  x.resize(kCols);
+  const Example variance(
+      "input x: f32[n=16384]; c = x - reduce_mean(x, over=[n]); output reduce_mean(c * c, "
+      "over=[n])",
+      {x});
+  const double truth = variance.truth().front();
+  EXPECT_EQ(variance.judge({{truth * (1 + 0x1p-18)}}, true).verdict, Verdict::pass);
+  EXPECT_EQ(variance.judge({{truth * kCols / (kCols - 1)}}, true).verdict, Verdict::fail);
+}
+
+TEST_F(WideLayernorm, ASingleResultMaySitAtABend) {
+  // The sum is just below the kink, where few samples cross it, but its rounding may.
+  x.resize(kCols);
+  const double sum =
+      Example("input x: f32[n=16384]; output reduce_sum(x, over=[n])", {x}).truth()[0];
+  const Example hinge(
+      "input x: f32[n=16384], t: f32; output max(reduce_sum(x, over=[n]) - t, 0) + 0.001",
+      {x, {sum + 0.003}});
+  EXPECT_EQ(hinge.judge({{0.0011}}, true).finding, std::nullopt);
+}
+
+/// Right kernels whose errors do not cancel where those of the formula's own steps would.
+class RegroupedRows : public testing::Test {
+ protected:
+  static constexpr size_t kRows = 64;
+
+  /// Judges a kernel that gives a number for each row of normal data about `offset`.
+  static std::optional<Finding> finding_on(const std::string& formula, size_t cols, float offset,
+                                           const auto& kernel) {
+    std::mt19937_64 random(3);
+    std::vector<float> x(kRows * cols);
+    for (float& value : x) value = std::normal_distribution<float>(offset)(random);
+    Values result;
+    for (size_t row = 0; row < kRows; ++row)
+      result.push_back(kernel(std::span<const float>(x).subspan(row * cols, cols)));
+    const Example example(fmt::format("input x: f32[rows={}, n={}]; {}", kRows, cols, formula),
+                          {{x.begin(), x.end()}});
+    return example.judge({result}, true).finding;
+  }
+
+  static float sum(std::span<const float> row, const auto& term) {
+    float total = 0;
+    for (const float value : row) total += term(value);
+    return total;
+  }
+};
+
+TEST_F(RegroupedRows, MaySumAnAddendThatIsTheSameAlongTheRowByItself) {
+  const auto kernel = [](std::span<const float> row) {
+    const float peak = std::ranges::max(row);
+    return sum(row, [&](float x) { return x / (peak + 1); }) +
+           sum(row, [&](float /*x*/) { return peak / (peak + 1); });
+  };
+  EXPECT_FALSE(
+      finding_on("m = reduce_max(x, over=[n]); output reduce_sum((x + m) / (m + 1), over=[n])",
+                 16384, 0, kernel));
+}
+
+TEST_F(RegroupedRows, MayCentreAValueInOneWayForEachUse) {
+  const auto kernel = [](std::span<const float> row) {
+    const float mean = sum(row, std::identity()) / 8;
+    const float deviation =
+        std::sqrt(sum(row, [&](float x) { return (x - mean) * (x - mean); }) / 8);
+    return sum(row, [&](float x) { return std::pow(x / deviation - mean / deviation, 2.0F); });
+  };
+  EXPECT_FALSE(finding_on("y = layernorm(x, 0, over=[n]); output reduce_sum(y * y, over=[n])", 8,
+                          4096, kernel));
+}
+
+TEST_F(RegroupedRows, MayKeepALogSumExp) {
+  const auto kernel = [](std::span<const float> row) {
+    const float peak = std::ranges::max(row);
+    const float lse = peak + std::log(sum(row, [&](float x) { return std::exp(x - peak); }));
+    return sum(row, [&](float x) { return std::exp(x - lse); });
+  };
+  EXPECT_FALSE(finding_on("output reduce_sum(softmax(x, over=[n]), over=[n])", 128, 4096, kernel));
+}
+
+TEST_F(RegroupedRows, MayWorkOutBothSidesOfADifferenceInTheirOwnWays) {
+  const auto kernel = [](std::span<const float> row) {
+    return 1 + sum(row, [](float x) { return (x / 10 + 1) - (x * 0.1F + 1); });
+  };
+  EXPECT_FALSE(
+      finding_on("y = x / 10 + 1; output reduce_sum(y - y, over=[n]) + 1", 4096, 4096, kernel));
+}
+
 }  // namespace
 }  // namespace assay

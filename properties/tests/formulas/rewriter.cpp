@@ -27,7 +27,7 @@ class Rewriter {
   Rewritten run(DType stored) && {
     const tensor::ValueIds outputs =
         translate(program_, program_.outputs(), [&](ValueId original, const Operation& operation) {
-          return rewrite_one(original, operation, stored);
+          return translated_.emplace_back(rewrite_one(original, operation, stored));
         });
     Rewritten result{recorder_.finish(outputs)};
     const int rounding = is_half(stored) ? random_.among<int>({0, 50, 100}) : 0;
@@ -52,13 +52,16 @@ class Rewriter {
   }
 
  private:
+  using Choice = std::optional<Tensor>;
+
   ValueId rewrite_one(ValueId original, const Operation& operation, DType stored) {
     // A mean is one step, as in PyTorch. An f16 could not hold the sum within it.
     if (operation.is<Binary>(Binary::div) && stored == DType::f16 &&
         program_.operation_of(program_.operation_of(original).operands[0]).is<Reduce>())
       accumulator(at(operation.operands[0]));
     const ValueId first = recorder_.recorded().value_count();
-    const std::optional<Tensor> other = try_rewrites(operation);
+    Choice other = of_softmax(program_.operation_of(original));
+    if (!other) other = try_rewrites(operation);
     // Whatever is made of a partial sum on the way to this result is partial too.
     for (ValueId value = first; other && value < other->id(); ++value) {
       for (const ValueId source : made_by(at(value)).operands) {
@@ -67,8 +70,6 @@ class Rewriter {
     }
     return other ? other->id() : emitter_.emit(operation);
   }
-
-  using Choice = std::optional<Tensor>;
 
   Tensor at(ValueId value) const { return {emitter_, value}; }
   const Operation& made_by(const Tensor& x) const {
@@ -123,6 +124,24 @@ class Rewriter {
     if (!operation.is<Unary>(Unary::exp) || !takes("folded scales")) return std::nullopt;
     const Tensor log2e = a.number(std::numbers::log2e);
     return of_scaling(Binary{Binary::mul}, a, log2e).value_or(a * log2e).apply(Unary::exp2);
+  }
+
+  /// Backward kernels keep a row's log-sum-exp in f32, and take exp(x - lse) for its softmax.
+  Choice of_softmax(const Operation& quotient) {
+    const auto source = [&](const Operation& of, size_t i) -> const Operation& {
+      return program_.operation_of(of.operands[i]);
+    };
+    if (!quotient.is<Binary>(Binary::div) || !source(quotient, 0).is<Unary>(Unary::exp))
+      return std::nullopt;
+    const Operation& shifted = source(source(quotient, 0), 0);
+    const Tensor sum = core(at(translated_[quotient.operands[1]]));
+    if (!shifted.is<Binary>(Binary::sub) || !source(quotient, 1).is<tensor::BroadcastInDim>() ||
+        source(source(quotient, 1), 0).operands.front() != quotient.operands[0] ||
+        !takes("softmax by its log-sum-exp"))
+      return std::nullopt;
+    const Tensor peak = core(at(translated_[shifted.operands[1]]));
+    return (at(translated_[shifted.operands[0]]) - (peak + accumulator(sum.apply(Unary::log))))
+        .apply(Unary::exp);
   }
 
   Choice of_addition(const Tensor& a, const Tensor& b) {
@@ -190,6 +209,8 @@ class Rewriter {
   int eagerness_;
   tensor::Recorder recorder_{"rewritten"};
   tensor::Emitter emitter_{recorder_};
+  /// For each value of the original so far.
+  tensor::ValueIds translated_;
   std::set<ValueId> accumulators_;
   std::set<std::string> kinds_;
 };
