@@ -2,7 +2,7 @@ assay_part(properties
   SOURCES cases/case.cpp cases/case_file.cpp cases/case_source.cpp cases/corner_cases.cpp
           cases/csv.cpp cases/edge_cases.cpp cases/generate.cpp cases/generators.cpp
           cases/json_field.cpp cases/large_cases.cpp cases/placement.cpp cases/precision_cases.cpp cases/recipe.cpp
-          cases/sample.cpp cases/shape_list.cpp cases/shrink.cpp cases/stress_cases.cpp
+          cases/sample.cpp cases/shape_list.cpp cases/shrink.cpp cases/stress_cases.cpp cases/sweep_cases.cpp
           cases/traits.cpp
           check/batches.cpp check/diagnosis.cpp check/exhaustive.cpp check/failure.cpp
           check/fault_ids.cpp check/features.cpp check/identity.cpp check/nan_habit.cpp check/pace.cpp check/reach.cpp

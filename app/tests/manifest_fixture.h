@@ -17,11 +17,13 @@ class WithManifest : public CommandLine {
   }
 
   /// Writes k.toml, for the C function `k`.
-  void write_library(const std::string& code, const std::string& manifest) const {
+  void write_library(const std::string& code, const std::string& manifest,
+                     const std::string& dtype = "f32") const {
     write_file(folder / "k.c",
                "#include <math.h>\n#include <stdint.h>\n#include <unistd.h>\n" + code);
     compile("k");
-    write_file(folder / "k.toml", "dtype = 'f32'\nsource = 'k.so'\nentry = 'k'\n" + manifest);
+    write_file(folder / "k.toml",
+               "dtype = '" + dtype + "'\nsource = 'k.so'\nentry = 'k'\n" + manifest);
   }
 
   ExitCode validate(const std::string& flags = "--cases 100 --max-elements 4096") {

@@ -10,9 +10,9 @@ using testing::HasSubstr;
 class References : public WithManifest {
  protected:
   ExitCode check_against(const std::string& statements, const std::string& function,
-                         const std::string& rest) {
+                         const std::string& rest, const std::string& dtype = "f32") {
     write_file(folder / "p.tensor", "program p\n" + statements + "\n");
-    write_library(function, "program = 'p.tensor'\n" + rest);
+    write_library(function, "program = 'p.tensor'\n" + rest, dtype);
     return run("check @k.toml --out @out --json @r.json");
   }
   ExitCode check_relu(const std::string& result, const std::string& key = "") {
@@ -105,6 +105,40 @@ TEST_F(References, AFindingOfTheNoiseTestReplays) {
       "mismatch");
   EXPECT_THAT(out, HasSubstr("looks like a scale"));
   EXPECT_THAT(out, HasSubstr("rounding noise"));
+}
+
+TEST_F(References, OneElementThatALongMaximumOrMinimumSkipsIsFound) {
+  const auto check = [&](const std::string& name, int skipped) {
+    return check_against(
+        fmt::format("input x: f32[rows, n]\noutput reduce_{}(x, over=[n])", name),
+        fmt::format("void k(float* dst, const float* x, int rows, int n) {{\n"
+                    "  for (; rows--; x += n, ++dst) {{ *dst = x[0];\n"
+                    "    for (int i = 1; i < n; ++i) if (i != {}) *dst = f{}f(*dst, x[i]); }} }}",
+                    skipped, name),
+        "args = ['dst', 'x', 'rows', 'n']\nvalues = 'finite'\n"
+        "[domain]\nrows = { min = 1, max = 4 }\nn = 4096");
+  };
+  EXPECT_EQ(check("max", 0), ExitCode::held) << out;
+  expect_finding(check("max", 2077), "mismatch");
+  expect_finding(check("min", 1234), "mismatch");
+}
+
+TEST_F(References, OneTermThatALongSumOfHalvesSkipsIsFound) {
+  const auto check = [&](int skipped) {
+    return check_against(
+        "input x: f32[n, cols]\noutput reduce_sum(x * x, over=[n])",
+        fmt::format("void k(_Float16* dst, const _Float16* x, int n, int cols) {{\n"
+                    "  for (int c = 0; c < cols; ++c) {{ float s = 0;\n"
+                    "    for (int i = 0; i < n; ++i) if (i != {}) s += (float)x[i * cols + c] * "
+                    "x[i * cols + c];\n"
+                    "    dst[c] = s; }} }}",
+                    skipped),
+        "args = ['dst', 'x', 'n', 'cols']\nvalues = 'finite'\n"
+        "[domain]\ncols = { min = 1, max = 8 }\nn = 4096",
+        "f16");
+  };
+  EXPECT_EQ(check(-1), ExitCode::held) << out;
+  expect_finding(check(2077), "mismatch");
 }
 
 TEST_F(References, AProgramWithNoKernelExitsWithThreeAndNamesTheOperation) {

@@ -99,6 +99,16 @@ std::vector<Placement::Axes> Placement::buffer_axes() const {
   return all;
 }
 
+std::vector<const BufferSpec*> Placement::free_floats() const {
+  std::vector<const BufferSpec*> floats;
+  for (const BufferSpec& spec : subject_.op().buffers) {
+    if (spec.role == BufferRole::input && is_float(spec.dtype(subject_.dtype())) &&
+        !sampling_.pins.inputs.contains(spec.name))
+      floats.push_back(&spec);
+  }
+  return floats;
+}
+
 SizeRanges Placement::ranges(const Knobs& knobs) const {
   return *subject_.ranges(knobs, sampling_.pins.sizes_for(subject_.op()));
 }
@@ -111,6 +121,30 @@ Sizes Placement::modest(const Knobs& knobs, int64_t length) const {
   for (const auto& [name, range] : ranges(knobs))
     sizes[name] = std::clamp(is_along_rows(name) ? length : 3, range.min, range.max);
   return sizes;
+}
+
+std::optional<Sizes> Placement::quick(const Knobs& knobs, const std::string& kept,
+                                      Sizes wanted) const {
+  constexpr int64_t kMostElements = int64_t{1} << 18;
+  constexpr double kMostSteps = 0x1p21;
+  SizeRanges within = ranges(knobs);
+  within.at(kept).max = wanted.at(kept);
+  for (bool has_shrunk = true; has_shrunk;) {
+    Sizes next;
+    for (const auto& [name, range] : within)
+      next[name] = std::clamp(std::max<int64_t>(wanted[name], 1), range.min, range.max);
+    const std::optional<Sizes> sizes = subject_.nearest_allowed(knobs, next, within);
+    if (sizes && subject_.largest_buffer(*sizes) <= kMostElements &&
+        subject_.reference().formula_steps(*sizes) <= kMostSteps)
+      return sizes;
+    has_shrunk = false;
+    for (auto& [name, size] : wanted) {
+      if (name == kept || size <= 1) continue;
+      size = size * 3 / 4;
+      has_shrunk = true;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Sizes> Placement::grown(const Knobs& knobs, Sizes sizes, const Axes& axes,

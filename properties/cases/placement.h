@@ -30,11 +30,15 @@ class Placement {
   std::vector<Knobs> settings(size_t most) const;
   /// The sizes along the axes of each buffer, without repeats.
   std::vector<Axes> buffer_axes() const;
+  /// The float inputs that are not pinned.
+  std::vector<const BufferSpec*> free_floats() const;
 
   /// For one of settings().
   SizeRanges ranges(const Knobs& knobs) const;
   /// `length` along the rows of every buffer, and a few of everything else.
   Sizes modest(const Knobs& knobs, int64_t length) const;
+  /// The sizes `wanted`, and any other at its least. All but one shrink until the case is quick.
+  std::optional<Sizes> quick(const Knobs& knobs, const std::string& kept, Sizes wanted) const;
   /// Lengthens these axes, the first first, until they span `elements` or reach the domain's end.
   /// Nothing if the subject takes no such sizes.
   std::optional<Sizes> grown(const Knobs& knobs, Sizes sizes, const Axes& axes,

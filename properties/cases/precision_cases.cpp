@@ -12,18 +12,12 @@ class PrecisionCases {
       : subject_(subject),
         placement_(subject, sampling),
         knobs_(std::move(knobs)),
-        ranges_(placement_.ranges(knobs_)) {
-    for (const BufferSpec& spec : subject.op().buffers) {
-      if (spec.role == BufferRole::input && is_float(spec.dtype(subject.dtype())) &&
-          !sampling.pins.inputs.contains(spec.name))
-        floats_.push_back(&spec);
-    }
-  }
+        floats_(placement_.free_floats()) {}
 
   std::vector<Case> make() && {
     // A fault shows best in a short sum, but some kernels take another path for a long one.
-    constexpr std::array<int64_t, 3> kLengths{64, 4096, 65536};
-    for (const auto& [name, range] : ranges_) {
+    constexpr std::array<int64_t, 3> kLengths{64, kLongAxis, 65536};
+    for (const auto& [name, range] : placement_.ranges(knobs_)) {
       std::set<int64_t> lengths;
       for (const int64_t length : kLengths)
         lengths.insert(std::clamp(length, range.min, range.max));
@@ -40,22 +34,10 @@ class PrecisionCases {
   }
 
  private:
-  /// The other sizes are at `most`, or as much less as keeps the case quick.
-  std::optional<Sizes> sizes_with(const std::string& name, int64_t length, int64_t most) const {
-    constexpr int64_t kMostElements = int64_t{1} << 18;
-    constexpr double kMostSteps = 0x1p21;
-    SizeRanges within = ranges_;
-    within.at(name).max = length;
-    for (int64_t others = most; others >= 1; others = others * 3 / 4) {
-      Sizes wanted;
-      for (const auto& [other, range] : within)
-        wanted[other] = other == name ? length : std::clamp(others, range.min, range.max);
-      const std::optional<Sizes> sizes = subject_.nearest_allowed(knobs_, wanted, within);
-      if (sizes && subject_.largest_buffer(*sizes) <= kMostElements &&
-          subject_.reference().formula_steps(*sizes) <= kMostSteps)
-        return sizes;
-    }
-    return std::nullopt;
+  std::optional<Sizes> sizes_with(const std::string& name, int64_t length, int64_t others) const {
+    Sizes wanted{{name, length}};
+    for (const SizeSpec& size : subject_.op().sizes) wanted.emplace(size.name, others);
+    return placement_.quick(knobs_, name, wanted);
   }
 
   /// One input has the recipe, and the other floats have `rest`.
@@ -101,8 +83,6 @@ class PrecisionCases {
   const Subject& subject_;
   Placement placement_;
   Knobs knobs_;
-  SizeRanges ranges_;
-  /// The inputs whose values it chooses.
   std::vector<const BufferSpec*> floats_;
   std::set<Sizes> with_noise_;
   std::vector<Case> cases_;

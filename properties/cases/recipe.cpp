@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "core/base/util/enum_names.h"
+#include "core/base/util/integer.h"
 #include "core/base/util/parallel.h"
 
 namespace assay {
@@ -14,8 +15,9 @@ namespace {
 constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
-    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "positive", "scaled_rows",
-    "first_column", "last_column", "first_row", "last_row");
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "spikes_by_row",
+    "spikes_by_column", "positive", "scaled_rows", "first_column", "last_column", "first_row",
+    "last_row");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -71,8 +73,9 @@ class RowGenerator {
         format_(format),
         bins_(bins),
         length_(length),
-        is_first_row_(row % height == 0),
-        is_last_row_(row % height == height - 1),
+        height_(height),
+        row_(row),
+        seed_(recipe.seed),
         key_(mix(recipe.seed, row)),
         row_bits_(mix(~key_, 0)),
         chosen_column_(below(mix(~key_, 1), length)) {}
@@ -125,14 +128,23 @@ class RowGenerator {
       case Pattern::bin_edges: return near_edge(column, choice);
       case Pattern::indices: return static_cast<double>(index(column, bits, choice));
       case Pattern::signed_integers: return small_integer(column);
+      case Pattern::spikes_by_row: return swept(bits, row_, column, length_);
+      case Pattern::spikes_by_column:
+        return swept(bits, row_ / height_ * length_ + column, row_ % height_, height_);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
       case Pattern::scaled_rows: return normal(bits) * scale_ * (0.5 + 1.5 * uniform(row_bits_));
       case Pattern::first_column: return quiet(bits, column == 0);
       case Pattern::last_column: return quiet(bits, column == length_ - 1);
-      case Pattern::first_row: return quiet(bits, is_first_row_);
-      case Pattern::last_row: return quiet(bits, is_last_row_);
+      case Pattern::first_row: return quiet(bits, row_ % height_ == 0);
+      case Pattern::last_row: return quiet(bits, row_ % height_ == height_ - 1);
     }
     return 0;
+  }
+
+  double swept(uint64_t bits, int64_t line, int64_t place, int64_t extent) const {
+    const int64_t spacing = ceil_div(extent, int64_t{std::max(level_, 1)});
+    if (place % spacing == below(seed_ + line, spacing)) return 8;
+    return quiet(bits, false) / (place % spacing == below(seed_ + line + 1, spacing) ? -4 : 4);
   }
 
   double quiet(uint64_t bits, bool is_spike) const {
@@ -213,8 +225,9 @@ class RowGenerator {
   FloatFormat format_;
   Bins bins_;
   int64_t length_;
-  bool is_first_row_;
-  bool is_last_row_;
+  int64_t height_;
+  int64_t row_;
+  uint64_t seed_;
   uint64_t key_;
   uint64_t row_bits_;
   int64_t chosen_column_;

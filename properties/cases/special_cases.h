@@ -10,6 +10,8 @@ namespace assay {
 inline constexpr int64_t kMostElementsOnADevice = int64_t{1} << 36;
 /// At about this many terms, the radius of a sum becomes wide unless the sum is exact.
 inline constexpr int64_t kLongSum = 2048;
+/// The length at which one element of a row is looked for.
+inline constexpr int64_t kLongAxis = 4096;
 
 /// Cases at the corners of the domain, under many knobs. They are not run: they only show whether
 /// the subject could launch there.
@@ -25,6 +27,10 @@ std::vector<Case> large_cases(const Subject& subject, const Sampling& sampling);
 /// Cases that make a slight fault large: a term that is dropped, a sum that is kept in a half, a
 /// constant that is a little off, or an algorithm that cancels. The least work comes first.
 std::vector<Case> precision_cases(const Subject& subject, const Sampling& sampling);
+
+/// Cases in which each position of a long axis in turn decides a maximum, a minimum or a sort along
+/// it, or a good part of a sum of halves.
+std::vector<Case> sweep_cases(const Subject& subject, const Sampling& sampling);
 
 /// A value of one size at which a kernel may change course, with the other sizes small.
 struct Edge {

@@ -218,12 +218,14 @@ bool Stages::check_edges() {
 bool Stages::check_precision() {
   constexpr double kMostSteps = 0x1p27;
   if (!edges_ || !options_.default_steps) return true;
-  std::vector<Case> cases = precision_cases(*subject_, options_.sampling);
-  // A contract with no rewrites has radii that are sharp at any length.
-  std::erase_if(cases, [&](const Case& test) {
-    return !is_within_cap(test.sizes) || !subject_->contract(test).allows_rewrites();
+  return std::ranges::all_of(std::array{precision_cases, sweep_cases}, [&](const auto make) {
+    std::vector<Case> cases = make(*subject_, options_.sampling);
+    // A contract with no rewrites has radii that are sharp at any length.
+    std::erase_if(cases, [&](const Case& test) {
+      return !is_within_cap(test.sizes) || !subject_->contract(test).allows_rewrites();
+    });
+    return take_in(run_listed(cases, able_, kMostSteps));
   });
-  return take_in(run_listed(cases, able_, kMostSteps));
 }
 
 bool Stages::check_knob_values() {

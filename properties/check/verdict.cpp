@@ -100,8 +100,7 @@ void decide(const CaseSource& source, const std::vector<std::string>& devices,
     if (result.reach[device].ignores_nan && result.reach[device].propagates_nan) {
       result.doubts.push_back(
           fmt::format("{} on {}: its max and min ignore NaN in some cases and propagate it in "
-                      "others. Set nan to "
-                      "\"ignore\" or \"propagate\" to see which are wrong",
+                      "others. Set nan to \"ignore\" or \"propagate\" to see which are wrong",
                       source.target(), devices[device]));
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/catalog/catalog.h"
+#include "oracle/evaluate.h"
 #include "oracle/oracle.h"
 #include "properties/cases/case.h"
 #include "properties/subjects/reference.h"
@@ -26,6 +27,10 @@ class OpReference final : public Reference {
     Sizes ones;
     for (const SizeSpec& size : signature().sizes) ones[size.name] = 1;
     return ones;
+  }
+
+  std::shared_ptr<const tensor::Program> program(const Sizes& sizes) const override {
+    return oracle::definition_of(signature(), sizes);
   }
 
   double formula_steps(const Sizes& sizes) const override {

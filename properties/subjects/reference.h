@@ -97,10 +97,8 @@ class Reference : public std::enable_shared_from_this<Reference> {
 
   /// The catalog's op, if the catalog and other libraries have kernels for the same buffers.
   virtual const OpSignature* catalog_op() const { return nullptr; }
-  /// Null for an op. Throws InputError if the program is ill typed or too large at these sizes.
-  virtual std::shared_ptr<const tensor::Program> program(const Sizes& /*sizes*/) const {
-    return nullptr;
-  }
+  /// Throws InputError if the program is ill typed or too large at these sizes.
+  virtual std::shared_ptr<const tensor::Program> program(const Sizes& sizes) const = 0;
   /// The whole numbers that are written in it.
   virtual std::set<int64_t> numbers() const { return {}; }
 

@@ -107,6 +107,22 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
   EXPECT_EQ(digest(spikes), "2d0b8feb5f7b8e875e15ac31de2882d9");
 }
 
+TEST(Recipes, SpikesMoveOnWithEachLine) {
+  const auto spikes = [](const Recipe& recipe, const Shape& shape) {
+    std::string marks;
+    for (const double value : materialize(recipe, DType::f32, shape).values())
+      marks += value > 1 ? '^' : ".v"[value < 0 ? 1 : 0];
+    return marks;
+  };
+  EXPECT_EQ(spikes({Pattern::spikes_by_row, 2, 1, 1}, {2, 6}),
+            ".^v.^v"
+            "v.^v.^");
+  EXPECT_EQ(spikes({Pattern::spikes_by_column, 1, 1, 0}, {3, 2}),
+            "^."
+            "v^"
+            ".v");
+}
+
 TEST(Recipes, DoNotDependOnTheNumberOfThreads) {
   const auto made_with = [](int threads) {
     HostTensor tensor;

@@ -4,6 +4,7 @@
 //   assay_planted_formulas [LENGTH...]
 
 #include <cmath>
+#include <regex>
 
 #include <fmt/ranges.h>
 #include "core/base/util/text.h"
@@ -15,8 +16,8 @@
 namespace assay::trials {
 namespace {
 
-/// A formula that sums along the axis n. In it, {drop}(x{end}) marks the terms of one such sum, and
-/// {off} a constant's error.
+/// A formula that sums along the axis n. In it, terms(x) marks the terms of one such sum, and
+/// "* off" a constant's error.
 struct Formula {
   const char* name;
   const char* text;
@@ -24,41 +25,44 @@ struct Formula {
 
 constexpr auto kFormulas = std::to_array<Formula>({
     {"matmul", R"(input a: f32[m, n], b: f32[n, d]
-      output dot_general({drop}(a{end}), {drop}(b{end}), contract=[n]) * (0.7 {off}))"},
+      output dot_general(terms(a), terms(b), contract=[n]) * (0.7 * off))"},
     {"attention", R"(input q: f32[m, d], k: f32[n, d], v: f32[n, d]
-      s = dot_general(q, {drop}(k{end}), contract=[d]) * (1 / sqrt(d) {off})
-      output dot_general(softmax(s, over=[n]), {drop}(v{end}), contract=[n]))"},
+      s = dot_general(q, terms(k), contract=[d]) * (1 / sqrt(d) * off)
+      output dot_general(softmax(s, over=[n]), terms(v), contract=[n]))"},
     {"rmsnorm", R"(input x: f32[m, n], w: f32[n]
-      output x * rsqrt(reduce_sum({drop}(x * x{end}), over=[n]) / (n {off}) + 1e-6) * w)"},
+      output x * rsqrt(reduce_sum(terms(x * x), over=[n]) / (n * off) + 1e-6) * w)"},
     {"layernorm", R"(input x: f32[m, n]
       c = x - reduce_mean(x, over=[n])
-      output c * rsqrt(reduce_sum({drop}(c * c{end}), over=[n]) / (n {off}) + 1e-5))"},
+      output c * rsqrt(reduce_sum(terms(c * c), over=[n]) / (n * off) + 1e-5))"},
     {"attention_dq", R"(input q: f32[m, d], k: f32[n, d], v: f32[n, d], dy: f32[m, d]
       p = softmax(dot_general(q, k, contract=[d]) / sqrt(d), over=[n])
       dp = dot_general(dy, v, contract=[d])
       ds = p * (dp - reduce_sum(p * dp, over=[n]))
-      output dot_general({drop}(ds{end}), {drop}(k{end}), contract=[n]) * (1 / sqrt(d) {off}))"},
+      output dot_general(terms(ds), terms(k), contract=[n]) * (1 / sqrt(d) * off))"},
     {"rmsnorm_dx", R"(input x: f32[m, n], dy: f32[m, n]
-      r = rsqrt(reduce_sum(x * x, over=[n]) / (n {off}) + 1e-6)
-      output r * (dy - x * r * r * (reduce_sum({drop}(dy * x{end}), over=[n]) / n)))"},
+      r = rsqrt(reduce_sum(x * x, over=[n]) / (n * off) + 1e-6)
+      output r * (dy - x * r * r * (reduce_sum(terms(dy * x), over=[n]) / n)))"},
     {"layernorm_dx", R"(input x: f32[m, n], dy: f32[m, n]
       c = x - reduce_mean(x, over=[n])
-      r = rsqrt(reduce_sum(c * c, over=[n]) / (n {off}) + 1e-5)
+      r = rsqrt(reduce_sum(c * c, over=[n]) / (n * off) + 1e-5)
       y = c * r
-      output r * (dy - reduce_mean(dy, over=[n]) - y * (reduce_sum({drop}(dy * y{end}), over=[n]) / n)))"},
+      output r * (dy - reduce_mean(dy, over=[n]) - y * (reduce_sum(terms(dy * y), over=[n]) / n)))"},
 });
 
-enum Fault : uint8_t { none, dropped_term, constant_off, half_accumulator };
-constexpr auto kFaultNames =
-    enum_names<Fault>("none", "last term dropped", "constant 2% off", "half accumulator");
+enum Fault : uint8_t { none, last_dropped, inner_dropped, constant_off, half_accumulator };
+constexpr auto kFaultNames = enum_names<Fault>("none", "last term dropped", "inner term dropped",
+                                               "constant 2% off", "half accumulator");
 
 std::string text_of(const Formula& formula, Fault fault) {
-  return fmt::format(
-      "program {}\n{}\n", formula.name,
-      fmt::format(fmt::runtime(formula.text),
-                  fmt::arg("drop", fault == dropped_term ? "slice" : ""),
-                  fmt::arg("end", fault == dropped_term ? ", axis=n, stop=n - 1" : ""),
-                  fmt::arg("off", fault == constant_off ? "* 1.02" : "")));
+  static const std::regex terms(R"(terms\(([^)]*)\))");
+  static const std::regex off(R"( \* off)");
+  const char* kept = "($1)";
+  if (fault == last_dropped) kept = "slice($1, axis=n, stop=n - 1)";
+  if (fault == inner_dropped)
+    kept = "concat(slice($1, axis=n, stop=n - 27), slice($1, axis=n, start=n - 26), axis=n)";
+  return fmt::format("program {}\n{}\n", formula.name,
+                     std::regex_replace(std::regex_replace(formula.text, terms, kept), off,
+                                        fault == constant_off ? " * 1.02" : ""));
 }
 
 /// Like a fused kernel it works in f32, and sums in 32 lanes. A sum in a half is serial. Eager code
@@ -171,7 +175,7 @@ std::array<bool, 3> try_kernel(const Kernel& kernel, int64_t length) {
 int run_at(int64_t length) {
   int mistakes = 0;
   for (const DType dtype : {DType::f32, DType::bf16}) {
-    for (const Fault fault : {none, dropped_term, constant_off, half_accumulator}) {
+    for (const Fault fault : {none, last_dropped, inner_dropped, constant_off, half_accumulator}) {
       std::array<int, 3> failed{};
       std::string missed;
       for (const Formula& formula : kFormulas) {

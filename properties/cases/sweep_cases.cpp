@@ -1,0 +1,117 @@
+// Random data seldom shows that one element of a long row is skipped, if only the largest counts or
+// if a half's rounding outweighs one term. So these cases move spikes along the row.
+
+#include "core/base/util/integer.h"
+#include "core/tensor/composite.h"
+#include "properties/cases/placement.h"
+#include "properties/cases/special_cases.h"
+
+namespace assay {
+namespace {
+
+using tensor::Operation;
+
+/// The axes along which a program ranks elements, and those along which it sums them.
+struct Reductions {
+  std::set<std::string> ranked;
+  std::set<std::string> summed;
+};
+
+Reductions reductions_of(const tensor::Program& program) {
+  const auto source = [&](const Operation& operation, size_t operand) {
+    const Operation* found = &program.operation_of(operation.operands[operand]);
+    while (found->is_view()) found = &program.operation_of(found->operands[0]);
+    return found;
+  };
+  // A softmax is the same with any shift, so its maximum ranks nothing.
+  std::set<const Operation*> shifts;
+  Reductions found;
+  for (tensor::ValueId value = program.value_count(); value-- > 0;) {
+    const Operation& operation = program.operation_of(value);
+    if (operation.is<tensor::Unary>(tensor::Unary::exp) &&
+        source(operation, 0)->is<tensor::Binary>(tensor::Binary::sub))
+      shifts.insert(source(*source(operation, 0), 1));
+    if (const auto* sort = operation.as<tensor::Sort>()) found.ranked.insert(sort->axis);
+    if (const auto* dot = operation.as<tensor::DotGeneral>())
+      found.summed.insert(dot->contract.left.begin(), dot->contract.left.end());
+    if (const auto* reduce = operation.as<tensor::Reduce>(); reduce && !shifts.contains(&operation))
+      (reduce->op == tensor::Reduce::sum ? found.summed : found.ranked)
+          .insert(reduce->axes.begin(), reduce->axes.end());
+  }
+  return found;
+}
+
+class SweepCases {
+ public:
+  SweepCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
+      : subject_(subject),
+        placement_(subject, sampling),
+        knobs_(std::move(knobs)),
+        floats_(placement_.free_floats()) {}
+
+  std::vector<Case> make() && {
+    for (const auto& [name, range] : placement_.ranges(knobs_)) {
+      for (const BufferSpec* spec : floats_)
+        add_sweep(*spec, name, std::clamp(kLongAxis, range.min, range.max));
+    }
+    return std::move(cases_);
+  }
+
+ private:
+  /// The spikes that one line along the axis may have, or 0 if it needs none. The loss of one of
+  /// four is well beyond a half's rounding.
+  int spikes_for(const std::string& axis, const Sizes& sizes) const {
+    const Reductions reductions =
+        reductions_of(expand_composites(*subject_.reference().program(sizes)));
+    if (reductions.ranked.contains(axis)) return 1;
+    const auto is_narrow = [&](const BufferSpec& spec) {
+      return is_half(spec.dtype(subject_.dtype()));
+    };
+    return reductions.summed.contains(axis) && std::ranges::any_of(subject_.op().buffers, is_narrow)
+               ? 4
+               : 0;
+  }
+
+  void add_sweep(const BufferSpec& swept, const std::string& axis, int64_t length) {
+    const auto place = std::ranges::find(swept.axes.rbegin(), swept.axes.rend(), axis);
+    if (place == swept.axes.rend() || place - swept.axes.rbegin() > 1) return;
+    // Only this input's own axes give it more lines.
+    Sizes wanted{{axis, length}};
+    for (const std::string& other : swept.axes) wanted.emplace(other, 64);
+    const std::optional<Sizes> sizes = placement_.quick(knobs_, axis, wanted);
+    const int spikes = sizes && sizes->at(axis) > 4 ? spikes_for(axis, *sizes) : 0;
+    if (spikes == 0) return;
+
+    Case test = placement_.place_anyway(knobs_, *sizes, Placement::normal, 0);
+    test.is_sampled = false;
+    for (const BufferSpec* spec : floats_) {
+      const uint64_t seed = std::get<Recipe>(test.inputs.at(spec->name)).seed;
+      test.inputs[spec->name] = subject_.usage().adapt(*spec, {Pattern::positive, -3, 1, seed});
+    }
+    const Pattern pattern =
+        place == swept.axes.rbegin() ? Pattern::spikes_by_row : Pattern::spikes_by_column;
+    const int64_t lines = element_count(swept.shape(*sizes)) / sizes->at(axis);
+    const int64_t end = std::min(ceil_div(sizes->at(axis), int64_t{spikes}), lines * kLongAxis);
+    for (int64_t start = 0; start < end; start += lines) {
+      test.inputs[swept.name] =
+          subject_.usage().adapt(swept, {pattern, spikes, 1, static_cast<uint64_t>(start)});
+      cases_.push_back(test);
+    }
+  }
+
+  const Subject& subject_;
+  Placement placement_;
+  Knobs knobs_;
+  std::vector<const BufferSpec*> floats_;
+  std::vector<Case> cases_;
+};
+
+}  // namespace
+
+std::vector<Case> sweep_cases(const Subject& subject, const Sampling& sampling) {
+  const std::vector<Knobs> settings = Placement(subject, sampling).settings(2);
+  return settings.empty() ? std::vector<Case>()
+                          : SweepCases(subject, sampling, std::ranges::min(settings)).make();
+}
+
+}  // namespace assay
