@@ -15,9 +15,8 @@ namespace {
 constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
-    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "spikes_by_row",
-    "spikes_by_column", "positive", "scaled_rows", "first_column", "last_column", "first_row",
-    "last_row");
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "moving_spikes", "positive",
+    "scaled_rows", "first_column", "last_column", "first_row", "last_row");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -58,12 +57,28 @@ void keep_within(IntegerRange range, Pattern pattern, std::span<double> values) 
   }
 }
 
+/// What some patterns need to know of a shape, besides the length of its rows.
+struct Layout {
+  int64_t height = 1;
+  /// The extent and the stride of its longest axis.
+  int64_t longest = 1;
+  int64_t stride = 1;
+
+  explicit Layout(const Shape& shape) {
+    if (shape.size() > 1) height = shape[shape.size() - 2];
+    if (shape.empty() || element_count(shape) == 0) return;
+    const auto axis = std::ranges::max_element(shape);
+    longest = *axis;
+    stride = strides_of(shape)[axis - shape.begin()];
+  }
+};
+
 /// One row of a recipe. A value depends on its row and column rather than on its flat index, so
 /// most survive when a shape shrinks.
 class RowGenerator {
  public:
   RowGenerator(const Recipe& recipe, FloatFormat format, const Bins& bins, int64_t row,
-               int64_t length, int64_t height)
+               int64_t length, const Layout& layout)
       : has_pattern_(row % recipe.period == recipe.period - 1),
         pattern_(has_pattern_ ? recipe.pattern : Pattern::normal),
         level_(has_pattern_ ? recipe.level : 0),
@@ -73,7 +88,7 @@ class RowGenerator {
         format_(format),
         bins_(bins),
         length_(length),
-        height_(height),
+        layout_(layout),
         row_(row),
         seed_(recipe.seed),
         key_(mix(recipe.seed, row)),
@@ -128,23 +143,24 @@ class RowGenerator {
       case Pattern::bin_edges: return near_edge(column, choice);
       case Pattern::indices: return static_cast<double>(index(column, bits, choice));
       case Pattern::signed_integers: return small_integer(column);
-      case Pattern::spikes_by_row: return swept(bits, row_, column, length_);
-      case Pattern::spikes_by_column:
-        return swept(bits, row_ / height_ * length_ + column, row_ % height_, height_);
+      case Pattern::moving_spikes: return moving_spike(bits, row_ * length_ + column);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
       case Pattern::scaled_rows: return normal(bits) * scale_ * (0.5 + 1.5 * uniform(row_bits_));
       case Pattern::first_column: return quiet(bits, column == 0);
       case Pattern::last_column: return quiet(bits, column == length_ - 1);
-      case Pattern::first_row: return quiet(bits, row_ % height_ == 0);
-      case Pattern::last_row: return quiet(bits, row_ % height_ == height_ - 1);
+      case Pattern::first_row: return quiet(bits, row_ % layout_.height == 0);
+      case Pattern::last_row: return quiet(bits, row_ % layout_.height == layout_.height - 1);
     }
     return 0;
   }
 
-  double swept(uint64_t bits, int64_t line, int64_t place, int64_t extent) const {
+  double moving_spike(uint64_t bits, int64_t index) const {
+    const auto [height, extent, stride] = layout_;
     const int64_t spacing = ceil_div(extent, int64_t{std::max(level_, 1)});
-    if (place % spacing == below(seed_ + line, spacing)) return 8;
-    return quiet(bits, false) / (place % spacing == below(seed_ + line + 1, spacing) ? -4 : 4);
+    const int64_t place = index / stride % extent % spacing;
+    const uint64_t spike = seed_ + index / stride / extent * stride + index % stride;
+    if (place == below(spike, spacing)) return 8;
+    return quiet(bits, false) / (place == below(spike + 1, spacing) ? -4 : 4);
   }
 
   double quiet(uint64_t bits, bool is_spike) const {
@@ -225,7 +241,7 @@ class RowGenerator {
   FloatFormat format_;
   Bins bins_;
   int64_t length_;
-  int64_t height_;
+  Layout layout_;
   int64_t row_;
   uint64_t seed_;
   uint64_t key_;
@@ -275,7 +291,7 @@ double as_finite(double value, DType dtype) {
 HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
   HostTensor tensor(dtype, shape);
   const int64_t length = shape.empty() ? 1 : shape.back();
-  const int64_t height = shape.size() > 1 ? shape[shape.size() - 2] : 1;
+  const Layout layout(shape);
   const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
   const bool keeps_finite = recipe.is_finite && is_float(dtype);
   const bool takes_magnitudes =
@@ -284,7 +300,7 @@ HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, co
   parallel_ranges(tensor.size(), int64_t{1} << 16, [&](int64_t index, int64_t end) {
     std::array<double, 512> room;
     while (index < end) {
-      const RowGenerator row(recipe, format, bins, index / length, length, height);
+      const RowGenerator row(recipe, format, bins, index / length, length, layout);
       const int64_t column = index % length;
       const std::span values =
           std::span(room).first(std::min({length - column, end - index, std::ssize(room)}));

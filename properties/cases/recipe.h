@@ -31,10 +31,9 @@ enum class Pattern : uint8_t {
   /// among the last three (-1).
   indices,
   signed_integers,  ///< Up to 2^level, keeping their signs in an integer buffer.
-  /// Small positive values, but for `level` evenly spaced spikes in each row, or in each column,
-  /// and a dip after each. They start at the seed, and move on by one with each row or column.
-  spikes_by_row,
-  spikes_by_column,
+  /// Small positive values, but for `level` evenly spaced spikes in each line along the longest
+  /// axis, and a dip after each. They start at the seed, and move on by one with each line.
+  moving_spikes,
   positive,     ///< Between 2^level and four times that.
   scaled_rows,  ///< Normal, with a deviation for each row from 2^level / 2 to twice that.
   /// Small positive values, but for one end of the last axis or of the one before, where they are

@@ -73,13 +73,16 @@ class SweepCases {
   }
 
   void add_sweep(const BufferSpec& swept, const std::string& axis, int64_t length) {
-    const auto place = std::ranges::find(swept.axes.rbegin(), swept.axes.rend(), axis);
-    if (place == swept.axes.rend() || place - swept.axes.rbegin() > 1) return;
+    if (std::ranges::count(swept.axes, axis) == 0) return;
     // Only this input's own axes give it more lines.
     Sizes wanted{{axis, length}};
-    for (const std::string& other : swept.axes) wanted.emplace(other, 64);
+    for (const std::string& other : swept.axes)
+      wanted.emplace(other, std::min<int64_t>(length - 1, 64));
     const std::optional<Sizes> sizes = placement_.quick(knobs_, axis, wanted);
-    const int spikes = sizes && sizes->at(axis) > 4 ? spikes_for(axis, *sizes) : 0;
+    // If another axis is longer, random data has more lines than there are places to try.
+    if (!sizes || sizes->at(axis) <= 4 || std::ranges::max(swept.shape(*sizes)) > sizes->at(axis))
+      return;
+    const int spikes = spikes_for(axis, *sizes);
     if (spikes == 0) return;
 
     Case test = placement_.place_anyway(knobs_, *sizes, Placement::normal, 0);
@@ -88,13 +91,11 @@ class SweepCases {
       const uint64_t seed = std::get<Recipe>(test.inputs.at(spec->name)).seed;
       test.inputs[spec->name] = subject_.usage().adapt(*spec, {Pattern::positive, -3, 1, seed});
     }
-    const Pattern pattern =
-        place == swept.axes.rbegin() ? Pattern::spikes_by_row : Pattern::spikes_by_column;
     const int64_t lines = element_count(swept.shape(*sizes)) / sizes->at(axis);
     const int64_t end = std::min(ceil_div(sizes->at(axis), int64_t{spikes}), lines * kLongAxis);
     for (int64_t start = 0; start < end; start += lines) {
-      test.inputs[swept.name] =
-          subject_.usage().adapt(swept, {pattern, spikes, 1, static_cast<uint64_t>(start)});
+      test.inputs[swept.name] = subject_.usage().adapt(
+          swept, {Pattern::moving_spikes, spikes, 1, static_cast<uint64_t>(start)});
       cases_.push_back(test);
     }
   }

@@ -114,10 +114,10 @@ TEST(Recipes, SpikesMoveOnWithEachLine) {
       marks += value > 1 ? '^' : ".v"[value < 0 ? 1 : 0];
     return marks;
   };
-  EXPECT_EQ(spikes({Pattern::spikes_by_row, 2, 1, 1}, {2, 6}),
+  EXPECT_EQ(spikes({Pattern::moving_spikes, 2, 1, 1}, {2, 6}),
             ".^v.^v"
             "v.^v.^");
-  EXPECT_EQ(spikes({Pattern::spikes_by_column, 1, 1, 0}, {3, 2}),
+  EXPECT_EQ(spikes({Pattern::moving_spikes, 1, 1, 0}, {3, 2}),
             "^."
             "v^"
             ".v");
