@@ -187,11 +187,12 @@ TEST(TensorText, TheFrozenSamplesHaveEveryOperation) {
   EXPECT_EQ(fingerprint(parsed.program), "5256f81795affe0c18cfbce43f39fba6");
   expect_round_trip(parsed.program);
 
-  std::vector<std::string_view> used = mnemonics_of(parsed.program);
-  std::ranges::copy(
-      mnemonics_of(parse_program(read_text(frozen / "every_operation.v1.tensor", 1)).program),
-      std::back_inserter(used));
-  used.emplace_back("parameter");
+  std::vector<std::string_view> used{"parameter"};
+  for (const auto& sample : std::filesystem::directory_iterator(frozen)) {
+    const Program program = parse_program(read_text(sample.path(), 1)).program;
+    expect_round_trip(program);
+    std::ranges::copy(mnemonics_of(program), std::back_inserter(used));
+  }
   for (const Operation& operation : all_operations())
     EXPECT_THAT(used, testing::Contains(mnemonic(operation)));
 }
