@@ -11,6 +11,12 @@ bool is_softmax(const Operation& operation) {
   return operation.is<Composite>() && mnemonic(operation).ends_with("softmax");
 }
 
+/// Whether a factor can be moved from its result to its operands, though it is no sum or product.
+bool lets_factors_through(const Operation& operation) {
+  return operation.is<Reduce>(Reduce::max, Reduce::min) ||
+         operation.is<Binary>(Binary::max, Binary::min) || operation.is<Unary>(Unary::abs);
+}
+
 class FlowTracer {
  public:
   FlowTracer(const Program& program, const Contract& contract, Dataflow& flow)
@@ -66,10 +72,8 @@ class FlowTracer {
     if (is_sum(operation)) return summed(fate, value, operand);
 
     Fate ended{.is_computed_on = true, .reaches_wide_result = after.reaches_wide_result};
-    // A factor can be moved through a maximum. One of log2(e) may come before an exponential.
-    if (operation.is<Reduce>() || operation.is<Binary>(Binary::max, Binary::min) ||
-        operation.is<Unary>(Unary::abs))
-      ended.steps = ended.scales = after.scales;
+    if (lets_factors_through(operation)) ended.steps = ended.scales = after.scales;
+    // A factor of log2(e) may come before an exponential.
     if (operation.is<Unary>(Unary::exp, Unary::exp2) || is_softmax(operation) ||
         operation.is<SparseCrossEntropy, CustomCall, Scan>())
       ended.steps = ended.scales = 1;
@@ -101,11 +105,11 @@ class FlowTracer {
     origin.shift = std::max(origin.shift, own.shift);
     const bool is_scaled =
         operation.is<Binary>(Binary::mul) || (operation.is<Binary>(Binary::div) && operand == 0);
+    if (carries_terms(value, operand) || lets_factors_through(operation))
+      origin.unscaled_terms = std::max(origin.unscaled_terms, own.unscaled_terms);
     if (!carries_terms(value, operand) && !is_scaled) return;
     origin.additions = std::max(origin.additions, own.additions);
     origin.addends = std::max(origin.addends, own.addends);
-    if (!operation.is<Binary>())
-      origin.unscaled_terms = std::max(origin.unscaled_terms, own.unscaled_terms);
     origin.is_product |= own.is_product;
     origin.is_softmax_weight |= own.is_softmax_weight;
   }

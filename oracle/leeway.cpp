@@ -100,8 +100,10 @@ class Allowance {
       const double terms = is_quotient ? 1 : origin_of(1).unscaled_terms;
       leeway_.has_terms =
           origin_of(0).additions > 0 || (!is_quotient && origin_of(1).additions > 0);
-      if (is_rewritten)
-        leeway_.terms_in_half = in_half(std::max(origin_of(0).unscaled_terms, terms));
+      const double most_terms = std::max(origin_of(0).unscaled_terms, terms);
+      is_rewritten |= most_terms > 1;
+      if (is_rewritten) leeway_.terms_in_half = in_half(most_terms);
+      if (leeway_.is_in_f16()) leeway_.ends_reach = {origin_of(0).unscaled_terms > 1, terms > 1};
     } else if (is_sum(operation_)) {
       is_rewritten = fate_.scales > 0 || fate_.additions > 0;
       allow_regrouped_sum();

@@ -4,6 +4,7 @@
 // from a program's shape alone, how much each step's bound must grow to cover the other ways to the
 // same result. docs/radii.md has the reasoning.
 
+#include <array>
 #include <span>
 
 #include "core/tensor/program.h"
@@ -53,6 +54,9 @@ struct Leeway {
   bool has_terms = false;
   /// For a product: the terms that it may be taken with one by one, each rounded to its half.
   double terms_in_half = 0;
+  /// For a product in f16: whether each operand is a sum that nothing has scaled yet. Its reach
+  /// counts for this product, and for none after it.
+  std::array<bool, 2> ends_reach{};
   /// For a quotient: whether the divisor is a product, whose factors may divide one at a time.
   bool has_product_below = false;
   /// For a conversion: whether a kernel may keep more digits than it asks for.
@@ -72,7 +76,7 @@ struct Leeway {
   bool may_use_tensor_cores = false;
 
   /// A rewrite that overflows an f16 where the formula does not is a fault. So in f16 a value's
-  /// reach matters only for underflow, and starts anew at each sum.
+  /// reach matters only for underflow.
   bool is_in_f16() const { return half == DType::f16; }
 };
 

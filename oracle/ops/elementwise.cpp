@@ -132,18 +132,36 @@ class Combiner {
     const double part = value - a.value;
     const double lost = (a.value - (value - part)) + (b.value - part);
     Ball result{value, a.radius + b.radius + std::abs(lost)};
-    if (is_regrouped_) result.reach = a.magnitude() + b.magnitude();
-    if (is_regrouped_ && !step_.leeway.is_in_f16())
+    if (is_regrouped_)
       result.reach = std::max(a.reach, a.magnitude()) + std::max(b.reach, b.magnitude());
     return result.reach <= largest_reach_ ? result : Ball::none();
   }
 
-  /// Any partial product may underflow, and the other factors then magnify what is lost.
-  Ball regrouped(Ball result, double reach) const {
+  /// The reach of a product or a quotient, and what its result may lose to underflow.
+  struct Regrouping {
+    double reach;
+    double loss;
+  };
+
+  /// Any partial product may underflow, and the other factors then magnify what is lost. `least` is
+  /// a divisor's least magnitude, or 0 for a product.
+  Regrouping regrouping(const Ball& a, const Ball& b, double least) const {
+    const auto together = [&](double left, double right) {
+      if (least == 0) return left * right;
+      return left * std::max(1.0, (step_.leeway.has_product_below ? right : 1) / least);
+    };
+    const auto [ends_left, ends_right] = step_.leeway.ends_reach;
+    const double left = ends_left ? std::max(a.magnitude(), 1.0) : a.full_reach();
+    const double right = ends_right ? std::max(b.magnitude(), 1.0) : b.full_reach();
+    const double most = std::max(together(a.full_reach(), right), together(left, b.full_reach()));
+    return {together(left, right), underflow_ * most + term_underflow_};
+  }
+
+  Ball regrouped(Ball result, const Ball& a, const Ball& b, double least = 0) const {
     if (is_regrouped_) {
+      const auto [reach, loss] = regrouping(a, b, least);
       result.reach = reach;
-      if (result.value != 0 || result.radius != 0)
-        result.radius += underflow_ * reach + term_underflow_;
+      if (result.value != 0 || result.radius != 0) result.radius += loss;
     }
     return result.is_finite() && result.reach <= largest_reach_ ? result : Ball::none();
   }
@@ -158,7 +176,7 @@ class Combiner {
     Ball result{a.value * b.value, std::abs(a.value) * b.radius + a.radius * b.magnitude()};
     if (!has_few_digits(a.value) || !has_few_digits(b.value))
       result.radius += kDoubleError * std::abs(result.value);
-    return regrouped(result, is_regrouped_ ? a.full_reach() * b.full_reach() : 0);
+    return regrouped(result, a, b);
   }
 
   Ball quotient(const Ball& a, const Ball& b) const {
@@ -171,11 +189,7 @@ class Combiner {
     if (!is_exact_power_of_two(b) && result.magnitude() > 0)
       result.radius += gamma(kQuotient) * result.magnitude() + kQuotient * 0x1p-150;
     result.radius += reciprocal_underflow_ * a.magnitude();
-    return regrouped(result, reach_of_quotient(a.full_reach(), b.full_reach(), least));
-  }
-
-  double reach_of_quotient(double above, double below, double least) const {
-    return above * std::max(1.0, (step_.leeway.has_product_below ? below : 1) / least);
+    return regrouped(result, a, b, least);
   }
 
   Ball power(const Ball& a, const Ball& b) const {
@@ -223,13 +237,14 @@ class Combiner {
     return result;
   }
 
-  static double finite_reach(const Bounds& x) {
-    const double own = std::isfinite(x.magnitude()) ? static_cast<double>(x.magnitude()) : 0;
-    return std::min(std::max({x.reach, own, 1.0}), 0x1p400);
+  /// The magnitude and the reach of its finite part, kept so small that a product is finite too.
+  static Ball finite_part(const Bounds& x) {
+    const Real own = std::isfinite(x.magnitude()) ? std::min(x.magnitude(), 0x1p400L) : 0;
+    return {static_cast<double>(own), 0, std::min(x.reach, 0x1p400)};
   }
 
   void allow_rewritten_sum(const Bounds& a, const Bounds& b, Bounds& result) const {
-    result.reach = is_regrouped_ ? finite_reach(a) + finite_reach(b) : 0;
+    result.reach = is_regrouped_ ? finite_part(a).full_reach() + finite_part(b).full_reach() : 0;
     if (result.reach > largest_reach_ && !result.is_unspecified)
       result = Bounds::anything(result.value);
     if (is_regrouped_) allow_common_infinity(a, b, result);
@@ -245,10 +260,10 @@ class Combiner {
       result.allow(0);
     const Real least = std::min(std::abs(b.low), std::abs(b.high));
     const bool has_reciprocal = op_ == Binary::div && least > 0;
-    result.reach = has_reciprocal ? reach_of_quotient(finite_reach(a), finite_reach(b),
-                                                      static_cast<double>(least))
-                                  : finite_reach(a) * finite_reach(b);
-    result.reach = std::min(result.reach, 0x1p800);
+    const auto [reach, loss] =
+        regrouping(finite_part(a), finite_part(b),
+                   has_reciprocal ? static_cast<double>(std::max(least, 0x1p-200L)) : 0);
+    result.reach = std::min(reach, 0x1p800);
     if (op_ == Binary::div && result.has_numbers() && std::isfinite(a.magnitude())) {
       result.low -= reciprocal_underflow_ * a.magnitude();
       result.high += reciprocal_underflow_ * a.magnitude();
@@ -256,8 +271,8 @@ class Combiner {
     const bool has_huge_reciprocal = has_reciprocal && least * largest_reach_ < 1;
     if (!result.has_numbers() || (!is_regrouped_ && !has_huge_reciprocal)) return;
     if (result.magnitude() > 0) {
-      result.low -= underflow_ * result.reach + term_underflow_;
-      result.high += underflow_ * result.reach + term_underflow_;
+      result.low -= loss;
+      result.high += loss;
     }
     allow_overflow(result);
   }
@@ -266,7 +281,8 @@ class Combiner {
   /// A factor that is spread over the terms of a sum may overflow in one of the other sign.
   void allow_overflow(Bounds& result) const {
     const bool has_terms = step_.leeway.has_terms;
-    if (result.reach <= largest_reach_ && std::isfinite(result.magnitude())) return;
+    const bool is_infinite = !std::isfinite((has_terms ? result.hull() : result).magnitude());
+    if (result.reach <= largest_reach_ && !is_infinite) return;
     if (result.reach > largest_reach_ && (has_terms || result.high >= 0))
       result.allow(kRealInfinity);
     if (result.reach > largest_reach_ && (has_terms || result.low <= 0))

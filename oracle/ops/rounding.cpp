@@ -148,7 +148,7 @@ class Perturbation {
     } else if (is_biased_) {
       move = std::copysign(radius + bias_ * std::abs(value) + half_bias(value), value);
     }
-    tile.set(i, Ball{value + move});
+    tile.set(i, Ball{value + move, 0, tile[i].is_held() ? tile[i].reach : 0});
   }
 
  private:

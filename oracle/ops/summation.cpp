@@ -61,7 +61,10 @@ double SumRule::deviation(const SumFacts& facts) const {
 }
 
 double SumRule::reach_of(const SumFacts& facts) const {
-  return step_.leeway.is_regrouped && !step_.leeway.is_in_f16() ? facts.reach : 0;
+  if (!step_.leeway.is_regrouped) return 0;
+  // What the terms lose to underflow is likely to cancel.
+  const bool is_random = step_.leeway.is_in_f16() && step_.pass.kind != Pass::worst_case;
+  return is_random ? facts.reach / std::sqrt(std::max<int64_t>(facts.count, 1)) : facts.reach;
 }
 
 bool SumRule::needs_terms() const {

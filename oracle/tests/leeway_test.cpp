@@ -111,6 +111,34 @@ TEST(Leeway, AFactorThatIsSpreadOverASumMayOverflowEitherWay) {
   EXPECT_TRUE(Example(scaled, {{-2, 2.5}, {2}}).fails({{-HUGE_VAL}, {2}}));
 }
 
+TEST(Leeway, AFactorThatOverflowsMayMeetTermsOfBothSigns) {
+  // The true logarithm is 100, but as written it is infinite, and 2 inf - inf is NaN.
+  const std::string spread = "input x: f32, a: f32, b: f32; output log(exp(x)) * (a + b)";
+  EXPECT_FALSE(Example(spread, {{100}, {2}, {-1}}).fails({{kNaN}}));
+  EXPECT_TRUE(Example(spread, {{80}, {2}, {-1}}).fails({{kNaN}}));
+}
+
+TEST(Leeway, AScaleMayBeFoldedIntoAFactorThatThenUnderflowsF16) {
+  // An eighth of x is under half the smallest subnormal, so all of the product is lost.
+  const std::vector<Values> inputs{{0x3p-24, 0x3p-24}, {1024, 1024}};
+  for (const std::string sum :
+       {"dot_general(x, w, contract=[k])", "reduce_sum(x * w, over=[k])",
+        "max(dot_general(x, w, contract=[k]), 0)", "(dot_general(x, w, contract=[k]) + 0)"}) {
+    const Example scaled("input x: f32[k=2], w: f32[k=2]; output " + sum + " * 0.125", inputs, {},
+                         DType::f16);
+    EXPECT_FALSE(scaled.fails({{0}})) << sum;
+    EXPECT_TRUE(scaled.fails({{0x1p-11}})) << sum;
+  }
+}
+
+TEST(Leeway, TheSquareOfALongSumInF16IsStillSharp) {
+  const Example squared(
+      "input x: f32[k=4096]; y = max(dot_general(x, x, contract=[k]), 0); output y * y",
+      {Values(4096, 0x1p-6)}, {}, DType::f16);
+  EXPECT_TRUE(squared.passes({{1}}));
+  EXPECT_TRUE(squared.fails({{1.02}}));
+}
+
 TEST(Leeway, NanMayBeKeptOrDroppedButNotBothInOneCase) {
   const Example relu("input x: f32[n=3]; output max(x, 0)", {{kNaN, 1, kNaN}});
   EXPECT_TRUE(relu.judge({{0, 1, 0}}).evidence.ignores_nan);
