@@ -118,6 +118,7 @@ class FlowTracer {
     ++fate.scales;
     ++fate.steps;
     const Origin& factor = origins_[operation.operands[1 - operand]];
+    if (!factor.is_broadcast) ++fate.varied_steps;
     fate.is_averaged = factor.is_uniform;
     fate.is_summed_evenly &= factor.is_broadcast;
     if (!fate.is_averaged) fate.repeats = 1;
@@ -138,6 +139,7 @@ class FlowTracer {
     fate.scales = std::min(fate.scales, 1.0);
     // A partial sum is an accumulator, and so is no step that may be rounded to a half.
     fate.steps = fate.scales;
+    fate.varied_steps = 0;
     fate.is_summed = true;
     fate.is_summed_evenly =
         !operation.is<DotGeneral>() || origins_[operation.operands[1 - operand]].is_uniform;
@@ -180,7 +182,9 @@ Origin origin_of_input(const Type& type, DType stored) {
 void Fate::merge(const Fate& other) {
   scales = std::max(scales, other.scales);
   additions = std::max(additions, other.additions);
+  const double common_steps = std::max(steps - varied_steps, other.steps - other.varied_steps);
   steps = std::max(steps, other.steps);
+  varied_steps = steps - common_steps;
   repeats = std::max(repeats, other.repeats);
   is_summed |= other.is_summed;
   is_summed_evenly |= other.is_summed_evenly;
@@ -208,6 +212,9 @@ Dataflow::Dataflow(const Program& program, std::span<const BoundsTensor> inputs,
   }
   for (ValueId value = program.value_count(); value-- > 0;) {
     if (!is_live[value]) continue;
+    const std::optional<Scalar> number = program.uniform_constant(value);
+    if (number && is_float(program.type_of(value).dtype()) && std::isfinite(number->to_double()))
+      constants.insert(std::abs(number->to_double()));
     for (size_t i = 0; const ValueId operand : program.operation_of(value).operands) {
       fates[operand].merge(tracer.fate_through(value, i++, fates[value]));
       is_live[operand] = true;

@@ -2,6 +2,7 @@
 
 // What lies before and after each value of a program, as far as algebra could rearrange it.
 
+#include <set>
 #include <span>
 
 #include "core/tensor/program.h"
@@ -41,6 +42,8 @@ struct Fate {
   double additions = 0;
   /// The steps with a result of their own in which its terms could take part.
   double steps = 0;
+  /// Of those, the products with a tensor that is not broadcast.
+  double varied_steps = 0;
   /// The elements of it that one sum adds up with nothing in between.
   double repeats = 1;
   bool is_summed = false;
@@ -61,6 +64,8 @@ struct Dataflow {
 
   std::vector<Origin> origins;
   std::vector<Fate> fates;
+  /// The magnitudes of the program's finite constants that have one value throughout.
+  std::set<double> constants;
 };
 
 /// Whether the operation adds up a number of terms for each element.

@@ -142,7 +142,9 @@ class Allowance {
       if (fate_.is_summed_evenly) slack.common_units = fate_.additions / 2;
       if (own.addends == 1) {
         slack.half_units = in_half(fate_.steps + other.addends - 1);
-        if (own.is_uniform) slack.common_half_units = slack.half_units;
+        slack.is_of_products = own.is_uniform;
+        if (own.is_uniform)
+          slack.common_half_units = slack.half_units - in_half(fate_.varied_steps);
       }
       add(i, slack);
     }
@@ -163,6 +165,7 @@ class Allowance {
       operand_half_ = flow_.origins[value_].half;
     leeway_.may_use_tensor_cores |=
         is_product && flow_.origins[value_].half && leeway_.dtype == DType::f32;
+    leeway_.may_add_start_last = leeway_.half.has_value();
     leeway_.repeats = fate_.repeats;
     leeway_.later_additions = fate_.additions;
     leeway_.is_mean = fate_.is_averaged && operation_.is<Reduce>();
@@ -194,8 +197,21 @@ class Allowance {
                     .common_half_units = origin.is_uniform ? 1.0 : 0.0});
     }
     const std::optional<Scalar> constant = program_.uniform_constant(source);
-    if (constant && !is_short(constant->to_double()) && !operation_.is<Composite, CustomCall>())
-      add(operand, {operation_.is<Binary>(Binary::mul) ? kQuotient + 1 : kRewriteUnits});
+    if (!constant || is_short(constant->to_double()) || operation_.is<Composite, CustomCall>())
+      return;
+    const double lost = units_lost_as_complement(std::abs(constant->to_double()));
+    const double units = operation_.is<Binary>(Binary::mul) ? kQuotient + 1 : kRewriteUnits;
+    add(operand, {.units = units + lost, .common_units = lost});
+  }
+
+  /// A program that has both b and 1 - b, as a moving average does, leaves a kernel free to
+  /// subtract the f32 that is nearest to b.
+  double units_lost_as_complement(double number) const {
+    const double other = round_to(DType::f32, 1 - number);
+    if (number >= 0.5 || other == 1 || leeway_.dtype != DType::f32 ||
+        !flow_.constants.contains(other))
+      return 0;
+    return std::abs(1 - other - number) / (kU * number);
   }
 
   const Program& program_;

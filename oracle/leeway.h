@@ -25,6 +25,9 @@ struct Slack {
   bool is_of_itself = false;
   /// Whether they are those of a reciprocal, which is exact for a power of two.
   bool is_of_reciprocal = false;
+  /// Whether it is a number whose roundings to the half are those of its products with tensors.
+  /// They then differ from element to element, but for the common ones.
+  bool is_of_products = false;
   bool may_overflow_half = true;
   /// Of those above, the ones that may move all elements the same way.
   double common_units = 0;
@@ -67,6 +70,8 @@ struct Leeway {
   double repeats = 1;
   /// The further additions that its terms may go through.
   double later_additions = 0;
+  /// Whether its other terms may be summed and rounded to the half before they meet its start.
+  bool may_add_start_last = false;
   /// Whether it may be a running mean, which rounds at every term, zeros included.
   bool is_mean = false;
   /// Whether its terms are softmax's weights, whose running sum may be rescaled at every term.

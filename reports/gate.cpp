@@ -27,7 +27,10 @@ std::string format_gate(const GateRecord& gate) {
                     *gate.typical_resolution);
   }
   if (gate.resolution == 0) {
-    text += "  Results were held to be exact, so any relative error would have been caught.\n";
+    text +=
+        gate.typical_resolution
+            ? "  Some results were held to be exact.\n"
+            : "  Results were held to be exact, so any relative error would have been caught.\n";
   } else if (gate.resolution) {
     text += fmt::format("  The smallest relative error that it could have caught is {:.1e}",
                         *gate.resolution);

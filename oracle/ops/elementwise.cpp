@@ -122,19 +122,21 @@ class Combiner {
 
   Ball sum(const Ball& a, const Ball& b) const {
     const double value = a.value + b.value;
+    const auto reach_of = [](const Ball& x) {
+      return std::max(x.reach, x.is_finite() ? x.magnitude() : 0);
+    };
+    const double reach = is_regrouped_ ? reach_of(a) + reach_of(b) : 0;
+    if (reach > largest_reach_) return Ball::none();
     if (!std::isfinite(value)) {
       const bool is_certain = a.is_held() && b.is_held() && !(a.is_finite() && b.is_finite()) &&
                               !(std::isinf(a.value) && std::isinf(b.value) && std::isnan(value));
       const bool is_masked = std::isnan(value) && (a.value == -HUGE_VAL || b.value == -HUGE_VAL);
-      return is_certain && !is_masked ? Ball{value} : Ball::none();
+      return is_certain && !is_masked ? Ball{value, 0, reach} : Ball::none();
     }
     // This is exactly what the double has lost.
     const double part = value - a.value;
     const double lost = (a.value - (value - part)) + (b.value - part);
-    Ball result{value, a.radius + b.radius + std::abs(lost)};
-    if (is_regrouped_)
-      result.reach = std::max(a.reach, a.magnitude()) + std::max(b.reach, b.magnitude());
-    return result.reach <= largest_reach_ ? result : Ball::none();
+    return {value, a.radius + b.radius + std::abs(lost), reach};
   }
 
   /// The reach of a product or a quotient, and what its result may lose to underflow.
@@ -158,7 +160,8 @@ class Combiner {
   }
 
   Ball regrouped(Ball result, const Ball& a, const Ball& b, double least = 0) const {
-    if (is_regrouped_) {
+    // Even a lone product has a reach, since a later sum may be taken before one of its factors.
+    if (step_.contract().allows_rewrites()) {
       const auto [reach, loss] = regrouping(a, b, least);
       result.reach = reach;
       if (result.value != 0 || result.radius != 0) result.radius += loss;

@@ -77,7 +77,7 @@ void add_updates(const Step& step, Tile& tile, int64_t i, int64_t position, cons
                           Bounds::exactly(0)));
   }
   Summation sum(step);
-  sum.add(tile, i, 1);
+  sum.start_at(tile, i);
   sum.add(updates, 0, updates.size());
   sum.total(tile, i);
 }

@@ -100,7 +100,7 @@ BoundsTensor reduce_rows(const Step& step, Reduce::Op op, const BoundsTensor& x,
         };
         if (op == Reduce::sum) {
           Summation sum(step);
-          if (start[0].magnitude() != 0) sum.add(start, 0, 1);
+          if (start[0].magnitude() != 0) sum.start_at(start, 0);
           take_in(sum);
           sum.total(tile, i);
         } else {

@@ -10,12 +10,12 @@ namespace {
 
 bool is_power_of_two(double x) { return (std::bit_cast<uint64_t>(x) << 12) == 0; }
 
-/// Calls change(tile, i) for each element that is read.
+/// Calls change(tile, i, position) for each element that is read.
 template <class Change>
 BoundsTensor changed(const BoundsTensor& x, Change change) {
   BoundsTensor result = BoundsTensor::derived(x.size(), {x}, [x, change](const Positions& wanted) {
     Tile tile = x.read(wanted);
-    for (int64_t i = 0; i < tile.size(); ++i) change(tile, i);
+    for (int64_t i = 0; i < tile.size(); ++i) change(tile, i, wanted[i]);
     return tile;
   });
   result.traits = x.traits;
@@ -42,7 +42,7 @@ class WorstCase {
     if (slack.may_overflow_half) largest_ = format.largest();
   }
 
-  void operator()(Tile& tile, int64_t i) const {
+  void operator()(Tile& tile, int64_t i, int64_t /*position*/) const {
     Ball ball = tile[i];
     if (ball.radius == 0 && (ball.value == 0 || !std::isfinite(ball.value) || is_spared(ball)))
       return;
@@ -136,7 +136,7 @@ class Perturbation {
     half_bias_ = unit_of(*slack.half) * slack.common_half_units;
   }
 
-  void operator()(Tile& tile, int64_t i) const {
+  void operator()(Tile& tile, int64_t i, int64_t position) const {
     const double value = tile[i].value;
     const double radius = tile[i].is_held() ? tile[i].radius : 0;
     const bool is_exact = radius == 0 && (value == 0 || is_unrounded(value));
@@ -144,7 +144,7 @@ class Perturbation {
     if (is_exact || !std::isfinite(value)) {
       move = 0;
     } else if (is_noise_) {
-      move = noise(value, radius);
+      move = noise(value, radius, position);
     } else if (is_biased_) {
       move = std::copysign(radius + bias_ * std::abs(value) + half_bias(value), value);
     }
@@ -158,14 +158,17 @@ class Perturbation {
            round_to(half_bits_ > 0 ? *slack_.half : DType::f32, value) == value;
   }
 
-  double noise(double value, double radius) const {
+  double noise(double value, double radius, int64_t position) const {
     double move = (radius + deviation_ * std::abs(value)) * noise_at(key_, value, 52);
     if (half_deviation_ == 0) return move;
     // All that is too small for the half is lost, in the same direction.
     const double scale = std::max(std::abs(value), half_floor_);
     const int bits = std::abs(value) < half_floor_ / 64 ? -1 : half_bits_;
+    const uint64_t key = slack_.is_of_products && bits > 0
+                             ? key_ * 0x2545f4914f6cdd1d + static_cast<uint64_t>(position)
+                             : ~key_;
     return move + std::copysign(std::min(half_deviation_ * scale, std::abs(value)), value) *
-                      noise_at(~key_, value, bits);
+                      noise_at(key, value, bits);
   }
 
   double half_bias(double value) const {
@@ -194,7 +197,7 @@ Real shortened(Real end, bool goes_up) {
   return std::abs(moved) > kLargest ? moved * kRealInfinity : moved;
 }
 
-void cut_to_tf32(Tile& tile, int64_t i) {
+void cut_to_tf32(Tile& tile, int64_t i, int64_t /*position*/) {
   constexpr uint64_t kDropped = (uint64_t{1} << 42) - 1;
   const Ball& x = tile[i];
   const double least = std::abs(x.value) - x.radius;
@@ -267,7 +270,7 @@ BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t 
     return step.contract().accuracy == Accuracy::tf32 ? changed(x, cut_to_tf32) : x;
   // Tensor cores line up products by their exponents, and take a subnormal's to be -14. What they
   // then cut from a group of terms is under 2^-20 of a product with that exponent.
-  return changed(x, [](Tile& tile, int64_t i) {
+  return changed(x, [](Tile& tile, int64_t i, int64_t /*position*/) {
     if (const Ball& ball = tile[i];
         ball.is_held() && ball.value != 0 && std::abs(ball.value) < 0x1p-14)
       tile.set(i, Ball{ball.value, ball.radius + 0x1p-34, ball.reach});

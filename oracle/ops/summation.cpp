@@ -60,6 +60,15 @@ double SumRule::deviation(const SumFacts& facts) const {
          std::sqrt(additions * (facts.peak * facts.peak / 2 + facts.squares) / 3);
 }
 
+/// What rounding the sum of the other terms to the half may lose.
+double SumRule::error_of_start_last(const SumFacts& facts, double sum, double radius) const {
+  if (!step_.leeway.may_add_start_last || facts.start == 0 || facts.nonzero < 2) return 0;
+  const DType half = step_.leeway.half.value();
+  const double rest = sum - facts.start;
+  if (radius == 0 && round_to(half, rest) == rest) return 0;
+  return unit_of(half) * (std::abs(rest) + radius) + format_of(half).smallest_subnormal() / 2;
+}
+
 double SumRule::reach_of(const SumFacts& facts) const {
   if (!step_.leeway.is_regrouped) return 0;
   // What the terms lose to underflow is likely to cancel.
@@ -113,7 +122,10 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
   Ball sum = exact;
   sum.reach = reach_of(facts);
   if (!step_.pass.gives_bounds()) {
-    if (step_.pass.kind == Pass::noise) sum.radius = is_exact(facts) ? 0 : deviation(facts);
+    if (step_.pass.kind == Pass::noise) {
+      sum.radius = (is_exact(facts) ? 0 : deviation(facts)) +
+                   error_of_start_last(facts, sum.value, 0) / std::numbers::sqrt3;
+    }
     tile.set(i, sum);
     return;
   }
@@ -122,6 +134,7 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
     sum.radius += static_cast<double>(worst_error(facts) + static_cast<double>(facts.count + 2) *
                                                                0x1p-52 * facts.magnitude);
   }
+  sum.radius += error_of_start_last(facts, sum.value, sum.radius);
   if (facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest) {
     tile.set(i, sum);
   } else {
@@ -132,7 +145,11 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
 void SumRule::finish(const SumFacts& facts, Bounds exact, Tile& tile, int64_t i) const {
   if (exact.has_numbers()) {
     const Real own = static_cast<Real>(facts.count + 2) * std::numeric_limits<Real>::epsilon();
-    const Real error = is_exact(facts) ? 0 : worst_error(facts) + own * facts.magnitude;
+    Real error = is_exact(facts) ? 0 : worst_error(facts) + own * facts.magnitude;
+    if (exact.is_finite()) {
+      error += error_of_start_last(facts, static_cast<double>(exact.value),
+                                   static_cast<double>(error + exact.high - exact.low));
+    }
     exact.low -= error;
     exact.high += error;
     exact.reach = reach_of(facts);
@@ -144,6 +161,11 @@ void SumRule::finish(const SumFacts& facts, Bounds exact, Tile& tile, int64_t i)
 
 Summation::Summation(const Step& step, bool has_products) : step_(step), rule_(step) {
   facts_.has_products = has_products;
+}
+
+void Summation::start_at(const Tile& tile, int64_t i) {
+  if (std::isfinite(tile[i].value)) facts_.start = tile[i].value;
+  add(tile, i, 1);
 }
 
 void Summation::add(const Tile& tile, int64_t first, int64_t count) {

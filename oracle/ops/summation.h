@@ -27,6 +27,8 @@ struct SumFacts {
   /// For a pass of noise: the sum of the terms' squares, and the largest partial sum.
   double squares = 0;
   double peak = 0;
+  /// The term that it starts from, if that is finite.
+  double start = 0;
 };
 
 /// The error of one step's sums.
@@ -50,6 +52,7 @@ class SumRule {
   double reach_of(const SumFacts& facts) const;
   Real worst_error(const SumFacts& facts) const;
   double deviation(const SumFacts& facts) const;
+  double error_of_start_last(const SumFacts& facts, double sum, double radius) const;
 
   const Step& step_;
   /// The unit roundoff, the least normal number and the largest number of the accumulator.
@@ -63,6 +66,8 @@ class Summation {
  public:
   explicit Summation(const Step& step, bool has_products = false);
 
+  /// Takes in the element that the others are added to.
+  void start_at(const Tile& tile, int64_t i);
   /// Takes in `count` elements of the tile.
   void add(const Tile& tile, int64_t first, int64_t count);
   /// Whether it is NaN, whatever else is added.

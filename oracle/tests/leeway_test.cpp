@@ -118,6 +118,33 @@ TEST(Leeway, AFactorThatOverflowsMayMeetTermsOfBothSigns) {
   EXPECT_TRUE(Example(spread, {{80}, {2}, {-1}}).fails({{kNaN}}));
 }
 
+TEST(Leeway, ASumMayOverflowBeforeItsCommonFactorOrItsInfinityIsTakenIn) {
+  const std::string scaled = "input x: f32[n=2], a: f32; output reduce_sum(x * a, over=[n])";
+  EXPECT_FALSE(Example(scaled, {{0x1p127, 0x1p127}, {0.25}}).fails({{HUGE_VAL}}));
+  EXPECT_TRUE(Example(scaled, {{0x1p125, 0x1p125}, {0.25}}).fails({{HUGE_VAL}}));
+  const std::string apart = "input x: f32[n=2], y: f32[n=2]; output reduce_sum(y - x, over=[n])";
+  EXPECT_FALSE(Example(apart, {{0x1p127, 0x1p127}, {HUGE_VAL, 0}}).fails({{kNaN}}));
+  EXPECT_TRUE(Example(apart, {{0x1p125, 0x1p125}, {HUGE_VAL, 0}}).fails({{kNaN}}));
+}
+
+TEST(Leeway, TheComplementOfAConstantMayBeTakenInF32) {
+  const double complement = 1 - 0.999F;
+  const Example average("input v: f32, g: f32; output 0.999 * v + (1 - 0.999) * g", {{0}, {1}});
+  EXPECT_TRUE(average.passes({{0.001}}) && average.passes({{complement}}));
+  EXPECT_TRUE(average.fails({{0.0009999}}));
+  EXPECT_TRUE(Example("input v: f32, g: f32; output 0.9 * v + 0.001 * g", {{0}, {1}})
+                  .fails({{complement}}));
+}
+
+TEST(Leeway, UpdatesMayBeSummedAndRoundedBeforeTheyAreAdded) {
+  // The updates come to 257, which rounds to 256 in bf16.
+  const Example add(
+      "input x: f32[v=2], at: i32[t=2], u: f32[t=2]; output scatter_add(x, at, u, axis=v)",
+      {{-256, 3}, {0, 0}, {256, 1}}, {}, DType::bf16);
+  EXPECT_TRUE(add.passes({{1, 3}}) && add.passes({{0, 3}}));
+  EXPECT_TRUE(add.fails({{-1, 3}}) && add.fails({{1, 3 + 0x1p-6}}));
+}
+
 TEST(Leeway, AScaleMayBeFoldedIntoAFactorThatThenUnderflowsF16) {
   // An eighth of x is under half the smallest subnormal, so all of the product is lost.
   const std::vector<Values> inputs{{0x3p-24, 0x3p-24}, {1024, 1024}};

@@ -53,14 +53,16 @@ class PrecisionCases {
   }
 
   /// A large last term shows if it is dropped. After a large first term, a sum that is kept in a
-  /// half loses all the others.
+  /// half loses all the others. One that is rounded after each block of terms needs a larger one.
   void add_spikes(const std::string& name, const Sizes& sizes) {
     const Recipe quiet{Pattern::positive, -3};
+    std::vector levels{3, 5, 7, 9, 12};
+    if (sizes.at(name) >= 1024) levels.insert(levels.end(), {14, 16});
     for (const BufferSpec* spec : floats_) {
       const auto place =
           std::ranges::find(spec->axes.rbegin(), spec->axes.rend(), name) - spec->axes.rbegin();
       if (place >= std::min<int64_t>(std::ssize(spec->axes), 2)) continue;
-      for (const int level : {3, 5, 7, 9, 12})
+      for (const int level : levels)
         add(sizes, spec, {place == 0 ? Pattern::first_column : Pattern::first_row, level}, quiet);
       add(sizes, spec, {place == 0 ? Pattern::last_column : Pattern::last_row, 12}, quiet);
     }
