@@ -2,6 +2,7 @@
 // they cannot give.
 
 #include <bit>
+#include <numbers>
 
 #include "oracle/bounds/functions.h"
 #include "oracle/ops/ops.h"
@@ -305,6 +306,19 @@ class Combiner {
   double reciprocal_underflow_ = 0;
 };
 
+/// An exponent may be multiplied by log2(e) in any of its terms or partial products, which may then
+/// overflow where the whole does not.
+void allow_folded_log2e(Tile& exponents, Real largest) {
+  const Real most = largest / std::numbers::log2e;
+  for (int64_t i = 0; i < exponents.size(); ++i) {
+    if (exponents[i].is_held() && exponents[i].reach <= most) continue;
+    Bounds x = exponents.bounds(i);
+    if (x.reach <= most || !(std::abs(x.value) <= most)) continue;
+    for (const Real outcome : {kRealInfinity, -kRealInfinity, Real{NAN}}) x.allow(outcome);
+    exponents.set(i, x);
+  }
+}
+
 bool holds(Compare::Op op, double a, double b) {
   return std::array{a<b, a <= b, a> b, a >= b, a == b, a != b}.at(op);
 }
@@ -315,6 +329,8 @@ BoundsTensor elementwise(const Step& step, Unary::Op op, const BoundsTensor& x) 
   return BoundsTensor::derived(x.size(), {x, x}, [=](const Positions& wanted) {
     Tile tile = x.read(wanted);
     const BallFunction function(step.math, op);
+    if (op == Unary::exp && step.contract().allows_rewrites())
+      allow_folded_log2e(tile, step.math.largest());
     for (int64_t i = 0; i < tile.size(); ++i) {
       if (const Ball result = function(tile[i]); result.is_held()) {
         tile.set(i, result);

@@ -90,6 +90,7 @@ BoundsTensor each(const RuleCall& call) {
             continue;
           }
           Bounds either = Bounds::around(ball.value, ball.radius);
+          either.reach = ball.reach;
           either.allow(*special);
           tile.set(i, either);
         }

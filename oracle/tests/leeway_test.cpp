@@ -118,6 +118,21 @@ TEST(Leeway, AFactorThatOverflowsMayMeetTermsOfBothSigns) {
   EXPECT_TRUE(Example(spread, {{80}, {2}, {-1}}).fails({{kNaN}}));
 }
 
+TEST(Leeway, AGateThatIsShutMayComeAfterAProductThatOverflows) {
+  const std::string gated = "input gate: f32, up: f32; output silu(gate) * up";
+  EXPECT_FALSE(Example(gated, {{-512}, {0x1p120}}).fails({{kNaN}}));
+  EXPECT_TRUE(Example(gated, {{-512}, {0x1p110}}).fails({{kNaN}}));
+}
+
+TEST(Leeway, AnExponentMayOverflowOnTheWayToBaseTwo) {
+  const std::string scaled = "input x: f32, y: f32; output exp(x * y * 2)";
+  EXPECT_FALSE(Example(scaled, {{0x1.8p126}, {0}}).fails({{kNaN}}));
+  EXPECT_TRUE(Example(scaled, {{0x1p126}, {0}}).fails({{kNaN}}));
+  // A score that is masked with a huge number can only give 0.
+  EXPECT_TRUE(Example("input x: f32, mask: f32; output exp(x * 2 + mask)", {{1}, {-0x1.8p127}})
+                  .fails({{kNaN}}));
+}
+
 TEST(Leeway, ASumMayOverflowBeforeItsCommonFactorOrItsInfinityIsTakenIn) {
   const std::string scaled = "input x: f32[n=2], a: f32; output reduce_sum(x * a, over=[n])";
   EXPECT_FALSE(Example(scaled, {{0x1p127, 0x1p127}, {0.25}}).fails({{HUGE_VAL}}));
