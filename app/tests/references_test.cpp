@@ -141,6 +141,36 @@ TEST_F(References, OneTermThatALongSumOfHalvesSkipsIsFound) {
   expect_finding(check(2077), "mismatch");
 }
 
+TEST_F(References, AnAccumulatorThatIsRoundedAfterEachBlockIsFound) {
+  const auto check = [&](const std::string& after_block) {
+    return check_against(
+        "input q: f32[d], k: f32[n, d], v: f32[n, d]\n"
+        "output attention(q, k, v, over=[n], contract=[d])",
+        fmt::format(R"(
+          typedef union {{ float f; uint32_t u; }} Word;
+          static float wide(uint16_t x) {{ return (Word){{.u = (uint32_t)x << 16}}.f; }}
+          static uint16_t half(float x) {{ return ((Word){{x}}.u + 0x8000) >> 16; }}
+          void k(uint16_t* dst, uint16_t* q, uint16_t* k, uint16_t* v, int n, int d) {{
+            float s[2048], o[32] = {{0}}, top = -INFINITY, sum = 0;
+            for (int i = 0; i < n; top = fmaxf(top, s[i++])) {{
+              s[i] = 0;
+              for (int c = 0; c < d; ++c) s[i] += wide(q[c]) * wide(k[i * d + c]) / sqrtf(d);
+            }}
+            for (int i = 0; i < n; ++i) {{
+              sum += expf(s[i] - top);
+              for (int c = 0; c < d; ++c) o[c] += expf(s[i] - top) * wide(v[i * d + c]);
+              for (int c = 0; c < d && i % 32 == 31; ++c) o[c] = {};
+            }}
+            for (int c = 0; c < d; ++c) dst[c] = half(o[c] / sum);
+          }})",
+                    after_block),
+        "args = ['dst', 'q', 'k', 'v', 'n', 'd']\nvalues = 'finite'\n[domain]\nn = 2048\nd = 32",
+        "bf16");
+  };
+  EXPECT_EQ(check("o[c]"), ExitCode::held) << out;
+  expect_finding(check("wide(half(o[c]))"), "mismatch");
+}
+
 TEST_F(References, AProgramWithNoKernelExitsWithThreeAndNamesTheOperation) {
   for (const std::string name : {"argmax", "cumsum", "sort"}) {
     write_file(folder / "p.tensor",

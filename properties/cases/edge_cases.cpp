@@ -191,10 +191,10 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
 
 std::optional<Case> plainer_case(const Subject& subject, const Sampling& sampling,
                                  const Case& vacuous, int attempt) {
-  constexpr int kAttempts = 2;
+  constexpr std::array kAttempts{Placement::normal, Placement::positive, Placement::small};
   // A row this long has a variance, and a softmax that is not 1.
   constexpr int64_t kLongEnough = 4;
-  if (attempt >= kAttempts || !sampling.pins.inputs.empty()) return std::nullopt;
+  if (attempt >= std::ssize(kAttempts) || !sampling.pins.inputs.empty()) return std::nullopt;
   const Placement placement(subject, sampling);
   Case test = vacuous;
   if (attempt > 0) {
@@ -205,7 +205,7 @@ std::optional<Case> plainer_case(const Subject& subject, const Sampling& samplin
     const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, ranges);
     if (allowed && subject.fits(test.knobs, *allowed, sampling.max_elements)) test.sizes = *allowed;
   }
-  placement.set_data(test, attempt == 0 ? Placement::normal : Placement::positive);
+  placement.set_data(test, kAttempts.at(attempt));
   return subject.takes(test) ? std::optional(std::move(test)) : std::nullopt;
 }
 

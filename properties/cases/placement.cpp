@@ -20,6 +20,7 @@ Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data
     return {Pattern::signed_integers, data == Placement::probe ? 1 : 6, 1, seed};
   if (data == Placement::last_spike) return {Pattern::last_spike, 8, 1, seed};
   if (data == Placement::positive) return {Pattern::positive, -1, 1, seed};
+  if (data == Placement::small) return {Pattern::positive, -4, 1, seed};
   if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
   return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
 }

@@ -17,6 +17,7 @@ class Placement {
     negative,  ///< Far below 0, where a stale or missing 0 shows.
     drawn,
     positive,
+    small,       ///< And positive. An exponential magnifies their rounding little.
     last_spike,  ///< The last column outweighs the rest, so it shows if that is missed.
   };
   static Data data_in_turn(size_t turn) { return static_cast<Data>(turn % (drawn + 1)); }
