@@ -104,6 +104,29 @@ TEST_F(WideLayernorm, ASingleResultMaySitAtABend) {
   EXPECT_EQ(hinge.judge({{0.0011}}, true).finding, std::nullopt);
 }
 
+TEST(Noise, TellsAGeluGradientThatLacksATermFromEagerRounding) {
+  const auto half = [](double x) { return round_to(DType::bf16, x); };
+  std::mt19937_64 random(4);
+  Values x(4096);
+  for (double& value : x) value = half(std::uniform_real_distribution(1.0, 2.0)(random));
+  const Example gradient(
+      "input x: f32[n=4096]; t = tanh(0.7978845608 * (x + 0.044715 * x * x * x));"
+      "output 0.5 * (1 + t) + 0.5 * x * (1 - t * t) * 0.7978845608 * (1 + 0.134145 * x * x)",
+      {x}, {}, DType::bf16);
+  const auto eager = [&](double curvature) {
+    Values result;
+    for (const double a : x) {
+      const double cube = half(half(half(0.044715 * a) * a) * a);
+      const double t = half(std::tanh(half(0.7978845608 * half(a + cube))));
+      const double slope = half(half(0.5 * a * half(1 - half(t * t))) * 0.7978845608);
+      result.push_back(0.5 * half(1 + t) + half(slope * half(1 + half(half(curvature * a) * a))));
+    }
+    return result;
+  };
+  EXPECT_EQ(gradient.judge({eager(0.134145)}, true).verdict, Verdict::pass);
+  EXPECT_EQ(gradient.judge({eager(0)}, true).verdict, Verdict::fail);
+}
+
 /// Right kernels whose errors do not cancel where those of the formula's own steps would.
 class RegroupedRows : public testing::Test {
  protected:
