@@ -92,18 +92,7 @@ class Allowance {
       is_rewritten |= fate_.additions > 0;
       if (is_rewritten) allow_regrouped_terms();
     } else if (operation_.is<Binary>(Binary::mul, Binary::div)) {
-      // A common factor may be taken out of a sum, which changes what is rounded to a half.
-      is_rewritten |= leeway_.half && fate_.additions > 0;
-      const bool is_quotient = operation_.is<Binary>(Binary::div);
-      if (is_quotient) allow_reciprocal();
-      // A divisor's terms cannot be taken one by one.
-      const double terms = is_quotient ? 1 : origin_of(1).unscaled_terms;
-      leeway_.has_terms =
-          origin_of(0).additions > 0 || (!is_quotient && origin_of(1).additions > 0);
-      const double most_terms = std::max(origin_of(0).unscaled_terms, terms);
-      is_rewritten |= most_terms > 1;
-      if (is_rewritten) leeway_.terms_in_half = in_half(most_terms);
-      if (leeway_.is_in_f16()) leeway_.ends_reach = {origin_of(0).unscaled_terms > 1, terms > 1};
+      is_rewritten = allow_regrouped_factors(is_rewritten);
     } else if (is_sum(operation_)) {
       is_rewritten = fate_.scales > 0 || fate_.additions > 0;
       allow_regrouped_sum();
@@ -148,6 +137,22 @@ class Allowance {
       }
       add(i, slack);
     }
+  }
+
+  /// Returns whether the step may be rewritten, given whether that is known already.
+  bool allow_regrouped_factors(bool is_rewritten) {
+    // A common factor may be taken out of a sum, which changes what is rounded to a half.
+    is_rewritten |= leeway_.half && fate_.additions > 0;
+    const bool is_quotient = operation_.is<Binary>(Binary::div);
+    if (is_quotient) allow_reciprocal();
+    // A divisor's terms cannot be taken one by one.
+    const double terms = is_quotient ? 1 : origin_of(1).unscaled_terms;
+    leeway_.has_terms = origin_of(0).additions > 0 || (!is_quotient && origin_of(1).additions > 0);
+    const double most_terms = std::max(origin_of(0).unscaled_terms, terms);
+    is_rewritten |= most_terms > 1;
+    if (is_rewritten) leeway_.terms_in_half = in_half(most_terms);
+    if (leeway_.is_in_f16()) leeway_.ends_reach = {origin_of(0).unscaled_terms > 1, terms > 1};
+    return is_rewritten;
   }
 
   void allow_reciprocal() {

@@ -115,7 +115,10 @@ class Ranking {
   /// Adds each right way to fill the first `count` ranks that begins with `start`, until `found`
   /// has more than can be tried.
   void complete(Answer& start, int64_t count, std::vector<Answer>& found) const {
-    if (std::ssize(start) == count) return found.push_back(start);
+    if (std::ssize(start) == count) {
+      found.push_back(start);
+      return;
+    }
     std::vector<int64_t> left;
     std::vector<bool> is_taken(order_.size());
     for (const std::optional<int64_t>& index : start) is_taken[index.value()] = true;

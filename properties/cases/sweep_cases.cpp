@@ -34,7 +34,8 @@ Reductions reductions_of(const tensor::Program& program) {
     if (const auto* sort = operation.as<tensor::Sort>()) found.ranked.insert(sort->axis);
     if (const auto* dot = operation.as<tensor::DotGeneral>())
       found.summed.insert(dot->contract.left.begin(), dot->contract.left.end());
-    if (const auto* reduce = operation.as<tensor::Reduce>(); reduce && !shifts.contains(&operation))
+    if (const auto* reduce = operation.as<tensor::Reduce>();
+        reduce != nullptr && !shifts.contains(&operation))
       (reduce->op == tensor::Reduce::sum ? found.summed : found.ranked)
           .insert(reduce->axes.begin(), reduce->axes.end());
   }
