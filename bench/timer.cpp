@@ -13,9 +13,9 @@
 namespace assay {
 namespace {
 
-Pattern typical_pattern(const OpSignature& op, const BufferSpec& spec) {
+Pattern typical_pattern(const BufferSpec& spec) {
   if (!spec.indexed_axis.empty()) return Pattern::indices;
-  return op.is_binning() && spec.role == BufferRole::input ? Pattern::in_bins : Pattern::normal;
+  return spec.binning ? Pattern::in_bins : Pattern::normal;
 }
 
 /// The sizes that could give way next, the first choice first. None if the case is small enough.
@@ -91,8 +91,8 @@ std::optional<Case> timing_case(const Subject& subject, int64_t max_elements, co
   }
   for (const BufferSpec& spec : op.buffers) {
     if (!has_contents(spec.role)) continue;
-    const Recipe recipe = subject.usage().adapt(
-        spec, {.pattern = typical_pattern(op, spec), .seed = test.inputs.size()});
+    const Recipe recipe =
+        subject.usage().adapt(spec, {.pattern = typical_pattern(spec), .seed = test.inputs.size()});
     test.inputs[spec.name] =
         pins.inputs.contains(spec.name) ? Input(pins.inputs.at(spec.name)) : recipe;
   }

@@ -62,6 +62,31 @@ TEST_F(References, AnIntegerInputKeepsToItsRangeAndReachesBothEnds) {
   expect_finding(check("q[i] == n - 1"), "mismatch");
 }
 
+TEST_F(References, TheValuesOfAProgramsHistogramAimAtItsEdges) {
+  const auto check = [&](const std::string& width, const std::string& quotient) {
+    return check_against(
+        "input x: f32[n], counts: i32[bins] in range(0, 9), lo: f32, w: f32\n"
+        "output histogram(x, counts, lo, " +
+            width + ", axis=bins) updates counts",
+        fmt::format(R"(
+          void k(int* counts, const float* x, float lo, float w, int n, int bins) {{
+            w = {};
+            const volatile float span = bins * w;
+            for (int i = 0; i < n; ++i) {{
+              const float bin = (x[i] - lo) {};
+              if (x[i] >= lo && x[i] < lo + span && bin < bins) ++counts[(int)bin];
+            }}
+          }})",
+                    width, quotient),
+        "args = ['counts', 'x', 'lo', 'w', 'n', 'bins']\n"
+        "[domain]\nn = { min = 1, max = 99 }\nbins = { min = 1, max = 9 }");
+  };
+  for (const std::string width : {"w", "41"}) {
+    EXPECT_EQ(check(width, "/ w"), ExitCode::held) << out;
+    expect_finding(check(width, "* (1 / w)"), "mismatch");
+  }
+}
+
 TEST_F(References, AnI64IndexThatIsReadAsAnIntIsFound) {
   const auto check = [&](const std::string& type) {
     return check_against(

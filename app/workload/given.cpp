@@ -223,7 +223,9 @@ void Given::read_inputs(const std::vector<std::string>& assignments, const Subje
     check_shape(op, spec, tensor.shape());
     add_input(op, spec, files.at(spec.name), std::move(tensor));
   }
-  if (op.is_binning()) assume_bins(op);
+  for (const BufferSpec& spec : op.buffers) {
+    if (spec.binning) assume_bins(op, spec.name, *spec.binning);
+  }
   pins_.sizes_for(op);
 }
 
@@ -275,9 +277,9 @@ void Given::add_input(const OpSignature& op, const BufferSpec& spec, const std::
 }
 
 // Generated bins would mostly miss real data, and an empty histogram checks nothing.
-void Given::assume_bins(const OpSignature& op) {
+void Given::assume_bins(const OpSignature& op, const std::string& input, const Binning& binning) {
   constexpr int64_t kDefaultBins = 256;
-  const auto data = pins_.inputs.find(op.main_input().name);
+  const auto data = pins_.inputs.find(input);
   if (data == pins_.inputs.end()) return;
   double lowest = HUGE_VAL;
   double highest = -HUGE_VAL;
@@ -288,24 +290,25 @@ void Given::assume_bins(const OpSignature& op) {
   if (lowest > highest) lowest = highest = 0;
 
   std::vector<std::string> assumed;
-  const std::string& axis = op.result().axes.front();
-  if (!pins_.sizes_for(op).contains(axis)) {
+  const std::string& axis = binning.axis;
+  if (find_named(op.sizes, axis) && !pins_.sizes_for(op).contains(axis)) {
     pins_.sizes[axis] = kDefaultBins;
     assumed.push_back(fmt::format("{}={}", axis, kDefaultBins));
   }
-  const auto assume = [&](ScalarRole role, float value) {
-    const std::string& name = std::ranges::find(op.scalars, role, &ScalarSpec::role)->name;
+  const auto assume = [&](const Binning::Number& number, float value) {
+    if (const float* constant = std::get_if<float>(&number)) return *constant;
+    const auto& name = std::get<std::string>(number);
     if (pins_.scalars.emplace(name, value).second)
       assumed.push_back(fmt::format("{}={}", name, value));
     return pins_.scalars.at(name);
   };
-  const float lo = assume(ScalarRole::bin_origin, static_cast<float>(lowest));
+  const float lo = assume(binning.origin, static_cast<float>(lowest));
   // A little over, since the upper edge is open.
   const double span = highest > lo ? (highest - lo) * (1 + 0x1p-10) : std::max(1.0F, std::abs(lo));
   const double width =
-      span / static_cast<double>(std::max<int64_t>(1, pins_.sizes_for(op).at(axis)));
-  assume(ScalarRole::bin_width, static_cast<float>(std::clamp<double>(
-                                    width, 0x1p-149, std::numeric_limits<float>::max())));
+      span / static_cast<double>(std::max<int64_t>(1, extent_of(axis, pins_.sizes_for(op))));
+  assume(binning.width, static_cast<float>(std::clamp<double>(width, 0x1p-149,
+                                                              std::numeric_limits<float>::max())));
   if (!assumed.empty())
     notes_.push_back(fmt::format("assuming {}, to span the data", fmt::join(assumed, " ")));
 }

@@ -40,7 +40,7 @@ class Given {
   void check_shape(const OpSignature& op, const BufferSpec& spec, const Shape& shape) const;
   void check_programs(const Subjects& subjects) const;
   void check_stated_domain(const Subject& subject) const;
-  void assume_bins(const OpSignature& op);
+  void assume_bins(const OpSignature& op, const std::string& input, const Binning& binning);
 
   bool has_programs_;
   Pins pins_;

@@ -67,7 +67,8 @@ bool OpSignature::empties_result(const std::string& size) const {
 }
 
 bool OpSignature::is_binning() const {
-  return std::ranges::count(scalars, ScalarRole::bin_width, &ScalarSpec::role) > 0;
+  return std::ranges::any_of(buffers,
+                             [](const BufferSpec& spec) { return spec.binning.has_value(); });
 }
 
 void OpSignature::check(const Sizes& values) const {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/base/buffer.h"
@@ -38,6 +39,17 @@ struct InputRange {
   bool operator==(const InputRange&) const = default;
 };
 
+/// The bins that an input's values are counted into.
+struct Binning {
+  /// The name of a scalar, or a constant.
+  using Number = std::variant<std::string, float>;
+
+  /// The axis of the counts.
+  std::string axis;
+  Number origin;
+  Number width;
+};
+
 struct BufferSpec {
   std::string name;
   BufferRole role;
@@ -49,6 +61,7 @@ struct BufferSpec {
   std::string indexed_axis;
   ValueRange values = ValueRange::edges;
   std::optional<InputRange> range;
+  std::optional<Binning> binning;
 
   DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
   Shape shape(const Sizes& sizes) const;
@@ -114,7 +127,7 @@ struct OpSignature {
   const BufferSpec& main_input() const { return buffers.at(1); }
   /// Whether the result has nothing in it when this size is 0, as opposed to sums of nothing.
   bool empties_result(const std::string& size) const;
-  /// Whether the result's axis counts bins of the main input's values.
+  /// Whether any input's values are counted into bins.
   bool is_binning() const;
 
   /// Throws InputError unless these are exactly the op's sizes, each valid.

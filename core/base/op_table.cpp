@@ -27,7 +27,10 @@ OpSignature rowwise(std::string name, Names per_column = {}, std::vector<ScalarS
 OpSignature histogram() {
   return {"histogram",
           {{"dst", BufferRole::accumulator, {"bins"}, DType::i32},
-           {"data", BufferRole::input, {"count"}}},
+           {.name = "data",
+            .role = BufferRole::input,
+            .axes = {"count"},
+            .binning = Binning{"bins", "lo", "width"}}},
           {{"bins", 1, DType::i32}, {"count", 0, DType::i32}},
           {{"lo", ScalarRole::bin_origin}, {"width", ScalarRole::bin_width}}};
 }

@@ -115,7 +115,7 @@ OpCall make_call(const OpSignature& op, DType dtype, const Case& test) {
     if (is_float(spec.dtype(dtype)))
       call.has_random_values &= recipe != nullptr && recipe->is_random();
     tensor = recipe ? materialize(*recipe, spec.dtype(dtype), stored_shape(spec, test),
-                                  Bins::of(op, spec, test.sizes, test.scalars))
+                                  Bins::of(spec, test.sizes, test.scalars))
                     : *std::get<Literal>(input->second);
   }
   return call;

@@ -161,7 +161,7 @@ Case decode_test(const JsonField& root, const Subject& subject, int64_t most_byt
     if (!has_contents(spec.role)) continue;
     test.inputs[spec.name] =
         decode_input(root["inputs"][spec.name], spec.dtype(subject.dtype()),
-                     stored_shape(spec, test), Bins::of(op, spec, test.sizes, test.scalars));
+                     stored_shape(spec, test), Bins::of(spec, test.sizes, test.scalars));
   }
   // The user's own data may have broken one from the start.
   if (const auto broken = subject.find_broken_promise(test); broken && !root.flag("breaks_promise"))

@@ -178,10 +178,10 @@ rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer) {
   if (const DType dtype = buffer.dtype(DType::f32);
       buffer.role == BufferRole::input && !is_float(dtype))
     return program_values(dtype);
+  if (buffer.binning) return binned;
   if (buffer.values == ValueRange::both) return g::oneOf(program_values(DType::f32), matrix);
   if (buffer.values == ValueRange::gentle) return program_values(DType::f32);
   if (buffer.role == BufferRole::accumulator) return counts;
-  if (op.is_binning()) return binned;
   if (buffer.axes.size() > 1) return matrix;
   return buffer.axes == op.main_input().axes ? vector : weights;
 }

@@ -9,12 +9,11 @@
 namespace assay {
 namespace {
 
-Recipe recipe_for(const OpSignature& op, const BufferSpec& spec, Placement::Data data,
-                  bool is_sampled, uint64_t seed) {
+Recipe recipe_for(const BufferSpec& spec, Placement::Data data, bool is_sampled, uint64_t seed) {
   // An offset overflows at the far end of a table, where few random indices fall.
   if (!spec.indexed_axis.empty() || spec.range)
     return {Pattern::indices, data == Placement::probe || is_sampled ? -1 : 1, 1, seed};
-  if (op.is_binning() && spec.role == BufferRole::input)
+  if (spec.binning)
     return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
   if (spec.role == BufferRole::input && !is_float(spec.dtype(DType::f32)))
     return {Pattern::signed_integers, data == Placement::probe ? 1 : 6, 1, seed};
@@ -175,8 +174,7 @@ void Placement::set_data(Case& test, Data data) const {
   for (auto& [name, input] : test.inputs) {
     const BufferSpec& spec = *find_named(op.buffers, name);
     if (auto* recipe = std::get_if<Recipe>(&input))
-      *recipe =
-          subject_.usage().adapt(spec, recipe_for(op, spec, data, test.is_sampled, recipe->seed));
+      *recipe = subject_.usage().adapt(spec, recipe_for(spec, data, test.is_sampled, recipe->seed));
   }
   // Plain scalars leave as few results as can be to overflow, and no bin too narrow to aim at.
   for (const ScalarSpec& spec : op.scalars) {

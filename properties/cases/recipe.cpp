@@ -254,8 +254,7 @@ class RowGenerator {
 std::string_view name_of(Pattern pattern) { return kPatternNames[pattern]; }
 std::optional<Pattern> parse_pattern(std::string_view name) { return kPatternNames.parse(name); }
 
-Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
-              const Scalars& scalars) {
+Bins Bins::of(const BufferSpec& buffer, const Sizes& sizes, const Scalars& scalars) {
   Bins bins;
   // An axis of an empty buffer can be of any length, and the patterns reach past its end.
   if (!buffer.indexed_axis.empty())
@@ -264,12 +263,14 @@ Bins Bins::of(const OpSignature& op, const BufferSpec& buffer, const Sizes& size
     bins.range = buffer.range->at(sizes);
     bins.count = bins.range->max - bins.range->min + 1;
   }
-  if (!op.is_binning()) return bins;
-  bins.count = element_count(op.result().shape(sizes));
-  for (const ScalarSpec& spec : op.scalars) {
-    if (spec.role == ScalarRole::bin_origin) bins.lo = scalars.at(spec.name);
-    if (spec.role == ScalarRole::bin_width) bins.width = scalars.at(spec.name);
-  }
+  if (!buffer.binning) return bins;
+  const auto value_of = [&](const Binning::Number& number) {
+    const auto* name = std::get_if<std::string>(&number);
+    return name ? scalars.at(*name) : std::get<float>(number);
+  };
+  bins.count = extent_of(buffer.binning->axis, sizes);
+  bins.lo = value_of(buffer.binning->origin);
+  bins.width = value_of(buffer.binning->width);
   return bins;
 }
 

@@ -76,9 +76,8 @@ struct Bins {
   /// For an input with a range: all values stay within it, and positions count from its start.
   std::optional<IntegerRange> range;
 
-  /// The default, unless the op is a binning one or the buffer holds indices or has a range.
-  static Bins of(const OpSignature& op, const BufferSpec& buffer, const Sizes& sizes,
-                 const Scalars& scalars);
+  /// The default, unless the buffer is binned, holds indices or has a range.
+  static Bins of(const BufferSpec& buffer, const Sizes& sizes, const Scalars& scalars);
 };
 
 /// 0, or of a magnitude from 1e-6 to 1e6; for f16 and fp8, a normal number from 1e-3 to 1e2. A

@@ -130,7 +130,7 @@ Features features_of(const Subject& subject, const Case& test) {
   for (const BufferSpec& spec : op.buffers) {
     if (spec.role != BufferRole::input) continue;
     HostTensor tensor = call.buffer(spec.name);
-    const Bins bins = Bins::of(op, spec, test.sizes, test.scalars);
+    const Bins bins = Bins::of(spec, test.sizes, test.scalars);
     if (!spec.indexed_axis.empty()) {
       const auto is_outside = [&](double index) {
         return index < 0 || index >= static_cast<double>(bins.count);
@@ -143,7 +143,7 @@ Features features_of(const Subject& subject, const Case& test) {
     if (spec.axes.size() > 1) tensor.reshape(fold_shape(tensor.shape(), 2));
     add_special_values(spec.name, tensor, features);
     add_magnitudes(spec.name, tensor, features);
-    if (op.is_binning()) add_edges(spec.name, tensor, bins, features);
+    if (spec.binning) add_edges(spec.name, tensor, bins, features);
   }
   return features;
 }

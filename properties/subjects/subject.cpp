@@ -72,7 +72,7 @@ std::optional<std::string> Subject::find_broken_promise(const Case& test) const 
     const HostTensor& input = call.buffer(spec.name);
     const bool must_be_finite = usage_.has_finite_values && is_float(input.dtype());
     const bool must_be_in_range = usage_.has_indices_in_range && !spec.indexed_axis.empty();
-    const Bins bins = Bins::of(op(), spec, test.sizes, test.scalars);
+    const Bins bins = Bins::of(spec, test.sizes, test.scalars);
     const auto count = static_cast<double>(bins.count);
     for (int64_t i = 0; i < input.size(); ++i) {
       const double value = input.value(i);

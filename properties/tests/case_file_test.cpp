@@ -100,8 +100,7 @@ TEST(CaseFile, AnyPatternCanAimAtAnAxisOfAnyLength) {
   const OpSignature& gather = op_named("gather");
   const BufferSpec& indices = *find_named(gather.buffers, "indices");
   const auto values_of = [&](Pattern pattern, int64_t rows) {
-    return materialize({pattern, 4}, DType::i32, {200},
-                       Bins::of(gather, indices, {{"rows", rows}}, {}))
+    return materialize({pattern, 4}, DType::i32, {200}, Bins::of(indices, {{"rows", rows}}, {}))
         .values();
   };
   EXPECT_THAT(values_of(Pattern::one_bin, 0), testing::Each(0));

@@ -49,6 +49,7 @@ OpSignature stored_signature(const tensor::ParsedProgram& parsed, const Storage&
   for (SizeSpec& spec : op.sizes) {
     if (ambient.contains(spec.name)) spec.default_value.reset();
   }
+  mark_binned_inputs(parsed, op);
   apply_storage(storage, op);
   return op;
 }

@@ -75,6 +75,33 @@ OpSignature signature_of(const ParsedProgram& parsed) {
   return op;
 }
 
+void mark_binned_inputs(const ParsedProgram& parsed, OpSignature& op) {
+  const tensor::Program& program = parsed.program;
+  const auto input_behind = [&](ValueId value) -> std::string {
+    while (program.operation_of(value).is_view()) value = program.operation_of(value).operands[0];
+    const auto* parameter = program.operation_of(value).as<Parameter>();
+    return parameter ? program.parameter_name(parameter->index) : "";
+  };
+  const auto number_of = [&](ValueId value, ScalarRole role) -> std::optional<Binning::Number> {
+    if (const std::optional<Scalar> constant = program.uniform_constant(value))
+      return static_cast<float>(constant->to_double());
+    const auto scalar = std::ranges::find(op.scalars, input_behind(value), &ScalarSpec::name);
+    if (scalar == op.scalars.end()) return std::nullopt;
+    scalar->role = role;
+    return scalar->name;
+  };
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    const Operation& operation = program.operation_of(value);
+    if (mnemonic(operation) != "histogram") continue;
+    const auto origin = number_of(operation.operands[2], ScalarRole::bin_origin);
+    const auto width = number_of(operation.operands[3], ScalarRole::bin_width);
+    const auto data =
+        std::ranges::find(op.buffers, input_behind(operation.operands[0]), &BufferSpec::name);
+    if (origin && width && data != op.buffers.end() && is_float(data->dtype(DType::f32)))
+      data->binning = {size_behind(parsed, program.type_of(value).axes().front()), *origin, *width};
+  }
+}
+
 double estimate_steps(const tensor::Program& program) {
   // What a launch costs, however small.
   constexpr double kLaunch = 64;

@@ -15,6 +15,10 @@ std::string size_behind(const tensor::ParsedProgram& parsed, const tensor::Axis&
 /// Its parameters as input buffers, and its declared sizes.
 OpSignature signature_of(const tensor::ParsedProgram& parsed);
 
+/// Marks each input that a histogram takes as it is, so that its values can aim at the bins' edges.
+/// The origin and the width must be constants or scalars of `op`, and the scalars get their roles.
+void mark_binned_inputs(const tensor::ParsedProgram& parsed, OpSignature& op);
+
 /// Roughly the elements that its operations step over, with every trip of every scan.
 double estimate_steps(const tensor::Program& program);
 
