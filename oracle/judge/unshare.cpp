@@ -24,10 +24,9 @@ class Unsharer {
   static constexpr int kMostStepsToCopy = 32;
 
   ValueId record(Operation operation, Type type) {
-    const bool is_regroupable =
+    const bool is_linear =
         is_float(type.dtype()) &&
-        (operation.is_view() || operation.is<Convert>() ||
-         operation.is<Unary>(Unary::neg, Unary::exp) ||
+        (operation.is_view() || operation.is<Convert>() || operation.is<Unary>(Unary::neg) ||
          operation.is<Binary>(Binary::add, Binary::sub, Binary::mul, Binary::div));
     int steps = operation.is<Binary>(Binary::add, Binary::sub) ? 1 : 0;
     // Both factors of a square are one use.
@@ -39,7 +38,7 @@ class Unsharer {
       operand = copies[operand];
     }
     const ValueId value = recorder_.bind(std::move(operation), std::move(type));
-    steps_.push_back(is_regroupable && steps <= kMostStepsToCopy ? steps : 0);
+    steps_.push_back(is_linear && steps <= kMostStepsToCopy ? steps : 0);
     return value;
   }
 
