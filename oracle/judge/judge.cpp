@@ -15,7 +15,7 @@ using oracle::Offenders;
 using oracle::Sharpness;
 
 /// How one candidate fared under one rule for NaN.
-struct Hearing {
+struct Judgement {
   Outcome outcome = Outcome::of_nothing();
   int64_t offenders = 0;
 };
@@ -31,36 +31,36 @@ Outcome outcome_of(const BufferDesc& buffer, const Sharpness& sharpness, double 
 }
 
 /// Judges candidates that have the same bounds.
-class Session {
+class Judge {
  public:
-  Session(const Problem& problem, std::span<const Candidate> candidates, Results outputs,
-          const oracle::Sightings& seen)
+  Judge(const Problem& problem, std::span<const Candidate> candidates, Results outputs,
+        const oracle::Sightings& seen)
       : problem_(problem), candidates_(candidates), outputs_(std::move(outputs)) {
     for (size_t output = 0; output < outputs_.size(); ++output) compare(output);
     if (!seen.has_jump) noise_ = oracle::NoiseTest::if_worthwhile(problem, outputs_, sharpness_);
   }
 
-  Hearing hear(size_t candidate) {
-    Hearing hearing;
+  Judgement assess(size_t candidate) {
+    Judgement judgement;
     for (size_t output = 0; output < outputs_.size(); ++output) {
       const Offenders& found = offenders_[output][candidate];
-      hearing.offenders += found.count();
-      if (found.count() == 0 || hearing.outcome.finding) continue;
-      hearing.outcome = Outcome::failed(
+      judgement.offenders += found.count();
+      if (found.count() == 0 || judgement.outcome.finding) continue;
+      judgement.outcome = Outcome::failed(
           explained(*found.finding(problem_.results[output].name, *candidates_[candidate][output]),
                     candidate, output));
     }
-    if (hearing.outcome.finding) return hearing;
+    if (judgement.outcome.finding) return judgement;
     if (const auto excess =
             noise_ ? noise_->test(candidates_[candidate], candidates_.size()) : std::nullopt)
       return {Outcome::failed(explained(excess->finding, candidate, excess->output)), 1};
     for (size_t output = 0; output < outputs_.size(); ++output) {
       const std::optional<Sharpness> sharper = noise_ ? noise_->sharpness(output) : std::nullopt;
-      hearing.outcome.merge(outcome_of(problem_.results[output],
-                                       sharper.value_or(sharpness_[output]),
-                                       offenders_[output][candidate].budget_used()));
+      judgement.outcome.merge(outcome_of(problem_.results[output],
+                                         sharper.value_or(sharpness_[output]),
+                                         offenders_[output][candidate].budget_used()));
     }
-    return hearing;
+    return judgement;
   }
 
  private:
@@ -105,19 +105,20 @@ class TieSearch {
   TieSearch(const Problem& problem, const Formula& formula, const Candidate& candidate)
       : problem_(problem), formula_(formula), candidate_(candidate) {}
 
-  /// `hearing` is for these answers, and `seen` what its evaluation came across.
-  Hearing refine(Hearing hearing, const Formula::Answers& answers, const oracle::Sightings& seen) {
-    if (hearing.outcome.finding) return hearing;
-    std::optional<Hearing> nearest;
+  /// `judgement` is for these answers, and `seen` what its evaluation came across.
+  Judgement refine(Judgement judgement, const Formula::Answers& answers,
+                   const oracle::Sightings& seen) {
+    if (judgement.outcome.finding) return judgement;
+    std::optional<Judgement> nearest;
     for (const Formula::Answers& next : formula_.continuations(answers, seen)) {
-      if (++tried_ > 2 * oracle::kMostAnswersTried) return hearing;
+      if (++tried_ > 2 * oracle::kMostAnswersTried) return judgement;
       const auto own_seen = std::make_shared<oracle::Sightings>();
-      Session session(problem_, {&candidate_, 1}, formula_.evaluate({}, own_seen, next), *own_seen);
-      Hearing own = refine(session.hear(0), next, *own_seen);
+      Judge own_judge(problem_, {&candidate_, 1}, formula_.evaluate({}, own_seen, next), *own_seen);
+      Judgement own = refine(own_judge.assess(0), next, *own_seen);
       if (!own.outcome.finding) return own;
       if (!nearest || own.offenders < nearest->offenders) nearest = std::move(own);
     }
-    return nearest.value_or(hearing);
+    return nearest.value_or(judgement);
   }
 
  private:
@@ -128,23 +129,23 @@ class TieSearch {
 };
 
 /// Also gives whether the rule for NaN mattered.
-std::pair<std::vector<Hearing>, bool> hear_all(const Problem& problem,
-                                               std::span<const Candidate> candidates) {
+std::pair<std::vector<Judgement>, bool> judge_all(const Problem& problem,
+                                                  std::span<const Candidate> candidates) {
   const Formula formula = problem.formula();
   const auto seen = std::make_shared<oracle::Sightings>();
-  std::vector<Hearing> hearings;
+  std::vector<Judgement> judgements;
   // What follows a ranking depends on the answer that each candidate gave.
   const size_t together = formula.answers_in(candidates.front()).empty() ? candidates.size() : 1;
   for (size_t first = 0; first < candidates.size(); first += together) {
     const Formula::Answers answers = formula.answers_in(candidates[first]);
-    Session session(problem, candidates.subspan(first, together),
+    Judge own_judge(problem, candidates.subspan(first, together),
                     formula.evaluate({}, seen, answers), *seen);
     for (size_t i = 0; i < together; ++i) {
-      hearings.push_back(TieSearch(problem, formula, candidates[first + i])
-                             .refine(session.hear(i), answers, *seen));
+      judgements.push_back(TieSearch(problem, formula, candidates[first + i])
+                               .refine(own_judge.assess(i), answers, *seen));
     }
   }
-  return {std::move(hearings), seen->has_nan_choice};
+  return {std::move(judgements), seen->has_nan_choice};
 }
 
 void check_candidate(const Problem& problem, const Candidate& candidate) {
@@ -203,20 +204,20 @@ std::vector<HostTensor> Problem::true_results() const {
 std::vector<Outcome> judge(const Problem& problem, std::span<const Candidate> candidates) {
   if (candidates.empty()) return {};
   for (const Candidate& candidate : candidates) check_candidate(problem, candidate);
-  auto [hearings, has_nan_choice] = hear_all(problem, candidates);
+  auto [judgements, has_nan_choice] = judge_all(problem, candidates);
   if (has_nan_choice && problem.promises.contract.nan == NanRule::either) {
-    // Those hearings took NaN to be ignored.
+    // Those judgements took NaN to be ignored.
     Problem propagating = problem;
     propagating.promises.contract.nan = NanRule::propagate;
-    for (size_t i = 0; Hearing & other : hear_all(propagating, candidates).first) {
-      Hearing& own = hearings[i++];
+    for (size_t i = 0; Judgement & other : judge_all(propagating, candidates).first) {
+      Judgement& own = judgements[i++];
       own.outcome.evidence.ignores_nan = own.offenders == 0 && other.offenders > 0;
       other.outcome.evidence.propagates_nan = other.offenders == 0 && own.offenders > 0;
       if (other.offenders < own.offenders) own = std::move(other);
     }
   }
   std::vector<Outcome> outcomes;
-  for (Hearing& hearing : hearings) outcomes.push_back(std::move(hearing.outcome));
+  for (Judgement& judgement : judgements) outcomes.push_back(std::move(judgement.outcome));
   return outcomes;
 }
 
