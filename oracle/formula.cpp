@@ -160,7 +160,7 @@ Results Formula::results_of(const Step& step, ValueId value, const std::vector<R
   // In the worst case, the slack on each weight covers this.
   if (step.leeway.shift && step.pass.kind != Pass::worst_case)
     results.front() =
-        oracle::through_logarithm(step, results.front(), values[*step.leeway.shift].front());
+        oracle::through_logarithm(results.front(), values[*step.leeway.shift].front());
   results.front().traits = traits;
   return results;
 }

@@ -16,7 +16,7 @@ namespace assay::oracle {
 BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slack, uint32_t place);
 
 /// A sum of weights exp(x - peak), as a kernel may have it that keeps peak + log(sum) instead.
-BoundsTensor through_logarithm(const Step& step, const BoundsTensor& sum, const BoundsTensor& peak);
+BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak);
 
 /// An operand of a matrix product, as tensor cores may take it.
 BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t place);

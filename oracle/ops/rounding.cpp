@@ -246,22 +246,14 @@ BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slac
   return changed(x, Perturbation(step, slack, {step.id, place}));
 }
 
-BoundsTensor through_logarithm(const Step& step, const BoundsTensor& sum,
-                               const BoundsTensor& peak) {
-  // The sum's own terms may be shifted by a multiple of the peak that has been rounded to a half.
-  const double half_deviation = step.leeway.half && step.pass.kind == Pass::noise
-                                    ? unit_of(*step.leeway.half) / std::numbers::sqrt3
-                                    : 0;
-  const uint64_t key = ~((step.pass.seed << 40) + (uint64_t{step.id} << 8) + 0xff);
+BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak) {
   return BoundsTensor::derived(sum.size(), {sum, peak}, [=](const Positions& wanted) {
     Tile tile = sum.read(wanted);
     const Tile peaks = peak.read(wanted);
     for (int64_t i = 0; i < tile.size(); ++i) {
       // The addition rounds, and so may a product with log2(e) or its inverse.
       Ball ball = tile[i];
-      const double top = peaks[i].value;
-      ball.radius += gamma(3) * std::abs(top * ball.value);
-      if (half_deviation > 0) ball.value *= std::exp(half_deviation * top * noise_at(key, top, 10));
+      ball.radius += gamma(3) * std::abs(peaks[i].value * ball.value);
       if (ball.is_finite()) tile.set(i, ball);
     }
     return tile;

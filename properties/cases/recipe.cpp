@@ -16,7 +16,7 @@ constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
     "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "moving_spikes", "positive",
-    "scaled_rows", "first_column", "last_column", "first_row", "last_row");
+    "scaled_rows", "first_column", "last_column", "first_row", "last_row", "either_sign");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -145,6 +145,8 @@ class RowGenerator {
       case Pattern::signed_integers: return small_integer(column);
       case Pattern::moving_spikes: return moving_spike(bits, row_ * length_ + column);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
+      case Pattern::either_sign:
+        return ((bits & 1) == 0 ? 1 : -1) * (1 + 3 * uniform(bits)) * scale_;
       case Pattern::scaled_rows: return normal(bits) * scale_ * (0.5 + 1.5 * uniform(row_bits_));
       case Pattern::first_column: return quiet(bits, column == 0);
       case Pattern::last_column: return quiet(bits, column == length_ - 1);

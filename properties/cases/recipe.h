@@ -42,6 +42,7 @@ enum class Pattern : uint8_t {
   last_column,
   first_row,
   last_row,
+  either_sign,  ///< Like `positive`, but with random signs.
 };
 
 std::string_view name_of(Pattern pattern);

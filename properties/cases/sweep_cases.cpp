@@ -13,8 +13,8 @@ using tensor::Operation;
 
 /// The axes along which a program ranks elements, and those along which it sums them.
 struct Reductions {
-  std::set<std::string> ranked;
-  std::set<std::string> summed;
+  std::multiset<std::string> ranked;
+  std::multiset<std::string> summed;
 };
 
 Reductions reductions_of(const tensor::Program& program) {
@@ -59,18 +59,41 @@ class SweepCases {
   }
 
  private:
-  /// The spikes that one line along the axis may have, or 0 if it needs none. The loss of one of
-  /// four is well beyond a half's rounding.
-  int spikes_for(const std::string& axis, const Sizes& sizes) const {
+  struct Sweep {
+    /// The spikes that one line along the axis has.
+    int spikes;
+    /// For the other inputs.
+    Pattern rest;
+  };
+
+  std::optional<Sweep> sweep_for(const std::string& axis, const Sizes& sizes) const {
     const Reductions reductions =
         reductions_of(expand_composites(*subject_.reference().program(sizes)));
-    if (reductions.ranked.contains(axis)) return 1;
+    if (reductions.ranked.contains(axis)) return Sweep{1, Pattern::positive};
     const auto is_narrow = [&](const BufferSpec& spec) {
       return is_half(spec.dtype(subject_.dtype()));
     };
-    return reductions.summed.contains(axis) && std::ranges::any_of(subject_.op().buffers, is_narrow)
-               ? 4
-               : 0;
+    const size_t sums = reductions.summed.count(axis);
+    if (sums == 0 || std::ranges::none_of(subject_.op().buffers, is_narrow)) return std::nullopt;
+    // The loss of one of four spikes is well beyond the roundings of a sum or two. A gradient has
+    // more, and it subtracts means, which would cancel most of each positive value.
+    return sums <= 2 ? Sweep{4, Pattern::positive} : Sweep{1, Pattern::either_sign};
+  }
+
+  /// Gives each input values that are neither large nor near 0.
+  void fill(Case& test, Pattern pattern) const {
+    for (const BufferSpec* spec : floats_) {
+      const uint64_t seed = std::get<Recipe>(test.inputs.at(spec->name)).seed;
+      test.inputs[spec->name] = subject_.usage().adapt(*spec, {pattern, -3, 1, seed});
+    }
+  }
+
+  bool has_finite_results(const Case& test) const {
+    const OpCall call = make_call(subject_.op(), subject_.dtype(), test);
+    return std::ranges::all_of(
+        subject_.reference().true_results(call, {}), [](const HostTensor& x) {
+          return std::ranges::all_of(x.values(), [](double value) { return std::isfinite(value); });
+        });
   }
 
   void add_sweep(const BufferSpec& swept, const std::string& axis, int64_t length) {
@@ -83,15 +106,14 @@ class SweepCases {
     // If another axis is longer, random data has more lines than there are places to try.
     if (!sizes || sizes->at(axis) <= 4 || std::ranges::max(swept.shape(*sizes)) > sizes->at(axis))
       return;
-    const int spikes = spikes_for(axis, *sizes);
-    if (spikes == 0) return;
+    const std::optional<Sweep> sweep = sweep_for(axis, *sizes);
+    if (!sweep) return;
+    const auto [spikes, rest] = *sweep;
 
     Case test = placement_.place_anyway(knobs_, *sizes, Placement::normal, 0);
     test.is_sampled = false;
-    for (const BufferSpec* spec : floats_) {
-      const uint64_t seed = std::get<Recipe>(test.inputs.at(spec->name)).seed;
-      test.inputs[spec->name] = subject_.usage().adapt(*spec, {Pattern::positive, -3, 1, seed});
-    }
+    fill(test, rest);
+    if (rest != Pattern::positive && !has_finite_results(test)) fill(test, Pattern::positive);
     const int64_t lines = element_count(swept.shape(*sizes)) / sizes->at(axis);
     const int64_t end = std::min(ceil_div(sizes->at(axis), int64_t{spikes}), lines * kLongAxis);
     for (int64_t start = 0; start < end; start += lines) {

@@ -216,16 +216,16 @@ bool Stages::check_edges() {
 }
 
 bool Stages::check_precision() {
-  constexpr double kMostSteps = 0x1p27;
   if (!edges_ || !options_.default_steps) return true;
-  return std::ranges::all_of(std::array{precision_cases, sweep_cases}, [&](const auto make) {
+  const auto run = [&](const auto make, double most_steps) {
     std::vector<Case> cases = make(*subject_, options_.sampling);
     // A contract with no rewrites has radii that are sharp at any length.
     std::erase_if(cases, [&](const Case& test) {
       return !is_within_cap(test.sizes) || !subject_->contract(test).allows_rewrites();
     });
-    return take_in(run_listed(cases, able_, kMostSteps));
-  });
+    return take_in(run_listed(cases, able_, most_steps));
+  };
+  return run(precision_cases, 0x1p27) && run(sweep_cases, 0x1p30);
 }
 
 bool Stages::check_knob_values() {

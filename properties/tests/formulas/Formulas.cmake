@@ -9,5 +9,4 @@ add_executable(assay_planted_formulas ${folder}/planted_formulas.cpp)
 target_link_libraries(assay_planted_formulas PRIVATE assay_model_kernel)
 
 add_test(NAME Formulas.RightRewritesRaiseNoAlarm COMMAND assay_right_rewrites 2000)
-add_test(NAME Formulas.ASoftmaxMayRoundTheShiftOfItsSumAlone COMMAND assay_right_rewrites 1 3099384)
 add_test(NAME Formulas.PlantedFaultsAreCaught COMMAND assay_planted_formulas 64)

@@ -140,6 +140,12 @@ class Rewriter {
         !takes("softmax by its log-sum-exp"))
       return std::nullopt;
     const Tensor peak = core(at(translated_[shifted.operands[1]]));
+    // A rounding of the shift would end up in the log-sum-exp, which is an accumulator.
+    for (ValueId value = peak.id(); value < sum.id(); ++value) {
+      if (made_by(at(value)).is<Binary>(Binary::mul) &&
+          core(operand(at(value), 0)).id() == peak.id())
+        accumulator(at(value));
+    }
     return (at(translated_[shifted.operands[0]]) - (peak + accumulator(sum.apply(Unary::log))))
         .apply(Unary::exp);
   }
