@@ -291,7 +291,7 @@ void Given::assume_bins(const OpSignature& op, const std::string& input, const B
 
   std::vector<std::string> assumed;
   const std::string& axis = binning.axis;
-  if (find_named(op.sizes, axis) && !pins_.sizes_for(op).contains(axis)) {
+  if (find_named(op.sizes, axis) != nullptr && !pins_.sizes_for(op).contains(axis)) {
     pins_.sizes[axis] = kDefaultBins;
     assumed.push_back(fmt::format("{}={}", axis, kDefaultBins));
   }
