@@ -3,9 +3,10 @@ assay_part(oracle
           bounds/arithmetic.cpp bounds/bounds.cpp bounds/bounds_tensor.cpp bounds/functions.cpp
           bounds/tile.cpp
           judge/error_grid.cpp judge/error_pattern.cpp judge/judge.cpp judge/noise.cpp
-          judge/noise_limits.cpp judge/offenders.cpp judge/sharpness.cpp judge/unshare.cpp
-          ops/conversion.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp ops/ranking.cpp
-          ops/reductions.cpp ops/rounding.cpp ops/summation.cpp
+          judge/noise_limits.cpp judge/offenders.cpp judge/output_noise.cpp judge/sharpness.cpp
+          judge/unshare.cpp
+          ops/conversion.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp ops/quantizing.cpp
+          ops/ranking.cpp ops/reductions.cpp ops/rounding.cpp ops/summation.cpp
           rules/activations.cpp rules/cross_entropy.cpp rules/histogram.cpp rules/norms.cpp
           rules/softmax.cpp
   USES assay_base assay_tensor

@@ -67,13 +67,17 @@ struct Evaluator {
     });
   }
 
-  BoundsTensor operator()(const Unary& op) const { return elementwise(step, op.op, in[0]); }
+  BoundsTensor operator()(const Unary& op) const {
+    const auto apply = [&](const BoundsTensor& x) { return elementwise(step, op.op, x); };
+    const bool is_whole = op.op == Unary::round || op.op == Unary::floor;
+    return is_whole ? quantized(step, in[0], DType::i64, apply) : apply(in[0]);
+  }
 
   BoundsTensor operator()(const Binary& op) const {
     const ValueIds& operands = program.operation_of(value).operands;
     // The noise of x - x cancels in a sample, but not in a kernel that computes x in two ways.
     if (operands[0] == operands[1] && (op.op == Binary::sub || op.op == Binary::div))
-      step.seen->has_bend = true;
+      step.seen->defies_noise = true;
     const bool is_square = operands[0] == operands[1] && step.leeway.operands.empty();
     return elementwise(step, op.op, in[0], is_square ? std::nullopt : std::optional(in[1]));
   }
@@ -81,7 +85,7 @@ struct Evaluator {
   BoundsTensor operator()(const Compare& op) const { return compare(step, op.op, in[0], in[1]); }
 
   BoundsTensor operator()(const Select& /*op*/) const {
-    return select(ordered(0, {result().axes()}), in[1], in[2]);
+    return select(step, ordered(0, {result().axes()}), in[1], in[2]);
   }
 
   BoundsTensor operator()(const Convert& op) const {
@@ -108,7 +112,8 @@ struct Evaluator {
 
   BoundsTensor operator()(const Sort& op) const {
     return along(op.axis, [&](const BoundsTensor& x, int64_t rows, int64_t cols) {
-      if (answer.empty())
+      if (op.op == Sort::indices) step.seen->has_jump = true;
+      if (answer.empty() && step.pass.kind == Pass::worst_case)
         step.seen->open_choices[&program.operation_of(value)] =
             right_answers(step, op, x, rows, cols);
       return sort_rows(step, op, x, rows, cols, answer);
@@ -116,7 +121,7 @@ struct Evaluator {
   }
 
   BoundsTensor operator()(const Gather& op) const {
-    return gather(in[0], ordered(1, {result().axes()}), indexed(op.axis));
+    return gather(step, in[0], ordered(1, {result().axes()}), indexed(op.axis));
   }
 
   BoundsTensor operator()(const ScatterAdd& op) const { return scattered(op.axis, true); }
@@ -219,7 +224,7 @@ Results evaluate_step(const Step& step, const Program& program, ValueId value,
                       const Results& operands, const Promises& promises, const Answer& answer) {
   const Operation& operation = program.operation_of(value);
   // A pass of noise has no model of how these pass errors on.
-  if (operation.is<Scan, CustomCall, Cumulative, Sort>()) step.seen->has_jump = true;
+  if (operation.is<Scan, CustomCall>()) step.seen->defies_noise = true;
   const auto* scan = operation.as<Scan>();
   if (!scan) {
     return {std::visit(Evaluator{step, program, value, operands, promises, answer},

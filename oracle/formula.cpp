@@ -158,7 +158,7 @@ Results Formula::results_of(const Step& step, ValueId value, const std::vector<R
   Results results = evaluate_step(step, program(), value, operands, promises_,
                                   answer == answers.end() ? oracle::Answer() : answer->second);
   // In the worst case, the slack on each weight covers this.
-  if (step.leeway.shift && step.pass.kind != Pass::worst_case)
+  if (step.leeway.shift && step.pass.kind >= Pass::likely)
     results.front() =
         oracle::through_logarithm(results.front(), values[*step.leeway.shift].front());
   results.front().traits = traits;

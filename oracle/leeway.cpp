@@ -52,14 +52,17 @@ class Allowance {
     leeway_.may_use_tensor_cores = operation_.is<DotGeneral>() && computed_in == DType::f32 &&
                                    contract_.accuracy == Accuracy::tf32;
     if (const auto* convert = operation_.as<Convert>()) leeway_.is_optional = is_optional(*convert);
-    leeway_.has_new_result = rounds(operation_) || leeway_.is_optional;
+    // A large whole number may be no half.
+    const bool is_whole = leeway_.half && operation_.is<Unary>(Unary::round, Unary::floor);
+    leeway_.has_new_result = rounds(operation_) || leeway_.is_optional || is_whole;
     if (!leeway_.has_new_result) return std::move(leeway_);
 
     // A function's error and a sum's already count their last rounding.
     const bool is_counted = !operation_.is<Binary>(Binary::add, Binary::sub, Binary::mul) &&
                             !operation_.is<Constant, Iota, Convert>();
     leeway_.own = {is_counted ? 0.0 : 1.0, leeway_.half ? 1.0 : 0.0, leeway_.half, true};
-    if (contract_.allows_rewrites() && !operation_.is<Constant, Iota, Convert>()) allow_rewrites();
+    if (contract_.allows_rewrites() && !operation_.is<Constant, Iota, Convert>() && !is_whole)
+      allow_rewrites();
     return std::move(leeway_);
   }
 

@@ -4,10 +4,7 @@ namespace assay {
 
 Bounds Tile::bounds(int64_t i) const {
   const Ball& ball = balls_[i];
-  if (!ball.is_held()) return aside_[static_cast<size_t>(ball.reach)];
-  Bounds bounds = Bounds::around(ball.value, ball.radius);
-  bounds.reach = ball.reach;
-  return bounds;
+  return ball.is_held() ? ball.bounds() : aside_[static_cast<size_t>(ball.reach)];
 }
 
 void Tile::set(int64_t i, const Bounds& x) {

@@ -23,6 +23,11 @@ struct Ball {
   double magnitude() const { return std::abs(value) + radius; }
   /// At least 1, so that it also bounds a product that leaves this factor out.
   double full_reach() const { return std::max({reach, magnitude(), 1.0}); }
+  Bounds bounds() const {
+    Bounds same = Bounds::around(value, radius);
+    same.reach = reach;
+    return same;
+  }
 };
 
 /// Some elements of a tensor. Each is a Ball, unless only Bounds can state it.

@@ -37,7 +37,7 @@ class Judge {
         const oracle::Sightings& seen)
       : problem_(problem), candidates_(candidates), outputs_(std::move(outputs)) {
     for (size_t output = 0; output < outputs_.size(); ++output) compare(output);
-    if (!seen.has_jump) noise_ = oracle::NoiseTest::if_worthwhile(problem, outputs_, sharpness_);
+    noise_ = oracle::NoiseTest::if_worthwhile(problem, outputs_, sharpness_, seen);
   }
 
   Judgement assess(size_t candidate) {

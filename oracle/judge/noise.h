@@ -12,6 +12,8 @@ namespace assay::oracle {
 /// The chance that a case raises a false alarm, if rounding errors are as random as assumed.
 inline constexpr double kFalseAlarmChance = 1e-9;
 
+class OutputNoise;
+
 class NoiseTest {
  public:
   struct Excess {
@@ -20,9 +22,11 @@ class NoiseTest {
   };
 
   /// Null unless the data is random, some radius is wide, and the problem is small enough to be
-  /// evaluated hundreds of times. The problem must outlive the test.
+  /// evaluated hundreds of times. `seen` is from the evaluation of `outputs`. The problem must
+  /// outlive the test.
   static std::unique_ptr<NoiseTest> if_worthwhile(const Problem& problem, const Results& outputs,
-                                                  std::span<const Sharpness> sharpness);
+                                                  std::span<const Sharpness> sharpness,
+                                                  const Sightings& seen);
 
   explicit NoiseTest(const Problem& problem);
   NoiseTest(const NoiseTest&) = delete;
@@ -36,20 +40,21 @@ class NoiseTest {
   std::optional<Sharpness> sharpness(size_t output) const;
 
  private:
-  class Output;
-
   void draw_samples(int64_t total);
-  void find_biases();
+  void find_biases(const std::set<Site>& sites);
   /// Each tested output's values in one pass.
-  std::vector<std::vector<double>> run(const Pass& pass);
+  std::vector<std::vector<double>> run(Pass pass);
 
   /// In primitives, since the sharp rules give no samples.
   tensor::Program program_;
   Formula formula_;
-  std::vector<Output> outputs_;
-  std::set<Site> sites_;
+  std::vector<OutputNoise> outputs_;
+  bool dithers_ = false;
   int64_t samples_ = 0;
-  bool has_biases_ = false;
+  /// All sites, those that the samples leave out, and those whose biases have been worked out.
+  std::set<Site> sites_;
+  std::set<Site> bounded_sites_;
+  std::set<Site> biased_sites_;
 };
 
 }  // namespace assay::oracle

@@ -1,5 +1,7 @@
 #include "oracle/judge/unshare.h"
 
+#include <map>
+
 #include "core/tensor/rewrite.h"
 
 namespace assay::oracle {

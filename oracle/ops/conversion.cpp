@@ -6,7 +6,8 @@ namespace {
 
 using tensor::Rounding;
 
-Real to_whole_number(Real x, Rounding rounding) {
+template <class Number>
+Number to_whole_number(Number x, Rounding rounding) {
   switch (rounding) {
     case Rounding::nearest: return std::nearbyint(x);
     case Rounding::down: return std::floor(x);
@@ -24,11 +25,15 @@ class Converter {
 
   /// Nothing unless all of the ball gives one result, and that is easy to work out.
   Ball operator()(const Ball& x) const {
-    const bool is_plain = is_float(op_.to) ? op_.rounding == Rounding::nearest && x.radius == 0 &&
-                                                 x.magnitude() <= format_of(op_.to).largest()
-                                           : op_.rounding == Rounding::usual && x.radius == 0 &&
-                                                 op_.to != DType::i1 && fits(x.value);
-    return is_plain && std::abs(x.value) < 0x1p53 ? Ball{round_to(op_.to, x.value)} : Ball::none();
+    if (!(x.magnitude() < 0x1p53) || op_.to == DType::i1) return Ball::none();
+    if (is_float(op_.to)) {
+      const bool is_plain = op_.rounding == Rounding::nearest && x.radius == 0 &&
+                            x.magnitude() <= format_of(op_.to).largest();
+      return is_plain ? Ball{round_to(op_.to, x.value)} : Ball::none();
+    }
+    const double low = to_whole_number(x.value - x.radius, op_.rounding);
+    const double high = to_whole_number(x.value + x.radius, op_.rounding);
+    return low == high && fits(low) ? Ball{low + 0} : Ball::none();
   }
 
   Bounds operator()(const Bounds& x) const {
@@ -93,17 +98,7 @@ class Converter {
   DType from_;
 };
 
-}  // namespace
-
-BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
-                     const BoundsTensor& x) {
-  if (step.leeway.is_optional && !op.saturates) return x;
-  // A half may arrive unrounded, so a directed rounding can move it.
-  const bool is_directed = op.rounding != Rounding::usual && op.rounding != Rounding::nearest;
-  if (is_subset(from, op.to) && !(op.saturates && is_float(from)) &&
-      !(is_directed && is_half(from)))
-    return x;
-  const Converter converter(op, from);
+BoundsTensor converted(const Step& step, const Converter& converter, const BoundsTensor& x) {
   return BoundsTensor::derived(x.size(), {x, x}, [=](const Positions& wanted) {
     Tile tile = x.read(wanted);
     for (int64_t i = 0; i < tile.size(); ++i) {
@@ -115,6 +110,31 @@ BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
     }
     return tile;
   });
+}
+
+/// An integer that is a span comes from a jump, which a pass that screens must not forget.
+BoundsTensor without_spans(const Step& step, const BoundsTensor& x) {
+  return BoundsTensor::derived(x.size(), {x}, [=](const Positions& wanted) {
+    Tile tile = x.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      if (!tile[i].is_held()) tile.set(i, step.noting(tile.bounds(i), true));
+    }
+    return tile;
+  });
+}
+
+}  // namespace
+
+BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
+                     const BoundsTensor& x) {
+  if (step.leeway.is_optional && !op.saturates) return x;
+  // A half may arrive unrounded, so a directed rounding can move it.
+  const bool is_directed = op.rounding != Rounding::usual && op.rounding != Rounding::nearest;
+  if (is_subset(from, op.to) && !(op.saturates && is_float(from)) &&
+      !(is_directed && is_half(from)))
+    return is_float(from) || !step.pass.screens() ? x : without_spans(step, x);
+  const auto round = [&](const BoundsTensor& y) { return converted(step, Converter(op, from), y); };
+  return is_float(from) && op.to != DType::i1 ? quantized(step, x, op.to, round) : round(x);
 }
 
 // The oracle keeps neither a NaN's payload nor, after arithmetic, the sign of a zero.

@@ -393,14 +393,15 @@ BoundsTensor compare(const Step& step, Compare::Op op, const BoundsTensor& a,
   });
 }
 
-BoundsTensor select(const BoundsTensor& predicate, const BoundsTensor& a, const BoundsTensor& b) {
+BoundsTensor select(const Step& step, const BoundsTensor& predicate, const BoundsTensor& a,
+                    const BoundsTensor& b) {
   return BoundsTensor::derived(a.size(), {predicate, a, b}, [=](const Positions& wanted) {
     const Tile choices = predicate.read(wanted);
     Tile tile = a.read(wanted);
     const Tile other = b.read(wanted);
     for (int64_t i = 0; i < tile.size(); ++i) {
       if (choices[i].radius != 0) {
-        tile.set(i, select(choices.bounds(i), tile.bounds(i), other.bounds(i)));
+        tile.set(i, step.noting(select(choices.bounds(i), tile.bounds(i), other.bounds(i)), true));
       } else if (choices[i].value == 0) {
         tile.copy(i, other, i);
       }

@@ -16,6 +16,13 @@ std::pair<int64_t, int64_t> span_of(const Tile& indices, int64_t i, int64_t exte
   return {clamped(std::ceil(index.low)), clamped(std::floor(index.high))};
 }
 
+bool is_in_doubt(const Tile& indices) {
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    if (indices[i].radius != 0) return true;
+  }
+  return false;
+}
+
 /// For each element of a scatter's result, the updates that may land on it.
 class Landings {
  public:
@@ -84,7 +91,8 @@ void add_updates(const Step& step, Tile& tile, int64_t i, int64_t position, cons
 
 }  // namespace
 
-BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const Indexed& layout) {
+BoundsTensor gather(const Step& step, const BoundsTensor& x, const BoundsTensor& indices,
+                    const Indexed& layout) {
   if (layout.extent == 0) return BoundsTensor::uniform(indices.size(), Bounds::exactly(0));
   return BoundsTensor::derived(indices.size(), {x, indices}, [=](const Positions& wanted) {
     const Tile chosen = indices.read(wanted);
@@ -106,7 +114,7 @@ BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const In
       const Tile others = x.read(Positions(positions));
       Bounds any = tile.bounds(i);
       for (int64_t j = 0; j < others.size(); ++j) any.include(others.bounds(j));
-      tile.set(i, any);
+      tile.set(i, step.noting(any, true));
     }
     return tile;
   });
@@ -138,10 +146,11 @@ BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
       const Tile chosen = held.read(Positions(is_shared ? in_indices : in_updates));
       if (adds) {
         add_updates(step, tile, i, position, chosen, updates.read(Positions(in_updates)));
-        continue;
+      } else {
+        overwrite(tile, i, position, chosen, updates.read(Positions(in_updates)));
       }
-      overwrite(tile, i, position, chosen, updates.read(Positions(in_updates)));
-      if (tile[i].radius != 0 && in_updates.size() > 1) step.noting(tile.bounds(i), true);
+      if (is_in_doubt(chosen) || (!adds && chosen.size() > 1))
+        tile.set(i, step.noting(tile.bounds(i), true));
     }
     return tile;
   });

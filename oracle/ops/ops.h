@@ -33,7 +33,8 @@ BoundsTensor elementwise(const Step& step, tensor::Binary::Op op, const BoundsTe
                          const std::optional<BoundsTensor>& b);
 BoundsTensor compare(const Step& step, tensor::Compare::Op op, const BoundsTensor& a,
                      const BoundsTensor& b);
-BoundsTensor select(const BoundsTensor& predicate, const BoundsTensor& a, const BoundsTensor& b);
+BoundsTensor select(const Step& step, const BoundsTensor& predicate, const BoundsTensor& a,
+                    const BoundsTensor& b);
 
 /// Opposite infinities add up to NaN. If both come from one infinite factor, a kernel that takes
 /// that out of the sum gets an infinity instead.
@@ -47,6 +48,12 @@ void combine(const Step& step, tensor::Binary::Op op, Tile& a, int64_t i, const 
 BoundsTensor convert(const Step& step, const tensor::Convert& op, DType from,
                      const BoundsTensor& x);
 BoundsTensor bitcast(const Step& step, DType from, DType to, const BoundsTensor& x);
+
+// quantizing.cpp
+
+/// round(x), for a rule that rounds floats to the values of `grid`.
+BoundsTensor quantized(const Step& step, const BoundsTensor& x, DType grid,
+                       const std::function<BoundsTensor(const BoundsTensor&)>& round);
 
 // reductions.cpp. `x` is rows × cols.
 
@@ -83,7 +90,8 @@ struct Indexed {
 };
 
 /// `indices` and `updates` are outer × count × inner.
-BoundsTensor gather(const BoundsTensor& x, const BoundsTensor& indices, const Indexed& layout);
+BoundsTensor gather(const Step& step, const BoundsTensor& x, const BoundsTensor& indices,
+                    const Indexed& layout);
 BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
                      const BoundsTensor& indices, const BoundsTensor& updates,
                      const Indexed& layout);

@@ -36,6 +36,7 @@ class Ranking {
           x.has_numbers() ? std::minmax({key_of(x.low), key_of(x.high)}) : std::pair(nan, nan);
       if (x.may_be_nan) ends = {std::min(ends.first, nan), std::max(ends.second, nan)};
       if (x.may_be_nan && op.is_descending) step.note_nan_choice();
+      has_unbounded_key_ = has_unbounded_key_ || !(x.is_finite() || x.is_exact());
       truth_.push_back(key_of(x.value));
       earliest_.push_back(ends.first);
       latest_.push_back(ends.second);
@@ -45,6 +46,9 @@ class Ranking {
     std::ranges::sort(sorted_earliest_ = earliest_, std::less());
     std::ranges::sort(sorted_latest_ = latest_, std::less());
   }
+
+  /// Such a key may pass any others, and so move each of their values to the next rank.
+  bool has_unbounded_key() const { return has_unbounded_key_; }
 
   /// The value at a rank lies between the values that the two ends of all bounds have there.
   Bounds value_at(int64_t rank) const {
@@ -141,6 +145,7 @@ class Ranking {
   }
 
   Real sign_;
+  bool has_unbounded_key_ = false;
   /// For each element: its true key, and the two ends of those that a kernel may have.
   std::vector<Key> truth_;
   std::vector<Key> earliest_;
@@ -157,20 +162,21 @@ BoundsTensor sort_rows(const Step& step, const tensor::Sort& op, const BoundsTen
                        int64_t rows, int64_t cols, const Answer& answer) {
   const int64_t count = op.count.value_or(cols);
   std::vector<Tile> results(count == 0 ? 0 : rows, Tile(count));
-  parallel_ranges(std::ssize(results), 1 + Tile::kLength / (cols + 1),
-                  [&](int64_t first, int64_t end) {
-                    for (int64_t row = first; row < end; ++row) {
-                      const Ranking ranking(step, op, x.read(row * cols, cols));
-                      if (op.op == tensor::Sort::values) {
-                        for (int64_t rank = 0; rank < count; ++rank)
-                          results[row].set(rank, ranking.value_at(rank));
-                        continue;
-                      }
-                      ranking.set_indices(results[row]);
-                      if (!answer.empty())
-                        ranking.adopt(std::span(answer).subspan(row * count, count), results[row]);
-                    }
-                  });
+  parallel_ranges(
+      std::ssize(results), 1 + Tile::kLength / (cols + 1), [&](int64_t first, int64_t end) {
+        for (int64_t row = first; row < end; ++row) {
+          const Ranking ranking(step, op, x.read(row * cols, cols));
+          if (op.op == tensor::Sort::values) {
+            for (int64_t rank = 0; rank < count; ++rank)
+              results[row].set(rank,
+                               step.noting(ranking.value_at(rank), ranking.has_unbounded_key()));
+            continue;
+          }
+          ranking.set_indices(results[row]);
+          if (!answer.empty())
+            ranking.adopt(std::span(answer).subspan(row * count, count), results[row]);
+        }
+      });
   return of_rows(std::move(results), count);
 }
 

@@ -113,16 +113,19 @@ BoundsTensor reduce_rows(const Step& step, Reduce::Op op, const BoundsTensor& x,
 
 BoundsTensor accumulate_rows(const Step& step, tensor::Cumulative::Op op, const BoundsTensor& x,
                              int64_t cols) {
+  // The errors along a row go together. So a sample gets the worst case, as it does of a function.
+  Step own = step;
+  if (!step.pass.gives_bounds()) own.pass = {};
   std::vector<Tile> rows(cols == 0 ? 0 : x.size() / cols);
   parallel_ranges(std::ssize(rows), 1 + Tile::kLength / (cols + 1),
                   [&](int64_t first, int64_t end) {
                     for (int64_t index = first; index < end; ++index) {
                       Tile& row = rows[index] = x.read(index * cols, cols);
                       if (op == tensor::Cumulative::product) {
-                        multiply_along(step, row);
+                        multiply_along(own, row);
                         continue;
                       }
-                      Summation sum(step);
+                      Summation sum(own);
                       for (int64_t i = 0; i < cols; ++i) {
                         sum.add(row, i, 1);
                         sum.total(row, i);

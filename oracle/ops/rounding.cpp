@@ -120,8 +120,8 @@ class Perturbation {
   Perturbation(const Step& step, const Slack& slack, Site site)
       : slack_(slack),
         is_noise_(step.pass.kind == Pass::noise),
-        is_biased_(step.pass.kind == Pass::bias && step.pass.biased == site),
-        key_((step.pass.seed << 40) + (uint64_t{site.first} << 8) + site.second) {
+        is_biased_(step.pass.is_biased_at(site)),
+        key_(step.pass.key_of(site)) {
     // The first few units stand for errors of unknown kind, and the rest for that many roundings.
     // One rounding is uniform within ±u, and so has a deviation of at most u / √3.
     const double few = std::min(slack.units, 8.0);
@@ -172,7 +172,8 @@ class Perturbation {
   }
 
   double half_bias(double value) const {
-    if (half_bias_ == 0 || !slack_.is_of_itself) return half_bias_ * std::abs(value);
+    if (half_bias_ == 0 || !slack_.is_of_itself)
+      return std::min(half_bias_ * std::max(std::abs(value), half_floor_), std::abs(value));
     return std::abs(round_to(*slack_.half, value) - value);
   }
 
@@ -242,8 +243,16 @@ double noise_at(uint64_t key, double value, int bits) {
 
 BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slack, uint32_t place) {
   if (step.pass.gives_bounds()) return changed(x, WorstCase(step, slack));
-  step.seen->sites.emplace(step.id, place);
-  return changed(x, Perturbation(step, slack, {step.id, place}));
+  const Site site{step.id, place};
+  step.seen->sites.insert(site);
+  Slack own = slack;
+  if (step.pass.bounds_scalars && x.size() == 1 && slack.half_units > 0) {
+    step.seen->bounded_sites.insert(site);
+    own.common_half_units = slack.half_units;
+    // What rounding does to the true value says nothing of what it does to an inexact one.
+    own.is_of_itself &= x.traits.is_exact;
+  }
+  return changed(x, Perturbation(step, own, site));
 }
 
 BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak) {

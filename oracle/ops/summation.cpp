@@ -72,13 +72,11 @@ double SumRule::error_of_start_last(const SumFacts& facts, double sum, double ra
 double SumRule::reach_of(const SumFacts& facts) const {
   if (!step_.leeway.is_regrouped) return 0;
   // What the terms lose to underflow is likely to cancel.
-  const bool is_random = step_.leeway.is_in_f16() && step_.pass.kind != Pass::worst_case;
+  const bool is_random = step_.leeway.is_in_f16() && step_.pass.kind >= Pass::likely;
   return is_random ? facts.reach / std::sqrt(std::max<int64_t>(facts.count, 1)) : facts.reach;
 }
 
-bool SumRule::needs_terms() const {
-  return step_.pass.kind == Pass::bias && step_.pass.biased == Site{step_.id, 0};
-}
+bool SumRule::needs_terms() const { return step_.pass.is_biased_at({step_.id, 0}); }
 
 double SumRule::bias_of(std::span<double> terms) const {
   double total = 0;

@@ -89,8 +89,7 @@ BoundsTensor each(const RuleCall& call) {
             tile.set(i, ball);
             continue;
           }
-          Bounds either = Bounds::around(ball.value, ball.radius);
-          either.reach = ball.reach;
+          Bounds either = ball.bounds();
           either.allow(*special);
           tile.set(i, either);
         }

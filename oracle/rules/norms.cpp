@@ -188,8 +188,7 @@ void set_affine(const Norm& norm, const Normalization& row, double scale, double
   }
   // A product may overflow. The infinity then has the true sign, if that is known, and it gives
   // NaN on meeting 0 or its opposite.
-  Bounds either = Bounds::around(result.value, result.radius);
-  either.reach = result.reach;
+  Bounds either = result.bounds();
   const bool has_sign = std::abs(normal) > normal_radius;
   if (!has_sign || normal * scale > 0) either.allow(kRealInfinity);
   if (!has_sign || normal * scale < 0) either.allow(-kRealInfinity);

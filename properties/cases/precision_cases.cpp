@@ -27,6 +27,11 @@ class PrecisionCases {
           add_spikes(name, *sizes);
         if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
       }
+      // A half's roundings even out only over many rows, if each gives one result.
+      if (!is_half(subject_.dtype()) || floats_.empty()) continue;
+      if (const auto sizes =
+              sizes_with(name, std::clamp<int64_t>(8, range.min, range.max), kLongAxis))
+        add_noise(*sizes);
     }
     std::ranges::stable_sort(cases_, {},
                              [&](const Case& test) { return run_steps(subject_, test); });

@@ -47,6 +47,8 @@ double function_at(tensor::Unary::Op op, double x) {
     case Unary::tanh: return std::tanh(x);
     case Unary::erf: return std::erf(x);
     case Unary::sin: return std::sin(x);
+    case Unary::round: return std::nearbyint(x);
+    case Unary::floor: return std::floor(x);
     default: throw std::logic_error("the model kernel lacks this function");
   }
 }
@@ -133,8 +135,41 @@ struct ModelStep {
         case tensor::Binary::div:
           return pushed(round_to(DType::f32, a) / round_to(DType::f32, b), habit.ulps);
         case tensor::Binary::max: return round_to(DType::f32, std::fmax(a, b));
+        case tensor::Binary::min: return round_to(DType::f32, std::fmin(a, b));
         default: throw std::logic_error("the model kernel lacks this operation");
       }
+    });
+  }
+
+  /// Its only comparison is >.
+  Values operator()(const tensor::Compare& /*op*/) const {
+    return each([&](size_t i) { return in(0)[i] > in(1)[i] ? 1 : 0; });
+  }
+  Values operator()(const tensor::Select& /*op*/) const {
+    return each([&](size_t i) { return in(0)[i] != 0 ? in(1)[i] : in(2)[i]; });
+  }
+
+  /// It saturates, and rounds a float that becomes an integer toward zero.
+  Values operator()(const tensor::Convert& op) const {
+    return each([&](size_t i) {
+      const double x = round_to(DType::f32, in(0)[i]);
+      if (is_float(op.to)) {
+        const double largest = format_of(op.to).largest();
+        return round_to(op.to, op.saturates ? std::clamp(x, -largest, largest) : x);
+      }
+      const auto [min, max] = range_of(op.to);
+      return std::isnan(x)
+                 ? 0
+                 : std::clamp(std::trunc(x), static_cast<double>(min), static_cast<double>(max));
+    });
+  }
+
+  /// It sums along the last axis.
+  Values operator()(const tensor::Cumulative& /*op*/) const {
+    const auto length = static_cast<size_t>(result().axes().back().extent);
+    double sum = 0;
+    return each([&](size_t i) {
+      return sum = round_to(DType::f32, (i % length == 0 ? 0 : sum) + in(0)[i]);
     });
   }
 
@@ -207,9 +242,11 @@ std::vector<HostTensor> run_model(const tensor::Program& program, std::span<cons
     }
   }
   std::vector<HostTensor> results;
-  for (const tensor::ValueId output : program.outputs())
-    results.push_back(
-        HostTensor(DType::f32, program.type_of(output).shape(), values[output]).cast(dtype));
+  for (const tensor::ValueId output : program.outputs()) {
+    const tensor::Type& type = program.type_of(output);
+    results.push_back(HostTensor(DType::f32, type.shape(), values[output])
+                          .cast(type.dtype() == DType::f32 ? dtype : type.dtype()));
+  }
   return results;
 }
 

@@ -24,8 +24,8 @@ struct Habit {
   bool avoids_overflow = false;
 };
 
-/// `habits` has one for each value of the program, which has no composites. The results are stored
-/// as `dtype`.
+/// `habits` has one for each value of the program, which has no composites. Its f32 results are
+/// stored as `dtype`.
 std::vector<HostTensor> run_model(const tensor::Program& program, std::span<const Habit> habits,
                                   std::span<const HostTensor> inputs, DType dtype);
 

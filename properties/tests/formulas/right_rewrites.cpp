@@ -67,7 +67,13 @@ class FormulaWriter {
       "gelu(M)",
       "silu(M) * M",
       "gelu_erf(M)",
-      "sigmoid(M)"};
+      "sigmoid(M)",
+      "select(N > C, N, N * 0.1)",
+      "select(M > A, M, M)",
+      "round(M * 20) / 20",
+      "floor(M * C)",
+      "convert(convert(M, to=e4m3, saturate=true), to=f32)",
+      "cumsum(M, axis=cols)"};
   static inline const std::vector<std::string> kOfRows{
       "reduce_sum(M, over=[cols])",
       "reduce_sum(M * A, over=[cols]) + R",
@@ -77,9 +83,14 @@ class FormulaWriter {
       "reduce_max(M, over=[cols])",
       "reduce_sum(M / (abs(R) + C * C), over=[cols])"};
   static inline const std::vector<std::string> kEndings{
-      "dot_general(M, W, contract=[cols])", "dot_general(M, W, contract=[cols]) * C + R",
+      "dot_general(M, W, contract=[cols])",
+      "dot_general(M, W, contract=[cols]) * C + R",
       "dot_general(softmax(M, over=[cols]), W, contract=[cols])",
-      "reduce_sum(M * M, over=[rows]) / rows"};
+      "reduce_sum(M * M, over=[rows]) / rows",
+      "reduce_mean(M * M, over=[rows, cols]) * C",
+      "convert(M * 20, to=i8)",
+      "convert(min(max(round(N / (reduce_max(abs(N), over=[cols]) / 127 + 1e-3)), -127), 127), "
+      "to=i8)"};
   static inline const std::vector<std::pair<std::string, std::string>> kInputs{
       {"x", "[rows, cols]"}, {"y", "[rows, cols]"}, {"g", "[cols]"},
       {"r", "[rows]"},       {"w", "[cols, outs]"}, {"alpha", ""}};
