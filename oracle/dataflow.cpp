@@ -34,6 +34,7 @@ class FlowTracer {
       if (is_float(program_.type_of(operand).dtype())) take_in(origin, own, value, i);
       ++i;
     }
+    origin.is_mixed |= mixes_sums(operation, origin);
     if (operation.is<Reduce>(Reduce::max)) origin.shift = value;
     if (operation.is<Unary>(Unary::exp, Unary::exp2) || is_softmax(operation))
       origin.is_softmax_weight = origin.shift || is_softmax(operation);
@@ -89,6 +90,19 @@ class FlowTracer {
             is_float(program_.type_of(value).dtype()));
   }
 
+  /// Whether it takes some elements from a source that has fewer terms than the result may have.
+  /// Zeros and infinities, as in a mask or a padding, never round.
+  bool mixes_sums(const Operation& operation, const Origin& result) const {
+    for (size_t i = 0; const ValueId operand : operation.operands) {
+      if (!only_moves(operation, i++)) continue;
+      const std::optional<Scalar> number = program_.uniform_constant(operand);
+      if (number && (number->to_double() == 0 || std::isinf(number->to_double()))) continue;
+      const Origin& own = origins_[operand];
+      if (own.additions < result.additions || own.addends < result.addends) return true;
+    }
+    return false;
+  }
+
   /// A conversion that rounds as a store does needs no rounding before it.
   bool is_narrowing(ValueId value) const {
     const auto* convert = program_.operation_of(value).as<Convert>();
@@ -110,6 +124,7 @@ class FlowTracer {
     if (!carries_terms(value, operand) && !is_scaled) return;
     origin.additions = std::max(origin.additions, own.additions);
     origin.addends = std::max(origin.addends, own.addends);
+    origin.is_mixed |= own.is_mixed;
     origin.is_product |= own.is_product;
     origin.is_softmax_weight |= own.is_softmax_weight;
   }
@@ -186,6 +201,7 @@ void Fate::merge(const Fate& other) {
   steps = std::max(steps, other.steps);
   varied_steps = steps - common_steps;
   repeats = std::max(repeats, other.repeats);
+  meets_others |= other.meets_others;
   is_summed |= other.is_summed;
   is_summed_evenly |= other.is_summed_evenly;
   is_averaged |= other.is_averaged;
@@ -217,6 +233,8 @@ Dataflow::Dataflow(const Program& program, std::span<const BoundsTensor> inputs,
       constants.insert(std::abs(number->to_double()));
     for (size_t i = 0; const ValueId operand : program.operation_of(value).operands) {
       fates[operand].merge(tracer.fate_through(value, i++, fates[value]));
+      fates[operand].meets_others |=
+          fates[value].meets_others || !is_elementwise(program.operation_of(value));
       is_live[operand] = true;
     }
   }
@@ -225,6 +243,10 @@ Dataflow::Dataflow(const Program& program, std::span<const BoundsTensor> inputs,
 bool is_sum(const Operation& operation) {
   return operation.is<Reduce>(Reduce::sum) || operation.is<Cumulative>(Cumulative::sum) ||
          operation.is<DotGeneral, ScatterAdd>();
+}
+
+bool is_elementwise(const Operation& operation) {
+  return operation.is<Unary, Binary, Compare, Select, Convert>();
 }
 
 bool only_moves(const Operation& operation, size_t operand) {

@@ -23,6 +23,8 @@ struct Origin {
   /// The longest chain of additions within it, and the terms that are written out.
   double additions = 0;
   double addends = 1;
+  /// Whether some elements may have fewer of either, as those from one branch of a select may.
+  bool is_mixed = false;
   /// The terms that a factor could be applied to one by one.
   double unscaled_terms = 1;
   bool is_product = false;
@@ -32,6 +34,8 @@ struct Origin {
   bool is_softmax_weight = false;
 
   bool is_compound() const { return additions > 0 || is_product; }
+  bool may_be_no_sum() const { return additions == 0 || is_mixed; }
+  bool may_be_one_addend() const { return addends == 1 || is_mixed; }
 };
 
 /// What becomes of a value, at most, along any of its uses.
@@ -46,6 +50,8 @@ struct Fate {
   double varied_steps = 0;
   /// The elements of it that one sum adds up with nothing in between.
   double repeats = 1;
+  /// Whether some later step is not elementwise, so that one result may depend on several elements.
+  bool meets_others = false;
   bool is_summed = false;
   /// Whether all factors on its way to that sum may be the same for every term.
   bool is_summed_evenly = false;
@@ -70,6 +76,7 @@ struct Dataflow {
 
 /// Whether the operation adds up a number of terms for each element.
 bool is_sum(const tensor::Operation& operation);
+bool is_elementwise(const tensor::Operation& operation);
 
 /// Whether each element of the result is one of this operand's, or of another like it.
 bool only_moves(const tensor::Operation& operation, size_t operand);

@@ -61,6 +61,7 @@ class Allowance {
     const bool is_counted = !operation_.is<Binary>(Binary::add, Binary::sub, Binary::mul) &&
                             !operation_.is<Constant, Iota, Convert>();
     leeway_.own = {is_counted ? 0.0 : 1.0, leeway_.half ? 1.0 : 0.0, leeway_.half, true};
+    leeway_.own.stays_apart = !fate_.meets_others;
     if (contract_.allows_rewrites() && !operation_.is<Constant, Iota, Convert>() && !is_whole)
       allow_rewrites();
     return std::move(leeway_);
@@ -80,8 +81,20 @@ class Allowance {
     return is_half(convert.to) ? origin_of(0).half == convert.to : convert.to == DType::f32;
   }
 
-  void add(size_t operand, const Slack& slack) {
+  void add(size_t operand, Slack slack) {
+    slack.stays_apart = !fate_.meets_others && is_elementwise(operation_);
     if (!slack.is_none()) leeway_.operands.emplace_back(operand, slack);
+  }
+
+  bool is_square(ValueId value) const {
+    const Operation& step = program_.operation_of(value);
+    if (step.is<Binary>(Binary::mul)) return step.operands[0] == step.operands[1];
+    return step.is<Binary>(Binary::pow) && is_number(step.operands[1], 2);
+  }
+
+  bool is_number(ValueId value, double number) const {
+    const std::optional<Scalar> constant = program_.uniform_constant(value);
+    return constant && constant->to_double() == number;
   }
 
   /// Roundings to the step's half, if it has one.
@@ -102,7 +115,7 @@ class Allowance {
     } else {
       is_rewritten = true;
       // The argument may be multiplied by log2(e) first. The terms of a sum have paid for that.
-      if (operation_.is<Unary>(Unary::exp) && origin_of(0).addends == 1)
+      if (operation_.is<Unary>(Unary::exp) && origin_of(0).may_be_one_addend())
         add(0, {.half_units = in_half(1), .half = leeway_.half});
       // These may take two steps.
       if (operation_.is<Unary>(Unary::rsqrt) || operation_.is<Binary>(Binary::pow))
@@ -122,17 +135,17 @@ class Allowance {
       const Origin& own = origin_of(i);
       const Origin& other = origin_of(1 - i);
       Slack slack{.half = leeway_.half};
-      if (own.additions == 0) {
+      if (own.may_be_no_sum()) {
         slack.units = kTermUnits + kQuotient * fate_.scales + other.additions + fate_.additions;
       }
       // Where each term is summed by itself, that sum's error is common to its elements. Either
       // sum is at most the whole plus the other, so a term that is broadcast can stand for both.
       const double shares = 1 + (own.is_broadcast ? 1 : 0) - (other.is_broadcast ? 1 : 0);
-      if (fate_.is_summed && (own.additions == 0 || shares > 1))
+      if (fate_.is_summed && (own.may_be_no_sum() || shares > 1))
         slack.common_units = 3 * shares * std::sqrt(fate_.additions);
       // That may be a sum of equal terms, whose errors all add up.
       if (fate_.is_summed_evenly) slack.common_units = fate_.additions / 2;
-      if (own.addends == 1) {
+      if (own.may_be_one_addend()) {
         slack.half_units = in_half(fate_.steps + other.addends - 1);
         slack.is_of_products = own.is_uniform;
         if (own.is_uniform)
@@ -177,6 +190,8 @@ class Allowance {
     leeway_.repeats = fate_.repeats;
     leeway_.later_additions = fate_.additions;
     leeway_.is_mean = fate_.is_averaged && operation_.is<Reduce>();
+    leeway_.is_of_squares = operation_.is<Reduce>() && is_square(operation_.operands[0]) &&
+                            is_number(operation_.operands[1], 0);
     // PyTorch takes a mean in one step, so the sum within it has no half's range to keep to.
     leeway_.own.may_overflow_half = !leeway_.is_mean;
     // A scale may be folded into the terms, or shared out between their two factors.

@@ -29,6 +29,8 @@ struct Slack {
   /// They then differ from element to element, but for the common ones.
   bool is_of_products = false;
   bool may_overflow_half = true;
+  /// Whether each element of an output depends on just one of the elements that are rounded.
+  bool stays_apart = false;
   /// Of those above, the ones that may move all elements the same way.
   double common_units = 0;
   double common_half_units = 0;
@@ -74,6 +76,8 @@ struct Leeway {
   bool may_add_start_last = false;
   /// Whether it may be a running mean, which rounds at every term, zeros included.
   bool is_mean = false;
+  /// Whether its terms are squares, so that it is never negative.
+  bool is_of_squares = false;
   /// Whether its terms are softmax's weights, whose running sum may be rescaled at every term.
   bool is_rescaled = false;
   /// The maximum that those weights are shifted by, with which it may be kept as a log-sum-exp.

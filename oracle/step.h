@@ -12,6 +12,10 @@ namespace assay::oracle {
 /// Where in a program an error can arise: a value, and then its result or one of its slacks.
 using Site = std::pair<uint32_t, uint32_t>;
 
+/// A rounding has no long tail. So for this many elements or fewer, its worst case is a narrower
+/// limit than its noise would give.
+inline constexpr int64_t kMostElementsBounded = 8;
+
 /// What an evaluation works out.
 struct Pass {
   enum Kind : uint8_t {
@@ -26,9 +30,8 @@ struct Pass {
   Site biased;
   /// Whether a step that rounds to a grid adds noise, and so is no jump.
   bool dithers = false;
-  /// Whether a scalar's roundings to a half are biases. One rounding has no long tail, so its worst
-  /// case is a far narrower limit than its noise would give.
-  bool bounds_scalars = false;
+  /// Whether roundings to a half are biases where a step has few elements.
+  bool bounds_few = false;
 
   bool gives_bounds() const { return kind <= likely; }
   bool screens() const { return kind == screening || kind == likely; }

@@ -7,6 +7,11 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr const char* kBf16 = R"(
+  typedef union { float f; uint32_t u; } Word;
+  static float wide(uint16_t x) { return (Word){.u = (uint32_t)x << 16}.f; }
+  static uint16_t half(float x) { return ((Word){x}.u + 0x8000) >> 16; })";
+
 class References : public WithManifest {
  protected:
   ExitCode check_against(const std::string& statements, const std::string& function,
@@ -166,15 +171,89 @@ TEST_F(References, OneTermThatALongSumOfHalvesSkipsIsFound) {
   expect_finding(check(2077), "mismatch");
 }
 
+TEST_F(References, OneTermThatAGradientInHalvesSkipsIsFound) {
+  const auto check = [&](int skipped) {
+    return check_against(
+        "input y: f32[m, n], dy: f32[m, n]\nc = y - reduce_mean(y, over=[n])\n"
+        "output dy - reduce_mean(dy, over=[n]) - c * reduce_mean(dy * c, over=[n])",
+        kBf16 + fmt::format(R"(
+          void k(uint16_t* dst, uint16_t* y, uint16_t* dy, int m, int n) {{
+            for (; m--; dst += n, y += n, dy += n) {{
+              double mean = 0, sum = 0, dot = 0;
+              for (int i = 0; i < n; ++i) mean += wide(y[i]) / n, sum += wide(dy[i]) / n;
+              for (int i = 0; i < n; ++i) dot += i == {} ? 0 : wide(dy[i]) * (wide(y[i]) - mean) / n;
+              for (int i = 0; i < n; ++i) dst[i] = half(wide(dy[i]) - sum - (wide(y[i]) - mean) * dot);
+            }}
+          }})",
+                            skipped),
+        "args = ['dst', 'y', 'dy', 'm', 'n']\nvalues = 'finite'\n"
+        "[domain]\nm = { min = 1, max = 8 }\nn = 2048",
+        "bf16");
+  };
+  EXPECT_EQ(check(-1), ExitCode::held) << out;
+  expect_finding(check(1077), "mismatch");
+}
+
+TEST_F(References, AVarianceFromMomentsIsFoundInHalves) {
+  const auto check = [&](const std::string& variance) {
+    return check_against("input x: f32[m, n]\noutput layernorm(x, 1e-5, over=[n])",
+                         kBf16 + fmt::format(R"(
+          void k(uint16_t* dst, uint16_t* x, int m, int n) {{
+            for (; m--; dst += n, x += n) {{
+              float mean = 0, squares = 0, centred = 0;
+              for (int i = 0; i < n; ++i) mean += wide(x[i]), squares += wide(x[i]) * wide(x[i]);
+              mean /= n, squares /= n;
+              for (int i = 0; i < n; ++i) centred += powf(wide(x[i]) - wide(half(mean)), 2) / n;
+              for (int i = 0; i < n; ++i) dst[i] = half((wide(x[i]) - mean) / sqrtf({} + 1e-5f));
+            }}
+          }})",
+                                             variance),
+                         "args = ['dst', 'x', 'm', 'n']\nvalues = 'finite'\n"
+                         "[domain]\nm = { min = 1, max = 64 }\nn = 1000",
+                         "bf16");
+  };
+  EXPECT_EQ(check("centred"), ExitCode::held) << out;
+  expect_finding(check("squares - mean * mean"), "mismatch");
+  expect_finding(check("fmaxf(wide(half(squares)) - mean * mean, 0)"), "mismatch");
+}
+
+TEST_F(References, ADivergenceInHalvesThatIsTwoPerCentOffIsFound) {
+  const auto check = [&](const std::string& scale) {
+    return check_against(
+        "input x: f32[m, n], y: f32[m, n]\nb = log_softmax(y, over=[n])\n"
+        "output reduce_sum(exp(b) * (b - log_softmax(x, over=[n])), over=[n])",
+        kBf16 + fmt::format(R"(
+          static double log_share(uint16_t* x, int n, int at) {{
+            double top = -INFINITY, sum = 0;
+            for (int i = 0; i < n; ++i) top = fmax(top, wide(x[i]));
+            for (int i = 0; i < n; ++i) sum += exp(wide(x[i]) - top);
+            return wide(x[at]) - top - log(sum);
+          }}
+          void k(uint16_t* dst, uint16_t* x, uint16_t* y, int m, int n) {{
+            for (; m--; x += n, y += n) {{
+              double sum = 0;
+              for (int i = 0; i < n; ++i)
+                sum += exp(log_share(y, n, i)) * (log_share(y, n, i) - log_share(x, n, i));
+              *dst++ = half(sum * {});
+            }}
+          }})",
+                            scale),
+        "args = ['dst', 'x', 'y', 'm', 'n']\nvalues = 'finite'\n"
+        "[domain]\nm = { min = 1, max = 512 }\nn = { min = 2, max = 8 }",
+        "bf16");
+  };
+  EXPECT_NE(check("1"), ExitCode::finding) << out;
+  expect_finding(check("1.02"), "mismatch");
+  EXPECT_THAT(out, HasSubstr("looks like a scale"));
+  EXPECT_THAT(out, Not(HasSubstr("accumulator")));
+}
+
 TEST_F(References, AnAccumulatorThatIsRoundedAfterEachBlockIsFound) {
   const auto check = [&](const std::string& after_block) {
     return check_against(
         "input q: f32[d], k: f32[n, d], v: f32[n, d]\n"
         "output attention(q, k, v, over=[n], contract=[d])",
-        fmt::format(R"(
-          typedef union {{ float f; uint32_t u; }} Word;
-          static float wide(uint16_t x) {{ return (Word){{.u = (uint32_t)x << 16}}.f; }}
-          static uint16_t half(float x) {{ return ((Word){{x}}.u + 0x8000) >> 16; }}
+        kBf16 + fmt::format(R"(
           void k(uint16_t* dst, uint16_t* q, uint16_t* k, uint16_t* v, int n, int d) {{
             float s[2048], o[32] = {{0}}, top = -INFINITY, sum = 0;
             for (int i = 0; i < n; top = fmaxf(top, s[i++])) {{
@@ -188,7 +267,7 @@ TEST_F(References, AnAccumulatorThatIsRoundedAfterEachBlockIsFound) {
             }}
             for (int c = 0; c < d; ++c) dst[c] = half(o[c] / sum);
           }})",
-                    after_block),
+                            after_block),
         "args = ['dst', 'q', 'k', 'v', 'n', 'd']\nvalues = 'finite'\n[domain]\nn = 2048\nd = 32",
         "bf16");
   };

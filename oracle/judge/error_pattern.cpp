@@ -89,7 +89,7 @@ std::string name_pattern(const Errors& errors, const BoundsTensor& expected,
     return "most wrong elements are NaN or infinite where they should not be, or the reverse";
   const double excess = errors.product / errors.squared_value;
   if (errors.finite > 1 && excess * errors.product > 0.75 * errors.squared_error && excess != -1)
-    return fmt::format("the error looks like a scale: the results are {:.7g} times too {}",
+    return fmt::format("{}: the results are {:.7g} times too {}", kLooksLikeAScale,
                        excess > 0 ? 1 + excess : 1 / (1 + excess), excess > 0 ? "large" : "small");
   if (const std::optional<int64_t> shift = find_shift(errors, expected, result.dtype())) {
     return fmt::format("the error looks like a wrong element: each holds what belongs {} {} {}",

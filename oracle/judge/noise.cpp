@@ -106,8 +106,7 @@ NoiseTest::~NoiseTest() = default;
 
 std::vector<std::vector<double>> NoiseTest::run(Pass pass) {
   pass.dithers = dithers_;
-  pass.bounds_scalars =
-      std::ranges::any_of(outputs_, [](const OutputNoise& output) { return output.size() == 1; });
+  pass.bounds_few = std::ranges::any_of(outputs_, &OutputNoise::has_few_elements);
   const auto seen = std::make_shared<Sightings>();
   const Results all = formula_.evaluate(pass, seen);
   std::vector<std::vector<double>> values;

@@ -46,7 +46,7 @@ OutputNoise::OutputNoise(size_t own, BufferDesc buffer, const Passes& passes, bo
   direction_.matrix().normalize();
   squares_ = biases_ = ArrayXd::Zero(size());
   samples_.resize(0, std::min(size(), kMostElementsInEnergy));
-  if (is_store_a_bias()) add_to_biases(store_unit() * tested[0].magnitude() * weights_);
+  if (has_few_elements()) add_to_biases(store_unit() * (values_.abs() * weights_ + 1));
 }
 
 ArrayXd OutputNoise::error_of(const auto& value_at) const {
@@ -71,7 +71,7 @@ ArrayXd OutputNoise::deviations() const {
 }
 
 void OutputNoise::add_sample(std::vector<double> values, uint64_t seed) {
-  if (is_float(buffer_.dtype) && !is_store_a_bias()) {
+  if (is_float(buffer_.dtype) && !has_few_elements()) {
     const double deviation = store_unit() / std::numbers::sqrt3;
     const int bits = format_of(buffer_.dtype).fraction_bits;
     for (double& value : values) value *= 1 + deviation * noise_at(~(seed << 40), value, bits);
@@ -89,7 +89,8 @@ void OutputNoise::add_bias(const std::vector<double>& values) {
 
 void OutputNoise::add_to_biases(const ArrayXd& error) {
   biases_ += error.abs();
-  scale_bias_ += std::abs((error * direction_).sum());
+  scale_bias_ +=
+      has_few_elements() ? (error * direction_).abs().sum() : std::abs((error * direction_).sum());
   energy_bias_ += some_of(error).norm();
 }
 
@@ -103,8 +104,10 @@ OutputNoise::Excesses OutputNoise::measure(const HostTensor& result) const {
 }
 
 bool OutputNoise::is_plainly_noise(const Excesses& found) const {
+  // A few samples may well overstate the deviation.
+  const double most_in_scale = 7 * std::sqrt(count() / (count() + 4));
   return found.energy <= std::sqrt(2 * samples_.squaredNorm() / count()) &&
-         found.scale <= 7 * scale_deviation() && found.element <= 8;
+         found.scale <= most_in_scale * scale_deviation() && found.element <= 8;
 }
 
 std::optional<Finding> OutputNoise::find_fault(const HostTensor& result, double t) const {

@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 
 #include "oracle/judge/sharpness.h"
+#include "oracle/step.h"
 
 namespace assay::oracle {
 
@@ -35,6 +36,8 @@ class OutputNoise {
 
   /// The elements that are tested.
   int64_t size() const { return std::ssize(positions_); }
+  /// Their store is then a bias, and each bias may have another sign in each of them.
+  bool has_few_elements() const { return size() <= kMostElementsBounded; }
 
   /// Both take all of the output's values, before they are stored.
   void add_sample(std::vector<double> values, uint64_t seed);
@@ -56,8 +59,6 @@ class OutputNoise {
   double least_fault() const { return may_bend_ && size() < kFewestElements ? 1 : 0; }
   /// The relative error of the store. An integer is stored as it is.
   double store_unit() const { return is_float(buffer_.dtype) ? unit_of(buffer_.dtype) : 0; }
-  /// One store has no long tail, so its worst case is the narrower limit.
-  bool is_store_a_bias() const { return size() == 1; }
   double count() const { return static_cast<double>(samples_.rows()); }
   double scale_deviation() const { return std::sqrt(scale_squares_ / count()); }
   Eigen::ArrayXd deviations() const;

@@ -246,7 +246,8 @@ BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slac
   const Site site{step.id, place};
   step.seen->sites.insert(site);
   Slack own = slack;
-  if (step.pass.bounds_scalars && x.size() == 1 && slack.half_units > 0) {
+  const int64_t most = slack.stays_apart ? kMostElementsBounded : 1;
+  if (step.pass.bounds_few && x.size() <= most && slack.half_units > 0) {
     step.seen->bounded_sites.insert(site);
     own.common_half_units = slack.half_units;
     // What rounding does to the true value says nothing of what it does to an inexact one.

@@ -133,10 +133,14 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
                                                                0x1p-52 * facts.magnitude);
   }
   sum.radius += error_of_start_last(facts, sum.value, sum.radius);
-  if (facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest) {
-    tile.set(i, sum);
-  } else {
+  if (!(facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest)) {
     tile.set(i, step_.noting(Bounds::anything(sum.value)));
+  } else if (step_.leeway.is_of_squares && sum.radius > sum.value) {
+    Bounds squares = sum.bounds();
+    squares.low = 0;
+    tile.set(i, step_.noting(squares));
+  } else {
+    tile.set(i, sum);
   }
 }
 
@@ -149,6 +153,7 @@ void SumRule::finish(const SumFacts& facts, Bounds exact, Tile& tile, int64_t i)
                                    static_cast<double>(error + exact.high - exact.low));
     }
     exact.low -= error;
+    if (step_.leeway.is_of_squares) exact.low = std::max<Real>(exact.low, 0);
     exact.high += error;
     exact.reach = reach_of(facts);
     if (!(facts.magnitude + error <= largest_) || exact.reach > step_.math.largest())

@@ -22,6 +22,19 @@ TEST(Leeway, ALoneAdditionStillHasOneAnswer) {
   EXPECT_TRUE(sum.fails({{1}}));
 }
 
+TEST(Leeway, ATermIsRegroupedThoughTheOtherBranchOfItsSelectIsASum) {
+  const Example sum("input a: f32, b: f32, c: f32; output select(a > 0, a, a + c) - a + b",
+                    {{0x1p24}, {1}, {1}});
+  // (a + b) - a loses b.
+  EXPECT_FALSE(sum.fails({{0}}));
+}
+
+TEST(Leeway, AWholeNumberMayBeRoundedToTheHalf) {
+  // The floor of 2,659.5 lies between two halves, and the tie goes to 2,660.
+  const Example shifted("input x: f32[n=1]; output floor(x * 3) - 2048", {{886.5}}, {}, DType::f16);
+  EXPECT_TRUE(shifted.passes({{612}}));
+}
+
 TEST(Leeway, TheSignOfAZeroIsFreeButInTheCatalog) {
   const std::string product = "input a: f32, b: f32; output a * b";
   EXPECT_TRUE(Example(product, {{-3}, {0}}).passes({{0}}));

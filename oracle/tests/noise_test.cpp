@@ -1,3 +1,4 @@
+#include <numeric>
 #include <random>
 
 #include "oracle/judge/noise_limits.h"
@@ -125,6 +126,114 @@ TEST(Noise, TellsAGeluGradientThatLacksATermFromEagerRounding) {
   };
   EXPECT_EQ(gradient.judge({eager(0.134145)}, true).verdict, Verdict::pass);
   EXPECT_EQ(gradient.judge({eager(0)}, true).verdict, Verdict::fail);
+}
+
+/// In bf16, 2% is five roundings, which is within the worst case of these formulas.
+class TwoPerCent : public testing::Test {
+ protected:
+  static constexpr size_t kRows = 128;
+  static constexpr size_t kCols = 128;
+
+  TwoPerCent() {
+    std::mt19937_64 random(5);
+    for (double& value : x) value = half(std::normal_distribution()(random));
+  }
+
+  static double half(double value) { return round_to(DType::bf16, value); }
+
+  /// The formula may use x, and y, which is its layernorm.
+  Example example(const std::string& formula) const {
+    return {"input x: f32[m=128, n=128]; y = layernorm(x, 0, over=[n]); output " + formula,
+            {x},
+            {},
+            DType::bf16};
+  }
+
+  /// Calls finish(row, results) for each row of y. Its steps round as in eager code.
+  Values eager(double scale, const auto& finish) const {
+    Values results;
+    for (size_t row = 0; row < kRows; ++row) {
+      const std::span own = std::span(x).subspan(row * kCols, kCols);
+      Values y(own.begin(), own.end());
+      const double mean = half(std::reduce(y.begin(), y.end()) / kCols);
+      double squares = 0;
+      for (double& value : y) {
+        value = half(value - mean);
+        squares += half(value * value);
+      }
+      const double factor = scale / std::sqrt(half(squares / kCols));
+      for (double& value : y) value = half(value * factor);
+      finish(y, results);
+    }
+    return results;
+  }
+
+  static auto each(const auto& function) {
+    return [=](const Values& y, Values& results) {
+      std::ranges::transform(y, std::back_inserter(results), function);
+    };
+  }
+
+  void expect_told_apart(const std::string& formula, const auto& finish) const {
+    const Example reference = example(formula);
+    EXPECT_EQ(reference.judge({eager(1, finish)}, true).finding, std::nullopt) << formula;
+    EXPECT_THAT(reference.judge({eager(1.02, finish)}, true).finding.value().message,
+                testing::HasSubstr("rounding noise"))
+        << formula;
+  }
+
+  Values x = Values(kRows * kCols);
+};
+
+TEST_F(TwoPerCent, ShowsThroughAConversionToIntegers) {
+  // Many products that are rounded to a half lie on a boundary, and these kernels move all
+  // outwards.
+  expect_told_apart("convert(y * 25, to=i8, rounding=nearest)",
+                    each([](double y) { return std::round(half(y * 25)); }));
+  expect_told_apart("convert(y * 25, to=i8)",
+                    each([](double y) { return std::trunc(half(y * 25)); }));
+}
+
+TEST_F(TwoPerCent, ShowsThroughARoundingThatIsScaledBack) {
+  expect_told_apart("round(y * 25) / 25",
+                    each([](double y) { return std::nearbyint(half(y * 25)) / 25; }));
+}
+
+TEST_F(TwoPerCent, ShowsBesideComparisonsThatAreInDoubt) {
+  expect_told_apart("select(y > 0.5, y, y * 0.25)",
+                    each([](double y) { return y > 0.5 ? y : y / 4; }));
+}
+
+TEST_F(TwoPerCent, ShowsThroughASort) {
+  const auto largest = [](const Values& y, Values& results) {
+    results.push_back(std::ranges::max(y));
+  };
+  expect_told_apart("topk(y, axis=n, k=1)", largest);
+  expect_told_apart("gather(y, argtopk(y, axis=n, k=1), axis=n)", largest);
+}
+
+TEST_F(TwoPerCent, ShowsThroughARunningSum) {
+  expect_told_apart("cumsum(abs(y), axis=n)", [](const Values& y, Values& results) {
+    double sum = 0;
+    for (const double value : y) results.push_back(sum += std::abs(value));
+  });
+}
+
+TEST_F(TwoPerCent, ShowsInOneLossOrAFew) {
+  for (const std::string rows : {"1, n=16384", "2, n=8192"}) {
+    const std::string text =
+        "input x: f32[m=" + rows +
+        "]; c = x - reduce_mean(x, over=[n]); output reduce_mean(c * c, over=[n])";
+    const Example loss(text, {x}, {}, DType::bf16);
+    const auto verdict_on = [&](double scale, bool has_random_values) {
+      Values losses = Example(text, {x}).truth();
+      for (double& each : losses) each *= scale;
+      return loss.judge({losses}, has_random_values).verdict;
+    };
+    EXPECT_EQ(verdict_on(1 + 0x1p-8, true), Verdict::pass) << rows;
+    EXPECT_EQ(verdict_on(1.02, true), Verdict::fail) << rows;
+    EXPECT_EQ(verdict_on(1.02, false), Verdict::pass) << rows;
+  }
 }
 
 /// Right kernels whose errors do not cancel where those of the formula's own steps would.

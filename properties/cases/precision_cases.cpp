@@ -6,6 +6,13 @@
 namespace assay {
 namespace {
 
+/// Offsets at which the square of a row's mean nearly hides its variance in this dtype.
+std::vector<int> offset_levels(DType dtype) {
+  if (dtype == DType::f32) return {9, 11};
+  if (dtype == DType::f16) return {4};
+  return dtype == DType::bf16 ? std::vector{2, 3} : std::vector<int>();
+}
+
 class PrecisionCases {
  public:
   PrecisionCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
@@ -27,11 +34,8 @@ class PrecisionCases {
           add_spikes(name, *sizes);
         if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
       }
-      // A half's roundings even out only over many rows, if each gives one result.
-      if (!is_half(subject_.dtype()) || floats_.empty()) continue;
-      if (const auto sizes =
-              sizes_with(name, std::clamp<int64_t>(8, range.min, range.max), kLongAxis))
-        add_noise(*sizes);
+      if (is_half(subject_.dtype()))
+        add_short_rows(name, std::clamp<int64_t>(4, range.min, range.max));
     }
     std::ranges::stable_sort(cases_, {},
                              [&](const Case& test) { return run_steps(subject_, test); });
@@ -82,9 +86,28 @@ class PrecisionCases {
     if (first->dtype(subject_.dtype()) != DType::f32) {
       // An exponential magnifies a half's rounding less where its arguments are small.
       add(sizes, first, {Pattern::scaled_rows, -1}, {Pattern::normal, -1});
-      return;
+      // Cancellation in f32 loses less than a half's rounding, but it can make a variance negative.
+      add(sizes, first, {Pattern::constant, 5}, {});
     }
-    for (const int level : {9, 11}) add(sizes, first, {Pattern::offset, level}, {});
+    for (const int level : offset_levels(first->dtype(subject_.dtype())))
+      add(sizes, first, {Pattern::offset, level}, {});
+  }
+
+  /// Where each row gives one result, a half's roundings even out only over many rows. A loss is
+  /// largest beside them if its inputs are far apart.
+  void add_short_rows(const std::string& name, int64_t length) {
+    const std::optional<Sizes> sizes = sizes_with(name, length, kLongAxis);
+    if (!sizes) return;
+    const std::vector<BufferDesc> buffers = subject_.reference().buffers(*sizes);
+    for (const BufferSpec* spec : floats_) {
+      const auto is_reduced = [&](const BufferDesc& buffer) {
+        return buffer.role != BufferRole::input &&
+               element_count(buffer.shape) * length <= element_count(spec->shape(*sizes));
+      };
+      if (!spec->axes.empty() && spec->axes.back() == name &&
+          std::ranges::any_of(buffers, is_reduced))
+        add(*sizes, spec, {Pattern::scaled_rows, 2}, {});
+    }
   }
 
   const Subject& subject_;

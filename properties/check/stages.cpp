@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/base/util/parallel.h"
+#include "oracle/judge/error_pattern.h"
 #include "properties/check/diagnosis.h"
 #include "properties/subjects/promises.h"
 
@@ -134,6 +135,10 @@ void Stages::name_looser_contract(Failure& failure) const {
   if (!subject_->contract(failure.shrunk).allows_rewrites() ||
       failure.finding.kind != FindingKind::mismatch || failure.is_intermittent)
     return;
+  // A looser contract would hide a wrong constant, but it would not explain it.
+  for (const std::string& remark : failure.finding.remarks) {
+    if (remark.starts_with(oracle::kLooksLikeAScale)) return;
+  }
   // Each contract costs a run, which is too dear for a hint if the case has stayed large.
   constexpr int64_t kMostElements = int64_t{1} << 22;
   if (subject_->largest_buffer(failure.shrunk.sizes) > kMostElements) return;

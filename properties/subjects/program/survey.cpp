@@ -25,6 +25,15 @@ const tensor::Axis* indexed_axis(const tensor::Program& program, ValueId value) 
       program.operation_of(value).attributes);
 }
 
+/// The parameter that a value merely rearranges, or widens if it is an integer. It may be null.
+const Parameter* parameter_behind(const tensor::Program& program, ValueId value) {
+  const Operation& operation = program.operation_of(value);
+  const bool is_widening =
+      operation.is<Convert>() && is_integer(program.operand_type(value, 0).dtype());
+  return operation.is_view() || is_widening ? parameter_behind(program, operation.operands[0])
+                                            : operation.as<Parameter>();
+}
+
 bool is_served_by_catalog(DType dtype) {
   return std::ranges::any_of(all_families(), [&](const Family& family) {
     return std::ranges::count(family.variants.front().dtypes, dtype, [&](DType own) {
@@ -58,16 +67,10 @@ OpSignature signature_of(const ParsedProgram& parsed) {
     if (const auto range = parsed.ranges.find(op.buffers.back().name); range != parsed.ranges.end())
       op.buffers.back().range = range->second;
   }
-  // For each value, the parameter that it merely rearranges.
-  std::vector<const Parameter*> origins;
   for (ValueId value = 0; value < program.value_count(); ++value) {
-    const Operation& operation = program.operation_of(value);
-    const bool is_widening =
-        operation.is<Convert>() && is_integer(program.operand_type(value, 0).dtype());
-    origins.push_back(operation.is_view() || is_widening ? origins[operation.operands[0]]
-                                                         : operation.as<Parameter>());
     const tensor::Axis* axis = indexed_axis(program, value);
-    if (const Parameter* indices = axis ? origins[operation.operands[1]] : nullptr) {
+    if (!axis) continue;
+    if (const auto* indices = parameter_behind(program, program.operation_of(value).operands[1])) {
       BufferSpec& spec = op.buffers[indices->index];
       if (spec.indexed_axis.empty() && !spec.range) spec.indexed_axis = size_behind(parsed, *axis);
     }
@@ -78,8 +81,7 @@ OpSignature signature_of(const ParsedProgram& parsed) {
 void mark_binned_inputs(const ParsedProgram& parsed, OpSignature& op) {
   const tensor::Program& program = parsed.program;
   const auto input_behind = [&](ValueId value) -> std::string {
-    while (program.operation_of(value).is_view()) value = program.operation_of(value).operands[0];
-    const auto* parameter = program.operation_of(value).as<Parameter>();
+    const Parameter* parameter = parameter_behind(program, value);
     return parameter ? program.parameter_name(parameter->index) : "";
   };
   const auto number_of = [&](ValueId value, ScalarRole role) -> std::optional<Binning::Number> {

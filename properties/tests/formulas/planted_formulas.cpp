@@ -1,7 +1,7 @@
 // Plants slight faults in common formulas, and shows what catches them: a default check, allclose
 // at 1e-2, and FlashAttention's rule of twice the error of eager code.
 //
-//   assay_planted_formulas [LENGTH...]
+//   assay_planted_formulas [LENGTH...] [FORMULA...]
 
 #include <cmath>
 #include <regex>
@@ -172,13 +172,13 @@ std::array<bool, 3> try_kernel(const Kernel& kernel, int64_t length) {
 }
 
 /// Prints a line for each dtype and fault. Gives the kernels that the check got wrong.
-int run_at(int64_t length) {
+int run_at(int64_t length, std::span<const Formula> formulas) {
   int mistakes = 0;
   for (const DType dtype : {DType::f32, DType::bf16}) {
     for (const Fault fault : {none, last_dropped, inner_dropped, constant_off, half_accumulator}) {
       std::array<int, 3> failed{};
       std::string missed;
-      for (const Formula& formula : kFormulas) {
+      for (const Formula& formula : formulas) {
         const std::array<bool, 3> fails =
             try_kernel({formula, dtype, fault, fault == none && is_half(dtype)}, length);
         for (size_t i = 0; i < fails.size(); ++i) failed.at(i) += fails.at(i) ? 1 : 0;
@@ -198,12 +198,21 @@ int run_at(int64_t length) {
 }  // namespace assay::trials
 
 int main(int argc, char** argv) {
+  using namespace assay::trials;
   std::vector<int64_t> lengths;
-  for (const char* length : std::span(argv, argc).subspan(1)) lengths.push_back(std::stoll(length));
+  std::vector<Formula> formulas;
+  for (const char* word : std::span(argv, argc).subspan(1)) {
+    if (const Formula* formula = assay::find_named(kFormulas, word)) {
+      formulas.push_back(*formula);
+    } else {
+      lengths.push_back(std::stoll(word));
+    }
+  }
   if (lengths.empty()) lengths = {64, 1024, 4096};
-  fmt::print("Of {} formulas, those that each calls wrong:\n", assay::trials::kFormulas.size());
+  if (formulas.empty()) formulas.assign(kFormulas.begin(), kFormulas.end());
+  fmt::print("Of {} formulas, those that each calls wrong:\n", formulas.size());
   fmt::print("length  dtype fault              assay allclose twice eager\n");
   int mistakes = 0;
-  for (const int64_t length : lengths) mistakes += assay::trials::run_at(length);
+  for (const int64_t length : lengths) mistakes += run_at(length, formulas);
   return mistakes == 0 ? 0 : 1;
 }
