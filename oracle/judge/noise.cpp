@@ -2,6 +2,7 @@
 
 #include "core/base/util/parallel.h"
 #include "core/tensor/composite.h"
+#include "oracle/judge/noise_limits.h"
 #include "oracle/judge/output_noise.h"
 #include "oracle/judge/unshare.h"
 
@@ -9,7 +10,9 @@ namespace assay::oracle {
 namespace {
 
 constexpr int64_t kFewestSamples = 2;
-constexpr int64_t kMostSamples = 256;
+/// More than the usual are drawn only for a small problem, and only if they promise a finding.
+constexpr int64_t kUsualSamples = 256;
+constexpr int64_t kMostSamples = 1024;
 /// A finding needs this many, or twice as many, and so on.
 constexpr int64_t kFewestSamplesToFail = 16;
 
@@ -83,6 +86,7 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
 
   auto test = std::make_unique<NoiseTest>(problem);
   test->dithers_ = seen.has_jump;
+  test->is_small_ = work_of(problem.program) * kMostSamples <= kMostWork * kUsualSamples;
   const auto bounds_in = [&](Pass::Kind kind) {
     return test->formula_.evaluate({.kind = kind, .dithers = seen.has_jump});
   };
@@ -133,9 +137,9 @@ void NoiseTest::find_biases(const std::set<Site>& sites) {
 }
 
 std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, size_t candidates) {
-  // Five counts of samples can give a finding, and the three limits use eight inequalities.
+  // Seven counts of samples can give a finding, and the three limits use eight inequalities.
   const double t =
-      std::log(5 * 8 * static_cast<double>(outputs_.size() * candidates) / kFalseAlarmChance);
+      std::log(7 * 8 * static_cast<double>(outputs_.size() * candidates) / kFalseAlarmChance);
   for (int64_t total = std::max(samples_, kFewestSamples); total <= kMostSamples; total *= 2) {
     draw_samples(total);
     find_biases(bounded_sites_);
@@ -143,12 +147,17 @@ std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, siz
     for (const OutputNoise& output : outputs_) {
       const HostTensor& result = *candidate[output.index];
       if (output.is_plainly_noise(output.measure(result))) continue;
-      is_settled = false;
-      if (total < kFewestSamplesToFail || !output.find_fault(result, t)) continue;
-      // Biases can only excuse an error, so they are not worked out before one needs excusing.
-      find_biases(sites_);
-      if (std::optional<Finding> finding = output.find_fault(result, t))
-        return Excess{output.index, std::move(*finding)};
+      const auto is_promising = [&] {
+        return total >= kUsualSamples && is_small_ &&
+               output.has_scale_over(result, limit_of_one(kMostSamples, t));
+      };
+      if (total >= kFewestSamplesToFail && (is_promising() || output.find_fault(result, t))) {
+        // Biases can only excuse an error, so they are not worked out before one needs excusing.
+        find_biases(sites_);
+        if (std::optional<Finding> finding = output.find_fault(result, t))
+          return Excess{output.index, std::move(*finding)};
+      }
+      is_settled = is_settled && total >= kUsualSamples && !is_promising();
     }
     if (is_settled) break;
   }

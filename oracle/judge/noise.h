@@ -50,6 +50,7 @@ class NoiseTest {
   Formula formula_;
   std::vector<OutputNoise> outputs_;
   bool dithers_ = false;
+  bool is_small_ = false;
   int64_t samples_ = 0;
   /// All sites, those that the samples leave out, and those whose biases have been worked out.
   std::set<Site> sites_;

@@ -46,6 +46,9 @@ class OutputNoise {
   Excesses measure(const HostTensor& result) const;
   /// Whether it is so near to what the samples suggest that no more of them would make it a fault.
   bool is_plainly_noise(const Excesses& found) const;
+  bool has_scale_over(const HostTensor& result, double deviations) const {
+    return measure(result).scale > deviations * scale_deviation();
+  }
   /// Says in what way the error is over its limit, if it is. `t` is as in noise_limits.h.
   std::optional<Finding> find_fault(const HostTensor& result, double t) const;
 
@@ -80,7 +83,7 @@ class OutputNoise {
   // Sums over the samples, and the samples themselves at some of the elements.
   Eigen::ArrayXd squares_;
   double scale_squares_ = 0;
-  Eigen::MatrixXd samples_;
+  Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> samples_;
   // Sums over the sites.
   Eigen::ArrayXd biases_;
   double scale_bias_ = 0;
