@@ -100,6 +100,8 @@ struct Evaluator {
 
   BoundsTensor operator()(const Reduce& op) const {
     const Axes reduced = type(0).axes_named(op.axes);
+    // The softmax of one element is x / x.
+    if (step.leeway.is_rescaled && product_of(reduced) == 1) step.seen->defies_noise = true;
     return reduce_rows(step, op.op, ordered(0, {result().axes(), reduced}), result().elements(),
                        product_of(reduced), in[1]);
   }

@@ -182,7 +182,11 @@ void Summation::add(const Tile& tile, int64_t first, int64_t count) {
       if (!is_settled()) add_slowly(tile.bounds(i));
       continue;
     }
-    if (term.magnitude() == 0) continue;
+    if (term.magnitude() == 0) {
+      // Its factor of 0 may come after the sum, which may overflow first.
+      if (!step_.leeway.is_in_f16()) facts_.reach += term.reach;
+      continue;
+    }
     ++facts_.nonzero;
     magnitude += term.magnitude();
     sum = {sum.value + term.value, sum.radius + term.radius};
@@ -204,9 +208,9 @@ void Summation::add_slowly(const Bounds& term) {
   Bounds sum = slow_ ? step_.math.binary(tensor::Binary::add, *slow_, own) : own;
   if (slow_ && step_.leeway.is_regrouped) allow_common_infinity(*slow_, own, sum);
   slow_ = sum;
+  facts_.reach += own.reach;
   if (!own.has_numbers() || own.magnitude() == 0) return;
   ++facts_.nonzero;
-  facts_.reach += own.reach;
   facts_.magnitude += std::max(std::isinf(own.low) ? 0 : std::abs(own.low),
                                std::isinf(own.high) ? 0 : std::abs(own.high));
   const auto narrow = static_cast<double>(own.low);

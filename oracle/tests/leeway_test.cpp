@@ -29,6 +29,12 @@ TEST(Leeway, ATermIsRegroupedThoughTheOtherBranchOfItsSelectIsASum) {
   EXPECT_FALSE(sum.fails({{0}}));
 }
 
+TEST(Leeway, ASumMayOverflowBeforeItsCommonFactorOfZero) {
+  const std::string scaled = "input x: f32[n=2], r: f32; output reduce_sum(x / r, over=[n])";
+  EXPECT_FALSE(Example(scaled, {{3e38, 3e38}, {HUGE_VAL}}).fails({{NAN}}));
+  EXPECT_TRUE(Example(scaled, {{3, 3}, {HUGE_VAL}}).fails({{NAN}}));
+}
+
 TEST(Leeway, AWholeNumberMayBeRoundedToTheHalf) {
   // The floor of 2,659.5 lies between two halves, and the tie goes to 2,660.
   const Example shifted("input x: f32[n=1]; output floor(x * 3) - 2048", {{886.5}}, {}, DType::f16);

@@ -128,6 +128,12 @@ TEST(Noise, TellsAGeluGradientThatLacksATermFromEagerRounding) {
   EXPECT_EQ(gradient.judge({eager(0)}, true).verdict, Verdict::fail);
 }
 
+TEST(Noise, ASoftmaxOfOneElementMayRoundItsTwoExponentsApart) {
+  const Example one("input x: f32[m=64, n=1]; output softmax(x, over=[n])", {Values(64, 70)}, {},
+                    DType::f16);
+  EXPECT_EQ(one.judge({Values(64, 1.02)}, true).finding, std::nullopt);
+}
+
 /// In bf16, 2% is five roundings, which is within the worst case of these formulas.
 class TwoPerCent : public testing::Test {
  protected:
