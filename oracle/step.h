@@ -12,6 +12,10 @@ namespace assay::oracle {
 /// Where in a program an error can arise: a value, and then its result or one of its slacks.
 using Site = std::pair<uint32_t, uint32_t>;
 
+/// Stands for all roundings to a half, each taken as eager code takes it. They need not cancel: a
+/// small addend, for one, is lost from every element.
+inline constexpr Site kEagerSite{UINT32_MAX, 0};
+
 /// A rounding has no long tail. So for this many elements or fewer, its worst case is a narrower
 /// limit than its noise would give.
 inline constexpr int64_t kMostElementsBounded = 8;

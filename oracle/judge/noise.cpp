@@ -147,6 +147,9 @@ std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, siz
     for (const OutputNoise& output : outputs_) {
       const HostTensor& result = *candidate[output.index];
       if (output.is_plainly_noise(output.measure(result))) continue;
+      // This bias takes only one pass, and may spare many samples.
+      if (sites_.contains(kEagerSite)) find_biases({kEagerSite});
+      if (output.is_plainly_noise(output.measure(result))) continue;
       const auto is_promising = [&] {
         return total >= kUsualSamples && is_small_ &&
                output.has_scale_over(result, limit_of_one(kMostSamples, t));

@@ -46,7 +46,13 @@ OutputNoise::OutputNoise(size_t own, BufferDesc buffer, const Passes& passes, bo
   direction_.matrix().normalize();
   squares_ = biases_ = ArrayXd::Zero(size());
   samples_.resize(0, std::min(size(), kMostElementsInEnergy));
-  if (has_few_elements()) add_to_biases(store_unit() * (values_.abs() * weights_ + 1));
+  if (has_few_elements()) {
+    add_to_biases(store_unit() * (values_.abs() * weights_ + 1));
+  } else if (is_float(buffer_.dtype)) {
+    // The store may lose a small addend from every element.
+    const auto stored = [&](double value) { return round_to(buffer_.dtype, value); };
+    scale_bias_ = std::abs(((values_.unaryExpr(stored) - values_) * weights_ * direction_).sum());
+  }
 }
 
 ArrayXd OutputNoise::error_of(const auto& value_at) const {

@@ -134,6 +134,7 @@ class Perturbation {
     half_deviation_ = unit_of(*slack.half) *
                       std::sqrt(std::max(slack.half_units - slack.common_half_units, 0.0) / 3);
     half_bias_ = unit_of(*slack.half) * slack.common_half_units;
+    is_eager_ = step.pass.is_biased_at(kEagerSite) && site.second == 0 && half_deviation_ > 0;
   }
 
   void operator()(Tile& tile, int64_t i, int64_t position) const {
@@ -147,6 +148,8 @@ class Perturbation {
       move = noise(value, radius, position);
     } else if (is_biased_) {
       move = std::copysign(radius + bias_ * std::abs(value) + half_bias(value), value);
+    } else if (is_eager_ && std::abs(value) <= format_of(*slack_.half).largest()) {
+      move = round_to(*slack_.half, value) - value;
     }
     tile.set(i, Ball{value + move, 0, tile[i].is_held() ? tile[i].reach : 0});
   }
@@ -180,6 +183,7 @@ class Perturbation {
   Slack slack_;
   bool is_noise_;
   bool is_biased_;
+  bool is_eager_ = false;
   uint64_t key_;
   double deviation_;
   double bias_;
@@ -245,6 +249,7 @@ BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slac
   if (step.pass.gives_bounds()) return changed(x, WorstCase(step, slack));
   const Site site{step.id, place};
   step.seen->sites.insert(site);
+  if (slack.half_units > 0) step.seen->sites.insert(kEagerSite);
   Slack own = slack;
   const int64_t most = slack.stays_apart ? kMostElementsBounded : 1;
   if (step.pass.bounds_few && x.size() <= most && slack.half_units > 0) {

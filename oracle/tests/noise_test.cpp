@@ -134,6 +134,21 @@ TEST(Noise, ASoftmaxOfOneElementMayRoundItsTwoExponentsApart) {
   EXPECT_EQ(one.judge({Values(64, 1.02)}, true).finding, std::nullopt);
 }
 
+TEST(Noise, ASmallAddendMayBeLostFromEveryElement) {
+  std::mt19937_64 random(6);
+  Values x(16384);
+  for (double& value : x)
+    value = round_to(DType::f16, std::uniform_real_distribution(1.0, 1.25)(random));
+  // The addend is just under half of the last digit, so a step that adds it changes nothing.
+  const Example decayed(
+      "input x: f32[n=16384]; y = x - x * 0.00039; z = y - y * 0.00039; output z - z * 0.00039",
+      {x}, {}, DType::f16);
+  EXPECT_EQ(decayed.judge({x}, true).finding, std::nullopt);
+  Values too_small = x;
+  for (double& value : too_small) value *= 0.996;
+  EXPECT_EQ(decayed.judge({too_small}, true).verdict, Verdict::fail);
+}
+
 /// In bf16, 2% is five roundings, which is within the worst case of these formulas.
 class TwoPerCent : public testing::Test {
  protected:

@@ -52,6 +52,8 @@ class FormulaWriter {
       "(M + A) * A",
       "(M - A) / (abs(A) + 1)",
       "M / C",
+      "N - N * C",
+      "M + C",
       "C * M + C * M",
       "tanh(M)",
       "exp(M * C)",
@@ -100,7 +102,8 @@ class FormulaWriter {
     return use(random_.chance(60) ? names.back() : random_.among(names));
   }
   std::string constant() {
-    return random_.among<std::string>({"0.5", "3", "0.1", "1.702", "(1 / sqrt(24))"});
+    return random_.among<std::string>(
+        {"0.5", "3", "0.1", "1.702", "0.002", "0.0003", "(1 / sqrt(24))"});
   }
 
   std::string operand() {
