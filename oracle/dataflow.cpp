@@ -124,6 +124,8 @@ class FlowTracer {
     if (!carries_terms(value, operand) && !is_scaled) return;
     origin.additions = std::max(origin.additions, own.additions);
     origin.addends = std::max(origin.addends, own.addends);
+    origin.scaled_terms =
+        std::max({origin.scaled_terms, own.scaled_terms, is_scaled ? own.unscaled_terms : 1});
     origin.is_mixed |= own.is_mixed;
     origin.is_product |= own.is_product;
     origin.is_softmax_weight |= own.is_softmax_weight;

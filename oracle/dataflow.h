@@ -27,6 +27,8 @@ struct Origin {
   bool is_mixed = false;
   /// The terms that a factor could be applied to one by one.
   double unscaled_terms = 1;
+  /// Those that products have been applied to already, which a further number could join.
+  double scaled_terms = 1;
   bool is_product = false;
   /// The maximum that it is shifted by, if any.
   std::optional<tensor::ValueId> shift;

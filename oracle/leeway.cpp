@@ -164,7 +164,10 @@ class Allowance {
     // A divisor's terms cannot be taken one by one.
     const double terms = is_quotient ? 1 : origin_of(1).unscaled_terms;
     leeway_.has_terms = origin_of(0).additions > 0 || (!is_quotient && origin_of(1).additions > 0);
-    const double most_terms = std::max(origin_of(0).unscaled_terms, terms);
+    double most_terms = std::max(origin_of(0).unscaled_terms, terms);
+    for (size_t i = 0; i < (is_quotient ? 1 : 2); ++i) {
+      if (origin_of(1 - i).is_uniform) most_terms = std::max(most_terms, origin_of(i).scaled_terms);
+    }
     is_rewritten |= most_terms > 1;
     if (is_rewritten) leeway_.terms_in_half = in_half(most_terms);
     if (leeway_.is_in_f16()) leeway_.ends_reach = {origin_of(0).unscaled_terms > 1, terms > 1};

@@ -35,6 +35,14 @@ TEST(Leeway, ASumMayOverflowBeforeItsCommonFactorOfZero) {
   EXPECT_TRUE(Example(scaled, {{3, 3}, {HUGE_VAL}}).fails({{NAN}}));
 }
 
+TEST(Leeway, TwoNumbersMayBothBeFoldedIntoTheTermsOfASumInF16) {
+  // Each term, 2^-26, is then too small for the half.
+  const Example mean("input x: f32[n=1024]; output reduce_mean(x, over=[n]) * 0.0009765625",
+                     {Values(1024, 0x1p-6)}, {}, DType::f16);
+  EXPECT_FALSE(mean.fails({{0}}));
+  EXPECT_TRUE(mean.fails({{0x1p-13}}));
+}
+
 TEST(Leeway, AWholeNumberMayBeRoundedToTheHalf) {
   // The floor of 2,659.5 lies between two halves, and the tie goes to 2,660.
   const Example shifted("input x: f32[n=1]; output floor(x * 3) - 2048", {{886.5}}, {}, DType::f16);
