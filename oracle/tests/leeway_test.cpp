@@ -23,10 +23,12 @@ TEST(Leeway, ALoneAdditionStillHasOneAnswer) {
 }
 
 TEST(Leeway, ATermIsRegroupedThoughTheOtherBranchOfItsSelectIsASum) {
-  const Example sum("input a: f32, b: f32, c: f32; output select(a > 0, a, a + c) - a + b",
-                    {{0x1p24}, {1}, {1}});
-  // (a + b) - a loses b.
-  EXPECT_FALSE(sum.fails({{0}}));
+  const Example sum(
+      "input x: f32[n=3]; y = select(x > 0, x, x + 1); output reduce_sum(y - y, over=[n])",
+      {{0x1p24, 1, 1}});
+  // The two sums of y may be taken apart, and in opposite orders.
+  EXPECT_FALSE(sum.fails({{2}}));
+  EXPECT_TRUE(sum.fails({{1024}}));
 }
 
 TEST(Leeway, ASumMayOverflowBeforeItsCommonFactorOfZero) {
@@ -44,9 +46,10 @@ TEST(Leeway, TwoNumbersMayBothBeFoldedIntoTheTermsOfASumInF16) {
 }
 
 TEST(Leeway, AWholeNumberMayBeRoundedToTheHalf) {
-  // The floor of 2,659.5 lies between two halves, and the tie goes to 2,660.
-  const Example shifted("input x: f32[n=1]; output floor(x * 3) - 2048", {{886.5}}, {}, DType::f16);
-  EXPECT_TRUE(shifted.passes({{612}}));
+  // The floor of 2,665.5 lies between two halves, and the tie goes to 2,664.
+  const Example shifted("input x: f32[n=1]; output floor(x * 3) - 2048", {{888.5}}, {}, DType::f16);
+  EXPECT_TRUE(shifted.passes({{616}}));
+  EXPECT_TRUE(shifted.fails({{612}}));
 }
 
 TEST(Leeway, TheSignOfAZeroIsFreeButInTheCatalog) {
