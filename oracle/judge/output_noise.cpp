@@ -25,24 +25,18 @@ bool has_random_error(const Ball& x, DType dtype) {
 
 OutputNoise::OutputNoise(size_t own, BufferDesc buffer, const Passes& passes, bool may_bend)
     : index(own), buffer_(std::move(buffer)), worst_case_(passes.worst_case), may_bend_(may_bend) {
-  std::vector<Ball> tested;
-  std::vector<double> truth;
-  passes.likely.for_each_tile(0, passes.likely.size(), [&](int64_t offset, const Tile& tile) {
-    const Tile screened = passes.screened ? passes.screened->read(offset, tile.size()) : tile;
-    for (int64_t i = 0; i < tile.size(); ++i) {
-      if (!screened[i].is_held() || !has_random_error(tile[i], buffer_.dtype)) continue;
+  for (ArrayXd* each : {&values_, &weights_, &direction_}) each->resize(passes.likely.size());
+  passes.likely.for_each_tile(0, passes.likely.size(), [&](int64_t offset, const Tile& likely) {
+    const Tile screened = passes.screened ? passes.screened->read(offset, likely.size()) : likely;
+    for (int64_t i = 0; i < likely.size(); ++i) {
+      if (!screened[i].is_held() || !has_random_error(likely[i], buffer_.dtype)) continue;
+      values_[size()] = screened[i].value;
+      weights_[size()] = 1 / (likely[i].radius + store_unit() * std::abs(likely[i].value));
+      direction_[size()] = likely[i].value * weights_[size()];
       positions_.push_back(offset + i);
-      tested.push_back(tile[i]);
-      truth.push_back(screened[i].value);
     }
   });
-  values_ = Eigen::Map<ArrayXd>(truth.data(), size());
-  weights_.resize(size());
-  direction_.resize(size());
-  for (int64_t i = 0; i < size(); ++i) {
-    weights_[i] = 1 / (tested[i].radius + store_unit() * std::abs(tested[i].value));
-    direction_[i] = tested[i].value * weights_[i];
-  }
+  for (ArrayXd* each : {&values_, &weights_, &direction_}) each->conservativeResize(size());
   direction_.matrix().normalize();
   squares_ = biases_ = ArrayXd::Zero(size());
   samples_.resize(0, std::min(size(), kMostElementsInEnergy));

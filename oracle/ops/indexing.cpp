@@ -16,7 +16,10 @@ std::pair<int64_t, int64_t> span_of(const Tile& indices, int64_t i, int64_t exte
   return {clamped(std::ceil(index.low)), clamped(std::floor(index.high))};
 }
 
-bool is_in_doubt(const Tile& indices) {
+/// For the indices of the updates that may land on one element: whether kernels may differ in which
+/// of them count.
+bool is_in_doubt(const Tile& indices, bool adds) {
+  if (!adds && indices.size() > 1) return true;
   for (int64_t i = 0; i < indices.size(); ++i) {
     if (indices[i].radius != 0) return true;
   }
@@ -149,8 +152,7 @@ BoundsTensor scatter(const Step& step, bool adds, const BoundsTensor& x,
       } else {
         overwrite(tile, i, position, chosen, updates.read(Positions(in_updates)));
       }
-      if (is_in_doubt(chosen) || (!adds && chosen.size() > 1))
-        tile.set(i, step.noting(tile.bounds(i), true));
+      if (is_in_doubt(chosen, adds)) tile.set(i, step.noting(tile.bounds(i), true));
     }
     return tile;
   });

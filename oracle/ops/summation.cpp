@@ -133,7 +133,8 @@ void SumRule::finish(const SumFacts& facts, const Ball& exact, Tile& tile, int64
                                                                0x1p-52 * facts.magnitude);
   }
   sum.radius += error_of_start_last(facts, sum.value, sum.radius);
-  if (!(facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest)) {
+  const bool is_in_range = facts.magnitude + sum.radius <= largest_ && sum.reach <= kLargest;
+  if (!is_in_range) {
     tile.set(i, step_.noting(Bounds::anything(sum.value)));
   } else if (step_.leeway.is_of_squares && sum.radius > sum.value) {
     Bounds squares = sum.bounds();

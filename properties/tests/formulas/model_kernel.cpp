@@ -135,7 +135,6 @@ struct ModelStep {
         case tensor::Binary::div:
           return pushed(round_to(DType::f32, a) / round_to(DType::f32, b), habit.ulps);
         case tensor::Binary::max: return round_to(DType::f32, std::fmax(a, b));
-        case tensor::Binary::min: return round_to(DType::f32, std::fmin(a, b));
         default: throw std::logic_error("the model kernel lacks this operation");
       }
     });

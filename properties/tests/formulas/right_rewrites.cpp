@@ -91,8 +91,7 @@ class FormulaWriter {
       "reduce_sum(M * M, over=[rows]) / rows",
       "reduce_mean(M * M, over=[rows, cols]) * C",
       "convert(M * 20, to=i8)",
-      "convert(min(max(round(N / (reduce_max(abs(N), over=[cols]) / 127 + 1e-3)), -127), 127), "
-      "to=i8)"};
+      "convert(round(N / (reduce_max(abs(N), over=[cols]) / 127 + 1e-3)), to=i8)"};
   static inline const std::vector<std::pair<std::string, std::string>> kInputs{
       {"x", "[rows, cols]"}, {"y", "[rows, cols]"}, {"g", "[cols]"},
       {"r", "[rows]"},       {"w", "[cols, outs]"}, {"alpha", ""}};
