@@ -236,7 +236,7 @@ Dataflow::Dataflow(const Program& program, std::span<const BoundsTensor> inputs,
     for (size_t i = 0; const ValueId operand : program.operation_of(value).operands) {
       fates[operand].merge(tracer.fate_through(value, i++, fates[value]));
       fates[operand].meets_others |=
-          fates[value].meets_others || !is_elementwise(program.operation_of(value));
+          fates[value].meets_others || !program.operation_of(value).is_elementwise();
       is_live[operand] = true;
     }
   }
@@ -245,10 +245,6 @@ Dataflow::Dataflow(const Program& program, std::span<const BoundsTensor> inputs,
 bool is_sum(const Operation& operation) {
   return operation.is<Reduce>(Reduce::sum) || operation.is<Cumulative>(Cumulative::sum) ||
          operation.is<DotGeneral, ScatterAdd>();
-}
-
-bool is_elementwise(const Operation& operation) {
-  return operation.is<Unary, Binary, Compare, Select, Convert>();
 }
 
 bool only_moves(const Operation& operation, size_t operand) {

@@ -78,7 +78,6 @@ struct Dataflow {
 
 /// Whether the operation adds up a number of terms for each element.
 bool is_sum(const tensor::Operation& operation);
-bool is_elementwise(const tensor::Operation& operation);
 
 /// Whether each element of the result is one of this operand's, or of another like it.
 bool only_moves(const tensor::Operation& operation, size_t operand);

@@ -82,7 +82,7 @@ class Allowance {
   }
 
   void add(size_t operand, Slack slack) {
-    slack.stays_apart = !fate_.meets_others && is_elementwise(operation_);
+    slack.stays_apart = !fate_.meets_others && operation_.is_elementwise();
     if (!slack.is_none()) leeway_.operands.emplace_back(operand, slack);
   }
 

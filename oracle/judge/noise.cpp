@@ -72,9 +72,10 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
   const Contract& contract = problem.promises.contract;
   const auto is_f64 = [](const BoundsTensor& x) { return x.traits.stored == DType::f64; };
   if (!problem.has_random_values || !contract.allows_rewrites() || is_half(contract.accumulator) ||
-      seen.defies_noise || std::ranges::any_of(problem.inputs, is_f64) ||
-      work_of(problem.program) > kMostWork)
+      seen.defies_noise || std::ranges::any_of(problem.inputs, is_f64))
     return nullptr;
+  const double work = work_of(problem.program);
+  if (work > kMostWork) return nullptr;
   std::vector<size_t> wide;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const DType dtype = problem.results[i].dtype;
@@ -86,7 +87,7 @@ std::unique_ptr<NoiseTest> NoiseTest::if_worthwhile(const Problem& problem, cons
 
   auto test = std::make_unique<NoiseTest>(problem);
   test->dithers_ = seen.has_jump;
-  test->is_small_ = work_of(problem.program) * kMostSamples <= kMostWork * kUsualSamples;
+  test->is_small_ = work * kMostSamples <= kMostWork * kUsualSamples;
   const auto bounds_in = [&](Pass::Kind kind) {
     return test->formula_.evaluate({.kind = kind, .dithers = seen.has_jump});
   };

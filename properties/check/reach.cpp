@@ -87,8 +87,7 @@ std::optional<std::string> find_lost_majority(const Reach& reach) {
       std::ranges::max_element(reach.reasons, {}, [](const auto& one) { return one.second; });
   const char* cure = commonest->first.starts_with(kVacuous)
                          ? ". A reference that is better conditioned, a sum_depth, a stricter "
-                           "accuracy or, in halves, "
-                           "intermediates = \"f32\" would narrow its radii"
+                           "accuracy or, in halves, intermediates = \"f32\" would narrow its radii"
                          : "";
   return fmt::format("only {} of {} cases were decided, as {}{}", reach.drawn - most, reach.drawn,
                      commonest->first, cure);
