@@ -225,16 +225,20 @@ struct Evaluator {
 Results evaluate_step(const Step& step, const Program& program, ValueId value,
                       const Results& operands, const Promises& promises, const Answer& answer) {
   const Operation& operation = program.operation_of(value);
-  // A pass of noise has no model of how these pass errors on.
-  if (operation.is<Scan, CustomCall>()) step.seen->defies_noise = true;
+  // A pass of noise has no model of how a call passes errors on.
+  if (operation.is<CustomCall>()) step.seen->defies_noise = true;
   const auto* scan = operation.as<Scan>();
   if (!scan) {
     return {std::visit(Evaluator{step, program, value, operands, promises, answer},
                        operation.attributes)};
   }
+  Pass inner = step.pass;
+  inner.first_id = (step.id + 1) * 65599;
+  // A step of the body rounds once in each trip, so its roundings are not few.
+  inner.bounds_few = false;
   Results carries = operands;
   for (int64_t trip = 0; trip < scan->length; ++trip) {
-    carries = Formula(*scan->body, carries, {}, promises).evaluate(step.pass, step.seen);
+    carries = Formula(*scan->body, carries, {}, promises).evaluate(inner, step.seen);
     for (BoundsTensor& carry : carries) carry = carry.kept();
   }
   return carries;

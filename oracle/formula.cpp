@@ -121,7 +121,8 @@ Results Formula::evaluate(const Pass& pass, const std::shared_ptr<oracle::Sighti
     Contract contract = promises_.contract;
     if (const auto depth = promises_.sum_depth ? promises_.sum_depth(own, value) : std::nullopt)
       contract.sum_depth = depth;
-    const Step step{{leeways_[value].dtype, contract}, leeways_[value], pass, value, seen};
+    const Step step{
+        {leeways_[value].dtype, contract}, leeways_[value], pass, pass.first_id + value, seen};
 
     Results& results = values[value] = results_of(step, value, values, answers);
     const BoundsTensor unrounded = results.front();

@@ -36,6 +36,8 @@ struct Pass {
   bool dithers = false;
   /// Whether roundings to a half are biases where a step has few elements.
   bool bounds_few = false;
+  /// Added to each value's number, so that the sites in a scan's body differ from those around it.
+  uint32_t first_id = 0;
 
   bool gives_bounds() const { return kind <= likely; }
   bool screens() const { return kind == screening || kind == likely; }

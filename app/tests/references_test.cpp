@@ -248,6 +248,29 @@ TEST_F(References, ADivergenceInHalvesThatIsTwoPerCentOffIsFound) {
   EXPECT_THAT(out, Not(HasSubstr("accumulator")));
 }
 
+TEST_F(References, AScanInHalvesThatIsTwoPerCentOffIsFound) {
+  const auto check = [&](const std::string& carry, const std::string& scale) {
+    return check_against(
+        "input x: f32[m, n], y: f32[m, n]\n"
+        "a, _ = scan(a=x, y) for 16 {\noutput a * 0.75 + y, y\n}\noutput a",
+        kBf16 + fmt::format(R"(
+          void k(uint16_t* dst, uint16_t* x, uint16_t* y, int m, int n) {{
+            for (int i = 0; i < m * n; ++i) {{
+              float a = wide(x[i]);
+              for (int trip = 0; trip < 16; ++trip) a = a * 0.75f + wide(y[i]), a = {};
+              dst[i] = half(a * {});
+            }}
+          }})",
+                            carry, scale),
+        "args = ['dst', 'x', 'y', 'm', 'n']\nvalues = 'finite'\n"
+        "[domain]\nm = { min = 1, max = 64 }\nn = { min = 2, max = 512 }",
+        "bf16");
+  };
+  EXPECT_EQ(check("wide(half(a))", "1"), ExitCode::held) << out;
+  expect_finding(check("a", "1.02f"), "mismatch");
+  EXPECT_THAT(out, HasSubstr("rounding noise"));
+}
+
 TEST_F(References, AnAccumulatorThatIsRoundedAfterEachBlockIsFound) {
   const auto check = [&](const std::string& after_block) {
     return check_against(

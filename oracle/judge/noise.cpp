@@ -29,6 +29,8 @@ double work_of(const tensor::Program& program) {
     }
     if (const auto* composite = operation.as<tensor::Composite>())
       elements = work_of(*composite->body);
+    if (const auto* scan = operation.as<tensor::Scan>())
+      elements = static_cast<double>(scan->length) * work_of(*scan->body);
     work += operation.is_view() || operation.is<tensor::Constant>() ? 0 : elements;
   }
   return work;
@@ -41,6 +43,8 @@ bool may_bend_at_few(const tensor::Program& program) {
   const auto varies = [&](tensor::ValueId operand) { return !program.uniform_constant(operand); };
   for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
     const tensor::Operation& step = program.operation_of(value);
+    if (const auto* scan = step.as<tensor::Scan>(); scan != nullptr && may_bend_at_few(*scan->body))
+      return true;
     if (program.type_of(value).elements() < kFewestElements &&
         (step.is<Unary>(Unary::abs, Unary::sin, Unary::cos) ||
          step.is<Binary>(Binary::max, Binary::min, Binary::pow) ||
