@@ -7,6 +7,7 @@ option(ASSAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_INSTALL "Make the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_PEERS "Build the peers whose libraries are present" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_CUDA "Use the CUDA toolkit when it is present" ON)
+option(ASSAY_MODULE "Build the Python module, as pip does" OFF)
 option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -47,6 +48,10 @@ foreach(part core/base core/kernel core/catalog core/ptx core/sim core/device co
              core/tensor core/lower oracle properties bench reports app)
   add_subdirectory(${part})
 endforeach()
+
+if(ASSAY_MODULE)
+  add_subdirectory(python/engine)
+endif()
 
 include(cmake/Library.cmake)
 if(ASSAY_INSTALL)

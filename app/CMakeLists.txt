@@ -19,8 +19,10 @@ assay_part(app
 target_include_directories(assay_app PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # No case spends its time here, and optimising it further takes minutes.
 target_compile_options(assay_app PRIVATE -O1)
-# So that a program which only checks its own functions takes no more of this library, and no LLVM.
-set_source_files_properties(embedding/conforms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# So that a program which only checks its own functions, or the Python module, takes no more of
+# this library, and no LLVM.
+set_source_files_properties(embedding/conforms.cpp results/provenance.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cli/parse.cpp PROPERTIES
   COMPILE_DEFINITIONS ASSAY_VERSION="${PROJECT_VERSION}")
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
+#include "core/base/target_prefix.h"
 #include "reports/table.h"
 
 namespace assay {
@@ -41,6 +42,7 @@ std::vector<FindingGroup> group_findings(const std::vector<FindingRecord>& findi
 
 std::string replay_line(const FindingRecord& record) {
   if (record.case_file.empty()) return "";
+  if (record.target.starts_with(kPythonPrefix)) return "";
   // A leading dash would read as a flag.
   return fmt::format("assay replay {}{}", record.case_file.starts_with('-') ? "./" : "",
                      shell_quote(record.case_file));

@@ -30,6 +30,7 @@ int64_t extent_of(const std::string& axis, const Sizes& sizes) {
 }
 
 Shape BufferSpec::shape(const Sizes& sizes) const {
+  if (form) return form(sizes).shape;
   Shape result;
   for (const std::string& axis : axes) result.push_back(extent_of(axis, sizes));
   return result;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <limits>
 #include <map>
 #include <optional>
@@ -25,6 +26,7 @@ enum class ValueRange : uint8_t {
   edges,   ///< Those at which an op's kernels go wrong.
   gentle,  ///< Mostly those that survive a long chain of operations.
   both,
+  fractions,  ///< Both, within [0, 1).
 };
 
 /// The values of an integer input: from `first`, and short of `end`. Like an axis, each is the name
@@ -50,6 +52,13 @@ struct Binning {
   Number width;
 };
 
+/// An input at some sizes.
+struct InputForm {
+  Shape shape;
+  /// For integers.
+  std::optional<IntegerRange> range;
+};
+
 struct BufferSpec {
   std::string name;
   BufferRole role;
@@ -62,6 +71,9 @@ struct BufferSpec {
   ValueRange values = ValueRange::edges;
   std::optional<InputRange> range;
   std::optional<Binning> binning;
+  /// Set for an input whose shape and range may be any function of the sizes. Its `axes` then only
+  /// name the size that each mostly grows with, and its `range` is a typical one.
+  std::function<InputForm(const Sizes&)> form;
 
   DType dtype(DType kernel_dtype) const { return fixed_dtype.value_or(kernel_dtype); }
   Shape shape(const Sizes& sizes) const;

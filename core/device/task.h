@@ -2,6 +2,8 @@
 
 // What a device is asked to run, and what it saw.
 
+#include <map>
+
 #include "core/device/device.h"
 
 namespace assay {
@@ -48,6 +50,9 @@ struct Task {
   /// Set if the buffers are too large to pass through the host. Each is then filled by repeating
   /// its contents, and only these windows are read back.
   std::optional<std::vector<BufferWindow>> windows;
+  /// With those: the windows of a kernel's arguments that the oracle needs, where the device itself
+  /// works those arguments out. They are read before the kernel runs.
+  std::vector<BufferWindow> sources;
 
   /// A task that runs the plan.
   static Task of(Plan plan, Contents contents = {});
@@ -88,6 +93,8 @@ struct Execution {
   bool is_block_sample = false;
   /// For a task with windows: where each result lies. They may be other windows of those shapes.
   std::vector<BufferWindow> windows;
+  /// What the task's sources held.
+  std::map<BufferWindow, HostTensor> sources;
 
   /// Adds what a later run of the same task shows, unless this has a finding.
   void take_in(Execution later, const std::string& circumstance);

@@ -147,9 +147,11 @@ void cut(const OpSignature& op, Case& test, const std::string& size, int64_t fir
   test.sizes[size] = length;
   for (auto& [name, input] : test.inputs) {
     auto* literal = std::get_if<Literal>(&input);
-    const std::vector<std::string>& axes = find_named(op.buffers, name)->axes;
-    for (size_t axis = 0; literal && axis < axes.size(); ++axis) {
-      if (axes[axis] == size) *literal = make_literal((*literal)->crop(axis, first, length));
+    if (literal == nullptr) continue;
+    const Shape shape = find_named(op.buffers, name)->shape(test.sizes);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (const int64_t spare = (*literal)->shape()[axis] - shape[axis]; spare > 0)
+        *literal = make_literal((*literal)->crop(axis, std::min(first, spare), shape[axis]));
     }
   }
 }

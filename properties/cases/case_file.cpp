@@ -6,6 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "core/base/target_prefix.h"
 #include "core/base/util/files.h"
 #include "core/base/util/hash.h"
 #include "core/base/util/parse_json.h"
@@ -52,7 +53,7 @@ Json encode_input(const Input& input, const HostTensor& tensor, bool is_sampled,
             {"hash", digest(tensor.bytes())}};
   // The recipe is what shows that these bytes are random, which the test against noise needs.
   if (is_small) json["bytes"] = in_hexadecimal(tensor.bytes());
-  if (recipe->is_finite) json["recipe"]["finite"] = true;
+  if (recipe->values != ValueSet::any) json["recipe"][kValueSetNames[recipe->values]] = true;
   return json;
 }
 
@@ -81,6 +82,13 @@ Literal decode_bytes(const JsonField& field, DType dtype, const Shape& shape) {
   return make_literal(std::move(tensor));
 }
 
+ValueSet decode_values(const JsonField& recipe) {
+  for (const ValueSet values : {ValueSet::finite, ValueSet::moderate, ValueSet::fractions}) {
+    if (recipe.flag(std::string(kValueSetNames[values]))) return values;
+  }
+  return ValueSet::any;
+}
+
 Input decode_input(const JsonField& field, DType dtype, const Shape& shape, const Bins& bins) {
   Literal bytes = field.has("bytes") ? decode_bytes(field["bytes"], dtype, shape) : nullptr;
   if (bytes && !field.has("recipe")) return bytes;
@@ -91,7 +99,7 @@ Input decode_input(const JsonField& field, DType dtype, const Shape& shape, cons
   const Recipe recipe{*pattern, static_cast<int>(source["level"].integer(-1000, 1000)),
                       static_cast<int>(source["period"].integer(1, 1000)),
                       parse_hexadecimal<uint64_t>(source["seed"], source["seed"].text()),
-                      source.flag("finite")};
+                      decode_values(source)};
   // Bytes that have been edited hold, and are no longer taken for random.
   if (bytes) return *bytes == materialize(recipe, dtype, shape, bins) ? Input(recipe) : bytes;
   const std::string& hash = field["hash"].text();
@@ -194,6 +202,8 @@ std::shared_ptr<const Subject> decode_subject(const JsonField& root,
   } else if (root.has("manifest")) {
     return manifest_subject(read_manifest(find_manifest(root, folder)));
   }
+  if (target.starts_with(kPythonPrefix))
+    throw InputError("it is a case of a Python function: run its test, which tries it first");
   throw ObsoleteCaseError("nothing has the target {:?}", target);
 }
 

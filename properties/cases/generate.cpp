@@ -105,6 +105,8 @@ struct SizeClass {
 /// A length that is as likely to have any one number of binary digits as another, and that often
 /// lies at or beside a multiple of a stride.
 int64_t draw_large_size(const SizeRange& range, Random& random) {
+  // Most such lengths would lie below the range.
+  if (range.spacing && range.min > 64) return random.draw(gen::size(range));
   const int64_t bits = random.between(5, std::max(5, ceil_log2(range.max) - 1));
   int64_t size = random.between(int64_t{1} << bits, int64_t{2} << bits);
   if (random.chance(50)) size = round_up(size, random.among(range.strides)) + random.between(-1, 1);
@@ -171,7 +173,7 @@ float draw_scalar(const Usage& usage, const ScalarSpec& spec, Random& random) {
   float value = random.draw(gen::scalar(spec.role));
   if (spec.role == ScalarRole::epsilon) {
     if (usage.has_positive_epsilon && value == 0) value = *spec.default_value;
-  } else if (usage.has_finite_values) {
+  } else if (usage.values != ValueSet::any) {
     value = static_cast<float>(as_finite(value, DType::f32));
   }
   const auto range = usage.scalars.find(spec.name);
@@ -229,7 +231,7 @@ Case draw_data(const Subject& subject, Case test, const Pins& pins, Random& rand
     test.scalars[spec.name] = pins.scalars.contains(spec.name) ? pins.scalars.at(spec.name) : drawn;
   }
   // Aligned buffers take a kernel's fast path, so most cases keep them all so.
-  const bool is_shifted = random.below(3) == 0;
+  const bool is_shifted = random.below(3) == 0 && usage.may_be_shifted;
   // A buffer whose own alignment is not tested shows only while all the others are aligned.
   const BufferSpec* alone = is_shifted && !op.buffers.empty() && random.chance(50)
                                 ? &op.buffers[random.below(op.buffers.size())]
@@ -264,7 +266,11 @@ std::optional<Case> generate_case(const Subject& subject, const Sampling& sampli
   if (!choice) return std::nullopt;
   auto& [knobs, domain] = *choice;
   Random random(subject.name(), sampling.seed, Random::data, index);
-  std::optional<Sizes> sizes = draw_allowed_sizes(subject, knobs, domain, sampling, index, random);
+  const int64_t sharing = subject.usage().cases_per_shape;
+  std::optional<Random> shared;
+  if (sharing > 1) shared.emplace(subject.name(), sampling.seed, Random::data, ~(index / sharing));
+  std::optional<Sizes> sizes = draw_allowed_sizes(subject, knobs, domain, sampling, index / sharing,
+                                                  shared ? *shared : random);
   if (!sizes) return std::nullopt;
   return draw_data(subject, {std::move(knobs), std::move(*sizes)}, sampling.pins, random);
 }

@@ -20,7 +20,9 @@ class SizeDraw {
 
   int64_t size() {
     const int64_t high = range_.max;
-    const int64_t value = wanted();
+    if (range_.spacing && !range_.spacing->choices.empty()) return listed();
+    int64_t value = wanted();
+    if (range_.spacing && value < range_.min) value = range_.min + value * range_.spacing->step;
     if (value <= high) return std::max(value, range_.min);
     // A low bound is that of a table, which shows an overrun only when it is full.
     if (high <= 4096 && within(0, 1) == 0) return high;
@@ -31,6 +33,12 @@ class SizeDraw {
   int64_t within(int64_t low, int64_t high) { return gen::within(random_.next(), low, high); }
   int64_t among(std::span<const int64_t> items) { return items[within(0, std::ssize(items) - 1)]; }
   int64_t or_neighbour(int64_t centre) { return within(centre - 1, centre + 1); }
+
+  int64_t listed() {
+    std::vector<int64_t> choices = range_.spacing->choices;
+    std::erase_if(choices, [&](int64_t choice) { return !range_.contains(choice); });
+    return choices.empty() ? range_.max : among(choices);
+  }
 
   int64_t wanted() {
     static constexpr std::array<int64_t, 16> kPrimes{2,   3,   5,   7,   13,   31,   61,   97,
@@ -179,7 +187,7 @@ rc::Gen<Recipe> recipe(const OpSignature& op, const BufferSpec& buffer) {
       buffer.role == BufferRole::input && !is_float(dtype))
     return program_values(dtype);
   if (buffer.binning) return binned;
-  if (buffer.values == ValueRange::both) return g::oneOf(program_values(DType::f32), matrix);
+  if (buffer.values >= ValueRange::both) return g::oneOf(program_values(DType::f32), matrix);
   if (buffer.values == ValueRange::gentle) return program_values(DType::f32);
   if (buffer.role == BufferRole::accumulator) return counts;
   if (buffer.axes.size() > 1) return matrix;

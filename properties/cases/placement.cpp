@@ -36,7 +36,7 @@ std::vector<Placement::Axes> further_result_axes(const Reference& reference) {
     doubled[size.name] *= 2;
     if (places.empty() || !reference.allows(doubled)) continue;
     const std::vector<BufferDesc> after = reference.buffers(doubled);
-    for (size_t i = 0; i < places.size(); ++i) {
+    for (size_t i = 0; i < places.size() && after.size() == before.size(); ++i) {
       const Shape& shape = before[first + i].shape;
       const auto changed = std::ranges::mismatch(shape, after[first + i].shape).in1;
       if (changed != shape.end()) places[i].emplace_back(changed - shape.begin(), size.name);

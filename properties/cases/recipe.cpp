@@ -57,6 +57,40 @@ void keep_within(IntegerRange range, Pattern pattern, std::span<double> values) 
   }
 }
 
+constexpr double kMostModerate = 100;
+constexpr double kLeastModerate = 0x1p-20;
+
+/// A level at which the pattern's values are not much under 1e-3, and their exponents not far apart.
+int moderate_level(Pattern pattern, int level) {
+  return pattern == Pattern::wide ? std::min(std::abs(level), 8) : std::max(level, -10);
+}
+
+/// The largest magnitude in a pattern, apart from any special values, at this scale and noise.
+double peak_of(Pattern pattern, double scale, double noise) {
+  constexpr double kNormalPeak = 3.5;
+  switch (pattern) {
+    case Pattern::small_integers:
+    case Pattern::signed_integers: return scale;
+    case Pattern::normal: return kNormalPeak * scale;
+    case Pattern::scaled_rows: return 2 * kNormalPeak * scale;
+    case Pattern::positive:
+    case Pattern::either_sign: return 4 * scale;
+    case Pattern::ramp: return std::max(scale, 1 / scale) / 2;
+    case Pattern::offset: return 2 * scale + kNormalPeak * noise;
+    case Pattern::negative: return scale + kNormalPeak * noise;
+    case Pattern::masked:
+    case Pattern::special:
+    case Pattern::subnormal:
+    case Pattern::huge: return kNormalPeak;
+    case Pattern::moving_spikes: return 8;
+    case Pattern::first_column:
+    case Pattern::last_column:
+    case Pattern::first_row:
+    case Pattern::last_row: return 0x1p-5 * scale;
+    default: return 2 * scale;
+  }
+}
+
 /// What some patterns need to know of a shape, besides the length of its rows.
 struct Layout {
   int64_t height = 1;
@@ -81,7 +115,8 @@ class RowGenerator {
                int64_t length, const Layout& layout)
       : has_pattern_(row % recipe.period == recipe.period - 1),
         pattern_(has_pattern_ ? recipe.pattern : Pattern::normal),
-        level_(has_pattern_ ? recipe.level : 0),
+        values_(recipe.values),
+        level_(has_pattern_ ? level_of(recipe) : 0),
         scale_(std::ldexp(1.0, level_)),
         // Keeps differences a few ULP wide in a dtype with few bits.
         noise_(std::max(1.0, std::ldexp(scale_, 3 - format.fraction_bits))),
@@ -104,7 +139,33 @@ class RowGenerator {
     }
   }
 
+  /// Brings what fill() gave within the recipe's values. A pattern is scaled as a whole, so that
+  /// its ties, spikes and common offsets remain.
+  void confine(int64_t column, std::span<double> values, DType dtype) const {
+    if (values_ == ValueSet::any) return;
+    const bool is_fraction = values_ == ValueSet::fractions;
+    const double most =
+        is_fraction ? 1 - std::ldexp(1.0, -1 - format_.fraction_bits) : kMostModerate;
+    const double gain = std::min(1.0, most / peak_of(pattern_, scale_, noise_));
+    for (double& each : values) {
+      if (values_ == ValueSet::finite) {
+        each = as_finite(each, dtype);
+      } else if (is_fraction && pattern_ == Pattern::normal) {
+        each = uniform(mix(key_, column++)) * std::min(scale_, most);
+      } else if (std::isnan(each) || std::abs(each * gain) < kLeastModerate) {
+        each = 0;
+      } else {
+        each = std::clamp((is_fraction ? std::abs(each) : each) * gain, -most, most);
+      }
+    }
+  }
+
  private:
+  static int level_of(const Recipe& recipe) {
+    return recipe.values < ValueSet::moderate ? recipe.level
+                                            : moderate_level(recipe.pattern, recipe.level);
+  }
+
   double value(int64_t column) const {
     const uint64_t bits = mix(key_, column);
     const uint64_t choice = mix(bits, 0);
@@ -237,6 +298,7 @@ class RowGenerator {
 
   bool has_pattern_;
   Pattern pattern_;
+  ValueSet values_;
   int level_;
   double scale_;
   double noise_;
@@ -262,7 +324,7 @@ Bins Bins::of(const BufferSpec& buffer, const Sizes& sizes, const Scalars& scala
   if (!buffer.indexed_axis.empty())
     bins.count = std::min(extent_of(buffer.indexed_axis, sizes), int64_t{1} << 62);
   if (buffer.range) {
-    bins.range = buffer.range->at(sizes);
+    bins.range = buffer.form ? buffer.form(sizes).range : buffer.range->at(sizes);
     bins.count = bins.range->max - bins.range->min + 1;
   }
   if (!buffer.binning) return bins;
@@ -291,12 +353,20 @@ double as_finite(double value, DType dtype) {
   return std::abs(scaled) < least ? scaled * 2 : scaled;
 }
 
+bool is_among(ValueSet values, double value, DType dtype) {
+  switch (values) {
+    case ValueSet::finite: return as_finite(value, dtype) == value;
+    case ValueSet::moderate: return std::abs(value) <= kMostModerate;
+    case ValueSet::fractions: return value >= 0 && value < 1;
+    default: return true;
+  }
+}
+
 HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, const Bins& bins) {
   HostTensor tensor(dtype, shape);
   const int64_t length = shape.empty() ? 1 : shape.back();
   const Layout layout(shape);
   const FloatFormat format = format_of(is_float(dtype) ? dtype : DType::f32);
-  const bool keeps_finite = recipe.is_finite && is_float(dtype);
   const bool takes_magnitudes =
       !is_float(dtype) && (recipe.pattern < Pattern::indices ||
                            (is_unsigned(dtype) && recipe.pattern == Pattern::signed_integers));
@@ -308,8 +378,7 @@ HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape, co
       const std::span values =
           std::span(room).first(std::min({length - column, end - index, std::ssize(room)}));
       row.fill(column, values);
-      for (double& value : keeps_finite ? values : std::span<double>())
-        value = as_finite(value, dtype);
+      if (is_float(dtype)) row.confine(column, values, dtype);
       if (takes_magnitudes)
         std::ranges::transform(values, values.begin(), [](double x) { return std::abs(x); });
       if (bins.range) keep_within(*bins.range, recipe.pattern, values);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/op.h"
+#include "core/base/util/enum_names.h"
 
 namespace assay {
 
@@ -48,6 +49,15 @@ enum class Pattern : uint8_t {
 std::string_view name_of(Pattern pattern);
 std::optional<Pattern> parse_pattern(std::string_view name);
 
+/// What a pattern's floats are kept within.
+enum class ValueSet : uint8_t {
+  any,
+  finite,     ///< Each passes through as_finite().
+  moderate,   ///< The pattern is scaled to keep within ±100, and has no NaN and nothing tiny.
+  fractions,  ///< The same within [0, 1), where `normal` stands for uniform.
+};
+inline constexpr auto kValueSetNames = enum_names<ValueSet>("any", "finite", "moderate", "fractions");
+
 /// Raised whenever a recipe would give other values than before.
 inline constexpr int kRecipeVersion = 1;
 
@@ -59,8 +69,7 @@ struct Recipe {
   /// The last of every `period` rows has the pattern; the others are standard normal.
   int period = 1;
   uint64_t seed = 0;
-  /// Whether each float then passes through as_finite().
-  bool is_finite = false;
+  ValueSet values = ValueSet::any;
 
   /// Whether its values are independent, and spread widely enough that they round at random.
   bool is_random() const {
@@ -85,6 +94,9 @@ struct Bins {
 /// value outside that range is scaled into it by a power of two, an infinity goes to its end, and
 /// NaN to 0.
 double as_finite(double value, DType dtype);
+
+/// Whether a recipe that keeps within these values could give this one.
+bool is_among(ValueSet values, double value, DType dtype);
 
 /// Integer buffers take the magnitudes of the patterns before `indices`, as counts do.
 HostTensor materialize(const Recipe& recipe, DType dtype, const Shape& shape,

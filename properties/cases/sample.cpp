@@ -122,15 +122,28 @@ void Sample::add_windows(size_t buffer, const Shape& shape, double steps_each) {
   }
 }
 
-std::optional<Sample::Problem> Sample::problem_for(const BufferWindow& window) const {
+std::vector<BufferWindow> Sample::sources() const {
+  std::set<BufferWindow> all;
+  for (const BufferWindow& window : windows_) {
+    for (const BufferWindow& source :
+         reference_.part(whole_.sizes, window).value_or(ReferencePart()).sources) {
+      if (buffers_[source.buffer].role == BufferRole::scratch) all.insert(source);
+    }
+  }
+  return {all.begin(), all.end()};
+}
+
+std::optional<Sample::Problem> Sample::problem_for(
+    const BufferWindow& window, const std::map<BufferWindow, HostTensor>& read) const {
   const std::optional<ReferencePart> found = reference_.part(whole_.sizes, window);
   if (!found) return std::nullopt;
   const ReferencePart& part = *found;
   OpCall call{&part.reference->signature(), whole_.dtype, part.sizes, whole_.scalars};
   for (const auto& [source, own] : part.sources) {
-    call.buffers.push_back(has_contents(buffers_[source].role)
-                               ? window_of_tiled(buffers_[source], whole_.buffers[source], own)
-                               : HostTensor());
+    HostTensor& values = call.buffers.emplace_back();
+    if (buffers_[source].role == BufferRole::scratch) values = read.at({source, own});
+    if (has_contents(buffers_[source].role))
+      values = window_of_tiled(buffers_[source], whole_.buffers[source], own);
   }
   return Problem{part.reference, std::move(call)};
 }

@@ -17,6 +17,8 @@ class Sample {
 
   Contents tiles() const { return whole_.buffers; }
   const std::vector<BufferWindow>& windows() const { return windows_; }
+  /// As a Task has them.
+  std::vector<BufferWindow> sources() const;
   /// The results that have no windows, because no part of them is small enough.
   const std::set<std::string>& unjudged() const { return unjudged_; }
 
@@ -26,8 +28,9 @@ class Sample {
     OpCall call;
   };
   /// The window has the shape of one of windows(), and may lie anywhere. Nothing if it cannot be
-  /// worked out by itself there.
-  std::optional<Problem> problem_for(const BufferWindow& window) const;
+  /// worked out by itself there. `read` has the contents of sources().
+  std::optional<Problem> problem_for(const BufferWindow& window,
+                                     const std::map<BufferWindow, HostTensor>& read = {}) const;
 
  private:
   void add_windows(size_t buffer, const Shape& shape, double steps_each);

@@ -155,9 +155,9 @@ class Simplifier {
     };
     for (const Pattern pattern : {Pattern::small_integers, Pattern::normal}) {
       if (pattern < recipe.pattern)
-        offer({pattern, pattern == Pattern::normal ? 0 : 2, 1, recipe.seed, recipe.is_finite});
+        offer({pattern, pattern == Pattern::normal ? 0 : 2, 1, recipe.seed, recipe.values});
     }
-    if (recipe.period > 1) offer({recipe.pattern, recipe.level, 1, recipe.seed, recipe.is_finite});
+    if (recipe.period > 1) offer({recipe.pattern, recipe.level, 1, recipe.seed, recipe.values});
   }
 
   static void plainer_input(const std::string& name, const Literal& literal, Edits& edits) {

@@ -13,9 +13,17 @@ using tensor::Operation;
 
 /// The axes along which a program ranks elements, and those along which it sums them.
 struct Reductions {
-  std::multiset<std::string> ranked;
-  std::multiset<std::string> summed;
+  tensor::Axes ranked;
+  tensor::Axes summed;
 };
+
+/// How many of the axes are those of a size. In a program that names no axis after a size, only the
+/// extent tells.
+int64_t count_along(const tensor::Axes& axes, const std::string& size, const Sizes& sizes,
+                    bool has_names) {
+  return has_names ? std::ranges::count(axes, size, &tensor::Axis::name)
+                   : std::ranges::count(axes, sizes.at(size), &tensor::Axis::extent);
+}
 
 Reductions reductions_of(const tensor::Program& program) {
   const auto source = [&](const Operation& operation, size_t operand) {
@@ -31,13 +39,14 @@ Reductions reductions_of(const tensor::Program& program) {
     if (operation.is<tensor::Unary>(tensor::Unary::exp) &&
         source(operation, 0)->is<tensor::Binary>(tensor::Binary::sub))
       shifts.insert(source(*source(operation, 0), 1));
-    if (const auto* sort = operation.as<tensor::Sort>()) found.ranked.insert(sort->axis);
-    if (const auto* dot = operation.as<tensor::DotGeneral>())
-      found.summed.insert(dot->contract.left.begin(), dot->contract.left.end());
+    const auto add = [&](tensor::Axes& axes, const tensor::Names& names) {
+      std::ranges::copy(program.operand_type(value, 0).axes_named(names), std::back_inserter(axes));
+    };
+    if (const auto* sort = operation.as<tensor::Sort>()) add(found.ranked, {sort->axis});
+    if (const auto* dot = operation.as<tensor::DotGeneral>()) add(found.summed, dot->contract.left);
     if (const auto* reduce = operation.as<tensor::Reduce>();
         reduce != nullptr && !shifts.contains(&operation))
-      (reduce->op == tensor::Reduce::sum ? found.summed : found.ranked)
-          .insert(reduce->axes.begin(), reduce->axes.end());
+      add(reduce->op == tensor::Reduce::sum ? found.summed : found.ranked, reduce->axes);
   }
   return found;
 }
@@ -69,11 +78,12 @@ class SweepCases {
   std::optional<Sweep> sweep_for(const std::string& axis, const Sizes& sizes) const {
     const Reductions reductions =
         reductions_of(expand_composites(*subject_.reference().program(sizes)));
-    if (reductions.ranked.contains(axis)) return Sweep{1, Pattern::positive};
+    const bool has_names = !floats_.front()->form;
+    if (count_along(reductions.ranked, axis, sizes, has_names) > 0) return Sweep{1, Pattern::positive};
     const auto is_narrow = [&](const BufferSpec& spec) {
       return is_half(spec.dtype(subject_.dtype()));
     };
-    const size_t sums = reductions.summed.count(axis);
+    const int64_t sums = count_along(reductions.summed, axis, sizes, has_names);
     if (sums == 0 || std::ranges::none_of(subject_.op().buffers, is_narrow)) return std::nullopt;
     // The loss of one of four spikes is well beyond the roundings of a sum or two. A gradient has
     // more, and it subtracts means, which would cancel most of each positive value.

@@ -47,9 +47,9 @@ void mark_values(Traits& traits, const Subject& subject, const BufferSpec& spec,
   } else {
     edge("exact sums", Pattern::small_integers);
     edge("far from 0", Pattern::offset);
-    if (!recipe.is_finite) edge("masked", Pattern::masked);
+    if (recipe.values == ValueSet::any) edge("masked", Pattern::masked);
   }
-  if (recipe.is_finite) return;
+  if (recipe.values != ValueSet::any) return;
   edge("NaN or infinity", Pattern::special);
   edge("subnormal", Pattern::subnormal);
   edge("near overflow", Pattern::huge);

@@ -80,8 +80,9 @@ class Dispatcher {
         account.allowed = 1;
     }
     work();
+    const int threads = std::ranges::any_of(accounts_, &Account::is_tied) ? 1 : thread_count();
     while (begin_round())
-      parallel_ranges(thread_count(), 1, [&](int64_t /*first*/, int64_t /*end*/) { work(); });
+      parallel_ranges(threads, 1, [&](int64_t /*first*/, int64_t /*end*/) { work(); });
     std::vector<CaseResults> all;
     for (Account& account : accounts_) all.push_back(std::move(account.ledger.total()));
     return all;
@@ -98,6 +99,10 @@ class Dispatcher {
     int64_t started = 0;
     int64_t allowed = 0;
 
+    bool is_tied() const {
+      const auto subject = assignment.source->subject();
+      return subject && subject->usage().is_tied_to_thread;
+    }
     bool has_turn() const {
       return started < std::min(allowed, batches_of(assignment)) && ledger.needs(started);
     }

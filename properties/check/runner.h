@@ -20,6 +20,10 @@ struct CheckOptions {
   std::optional<std::chrono::duration<double>> time_limit;
   /// A cap of the user's on the buffers of directed cases.
   std::optional<int64_t> most_elements;
+  /// Validation leaves out the large cases that take more steps than this to run.
+  double most_large_steps = HUGE_VAL;
+  /// Cases that have failed before, for a check of one subject. They run first.
+  std::vector<Case> regressions;
 
   /// Whether to take each subject through every step of docs/validating.md but its timing.
   bool validates = false;
@@ -30,6 +34,8 @@ struct CheckOptions {
   std::string shapes_file;
 
   bool shrinks = true;
+  /// How long a failure is shrunk for, where each attempt is costly.
+  std::chrono::duration<double> shrink_limit = kShrinkLimitInWorker;
   /// As Pacing has it.
   bool revisits_knobs = false;
   /// These two are as CaseOptions has them.

@@ -46,7 +46,9 @@ Stages::Stages(std::shared_ptr<const CaseSource> source, const Devices& devices,
 
 std::optional<Assignment> Stages::begin() {
   std::vector<size_t> devices = able_;
-  if (options_.validates) {
+  if (!check_regressions()) return std::nullopt;
+  const bool rehearses = subject_ && subject_->usage().can_be_rehearsed;
+  if (options_.validates && rehearses) {
     const std::vector<Case> corners = corner_cases(*subject_, options_.sampling);
     if (corners.empty())
       throw InputError("{} does not take the sizes and knobs given", subject_->target());
@@ -56,7 +58,7 @@ std::optional<Assignment> Stages::begin() {
       if (!check_in_simulator()) return std::nullopt;
       devices = hardware_;
     }
-  } else if (subject_ && subject_->domain().is_stated() && options_.default_steps &&
+  } else if (rehearses && subject_->domain().is_stated() && options_.default_steps &&
              !options_.most_elements && !check_limits(corner_cases(*subject_, options_.sampling))) {
     return std::nullopt;
   }
@@ -82,6 +84,17 @@ Assignment Stages::generated_cases(std::vector<size_t> devices) const {
   return assignment;
 }
 
+bool Stages::check_regressions() {
+  if (options_.regressions.empty()) return true;
+  start("saved");
+  const CaseResults results = run_listed(options_.regressions, able_);
+  if (!results.failure) return end(Verdict::pass, "what failed before does not now");
+  // It is shrunk already, and whoever is mending the fault wants a quick answer.
+  result_.add(results);
+  result_.failure->case_index = -1;
+  return end(Verdict::fail, std::string(name_of(results.failure->finding.kind)));
+}
+
 bool Stages::check_in_simulator() {
   start("sim");
   const std::vector<size_t> simulator{able_.front()};
@@ -102,7 +115,7 @@ bool Stages::take_in(CaseResults results) {
   const auto shrink = [&](std::optional<Failure>& failure) {
     if (!failure || !options_.shrinks) return;
     shrink_failure(*source_, *failure, options_.sampling.pins,
-                   is_costly ? std::optional(kShrinkLimitInWorker) : std::nullopt,
+                   is_costly ? std::optional(options_.shrink_limit) : std::nullopt,
                    options_.is_known);
   };
   if (!result_.known_failure) shrink(results.known_failure);

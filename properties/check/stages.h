@@ -23,6 +23,7 @@ class Stages {
 
  private:
   // Each of these gives whether the next is worth taking.
+  bool check_regressions();
   bool check_metadata(const Case& test);
   bool check_limits(const std::vector<Case>& corners);
   bool check_in_simulator();

@@ -124,7 +124,7 @@ Outcome judge_windows(const Sample& sample, const Task& task, Execution& executi
   for (size_t i = 0; i < execution.windows.size() && !all.finding; ++i) {
     const std::string& name = task.buffers[execution.windows[i].buffer].name;
     unseen.insert(name);
-    const std::optional<Sample::Problem> problem = sample.problem_for(execution.windows[i]);
+    const std::optional<Sample::Problem> problem = sample.problem_for(execution.windows[i], execution.sources);
     if (!problem) continue;
     const auto& [reference, call] = *problem;
     std::vector<HostTensor> result{std::move(execution.results[i])};
@@ -156,6 +156,7 @@ std::vector<Outcome> run_sampled(const Subject& subject, const Case& test, Task&
   const Sample sample(subject, test);
   task.contents = sample.tiles();
   task.windows = sample.windows();
+  task.sources = sample.sources();
   Runs runs(devices, task);
   for (auto& [owner, execution] : runs.executions)
     runs.outcomes[owner].merge(judge_windows(sample, task, execution, contract));

@@ -128,6 +128,11 @@ bool Stages::check_large() {
   if (options_.most_elements)
     result_.gate.unchecked.push_back(
         fmt::format("large cases of over {} elements (--max-elements)", *options_.most_elements));
+  const auto left_out = static_cast<int64_t>(std::erase_if(cases, [&](const Case& test) {
+    return run_steps(*subject_, test) > options_.most_large_steps;
+  }));
+  if (left_out > 0)
+    result_.gate.unchecked.push_back(count_of(left_out, "large case") + " that would take too long");
   if (cases.empty()) return skip("it has none");
 
   CaseResults results = hardware_.empty() ? run_large_in_simulator(cases) : run_each(cases);

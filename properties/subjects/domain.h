@@ -6,11 +6,22 @@
 
 namespace assay {
 
+/// Which values within its range a size may have.
+struct Spacing {
+  /// Each is a multiple of this.
+  int64_t step = 1;
+  /// If there are any, these alone, in rising order.
+  std::vector<int64_t> choices;
+};
+
 struct SizeRange {
   int64_t min;
   int64_t max;
   /// Lengths at whose multiples the kernel changes course: a vector, a block, a tile.
   std::vector<int64_t> strides;
+  /// If this is known, draws are spread over those values. Otherwise they are moved to the nearest
+  /// that the domain allows.
+  std::optional<Spacing> spacing;
 
   bool contains(int64_t size) const { return size >= min && size <= max; }
 };

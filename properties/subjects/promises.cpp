@@ -5,7 +5,7 @@
 namespace assay {
 
 void read_promises(const WordReader& read, Usage& usage, Contract& contract) {
-  usage.has_finite_values = read("values", {"any", "finite"}) == 1;
+  usage.values = static_cast<ValueSet>(read("values", {"any", "finite"}));
   usage.has_indices_in_range = read("indices", {"any", "in_range"}) == 1;
   contract.accuracy = static_cast<Accuracy>(
       read("accuracy", {kAccuracyNames.names.begin(), kAccuracyNames.names.end()}));

@@ -68,11 +68,13 @@ class Reference : public std::enable_shared_from_this<Reference> {
   const OpSignature& signature() const { return signature_; }
   /// The dtype of the buffers that do not have one of their own.
   DType dtype() const { return dtype_; }
-  /// All its buffers, dense: those of the signature, and then any further results.
+  /// All its buffers, dense: those of the signature, and then any further results. Where the kernel's
+  /// arguments are worked out from the signature's inputs, those come between, as scratch.
   virtual std::vector<BufferDesc> buffers(const Sizes& sizes) const = 0;
 
   /// The elements in the largest of those. Saturates.
-  virtual int64_t largest_buffer(const Sizes& sizes) const {
+  virtual int64_t largest_buffer(const Sizes& sizes) const { return largest_in_signature(sizes); }
+  virtual int64_t largest_in_signature(const Sizes& sizes) const {
     return assay::largest_buffer(signature_, sizes);
   }
   virtual Sizes typical_sizes() const = 0;

@@ -57,27 +57,35 @@ bool Subject::takes(const Case& test) const {
   const auto is_in_range = [&](const auto& range) {
     return range.second.contains(test.scalars.at(range.first));
   };
+  const auto has_own_shape = [&](const auto& input) {
+    const auto* literal = std::get_if<Literal>(&input.second);
+    const BufferSpec* spec = find_named(op().buffers, input.first);
+    return !literal || !spec || !spec->form || (*literal)->shape() == stored_shape(*spec, test);
+  };
   return takes(test.knobs, test.sizes) && allows_layout(test) &&
-         std::ranges::all_of(usage_.scalars, is_in_range);
+         std::ranges::all_of(usage_.scalars, is_in_range) &&
+         std::ranges::all_of(test.inputs, has_own_shape);
 }
 
 std::optional<std::string> Subject::find_broken_promise(const Case& test) const {
-  const auto has_range = [](const BufferSpec& spec) { return spec.range.has_value(); };
-  if (!usage_.has_finite_values && !usage_.has_indices_in_range &&
-      std::ranges::none_of(op().buffers, has_range))
+  const auto is_bounded = [&](const BufferSpec& spec) {
+    return spec.range || usage_.values_of(spec) != ValueSet::any;
+  };
+  if (!usage_.has_indices_in_range && std::ranges::none_of(op().buffers, is_bounded))
     return std::nullopt;
   const OpCall call = make_call(op(), dtype(), test);
   for (const BufferSpec& spec : op().buffers) {
     if (spec.role != BufferRole::input) continue;
     const HostTensor& input = call.buffer(spec.name);
-    const bool must_be_finite = usage_.has_finite_values && is_float(input.dtype());
+    const ValueSet values = is_float(input.dtype()) ? usage_.values_of(spec) : ValueSet::any;
     const bool must_be_in_range = usage_.has_indices_in_range && !spec.indexed_axis.empty();
     const Bins bins = Bins::of(spec, test.sizes, test.scalars);
     const auto count = static_cast<double>(bins.count);
     for (int64_t i = 0; i < input.size(); ++i) {
       const double value = input.value(i);
-      if (must_be_finite && as_finite(value, input.dtype()) != value)
-        return fmt::format("{} holds {:g}, which values = \"finite\" rules out", spec.name, value);
+      if (!is_among(values, value, input.dtype()))
+        return fmt::format("{} holds {:g}, which values = {:?} rules out", spec.name, value,
+                           kValueSetNames[values]);
       if (bins.range && (input.at(i).to_integer() < bins.range->min ||
                          input.at(i).to_integer() > bins.range->max))
         return fmt::format("{} holds {}, which is outside its range", spec.name, value);
@@ -115,7 +123,7 @@ double Subject::work(const Knobs& knobs, const Sizes& sizes) const {
 bool Subject::fits(const Knobs& knobs, const Sizes& sizes, int64_t max_elements) const {
   constexpr double kFewTiles = 4;
   // This leaves out a program's results, which work() counts, as it is far cheaper.
-  if (assay::largest_buffer(op(), sizes) > max_elements) return false;
+  if (reference_->largest_in_signature(sizes) > max_elements) return false;
   const double steps = work(knobs, sizes);
   const auto budget = static_cast<double>(max_elements);
   if (steps <= 2 * budget) return true;

@@ -22,7 +22,7 @@ Recipe Usage::adapt(const BufferSpec& buffer, Recipe recipe) const {
   if (has_indices_in_range && recipe.pattern == Pattern::indices &&
       recipe.level > kLastLevelInRange)
     recipe.level = 1;
-  recipe.is_finite = has_finite_values;
+  recipe.values = values_of(buffer);
   return recipe;
 }
 

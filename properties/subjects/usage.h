@@ -35,6 +35,12 @@ struct Usage {
   /// Whether a fault of its could take a process down. It then runs in workers, where each failure
   /// may cost a restart.
   bool needs_isolation = false;
+  /// Whether only the thread that started the check may call the subject and its reference.
+  bool is_tied_to_thread = false;
+  /// Whether its launches can be told without running it, and so be checked at any size.
+  bool can_be_rehearsed = true;
+  /// The generated cases in a row that have the same sizes, where new sizes cost more than a case.
+  int64_t cases_per_shape = 1;
   /// How often hardware runs each case. Several runs show what depends on unwritten memory.
   int64_t runs = 1;
   /// Its share of a campaign's time. A sweep stands for many kernels, and a user's own matter most.
@@ -42,11 +48,12 @@ struct Usage {
 
   bool has_zeroed_accumulators = false;
   bool has_positive_epsilon = false;
-  /// Whether every float is one that as_finite() gives.
-  bool has_finite_values = false;
+  ValueSet values = ValueSet::any;
   bool has_indices_in_range = false;
   /// Of every buffer's start, in bytes.
   int64_t alignment = 1;
+  /// Whether a buffer may start anywhere with that alignment, and not only where an allocation does.
+  bool may_be_shifted = true;
   Named<ScalarRange> scalars;
   /// The buffers whose rows may be padded.
   std::set<std::string> strided;
@@ -62,6 +69,9 @@ struct Usage {
 
   bool suits(Processor processor) const { return timed_on.value_or(processor) == processor; }
 
+  ValueSet values_of(const BufferSpec& buffer) const {
+    return buffer.values == ValueRange::fractions ? ValueSet::fractions : values;
+  }
   /// The recipe, changed to keep these promises.
   Recipe adapt(const BufferSpec& buffer, Recipe recipe) const;
   /// The closest value that the scalar may have.

@@ -313,7 +313,7 @@ TEST(FrozenManifests, Version1OfAnOpOpens) {
   EXPECT_EQ(manifest.arguments.at(7).number, 0.5);
 
   const Usage& usage = manifest.usage;
-  EXPECT_TRUE(usage.has_finite_values && usage.has_indices_in_range);
+  EXPECT_TRUE(usage.values == ValueSet::finite && usage.has_indices_in_range);
   EXPECT_EQ(usage.alignment, 16);
   EXPECT_THAT(usage.scalars.at("eps"), FieldsAre(0.25, 0.5, testing::IsEmpty()));
   EXPECT_THAT(usage.strided, ElementsAre("src"));
@@ -331,7 +331,7 @@ TEST(FrozenManifests, Version1OfAProgramOpensWithItsDefaults) {
   const Usage& usage = manifest.usage;
   EXPECT_THAT(usage.scalars.at("factor").choices, testing::ElementsAre(2, 0.5));
   EXPECT_EQ(usage.alignment, 1);
-  EXPECT_FALSE(usage.has_finite_values || usage.has_indices_in_range || usage.in_place ||
+  EXPECT_FALSE(usage.values != ValueSet::any || usage.has_indices_in_range || usage.in_place ||
                usage.time_limit || manifest.shared_bytes || manifest.sum_depth);
   EXPECT_EQ(manifest.contract.accuracy, Accuracy::standard);
   EXPECT_FALSE(manifest.contract.nan != NanRule::either || manifest.contract.has_two_pass_variance);

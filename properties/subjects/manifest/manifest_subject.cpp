@@ -30,7 +30,7 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
     bounds.push_back(requirement.text());
   if (!bounds.empty())
     all.push_back(fmt::format("any sizes but those with {}", fmt::join(bounds, ", ")));
-  if (usage.has_finite_values)
+  if (usage.values == ValueSet::finite)
     all.emplace_back("NaN, infinities, and very large or small values (values = \"finite\")");
   if (usage.has_indices_in_range) all.emplace_back("indices out of range (indices = \"in_range\")");
   if (usage.alignment > size_of(manifest.reference->dtype()))

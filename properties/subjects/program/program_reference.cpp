@@ -12,10 +12,6 @@
 namespace assay {
 namespace {
 
-/// A reference is judged in parts where it is large, so its values may be of any size that memory
-/// could hold, and some more.
-constexpr tensor::Limits kReferenceLimits{.value_bytes = int64_t{1} << 56};
-
 std::shared_ptr<const ProgramReference::Resolved> resolve(const tensor::Program& program) {
   return std::make_shared<const ProgramReference::Resolved>(
       ProgramReference::Resolved{program, lower::registry_for(program)});

@@ -8,6 +8,10 @@ namespace assay {
 
 struct Problem;
 
+/// A reference is judged in parts where it is large, so its values may be of any size that memory
+/// could hold, and some more.
+inline constexpr tensor::Limits kReferenceLimits{.value_bytes = int64_t{1} << 56};
+
 /// The reference that a tensor program gives.
 class ProgramReference final : public Reference {
  public:

@@ -58,7 +58,7 @@ struct ModelStep {
   const tensor::Program& program;
   tensor::ValueId value;
   const Habit& habit;
-  const std::vector<Values>& earlier;
+  const std::vector<ValueSet>& earlier;
   std::span<const HostTensor> inputs;
 
   const Values& in(size_t i) const { return earlier[program.operation_of(value).operands[i]]; }
@@ -81,13 +81,13 @@ struct ModelStep {
         places = std::move(finer);
       }
     }
-    Values values;
+    ValueSet values;
     for (const int64_t place : places) values.push_back(in(i)[place]);
     return values;
   }
 
   Values each(const auto& element) const {
-    Values values(result().elements());
+    ValueSet values(result().elements());
     for (size_t i = 0; i < values.size(); ++i) values[i] = element(i);
     return values;
   }
@@ -108,7 +108,7 @@ struct ModelStep {
   Values operator()(const tensor::Concat& op) const {
     const auto axes = std::span(result().axes()).first(result().position_of(op.axis));
     const int64_t rows = tensor::product_of({axes.begin(), axes.end()});
-    Values values;
+    ValueSet values;
     for (int64_t row = 0; row < rows; ++row) {
       for (const size_t part : {0, 1}) {
         const int64_t width = std::ssize(in(part)) / rows;
@@ -209,7 +209,7 @@ struct ModelStep {
 Usage usage_with(bool has_finite_values) {
   Usage usage;
   usage.has_positive_epsilon = true;
-  usage.has_finite_values = has_finite_values;
+  usage.values = has_finite_values ? ValueSet::finite : ValueSet::any;
   return usage;
 }
 
@@ -230,7 +230,7 @@ std::shared_ptr<const Domain> box_for(const Reference& reference, SizeRanges ran
 
 std::vector<HostTensor> run_model(const tensor::Program& program, std::span<const Habit> habits,
                                   std::span<const HostTensor> inputs, DType dtype) {
-  std::vector<Values> values;
+  std::vector<ValueSet> values;
   for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
     const Habit& habit = habits[value];
     values.push_back(std::visit(ModelStep{program, value, habit, values, inputs},

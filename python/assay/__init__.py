@@ -1,0 +1,6 @@
+"""Checks tensor kernels against their PyTorch references."""
+
+from assay._check import check
+from assay._outcomes import Failure, Finding, Result, Undecided
+
+__all__ = ["Failure", "Finding", "Result", "Undecided", "check"]

@@ -1,0 +1,268 @@
+"""Answers the engine's questions about one subject. engine/harness.h asks them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+
+from assay import _engine
+from assay._arguments import UPSTREAM_LAYOUTS, BadInputs, Inputs, Signature, laid_out
+from assay._draws import Draw, Drawing, Given, repeated
+from assay._dtypes import HALVES, NAMES, name_of, to_array, to_tensor
+from assay._frames import explain
+from assay._outcomes import Undecided
+from assay._running import Call, Ran, Sample, Window, cut
+from assay._sizes import Size
+from assay._survey import Sighting, slots_of
+from assay.tracing.program import NeedsValues
+from assay.tracing.trace import Effects, NoResults, Trace, trace
+
+Sizes = Mapping[str, int]
+Execute = Callable[[Call | Sample, int, float], Ran]
+
+#: The most elements of a case whose values must be made to learn its shapes or its program.
+_MOST_FORESEEN = 1 << 25
+_SEEDS = 64
+#: With no reference, a run that draws no finding gives this program's one result.
+_NO_REFERENCE = Trace(
+    "program none\noutput constant(i1, true)\n", Effects((), (), (), (), ("the run",)), (), False
+)
+
+
+@dataclass
+class Outline:
+    forms: list[Any]
+    trace: Trace | None
+    depends_on_values: bool
+
+
+class Rehearsal(NamedTuple):
+    """A case with stand-ins for its draws. Its large tensors have no values."""
+
+    drawing: Drawing
+    signature: Signature
+    tensors: list[torch.Tensor]
+    trace: Trace
+
+
+@dataclass
+class Posed:
+    trace: Trace
+    call: Call
+    arrays: list[_engine.Array]
+    keeps_randomness: bool
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Harness:
+    #: Runs a case on the device. It is set once the arguments have been found sound.
+    execute: Execute
+
+    def __init__(
+        self, inputs: Inputs, reference: Callable[..., Any] | None, sizes: Sequence[Size]
+    ) -> None:
+        self._inputs = inputs
+        self._reference = reference
+        self._traces: dict[Any, tuple[Signature, Trace]] = {}
+        pairs = {size.name: size.pair() for size in sizes}
+        self.typical = {name: pair[0] for name, pair in pairs.items()}
+        self.others = {name: pair[1] for name, pair in pairs.items() if pair[0] != pair[1]}
+        self._survey()
+
+    def _survey(self) -> None:
+        try:
+            base = self._rehearse(self.typical, tracks=True)
+            others = {
+                name: self._rehearse({**self.typical, name: value}, tracks=True)
+                for name, value in self.others.items()
+            }
+            again = self._rehearse(self.typical, seed=1)
+        except TooLarge:
+            raise Undecided(
+                "inputs or the reference reads the values of tensors, and even the smaller sizes "
+                "are too large for that"
+            ) from None
+        self.signature = base.signature
+        self._varies_in_form = _key_of(again.tensors) != _key_of(base.tensors) or again.signature != base.signature
+        self.slots = slots_of(_drawn(base), {name: _drawn(other) for name, other in others.items()})
+        self._first_upstream = len(self.slots)
+        upstream = {name: _upstream(other) for name, other in others.items()}
+        self.slots += slots_of(_upstream(base), upstream, [slot.name for slot in self.slots])
+        self.variants = {}
+        if len(self.slots) > self._first_upstream:
+            self.variants["upstream_layout"] = len(UPSTREAM_LAYOUTS)
+        if any(one.drawing.uses_seed for one in (base, *others.values())):
+            self.variants["seed"] = _SEEDS
+        floats = [x.dtype for x in base.tensors if x.dtype in (*HALVES, torch.float32, torch.float64)]
+        self.dtype = name_of(next((d for d in floats if d in HALVES), (*floats, torch.float32)[0]))
+
+    def _rehearse(self, sizes: Sizes, tracks: bool = False, seed: int = 0) -> Rehearsal:
+        drawing = Drawing(far="meta", tracks=tracks)
+        try:
+            signature, tensors = self._inputs.make(sizes, drawing, seed)
+        except (RuntimeError, TypeError):
+            # Some ops need values. Any mistake of the user's shows again below.
+            pass
+        except Exception as error:
+            raise self._blame("inputs", sizes, error) from error
+        else:
+            try:
+                return Rehearsal(drawing, signature, tensors, self._trace(sizes, signature, tensors))
+            except NeedsValues:
+                pass
+        if sum(math.prod(draw.shape) for draw in drawing.draws) > _MOST_FORESEEN:
+            raise TooLarge(drawing.draws)
+        drawing = Drawing(tracks=tracks)
+        signature, tensors = self._make(sizes, drawing, seed)
+        return Rehearsal(drawing, signature, tensors, self._trace(sizes, signature, tensors))
+
+    def _make(self, sizes: Sizes, drawing: Drawing, seed: int) -> tuple[Signature, list[torch.Tensor]]:
+        try:
+            return self._inputs.make(sizes, drawing, seed)
+        except BadInputs as error:
+            raise TypeError(*error.args) from None
+        except Exception as error:
+            raise self._blame("inputs", sizes, error) from error
+
+    def _blame(self, who: str, sizes: Sizes, error: Exception) -> Exception:
+        named = ", ".join(f"{name}={value}" for name, value in {**sizes, **self._inputs.setting}.items())
+        text = f"{who} fails{f' at {named}' if named else ''} with {explain(error)}"
+        return TypeError(text) if isinstance(error, TypeError) else ValueError(text)
+
+    def _trace(self, sizes: Sizes, signature: Signature, tensors: list[torch.Tensor]) -> Trace:
+        if self._reference is None:
+            return _NO_REFERENCE
+        key = (*sizes.items(), _key_of(tensors))
+        if key in self._traces and self._traces[key][0] == signature:
+            return self._traces[key][1]
+        try:
+            made = trace(self._reference, signature, tensors)
+        except NoResults:
+            raise ValueError("the reference returns no tensor and updates none") from None
+        except (NeedsValues, Undecided):
+            raise
+        except Exception as error:
+            raise self._blame("the reference", sizes, error) from error
+        if len(self._traces) >= 64:
+            del self._traces[next(iter(self._traces))]
+        if not made.depends_on_values:
+            self._traces[key] = (signature, made)
+        return made
+
+    def outline(self, sizes: Sizes) -> Outline:
+        try:
+            rehearsal = self._rehearse(sizes)
+        except TooLarge as large:
+            return Outline(self._forms(large.args[0], []), None, True)
+        forms = self._forms(rehearsal.drawing.draws, _upstream(rehearsal).draws)
+        # The traces of other draws differ from this one, but they cost about as much.
+        return Outline(forms, rehearsal.trace, self._varies_in_form or rehearsal.trace.depends_on_values)
+
+    def _forms(self, draws: list[Draw], upstream: list[Draw]) -> list[Any]:
+        missing = [None] * len(self.slots)
+        seen = [*[*draws, *missing][: self._first_upstream], *upstream, *missing]
+        return [slot.form_of(draw) for slot, draw in zip(self.slots, seen, strict=False)]
+
+    def _given(self, arrays: Sequence[_engine.Array], count: int) -> tuple[list[Given], list[torch.Tensor]]:
+        """The values for the draws in `inputs`, and for that many upstream gradients."""
+        tensors = [*map(to_tensor, arrays)]
+        kinds = [slot.kind for slot in self.slots[: self._first_upstream]]
+        upstream = tensors[self._first_upstream :] + [torch.ones(1, device="cpu")] * count
+        return [*zip(kinds, tensors, strict=False)], upstream[:count]
+
+    def pose(self, sizes: Sizes, variants: Mapping[str, float], arrays: Sequence[_engine.Array]) -> Posed:
+        draws, _ = self._given(arrays[: self._first_upstream], 0)
+        drawing = Drawing(draws)
+        signature, tensors = self._make(sizes, drawing, int(variants.get("seed", 0)))
+        traced = self._trace(sizes, signature, tensors)
+        forms = traced.effects.upstream_forms()
+        drawn = sum(math.prod(draw.shape) for draw in drawing.draws)
+        # Rows that repeat one draw would all round alike.
+        is_repeated = any(0 < drawn < x.numel() for x in tensors if x.is_floating_point() and not signature.state)
+        for (shape, dtype), values in zip(forms, self._given(arrays, len(forms))[1], strict=True):
+            grad = repeated(values.to(dtype), shape, "cpu")
+            tensors.append(laid_out(grad, int(variants.get("upstream_layout", 0))))
+        read = [tensors[x] if isinstance(x, int) else x for x in traced.sources]
+        call = Call.of(signature, traced.effects if self._reference else None, tensors)
+        is_random = not is_repeated and all(map(_looks_random, read))
+        return Posed(traced, call, [*map(to_array, read)], is_random)
+
+    def run(self, posed: Posed, runs: int, time_limit: float) -> Ran:
+        return self._for_engine(self.execute(posed.call, runs, time_limit))
+
+    def run_sample(
+        self,
+        sizes: Sizes,
+        variants: Mapping[str, float],
+        arrays: Sequence[_engine.Array],
+        sources: list[Window],
+        windows: list[Window],
+        time_limit: float,
+    ) -> Ran:
+        """The windows count the program's inputs, and then its results."""
+        try:
+            _, signature, tensors, traced = self._rehearse(sizes)
+        except TooLarge:
+            return Ran(obstacle="inputs or the reference reads values, and the case is too large for that")
+        foreseen = Call.of(signature, traced.effects if self._reference else None, tensors)
+        wanted = [(traced.sources[index], first, shape) for index, first, shape in sources]
+        sample = Sample(
+            dict(sizes),
+            *self._given(arrays, len(traced.effects.differentiable)),
+            seed=int(variants.get("seed", 0)),
+            upstream_layout=int(variants.get("upstream_layout", 0)),
+            foreseen=replace(foreseen, storages=[]),
+            sources=[(x, first, shape) for x, first, shape in wanted if isinstance(x, int)],
+            windows=[(index - len(traced.sources), first, shape) for index, first, shape in windows],
+        )
+        ran = self.execute(sample, 1, time_limit)
+        if not (ran.fault or ran.obstacle):
+            read = iter(ran.sources)
+            ran.sources = [next(read) if isinstance(x, int) else cut(x, *box) for x, *box in wanted]
+        return self._for_engine(ran)
+
+    def _for_engine(self, ran: Ran) -> Ran:
+        results = ran.results if self._reference else [torch.tensor(True, device="cpu")]
+        return replace(
+            ran,
+            results=[*map(to_array, results)],
+            deviations=[([*map(to_array, later)], cause) for later, cause in ran.deviations],
+            sources=[*map(to_array, ran.sources)],
+        )
+
+
+def _key_of(tensors: Sequence[torch.Tensor]) -> tuple[Any, ...]:
+    return tuple((x.shape, x.stride(), x.dtype, x.requires_grad) for x in tensors)
+
+
+def _drawn(rehearsal: Rehearsal) -> Sighting:
+    drawing, signature, tensors, _ = rehearsal
+    uses = [
+        [(name, x.dtype) for name, x in zip(signature.names, tensors, strict=True) if index in drawing.origins_of(x)]
+        for index in range(len(drawing.draws))
+    ]
+    return Sighting(drawing.draws, uses)
+
+
+def _upstream(rehearsal: Rehearsal) -> Sighting:
+    effects = rehearsal.trace.effects
+    names = Call(rehearsal.signature, effects, [], []).names()[len(rehearsal.tensors) :]
+    draws = [Draw("real", shape, dtype) for shape, dtype in effects.upstream_forms()]
+    return Sighting(draws, [[(name, draw.dtype)] for name, draw in zip(names, draws, strict=True)])
+
+
+def _looks_random(tensor: torch.Tensor) -> bool:
+    """Whether no value that could round is common, as the test against rounding noise needs."""
+    if tensor.dtype not in NAMES or tensor.dtype.itemsize < 2 or not tensor.is_floating_point():
+        return True
+    values = tensor.detach()[(slice(16),) * (tensor.ndim - 1) + (slice(256),) * (tensor.ndim > 0)]
+    rounding = [x for x in values.reshape(-1)[:256].tolist() if abs(math.frexp(x)[0]) not in (0, 0.5, math.inf)]
+    return max(Counter(rounding).values(), default=0) <= max(4, len(rounding) / 4)

@@ -1,0 +1,165 @@
+"""Puts a subject's tensors between guard bands, and starts its new ones as garbage."""
+
+import sys
+from collections import deque
+from contextlib import nullcontext
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from assay import _engine
+from assay._dtypes import NAMES, describe
+from assay._frames import is_machinery
+from assay._modes import DispatchMode
+
+#: Each is NaN or a large number in every float format. Runs take them in turn.
+GARBAGE = (0xFF, 0x7B, 0xFB)
+_BAND = 1 << 14
+#: A subject's temporaries are kept to be looked at, until there are more than this.
+_MOST_BLOCKS, _MOST_BYTES = 256, 1 << 30
+_WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_EMPTY = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+#: A kernel may write to the results of these too.
+_FILLED = {"clone", "_to_copy"} | {
+    form.format(name) for name in ("zeros", "ones", "full") for form in ("{}", "{}_like", "new_{}")
+}
+
+
+class Fault(Exception):
+    """The subject did something wrong, other than to give a wrong value."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(kind, message)
+
+
+def poison_of(dtype: torch.dtype) -> tuple[torch.dtype, int]:
+    """The bits that tell the oracle of an unwritten element, as an integer of that size."""
+    bits, width = _engine.poison(NAMES[dtype]), 8 * dtype.itemsize
+    return _WORDS[dtype.itemsize], bits - (bits >> (width - 1) << width if width > 8 else 0)
+
+
+class _Block(NamedTuple):
+    memory: torch.Tensor
+    label: str
+
+    def bands(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.memory[:_BAND], self.memory[-_BAND:]
+
+
+class GuardedMemory(DispatchMode):
+    """The memory of one run. As a mode, it takes over what the subject allocates."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, device: str, garbage: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._device = device
+        self._garbage = garbage
+        self._arguments: list[_Block] = []
+        self._temporaries: deque[_Block] = deque()
+        self._held = 0
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        # torch.compile would otherwise run the function eagerly, and its kernels would go unchecked.
+        return True
+
+    def copy_of(self, contents: torch.Tensor, label: str) -> torch.Tensor:
+        """A guarded copy of these bytes."""
+        self._arguments.append(self._block(len(contents), label))
+        storage = self._arguments[-1].memory.untyped_storage()[_BAND : _BAND + len(contents)]
+        return torch.empty(0, dtype=torch.uint8, device=self._device).set_(storage).copy_(contents)
+
+    def check_bands(self) -> None:
+        self._check([*self._arguments, *self._temporaries])
+
+    def _block(self, size: int, label: str, poisoned: torch.dtype | None = None) -> _Block:
+        # The subject may use the memory on any stream at once, so the fill must not be in a queue.
+        stream = _filling_stream() if self._device == "cuda" else None
+        with torch.cuda.stream(stream) if stream else nullcontext():
+            memory = torch.empty(size + 2 * _BAND, dtype=torch.uint8, device=self._device)
+            memory.fill_(GARBAGE[self._garbage])
+            if poisoned in NAMES and self._garbage == 0:
+                word, bits = poison_of(poisoned)
+                memory[_BAND : _BAND + size].view(word).fill_(bits)
+        if stream:
+            stream.synchronize()
+        return _Block(memory, label)
+
+    def _check(self, blocks: list[_Block]) -> None:
+        if self._device == "cuda":
+            torch.cuda.synchronize()
+        byte = GARBAGE[self._garbage]
+        if not blocks:
+            return
+        bands = torch.stack([band for block in blocks for band in block.bands()])
+        if bool((bands.view(torch.int64) == int.from_bytes([byte] * 8, signed=True, byteorder="little")).all()):
+            return
+        changed = (bands != byte).nonzero()
+        band = int(changed[0, 0])
+        places = changed[changed[:, 0] == band, 1]
+        distance = f"{int(places[0])} bytes past the end" if band % 2 else f"{_BAND - 1 - int(places[-1])} bytes before the start"
+        distance = distance.replace("0 bytes", "just", 1) if distance.startswith("0 ") else distance
+        message = f"it changed {len(places)} bytes, {distance} of {blocks[band // 2].label}"
+        raise Fault("out_of_bounds", message)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not isinstance(func, torch._ops.OpOverload):
+            return func(*args, **kwargs)
+        if func.namespace not in ("aten", "prims") and self._has_own_kernel(func, (args, kwargs)):
+            # A custom op allocates its results inside, where the mode would be off.
+            with self:
+                return func._op_dk(self._key(), *args, **kwargs)
+        result = func(*args, **kwargs)
+        name = func._schema.name.removeprefix("aten::")
+        is_new = (name in _EMPTY or name in _FILLED) and "out" not in kwargs
+        return self._guarded(result, name in _EMPTY) if is_new and self._can_guard(result) else result
+
+    def _key(self) -> Any:
+        return getattr(torch._C.DispatchKey, self._device.upper())
+
+    def _has_own_kernel(self, func: Any, arguments: Any) -> bool:
+        tensors = [x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor)]
+        return any(x.device.type == self._device for x in tensors) and all(
+            type(x) in (torch.Tensor, torch.nn.Parameter) for x in tensors
+        )
+
+    def _can_guard(self, tensor: torch.Tensor) -> bool:
+        # An empty tensor is there to be resized, which one between bands cannot be.
+        return (
+            type(tensor) is torch.Tensor
+            and tensor.device.type == self._device
+            and tensor.layout == torch.strided
+            and tensor.numel() > 0
+            and not (tensor.is_quantized or tensor.is_nested)
+            and not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())
+        )
+
+    def _guarded(self, tensor: torch.Tensor, is_empty: bool) -> torch.Tensor:
+        size = tensor.untyped_storage().nbytes()
+        label = f"the {describe(tensor.shape, tensor.dtype)} that was allocated{_place()}"
+        if len(self._temporaries) >= _MOST_BLOCKS or self._held > _MOST_BYTES:
+            self._check(list(self._temporaries))
+            self._temporaries.clear()
+            self._held = 0
+        block = self._block(size, label, tensor.dtype)
+        self._temporaries.append(block)
+        self._held += size
+        storage = block.memory.untyped_storage()[_BAND : _BAND + size]
+        guarded = tensor.new_empty(0).set_(storage, 0, tensor.shape, tensor.stride())
+        return guarded if is_empty else guarded.copy_(tensor)
+
+
+def _place() -> str:
+    frame = sys._getframe()
+    while frame.f_back and is_machinery(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f" at {frame.f_code.co_filename}:{frame.f_lineno}" if frame.f_back else ""
+
+
+@cache
+def _filling_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]

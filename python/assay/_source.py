@@ -1,0 +1,76 @@
+"""Reads a subject's own code: the numbers at which it may change course, and a digest of it."""
+
+import functools
+import hashlib
+import types
+from typing import Any, NamedTuple
+
+import torch
+
+from assay._frames import is_machinery
+
+_MOST_FUNCTIONS = 200
+
+
+class Source(NamedTuple):
+    numbers: set[int]
+    digest: str
+
+
+def name_of(subject: Any) -> str:
+    while isinstance(subject, functools.partial):
+        subject = subject.func
+    owner = getattr(subject, "__self__", None)
+    return owner.__name__ if isinstance(owner, type) else getattr(subject, "__name__", type(subject).__name__)
+
+
+def _parts_of(thing: Any) -> list[Any]:
+    """What a call of it may use."""
+    if isinstance(thing, tuple | list | frozenset | dict):
+        return [*(thing.values() if isinstance(thing, dict) else thing)][:_MOST_FUNCTIONS]
+    if isinstance(thing, types.CodeType):
+        return [*thing.co_consts]
+    if isinstance(thing, types.FunctionType):
+        if is_machinery(thing.__code__.co_filename):
+            return [getattr(thing, "__wrapped__", None)]
+        names = _names_in(thing.__code__)
+        used = [thing.__globals__.get(name) for name in names]
+        used += [cell.cell_contents for cell in thing.__closure__ or () if cell != types.CellType()]
+        modules = [vars(x) for x in used if isinstance(x, types.ModuleType)]
+        used += [module.get(name) for module in modules if not is_machinery(module.get("__file__") or "<frozen") for name in names]
+        return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *used]
+    if isinstance(thing, type):
+        return [vars(thing).get(name) for name in ("forward", "backward", "__call__")]
+    if isinstance(thing, torch.nn.Module):
+        return [type(part) for part in thing.modules()]
+    if isinstance(thing, types.MethodType | staticmethod | functools.partial):
+        return [getattr(thing, name, None) for name in ("__func__", "__self__", "func", "keywords")]
+    # Triton keeps a kernel's function and an autotuner's settings under these names.
+    is_tritons = type(thing).__module__.startswith("triton")
+    return [vars(thing).get(name) for name in ("fn", "configs", "kwargs", "value")] if is_tritons and hasattr(thing, "__dict__") else []
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    inner = [x for x in code.co_consts if isinstance(x, types.CodeType)]
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
+def read_source(subject: Any) -> Source:
+    numbers = set()
+    digest = hashlib.sha256()
+    seen: dict[int, Any] = {}
+    functions = 0
+    pending = [subject]
+    while pending and functions < _MOST_FUNCTIONS:
+        thing = pending.pop(0)
+        if isinstance(thing, int | float):
+            digest.update(repr(thing).encode())
+            if type(thing) is int and abs(thing) < 1 << 62:
+                numbers.add(abs(thing))
+        elif id(thing) not in seen:
+            seen[id(thing)] = thing
+            if isinstance(thing, types.CodeType):
+                functions += 1
+                digest.update(thing.co_code + repr(thing.co_names).encode())
+            pending += _parts_of(thing)
+    return Source(numbers, digest.hexdigest()[:16])

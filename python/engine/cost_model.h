@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/base/op.h"
+#include "core/tensor/program.h"
+
+namespace assay::python {
+
+/// Estimates the size of a reference's program at any sizes, from a few traces. The generators weigh
+/// many more sizes than they choose, and could not afford a trace of each. No verdict depends on an
+/// estimate.
+class CostModel {
+ public:
+  using ProgramAt = std::function<std::shared_ptr<const tensor::Program>(const Sizes&)>;
+
+  /// `others` has a second value for each size that varies.
+  CostModel(const Sizes& base, const Sizes& others, const ProgramAt& program_at);
+
+  /// The elements that its operations compute, and those in its largest parameter or output.
+  double steps(const Sizes& sizes) const;
+  double largest_buffer(const Sizes& sizes) const;
+
+ private:
+  /// A quantity that is a power of each size.
+  struct Term {
+    double at_base;
+    Named<double> powers;
+  };
+  /// Quantities of one program. The same key means the same step at other sizes.
+  using Measures = std::map<std::pair<std::string, int64_t>, double>;
+
+  static Measures steps_in(const tensor::Program& program, bool tells_repeats_apart);
+  static Measures buffers_in(const tensor::Program& program);
+  std::vector<Term> fit(const Measures& at_base, const Named<Measures>& at_others) const;
+  double value_of(const Term& term, const Sizes& sizes) const;
+
+  Sizes base_;
+  Sizes others_;
+  std::vector<Term> steps_;
+  std::vector<Term> buffers_;
+};
+
+}  // namespace assay::python
