@@ -113,32 +113,51 @@ NoiseTest::NoiseTest(const Problem& problem)
       formula_(problem.formula_of(program_)) {}
 NoiseTest::~NoiseTest() = default;
 
-std::vector<std::vector<double>> NoiseTest::run(Pass pass) {
-  pass.dithers = dithers_;
-  pass.bounds_few = std::ranges::any_of(outputs_, &OutputNoise::has_few_elements);
-  const auto seen = std::make_shared<Sightings>();
-  const Results all = formula_.evaluate(pass, seen);
-  std::vector<std::vector<double>> values;
-  for (const OutputNoise& output : outputs_) values.push_back(values_of(all[output.index]));
-  sites_.merge(seen->sites);
-  bounded_sites_.merge(seen->bounded_sites);
-  return values;
+void NoiseTest::run(const std::vector<Pass>& passes, const Take& take) {
+  struct Evaluation {
+    std::shared_ptr<Sightings> seen = std::make_shared<Sightings>();
+    std::vector<std::vector<double>> values;
+  };
+  const bool bounds_few = std::ranges::any_of(outputs_, &OutputNoise::has_few_elements);
+  // The passes run side by side, and are taken in their order. Each holds its own tensors.
+  const auto together = static_cast<size_t>(std::min(thread_count(), 8));
+  for (size_t start = 0; start < passes.size(); start += together) {
+    std::vector<Evaluation> done(std::min(together, passes.size() - start));
+    parallel_ranges(std::ssize(done), 1, [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) {
+        Pass pass = passes[start + i];
+        pass.dithers = dithers_;
+        pass.bounds_few = bounds_few;
+        const Results all = formula_.evaluate(pass, done[i].seen);
+        for (const OutputNoise& output : outputs_)
+          done[i].values.push_back(values_of(all[output.index]));
+      }
+    });
+    for (size_t i = 0; i < done.size(); ++i) {
+      sites_.merge(done[i].seen->sites);
+      bounded_sites_.merge(done[i].seen->bounded_sites);
+      for (size_t output = 0; output < outputs_.size(); ++output)
+        take(outputs_[output], std::move(done[i].values[output]), passes[start + i]);
+    }
+  }
 }
 
 void NoiseTest::draw_samples(int64_t total) {
-  for (; samples_ < total; ++samples_) {
-    const auto seed = static_cast<uint64_t>(samples_ + 1);
-    for (size_t i = 0; std::vector<double> & values : run({Pass::noise, seed}))
-      outputs_[i++].add_sample(std::move(values), seed);
-  }
+  std::vector<Pass> passes;
+  while (samples_ < total) passes.push_back({Pass::noise, static_cast<uint64_t>(++samples_)});
+  run(passes, [](OutputNoise& output, std::vector<double>&& values, const Pass& pass) {
+    output.add_sample(std::move(values), pass.seed);
+  });
 }
 
 void NoiseTest::find_biases(const std::set<Site>& sites) {
-  for (const Site& site : std::set(sites)) {
-    if (!biased_sites_.insert(site).second) continue;
-    for (size_t i = 0; const std::vector<double>& values : run({Pass::bias, 0, site}))
-      outputs_[i++].add_bias(values);
+  std::vector<Pass> passes;
+  for (const Site& site : sites) {
+    if (biased_sites_.insert(site).second) passes.push_back({Pass::bias, 0, site});
   }
+  run(passes, [](OutputNoise& output, const std::vector<double>& values, const Pass& /*pass*/) {
+    output.add_bias(values);
+  });
 }
 
 std::optional<NoiseTest::Excess> NoiseTest::test(const Candidate& candidate, size_t candidates) {

@@ -42,8 +42,9 @@ class NoiseTest {
  private:
   void draw_samples(int64_t total);
   void find_biases(const std::set<Site>& sites);
-  /// Each tested output's values in one pass.
-  std::vector<std::vector<double>> run(Pass pass);
+  using Take = std::function<void(OutputNoise&, std::vector<double>&&, const Pass&)>;
+  /// Hands over each tested output's values in each pass.
+  void run(const std::vector<Pass>& passes, const Take& take);
 
   /// In primitives, since the sharp rules give no samples.
   tensor::Program program_;

@@ -176,6 +176,11 @@ void multiply_lines(const Step& step, const BoundsTensor& lhs, int64_t left,
     Tile terms = lhs.read(left + start, std::min(kPiece, length - start));
     const Tile others = rhs.read(right + start, terms.size());
     for (int64_t j = 0; j < terms.size() && !sum.is_settled(); ++j) {
+      if (const double product = terms[j].value * others[j].value;
+          step.math.suits_balls() && std::isfinite(product) && sum.is_unbounded()) {
+        sum.add_to_unbounded(product);
+        continue;
+      }
       combine(step, tensor::Binary::mul, terms, j, others, j);
       sum.add(terms, j, 1);
     }

@@ -72,6 +72,13 @@ class Summation {
   void add(const Tile& tile, int64_t first, int64_t count);
   /// Whether it is NaN, whatever else is added.
   bool is_settled() const { return slow_ && !slow_->has_numbers() && std::isnan(slow_->value); }
+  /// Whether it may be NaN, and has no bound on some side. No finite term makes that worth judging.
+  bool is_unbounded() const {
+    return slow_ && slow_->may_be_nan && std::isfinite(slow_->value) && slow_->has_numbers() &&
+           std::isinf(slow_->magnitude());
+  }
+  /// Takes in a term of such a sum by its true value alone. The sum may then be anything.
+  void add_to_unbounded(double value) { slow_ = Bounds::anything(slow_->value + value); }
   /// Sets tile[i] to the sum so far.
   void total(Tile& tile, int64_t i);
 

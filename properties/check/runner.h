@@ -20,6 +20,8 @@ struct CheckOptions {
   std::optional<std::chrono::duration<double>> time_limit;
   /// A cap of the user's on the buffers of directed cases.
   std::optional<int64_t> most_elements;
+  /// Validation starts no more of the cases that look for races once they have taken these steps.
+  double most_stress_steps = 0x1p26;
   /// Validation leaves out the large cases that take more steps than this to run.
   double most_large_steps = HUGE_VAL;
   /// Cases that have failed before, for a check of one subject. They run first.

@@ -101,7 +101,10 @@ std::vector<Outcome> run_whole(const Subject& subject, const Case& test, Task& t
     for (Deviation& deviation : execution.deviations)
       results.push_back(std::move(deviation.results));
   }
-  std::vector<Outcome> judged = reference.judge(call, contract, results);
+  KernelContract known = contract;
+  known.has_written_all = test.runs > 1 && results.size() == 1 &&
+                          !devices[runs.executions.begin()->first]->is_simulated();
+  std::vector<Outcome> judged = reference.judge(call, known, results);
   auto next = judged.begin();
   for (const auto& [owner, execution] : runs.executions) {
     Outcome& outcome = runs.outcomes[owner];

@@ -102,10 +102,9 @@ CaseResults Stages::run_shape(const ListedShape& shape) {
 }
 
 bool Stages::check_repeats() {
-  constexpr double kMostSteps = 0x1p26;
   start("repeats");
   if (!hardware_.empty() &&
-      !take_in(run_listed(stress_cases(*subject_, options_.sampling), hardware_, kMostSteps)))
+      !take_in(run_listed(stress_cases(*subject_, options_.sampling), hardware_, options_.most_stress_steps)))
     return false;
   Evidence evidence;
   for (const Evidence& one : result_.evidence) evidence += one;

@@ -20,6 +20,9 @@ class Program;
 struct KernelContract : Contract {
   /// For a program that assay lowers itself: the longest chain of additions in each value's sum.
   std::function<std::optional<int64_t>(const tensor::Program&, uint32_t)> depth_of;
+  /// Whether runs over different garbage gave the same results. An element that holds the poison
+  /// was then written with that value, as an i8 may well be.
+  bool has_written_all = false;
 };
 
 /// The results of several runs. Each run has a tensor for each of the reference's results.

@@ -5,6 +5,7 @@
 namespace assay {
 
 std::string Subject::name() const {
+  if (!info_.name.empty()) return info_.name;
   return info_.manifest_file ? info_.manifest_file->filename().string() : target();
 }
 

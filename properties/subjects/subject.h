@@ -12,6 +12,8 @@ namespace assay {
 /// What listings, reports and case files say of a subject. No verdict depends on it.
 struct SubjectInfo {
   std::string target;
+  /// What seeds its cases, if that is not the target.
+  std::string name;
   /// The word for it in `assay list`.
   std::string kind = "other";
   /// What a history lists it under. Empty means the target.
@@ -66,7 +68,7 @@ class Subject {
   const Usage& usage() const { return usage_; }
 
   const std::string& target() const { return info_.target; }
-  /// This seeds its cases. It is the target less any folder, so moving a manifest changes no case.
+  /// This seeds its cases. It is mostly the target less any folder, so moving a manifest changes no case.
   std::string name() const;
   const OpSignature& op() const { return reference_->signature(); }
   DType dtype() const { return reference_->dtype(); }

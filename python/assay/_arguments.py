@@ -58,14 +58,16 @@ class Argument(torch.autograd.Function):
         return held.pop()
 
     @staticmethod
-    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:
         return grad, None
 
 
 def parameter_names(function: Callable[..., Any]) -> list[str]:
     """What the function calls its first arguments."""
     try:
-        own = inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
+        own = inspect.signature(
+            function.forward if isinstance(function, torch.nn.Module) else function
+        )
     except ValueError:
         own = inspect.Signature()
     return [p.name for p in own.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
@@ -88,7 +90,9 @@ def shared_state(subject: Any, reference: Any) -> dict[str, torch.Tensor]:
     forms = [{name: (x.shape, x.dtype) for name, x in state.items()} for state in (own, wanted)]
     registered = set(map(id, own.values()))
     # Any other tensor may have been worked out from a parameter, and would not follow it.
-    has_others = any(id(x) not in registered for part in subject.modules() for x in _tensors_in(part))
+    has_others = any(
+        id(x) not in registered for part in subject.modules() for x in _tensors_in(part)
+    )
     if forms[0] != forms[1] or has_others:
         return {}
     return {name: x.detach().cpu().requires_grad_(x.requires_grad) for name, x in wanted.items()}
@@ -129,12 +133,17 @@ class Inputs:
             given = (given,)
         if not isinstance(given, tuple | list | dict):
             raise BadInputs(f"inputs must return a tuple of arguments, not {type(given).__name__}")
-        return self._signature(*(((), given) if isinstance(given, dict) else ((*given,), {})), state)
+        return self._signature(
+            *(((), given) if isinstance(given, dict) else ((*given,), {})), state
+        )
 
-    def _signature(self, args: Any, kwargs: Any, state: Any) -> tuple[Signature, list[torch.Tensor]]:
+    def _signature(
+        self, args: Any, kwargs: Any, state: Any
+    ) -> tuple[Signature, list[torch.Tensor]]:
         paths, structure = tree_flatten_with_path((args, kwargs, state))
         holes: dict[int, Hole] = {}
-        leaves, tensors, names, positions = [], [], [], []
+        tensors: list[torch.Tensor] = []
+        leaves, names, positions = [], [], []
         for (part, argument, *rest), leaf in paths:
             position = argument.idx if part.idx == 0 else argument.key  # type: ignore[attr-defined]
             name = self._name_at(position) + keystr((*rest,))

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
+import torch
+
 from assay._devices import choose_device
 from assay._outcomes import Failure, Result, Undecided
 from assay._records import new_target
@@ -72,23 +74,43 @@ def check(
         Undecided: It could not be told whether the subject is right.
     """
     __tracebackhide__ = True
-    words = {"accuracy": accuracy, "nan": nan, "intermediates": intermediates, "accumulator": accumulator}
+    words = {
+        "accuracy": accuracy,
+        "nan": nan,
+        "intermediates": intermediates,
+        "accumulator": accumulator,
+    }
     _check_words(device=device, values=values, **words)
-    _check_callables(subject=subject, inputs=inputs, **({} if reference is None else {"reference": reference}))
+    _check_callables(
+        subject=subject, inputs=inputs, **({} if reference is None else {"reference": reference})
+    )
     _check_numbers(cases, max_elements, seed, timeout, arch)
     whole, lists = read_sizes({} if sizes is None else sizes)
     _check_keywords(inputs, [*(size.name for size in whole), *lists])
     modified = _read_positions(may_modify)
     settings, total = settings_of(lists)
-    unchecked = [f"{total - len(settings)} of the {total} settings of {' and '.join(lists)}"] * (total > len(settings))
+    unchecked = [f"{total - len(settings)} of the {total} settings of {' and '.join(lists)}"] * (
+        total > len(settings)
+    )
     target = new_target(name_of(subject))
     try:
         options = Options(
-            choose_device(device), {**words}, values, modified, cases, seed, max_elements, timeout, len(settings), unchecked
+            choose_device(device),
+            {**words},
+            values,
+            modified,
+            cases,
+            seed,
+            max_elements,
+            timeout,
+            len(settings),
+            unchecked,
         )
-        outcomes = []
-        for setting in settings:
-            outcomes.append(check_setting(subject, reference, inputs, whole, setting, target, options))
+        with torch.inference_mode(False):
+            outcomes = [
+                check_setting(subject, reference, inputs, whole, setting, target, options)
+                for setting in settings
+            ]
     except (Failure, Undecided) as outcome:
         # The frames within assay say nothing to the user.
         raise outcome.with_traceback(None) from None
@@ -130,7 +152,11 @@ def _check_callables(**given: Any) -> None:
 
 
 def _check_numbers(cases: Any, max_elements: Any, seed: Any, timeout: Any, arch: Any) -> None:
-    for name, number, least in (("cases", cases, 1), ("max_elements", max_elements, 1), ("seed", seed, 0)):
+    for name, number, least in (
+        ("cases", cases, 1),
+        ("max_elements", max_elements, 1),
+        ("seed", seed, 0),
+    ):
         if number is None and name != "seed":
             continue
         if type(number) is not int:
@@ -151,7 +177,9 @@ def _check_keywords(inputs: Callable[..., Any], names: list[str]) -> None:
 
 
 def _read_positions(given: Any) -> frozenset[int | str]:
-    positions = [given] if isinstance(given, int | str) or not isinstance(given, Iterable) else [*given]
+    positions = (
+        [given] if isinstance(given, int | str) or not isinstance(given, Iterable) else [*given]
+    )
     for position in positions:
         if type(position) not in (int, str):
             raise TypeError(f'may_modify takes positions of arguments and "grad", not {position!r}')

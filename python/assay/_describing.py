@@ -13,9 +13,10 @@ from assay._arguments import UPSTREAM_LAYOUTS, Hole
 from assay._dtypes import describe
 from assay._running import Call, Layout
 
-#: A tensor with more values than this, other than zeros, is not written out.
-_MOST_WRITTEN = 64
-_MOST_SHOWN = 16
+#: The most values of one tensor that are written into code, and that are shown in an account.
+_MOST_WRITTEN, _MOST_SHOWN = 128, 16
+#: A tensor with more elements is given by its usual value and its exceptions, if it can be.
+_MOST_PLAIN = 6
 
 
 class _Code(str):
@@ -32,28 +33,38 @@ def _number(value: float, dtype: torch.dtype) -> _Code:
     if not math.isfinite(value):
         return _Code(f'float("{value}")')
     tried = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    same = (x for x in tried if torch.tensor(x, dtype=torch.float64, device="cpu").to(dtype).item() == value)
+    same = (
+        x
+        for x in tried
+        if torch.tensor(x, dtype=torch.float64, device="cpu").to(dtype).item() == value
+    )
     return _Code(repr(next(same)))
 
 
 def _nested(tensor: torch.Tensor) -> str:
-    return repr(tree_map_only((bool, int, float), lambda x: _number(x, tensor.dtype), tensor.tolist()))
+    return repr(
+        tree_map_only((bool, int, float), lambda x: _number(x, tensor.dtype), tensor.tolist())
+    )
 
 
-def _nonzero(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(torch.float64).nonzero()
-
-
-def _entries(tensor: torch.Tensor, places: torch.Tensor) -> list[str]:
-    return [f"{at} = {_number(tensor[(*at,)].item(), tensor.dtype)}" for at in places.tolist()]
+def _exceptions(tensor: torch.Tensor) -> tuple[str, list[str]] | None:
+    """A value that all but a few elements have, and "[2, 3] = 1.0" for each of those."""
+    wide = tensor.to(torch.float64 if tensor.is_floating_point() else torch.int64)
+    for usual in (wide.new_zeros(()), *wide.reshape(-1)[:1]):
+        places = (wide != usual).nonzero()
+        if len(places) <= min(_MOST_SHOWN, tensor.numel() // 4):
+            entries = [
+                f"{at} = {_number(tensor[(*at,)].item(), tensor.dtype)}" for at in places.tolist()
+            ]
+            return _number(usual.to(tensor.dtype).item(), tensor.dtype), entries
+    return None
 
 
 def _values(tensor: torch.Tensor) -> str:
+    if tensor.numel() > _MOST_PLAIN and (sparse := _exceptions(tensor)):
+        return f"{sparse[0]} throughout" + (f", but {', '.join(sparse[1])}" if sparse[1] else "")
     if tensor.numel() <= _MOST_SHOWN:
         return _nested(tensor)
-    places = _nonzero(tensor)
-    if len(places) <= _MOST_SHOWN:
-        return "zeros" + (f", but {', '.join(_entries(tensor, places))}" if len(places) else "")
     wide = tensor.to(torch.float64)
     return f"values from {wide.min().item():g} to {wide.max().item():g}"
 
@@ -70,7 +81,9 @@ def describe_call(call: Call) -> list[str]:
 def in_python_terms(text: str) -> str:
     """The engine's words, with those for the command line replaced."""
     text = re.sub(r"upstream_layout >= \d", "an upstream gradient is not contiguous", text)
-    text = re.sub(r"upstream_layout <= ([0-2])", lambda _: "no upstream gradient has strides of 0", text)
+    text = re.sub(
+        r"upstream_layout <= ([0-2])", lambda _: "no upstream gradient has strides of 0", text
+    )
     for old, new in (
         ("--max-elements", "max_elements"),
         ("use another back end", "use another device"),
@@ -103,12 +116,11 @@ def _construction(word: str, own: Layout, memory: torch.Tensor) -> list[str] | N
     tensor = own.within(memory)
     is_dense = tensor.is_contiguous() and own.offset == 0
     whole = tensor if is_dense else memory.view(own.dtype)
-    places = _nonzero(whole)
-    if 0 < whole.numel() <= _MOST_WRITTEN:
+    if not 0 < whole.numel() <= _MOST_PLAIN and (sparse := _exceptions(whole)):
+        lines = [f"{word} = torch.full({(*whole.shape,)}, {sparse[0]}, dtype={own.dtype})"]
+        lines += [word + entry for entry in sparse[1]]
+    elif whole.numel() <= _MOST_WRITTEN:
         lines = [f"{word} = torch.tensor({_nested(whole)}, dtype={own.dtype})"]
-    elif len(places) <= _MOST_SHOWN:
-        lines = [f"{word} = torch.zeros({(*whole.shape,)}, dtype={own.dtype})"]
-        lines += [word + entry for entry in _entries(whole, places)]
     else:
         return None
     if not is_dense:
@@ -117,7 +129,10 @@ def _construction(word: str, own: Layout, memory: torch.Tensor) -> list[str] | N
 
 
 def arguments_of(call: Call) -> Any:
-    tensors = [x.requires_grad_(own.requires_grad) for x, own in zip(call.tensors(), call.layouts, strict=True)]
+    tensors = [
+        x.requires_grad_(own.requires_grad)
+        for x, own in zip(call.tensors(), call.layouts, strict=True)
+    ]
     args, kwargs, _ = call.signature.filled(tensors)
     return kwargs or args
 
@@ -131,7 +146,11 @@ def reproducer(call: Call, functions: str, options: str, file: Path) -> str:
         for word, own, position in zip(words, call.layouts, signature.positions, strict=False)
         if position is not None
     ]
-    given = repr(tree_map_only(Hole, lambda hole: _Code(words[hole.index]), signature.kwargs or signature.args))
+    given = repr(
+        tree_map_only(
+            Hole, lambda hole: _Code(words[hole.index]), signature.kwargs or signature.args
+        )
+    )
     lines = [line for each in made for line in each or ()]
     if None in made or len(lines) > 2 * _MOST_SHOWN or "<" in given:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,9 @@ _COPIES_OF_ARGUMENTS = 12
 
 def choose_device(given: str | None) -> str:
     if given == "sim":
-        raise Undecided('the simulator does not run Python subjects: pass device="cuda" or device="cpu"')
+        raise Undecided(
+            'the simulator does not run Python subjects: pass device="cuda" or device="cpu"'
+        )
     if given != "cpu" and not torch.cuda.is_available():
         raise Undecided(
             'PyTorch finds no GPU here. For a subject that computes on the host, pass device="cpu"'

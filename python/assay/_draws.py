@@ -138,14 +138,14 @@ class Drawing(DispatchMode):
         is_large = (
             any(x.device.type == self._far or x.numel() > _MOST_ON_HOST for x in tensors)
             or (isinstance(named.get("size"), list) and math.prod(named["size"]) > _MOST_ON_HOST)
-            or (name in ("arange", "eye") and named.get("end", named.get("n")) > _LONGEST_COUNT)
+            or (name in ("arange", "eye") and named.get("end", named.get("n", 0)) > _LONGEST_COUNT)
         )
         return self._far if is_large else "cpu"
 
     def _draw(self, name: str, named: dict[str, Any], device: str) -> torch.Tensor:
         kind = _KINDS[name]
         tensors = [x for key, x in named.items() if isinstance(x, torch.Tensor) and key != "out"]
-        like = named.get("out", tensors[0] if tensors else None)
+        like: torch.Tensor | None = named.get("out", tensors[0] if tensors else None)
         shape = tuple(named["size"] if "size" in named else tensors[0].shape)
         usual = torch.int64 if kind == "integer" else torch.get_default_dtype()
         dtype = named.get("dtype") or (usual if like is None else like.dtype)
@@ -160,8 +160,8 @@ class Drawing(DispatchMode):
             scale = named.get("std", 1) if kind == "real" else named.get("to", 1) - start
             is_plain = not isinstance(start + scale, torch.Tensor) and (start, scale) == (0, 1)
             values = values if is_plain else values * scale + start
-        if "out" in named or name.endswith("_"):
-            return like.resize_(shape).copy_(values) if "out" in named else like.copy_(values)  # type: ignore[union-attr]
+        if like is not None and ("out" in named or name.endswith("_")):
+            return (like.resize_(shape) if "out" in named else like).copy_(values)
         if name.endswith("_like") and not tensors[0].is_contiguous():
             layout = named.get("memory_format") or torch.preserve_format
             return torch.empty_like(tensors[0], dtype=dtype, memory_format=layout).copy_(values)

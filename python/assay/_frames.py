@@ -1,9 +1,11 @@
 """Finds the user's own code among that of the libraries."""
 
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
+from types import FrameType
 
 import torch
 
@@ -20,6 +22,14 @@ def is_machinery(file: str) -> bool:
 
 def is_installed(file: str) -> bool:
     return file.startswith(_INSTALLED + _OWN) or "-packages/" in file
+
+
+def calling_frame() -> FrameType:
+    """The innermost frame of the user's, or else the thread's first."""
+    frame = sys._getframe()
+    while frame.f_back and is_machinery(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
 
 
 def user_line(frames: Iterable[traceback.FrameSummary]) -> str:

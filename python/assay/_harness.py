@@ -15,6 +15,7 @@ from assay._arguments import UPSTREAM_LAYOUTS, BadInputs, Inputs, Signature, lai
 from assay._draws import Draw, Drawing, Given, repeated
 from assay._dtypes import HALVES, NAMES, name_of, to_array, to_tensor
 from assay._frames import explain
+from assay._modes import OnHost
 from assay._outcomes import Undecided
 from assay._running import Call, Ran, Sample, Window, cut
 from assay._sizes import Size
@@ -91,7 +92,10 @@ class Harness:
                 "are too large for that"
             ) from None
         self.signature = base.signature
-        self._varies_in_form = _key_of(again.tensors) != _key_of(base.tensors) or again.signature != base.signature
+        self.holds_tensors = not all(isinstance(x, int) for x in base.trace.sources)
+        self._varies_in_form = (
+            _key_of(again.tensors) != _key_of(base.tensors) or again.signature != base.signature
+        )
         self.slots = slots_of(_drawn(base), {name: _drawn(other) for name, other in others.items()})
         self._first_upstream = len(self.slots)
         upstream = {name: _upstream(other) for name, other in others.items()}
@@ -101,7 +105,9 @@ class Harness:
             self.variants["upstream_layout"] = len(UPSTREAM_LAYOUTS)
         if any(one.drawing.uses_seed for one in (base, *others.values())):
             self.variants["seed"] = _SEEDS
-        floats = [x.dtype for x in base.tensors if x.dtype in (*HALVES, torch.float32, torch.float64)]
+        floats = [
+            x.dtype for x in base.tensors if x.dtype in (*HALVES, torch.float32, torch.float64)
+        ]
         self.dtype = name_of(next((d for d in floats if d in HALVES), (*floats, torch.float32)[0]))
 
     def _rehearse(self, sizes: Sizes, tracks: bool = False, seed: int = 0) -> Rehearsal:
@@ -115,7 +121,9 @@ class Harness:
             raise self._blame("inputs", sizes, error) from error
         else:
             try:
-                return Rehearsal(drawing, signature, tensors, self._trace(sizes, signature, tensors))
+                return Rehearsal(
+                    drawing, signature, tensors, self._trace(sizes, signature, tensors)
+                )
             except NeedsValues:
                 pass
         if sum(math.prod(draw.shape) for draw in drawing.draws) > _MOST_FORESEEN:
@@ -124,7 +132,9 @@ class Harness:
         signature, tensors = self._make(sizes, drawing, seed)
         return Rehearsal(drawing, signature, tensors, self._trace(sizes, signature, tensors))
 
-    def _make(self, sizes: Sizes, drawing: Drawing, seed: int) -> tuple[Signature, list[torch.Tensor]]:
+    def _make(
+        self, sizes: Sizes, drawing: Drawing, seed: int
+    ) -> tuple[Signature, list[torch.Tensor]]:
         try:
             return self._inputs.make(sizes, drawing, seed)
         except BadInputs as error:
@@ -133,7 +143,9 @@ class Harness:
             raise self._blame("inputs", sizes, error) from error
 
     def _blame(self, who: str, sizes: Sizes, error: Exception) -> Exception:
-        named = ", ".join(f"{name}={value}" for name, value in {**sizes, **self._inputs.setting}.items())
+        named = ", ".join(
+            f"{name}={value}" for name, value in {**sizes, **self._inputs.setting}.items()
+        )
         text = f"{who} fails{f' at {named}' if named else ''} with {explain(error)}"
         return TypeError(text) if isinstance(error, TypeError) else ValueError(text)
 
@@ -150,12 +162,26 @@ class Harness:
         except (NeedsValues, Undecided):
             raise
         except Exception as error:
-            raise self._blame("the reference", sizes, error) from error
+            raise self._explain_failed_trace(sizes, signature, tensors, error) from error
         if len(self._traces) >= 64:
             del self._traces[next(iter(self._traces))]
         if not made.depends_on_values:
             self._traces[key] = (signature, made)
         return made
+
+    def _explain_failed_trace(
+        self, sizes: Sizes, signature: Signature, tensors: list[torch.Tensor], error: Exception
+    ) -> Exception:
+        """A run on real tensors tells a fault of the reference's from a limit of the tracer's."""
+        assert self._reference is not None
+        if any(x.is_meta for x in tensors):
+            return self._blame("the reference", sizes, error)
+        try:
+            with OnHost():
+                signature.call(self._reference, [x.clone() for x in tensors])
+        except Exception as own:
+            return self._blame("the reference", sizes, own)
+        return Undecided(f"the reference runs, but it cannot be traced: {explain(error)}")
 
     def outline(self, sizes: Sizes) -> Outline:
         try:
@@ -164,21 +190,27 @@ class Harness:
             return Outline(self._forms(large.args[0], []), None, True)
         forms = self._forms(rehearsal.drawing.draws, _upstream(rehearsal).draws)
         # The traces of other draws differ from this one, but they cost about as much.
-        return Outline(forms, rehearsal.trace, self._varies_in_form or rehearsal.trace.depends_on_values)
+        return Outline(
+            forms, rehearsal.trace, self._varies_in_form or rehearsal.trace.depends_on_values
+        )
 
     def _forms(self, draws: list[Draw], upstream: list[Draw]) -> list[Any]:
         missing = [None] * len(self.slots)
         seen = [*[*draws, *missing][: self._first_upstream], *upstream, *missing]
         return [slot.form_of(draw) for slot, draw in zip(self.slots, seen, strict=False)]
 
-    def _given(self, arrays: Sequence[_engine.Array], count: int) -> tuple[list[Given], list[torch.Tensor]]:
+    def _given(
+        self, arrays: Sequence[_engine.Array], count: int
+    ) -> tuple[list[Given], list[torch.Tensor]]:
         """The values for the draws in `inputs`, and for that many upstream gradients."""
         tensors = [*map(to_tensor, arrays)]
         kinds = [slot.kind for slot in self.slots[: self._first_upstream]]
         upstream = tensors[self._first_upstream :] + [torch.ones(1, device="cpu")] * count
         return [*zip(kinds, tensors, strict=False)], upstream[:count]
 
-    def pose(self, sizes: Sizes, variants: Mapping[str, float], arrays: Sequence[_engine.Array]) -> Posed:
+    def pose(
+        self, sizes: Sizes, variants: Mapping[str, float], arrays: Sequence[_engine.Array]
+    ) -> Posed:
         draws, _ = self._given(arrays[: self._first_upstream], 0)
         drawing = Drawing(draws)
         signature, tensors = self._make(sizes, drawing, int(variants.get("seed", 0)))
@@ -186,12 +218,14 @@ class Harness:
         forms = traced.effects.upstream_forms()
         drawn = sum(math.prod(draw.shape) for draw in drawing.draws)
         # Rows that repeat one draw would all round alike.
-        is_repeated = any(0 < drawn < x.numel() for x in tensors if x.is_floating_point() and not signature.state)
+        is_repeated = any(
+            0 < drawn < x.numel() for x in tensors if x.is_floating_point() and not signature.state
+        )
         for (shape, dtype), values in zip(forms, self._given(arrays, len(forms))[1], strict=True):
             grad = repeated(values.to(dtype), shape, "cpu")
             tensors.append(laid_out(grad, int(variants.get("upstream_layout", 0))))
         read = [tensors[x] if isinstance(x, int) else x for x in traced.sources]
-        call = Call.of(signature, traced.effects if self._reference else None, tensors)
+        call = Call.of(signature, self._effects_of(traced), tensors)
         is_random = not is_repeated and all(map(_looks_random, read))
         return Posed(traced, call, [*map(to_array, read)], is_random)
 
@@ -211,8 +245,10 @@ class Harness:
         try:
             _, signature, tensors, traced = self._rehearse(sizes)
         except TooLarge:
-            return Ran(obstacle="inputs or the reference reads values, and the case is too large for that")
-        foreseen = Call.of(signature, traced.effects if self._reference else None, tensors)
+            return Ran(
+                obstacle="inputs or the reference reads values, and the case is too large for that"
+            )
+        foreseen = Call.of(signature, self._effects_of(traced), tensors)
         wanted = [(traced.sources[index], first, shape) for index, first, shape in sources]
         sample = Sample(
             dict(sizes),
@@ -221,7 +257,9 @@ class Harness:
             upstream_layout=int(variants.get("upstream_layout", 0)),
             foreseen=replace(foreseen, storages=[]),
             sources=[(x, first, shape) for x, first, shape in wanted if isinstance(x, int)],
-            windows=[(index - len(traced.sources), first, shape) for index, first, shape in windows],
+            windows=[
+                (index - len(traced.sources), first, shape) for index, first, shape in windows
+            ],
         )
         ran = self.execute(sample, 1, time_limit)
         if not (ran.fault or ran.obstacle):
@@ -229,8 +267,11 @@ class Harness:
             ran.sources = [next(read) if isinstance(x, int) else cut(x, *box) for x, *box in wanted]
         return self._for_engine(ran)
 
+    def _effects_of(self, traced: Trace) -> Effects | None:
+        return None if self._reference is None else traced.effects
+
     def _for_engine(self, ran: Ran) -> Ran:
-        results = ran.results if self._reference else [torch.tensor(True, device="cpu")]
+        results = ran.results if self._reference is not None else [torch.tensor(True, device="cpu")]
         return replace(
             ran,
             results=[*map(to_array, results)],
@@ -246,7 +287,11 @@ def _key_of(tensors: Sequence[torch.Tensor]) -> tuple[Any, ...]:
 def _drawn(rehearsal: Rehearsal) -> Sighting:
     drawing, signature, tensors, _ = rehearsal
     uses = [
-        [(name, x.dtype) for name, x in zip(signature.names, tensors, strict=True) if index in drawing.origins_of(x)]
+        [
+            (name, x.dtype)
+            for name, x in zip(signature.names, tensors, strict=True)
+            if index in drawing.origins_of(x)
+        ]
         for index in range(len(drawing.draws))
     ]
     return Sighting(drawing.draws, uses)
@@ -264,5 +309,9 @@ def _looks_random(tensor: torch.Tensor) -> bool:
     if tensor.dtype not in NAMES or tensor.dtype.itemsize < 2 or not tensor.is_floating_point():
         return True
     values = tensor.detach()[(slice(16),) * (tensor.ndim - 1) + (slice(256),) * (tensor.ndim > 0)]
-    rounding = [x for x in values.reshape(-1)[:256].tolist() if abs(math.frexp(x)[0]) not in (0, 0.5, math.inf)]
+    rounding = [
+        x
+        for x in values.reshape(-1)[:256].tolist()
+        if abs(math.frexp(x)[0]) not in (0, 0.5, math.inf)
+    ]
     return max(Counter(rounding).values(), default=0) <= max(4, len(rounding) / 4)

@@ -1,8 +1,6 @@
 """Puts a subject's tensors between guard bands, and starts its new ones as garbage."""
 
-import sys
 from collections import deque
-from contextlib import nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 from assay import _engine
 from assay._dtypes import NAMES, describe
-from assay._frames import is_machinery
+from assay._frames import calling_frame, is_machinery
 from assay._modes import DispatchMode
 
 #: Each is NaN or a large number in every float format. Runs take them in turn.
@@ -63,7 +61,7 @@ class GuardedMemory(DispatchMode):
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
-        # torch.compile would otherwise run the function eagerly, and its kernels would go unchecked.
+        # torch.compile would otherwise run the function eagerly, and leave its kernels unchecked.
         return True
 
     def copy_of(self, contents: torch.Tensor, label: str) -> torch.Tensor:
@@ -72,56 +70,61 @@ class GuardedMemory(DispatchMode):
         storage = self._arguments[-1].memory.untyped_storage()[_BAND : _BAND + len(contents)]
         return torch.empty(0, dtype=torch.uint8, device=self._device).set_(storage).copy_(contents)
 
+    def has_changed_bands(self) -> torch.Tensor:
+        """The answer stays on the device, so that one wait can serve several questions."""
+        return self._differences([*self._arguments, *self._temporaries]).any()
+
     def check_bands(self) -> None:
         self._check([*self._arguments, *self._temporaries])
 
     def _block(self, size: int, label: str, poisoned: torch.dtype | None = None) -> _Block:
-        # The subject may use the memory on any stream at once, so the fill must not be in a queue.
-        stream = _filling_stream() if self._device == "cuda" else None
-        with torch.cuda.stream(stream) if stream else nullcontext():
-            memory = torch.empty(size + 2 * _BAND, dtype=torch.uint8, device=self._device)
-            memory.fill_(GARBAGE[self._garbage])
-            if poisoned in NAMES and self._garbage == 0:
-                word, bits = poison_of(poisoned)
-                memory[_BAND : _BAND + size].view(word).fill_(bits)
-        if stream:
-            stream.synchronize()
+        memory = torch.full(
+            (size + 2 * _BAND,), GARBAGE[self._garbage], dtype=torch.uint8, device=self._device
+        )
+        if poisoned in NAMES and self._garbage == 0:
+            word, bits = poison_of(poisoned)
+            memory[_BAND : _BAND + size].view(word).fill_(bits)
         return _Block(memory, label)
+
+    def _differences(self, blocks: list[_Block]) -> torch.Tensor:
+        """For each band, the words that have changed."""
+        if not blocks:
+            return torch.zeros(0, dtype=torch.bool, device=self._device)
+        word = int.from_bytes([GARBAGE[self._garbage]] * 8, "little", signed=True)
+        return (
+            torch.stack([band for block in blocks for band in block.bands()]).view(torch.int64)
+            != word
+        )
 
     def _check(self, blocks: list[_Block]) -> None:
         if self._device == "cuda":
             torch.cuda.synchronize()
-        byte = GARBAGE[self._garbage]
-        if not blocks:
+        changed = self._differences(blocks).nonzero()
+        if not len(changed):
             return
-        bands = torch.stack([band for block in blocks for band in block.bands()])
-        if bool((bands.view(torch.int64) == int.from_bytes([byte] * 8, signed=True, byteorder="little")).all()):
-            return
-        changed = (bands != byte).nonzero()
-        band = int(changed[0, 0])
-        places = changed[changed[:, 0] == band, 1]
-        distance = f"{int(places[0])} bytes past the end" if band % 2 else f"{_BAND - 1 - int(places[-1])} bytes before the start"
-        distance = distance.replace("0 bytes", "just", 1) if distance.startswith("0 ") else distance
-        message = f"it changed {len(places)} bytes, {distance} of {blocks[band // 2].label}"
-        raise Fault("out_of_bounds", message)
+        index, is_after = divmod(int(changed[0, 0]), 2)
+        places = (blocks[index].bands()[is_after] != GARBAGE[self._garbage]).nonzero()
+        gap = int(places[0]) if is_after else _BAND - 1 - int(places[-1])
+        side = "past the end" if is_after else "before the start"
+        where = f"{f'{gap} bytes' if gap else 'just'} {side} of {blocks[index].label}"
+        raise Fault("out_of_bounds", f"it changed {len(places)} bytes, {where}")
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not isinstance(func, torch._ops.OpOverload):
-            return func(*args, **kwargs)
-        if func.namespace not in ("aten", "prims") and self._has_own_kernel(func, (args, kwargs)):
+        role = _role_of(func)
+        if role == "custom" and self._has_own_kernel((args, kwargs)):
             # A custom op allocates its results inside, where the mode would be off.
             with self:
-                return func._op_dk(self._key(), *args, **kwargs)
+                return func.redispatch(self._keys(), *args, **kwargs)
         result = func(*args, **kwargs)
-        name = func._schema.name.removeprefix("aten::")
-        is_new = (name in _EMPTY or name in _FILLED) and "out" not in kwargs
-        return self._guarded(result, name in _EMPTY) if is_new and self._can_guard(result) else result
+        if role in ("empty", "filled") and "out" not in kwargs and self._can_guard(result):
+            return self._guarded(result, role == "empty")
+        return result
 
-    def _key(self) -> Any:
-        return getattr(torch._C.DispatchKey, self._device.upper())
+    def _keys(self) -> Any:
+        return torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, self._device.upper()))
 
-    def _has_own_kernel(self, func: Any, arguments: Any) -> bool:
+    def _has_own_kernel(self, arguments: Any) -> bool:
         tensors = [x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor)]
         return any(x.device.type == self._device for x in tensors) and all(
             type(x) in (torch.Tensor, torch.nn.Parameter) for x in tensors
@@ -153,13 +156,17 @@ class GuardedMemory(DispatchMode):
         return guarded if is_empty else guarded.copy_(tensor)
 
 
-def _place() -> str:
-    frame = sys._getframe()
-    while frame.f_back and is_machinery(frame.f_code.co_filename):
-        frame = frame.f_back
-    return f" at {frame.f_code.co_filename}:{frame.f_lineno}" if frame.f_back else ""
-
-
 @cache
-def _filling_stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+def _role_of(func: Any) -> str:
+    if not isinstance(func, torch._ops.OpOverload):
+        return "other"
+    if func.namespace not in ("aten", "prims"):
+        return "custom"
+    name = func._schema.name.partition("::")[2]
+    return "empty" if name in _EMPTY else "filled" if name in _FILLED else "other"
+
+
+def _place() -> str:
+    frame = calling_frame()
+    file = frame.f_code.co_filename
+    return "" if is_machinery(file) else f" at {file}:{frame.f_lineno}"

@@ -3,30 +3,27 @@
 import hashlib
 import os
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 
 from assay import _engine
-from assay._frames import is_machinery
+from assay._frames import calling_frame
 
-_checks_made: Counter[str] = Counter()
-_test_of_checks = ""
+#: How many checks the running test has made, by its name and then by each subject's.
+_checks_made: dict[str, Counter[str]] = {}
 
 
 def new_target(subject: str) -> str:
     """The test that is running, or else the caller, and then the subject's name."""
-    global _test_of_checks
-    frame = sys._getframe()
-    while frame.f_back and is_machinery(frame.f_code.co_filename):
-        frame = frame.f_back
-    caller = f"{Path(frame.f_code.co_filename).name}::{frame.f_code.co_name}"
-    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or caller
-    if test != _test_of_checks:
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+    if not test:
+        caller = calling_frame().f_code
+        return f"{Path(caller.co_filename).name}::{caller.co_name} {subject}"
+    if test not in _checks_made:
         _checks_made.clear()
-        _test_of_checks = test
-    _checks_made[subject] += 1
-    return f"{test} {subject}" + (f" #{_checks_made[subject]}" if _checks_made[subject] > 1 else "")
+    made = _checks_made.setdefault(test, Counter())
+    made[subject] += 1
+    return f"{test} {subject}" + (f" #{made[subject]}" if made[subject] > 1 else "")
 
 
 def case_file(target: str, device: str) -> Path:
@@ -36,5 +33,7 @@ def case_file(target: str, device: str) -> Path:
 
 
 def history_entry(seed: int) -> _engine.Entry | None:
-    file, commit, machine = (os.environ.get(f"ASSAY_{name}", "") for name in ("DB", "COMMIT", "MACHINE"))
+    file, commit, machine = (
+        os.environ.get(f"ASSAY_{name}", "") for name in ("DB", "COMMIT", "MACHINE")
+    )
     return _engine.Entry(Path(file), commit, machine, seed) if file else None

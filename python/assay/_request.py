@@ -13,7 +13,13 @@ import torch
 
 from assay import _engine
 from assay._arguments import Inputs, Signature, parameter_names, shared_state
-from assay._describing import arguments_of, describe_call, describe_variants, in_python_terms, reproducer
+from assay._describing import (
+    arguments_of,
+    describe_call,
+    describe_variants,
+    in_python_terms,
+    reproducer,
+)
 from assay._devices import open_device
 from assay._harness import Harness
 from assay._outcomes import Failure, Finding, Result, Undecided
@@ -25,11 +31,12 @@ from assay._source import name_of, read_source
 from assay._survey import Slot
 
 #: The default amount of work: the generated cases, unless they take more steps than this.
-_CASES, _STEPS = 600, 4e7
+_CASES, _STEPS = 600, 3e7
 #: The same for each of many settings.
 _FEWEST_CASES = 160
 #: Shrinking on a GPU may have to compile kernels and replace workers.
 _SHRINK_SECONDS = {"cpu": 5.0, "cuda": 20.0}
+_MOST_STRESS_STEPS = {"cpu": 2.0**22, "cuda": 2.0**25}
 _MOST_LARGE_STEPS = {"cpu": 2.0**26, "cuda": float("inf")}
 _DEFAULTS = {"accuracy": "fast", "nan": "either", "intermediates": "half", "accumulator": "f32"}
 
@@ -49,11 +56,15 @@ class Options:
 
     def as_code(self) -> str:
         """Those that a case which is given in full still needs."""
-        given: dict[str, Any] = {k: word for k, word in self.promises.items() if word != _DEFAULTS[k]}
+        given: dict[str, Any] = {
+            k: word for k, word in self.promises.items() if word != _DEFAULTS[k]
+        }
         given |= {"values": self.values} if self.values != "moderate" else {}
         given |= {"may_modify": sorted(self.may_modify, key=str)} if self.may_modify else {}
         given |= {"timeout": self.timeout} if self.timeout else {}
-        return ", ".join(f"{name}={value!r}" for name, value in {"device": self.device, **given}.items())
+        return ", ".join(
+            f"{name}={value!r}" for name, value in {"device": self.device, **given}.items()
+        )
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,7 @@ class Request:
     cases: int
     steps: float | None
     max_elements: int | None
+    most_stress_steps: float
     most_large_steps: float
     shrink_seconds: float
     timeout: float | None
@@ -100,13 +112,26 @@ def check_setting(
     _check_call(subject, harness.signature, options.may_modify)
     target = " ".join([target, *(f"{name}={_label(value)}" for name, value in setting.items())])
     runner = Runner(subject, inputs, options.device, options.may_modify)
-    has_own_state = isinstance(subject, torch.nn.Module) and not state and bool(subject.state_dict())
-    unchecked = [*options.unchecked, *["other values and the gradients of its parameters"] * has_own_state]
+    has_own_state = (
+        isinstance(subject, torch.nn.Module) and not state and bool(subject.state_dict())
+    )
+    unchecked = [*options.unchecked]
+    if harness.holds_tensors:
+        unchecked.append("other values, and any gradients, of the tensors that the reference holds")
     unchecked += ["the values of its results, as there is no reference"] * (reference is None)
-    file, entry, start = case_file(target, options.device), history_entry(options.seed), time.monotonic()
+    file, entry, start = (
+        case_file(target, options.device),
+        history_entry(options.seed),
+        time.monotonic(),
+    )
     try:
-        with open_device(runner, has_own_state) as (harness.execute, description), progress(name_of(subject)) as show:
-            engine = _engine.Check(_request(subject, harness, sizes, target, description, unchecked, options), harness)
+        with (
+            open_device(runner, has_own_state) as (harness.execute, description),
+            progress(name_of(subject)) as show,
+        ):
+            engine = _engine.Check(
+                _request(subject, harness, sizes, target, description, unchecked, options), harness
+            )
             engine.load_case(file)
             if entry:
                 engine.load_history(entry)
@@ -115,7 +140,9 @@ def check_setting(
         return Undecided(in_python_terms(str(error)))
     failure = None
     if report["failure"]:
-        functions = ", ".join(_code_for(f, role) for f, role in ((subject, "subject"), (reference, "reference")) if f)
+        functions = ", ".join(
+            _code_for(f, role) for f, role in ((subject, "subject"), (reference, "reference")) if f
+        )
         failure, details = _describe(report["failure"], harness, setting, functions, file, options)
         try:
             engine.save(file)
@@ -130,9 +157,19 @@ def check_setting(
         raise failure
     text = in_python_terms(report["text"]).rstrip()
     if report["verdict"] != "pass":
-        return Undecided(in_python_terms("\n".join(report["doubts"] or ["no case could be decided"])) + f"\n\n{text}")
+        return Undecided(
+            in_python_terms("\n".join(report["doubts"] or ["no case could be decided"]))
+            + f"\n\n{text}"
+        )
     unchecked = [*map(in_python_terms, report["unchecked"])]
-    return Result(report["passed"], report["undecided"], report["sizes"], report["resolution"], (*unchecked,), text)
+    return Result(
+        report["passed"],
+        report["undecided"],
+        report["sizes"],
+        report["resolution"],
+        (*unchecked,),
+        text,
+    )
 
 
 def _label(value: Any) -> str:
@@ -157,13 +194,19 @@ def _check_call(subject: Any, signature: Signature, may_modify: frozenset[int | 
     known = {*range(len(signature.args)), *signature.kwargs, "grad"}
     if strangers := may_modify - known:
         raise ValueError(
-            f"may_modify has {next(iter(strangers))!r}, but takes only \"grad\" and the positions of "
+            f'may_modify has {next(iter(strangers))!r}, but takes only "grad" and the positions of '
             f"the {len(known) - 1} arguments, counted from 0"
         )
 
 
 def _request(
-    subject: Any, harness: Harness, sizes: Sequence[Size], target: str, description: str, unchecked: list[str], options: Options
+    subject: Any,
+    harness: Harness,
+    sizes: Sequence[Size],
+    target: str,
+    description: str,
+    unchecked: list[str],
+    options: Options,
 ) -> Request:
     source = read_source(subject)
     cases = max(_CASES // options.settings, _FEWEST_CASES)
@@ -173,7 +216,8 @@ def _request(
         name=name_of(subject),
         source_digest=source.digest,
         numbers=source.numbers,
-        unchecked=unchecked + ["any values but those given, as inputs draws none"] * (not harness.slots),
+        unchecked=unchecked
+        + ["any values but those given, as inputs draws none"] * (not harness.slots),
         sizes=sizes,
         typical=harness.typical,
         others=harness.others,
@@ -188,6 +232,7 @@ def _request(
         cases=1 if is_one_case else options.cases or cases,
         steps=None if options.cases else _STEPS * cases / _CASES,
         max_elements=options.max_elements,
+        most_stress_steps=_MOST_STRESS_STEPS[options.device],
         most_large_steps=_MOST_LARGE_STEPS[options.device],
         shrink_seconds=_SHRINK_SECONDS[options.device],
         timeout=options.timeout,
@@ -195,7 +240,12 @@ def _request(
 
 
 def _describe(
-    found: dict[str, Any], harness: Harness, setting: Mapping[str, Any], functions: str, file: Path, options: Options
+    found: dict[str, Any],
+    harness: Harness,
+    setting: Mapping[str, Any],
+    functions: str,
+    file: Path,
+    options: Options,
 ) -> tuple[Failure, list[str]]:
     """Also gives the lines about the case, for a history."""
 
@@ -217,8 +267,12 @@ def _describe(
     if found["was_saved"]:
         details.append("this is the case that failed before")
     elif found["found_at"] != found["sizes"]:
-        details.append(f"shrunk from {listed({name: found['found_at'][name] for name in harness.typical})}")
-    details += ["it fails in some runs and not in others, as a race would"] * found["is_intermittent"]
+        details.append(
+            f"shrunk from {listed({name: found['found_at'][name] for name in harness.typical})}"
+        )
+    details += ["it fails in some runs and not in others, as a race would"] * found[
+        "is_intermittent"
+    ]
     details += map(in_python_terms, found["leads"])
     finding = Finding(found["kind"], found["message"], options.device, sizes, arguments, code)
     body = textwrap.indent("\n".join([finding.message, *details]), "  ")

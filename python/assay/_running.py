@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,9 +19,14 @@ from assay.tracing.trace import Effects, result_name, returned_by
 
 #: An index among some tensors, and the start and the shape of a box within that one.
 Window = tuple[int, Sequence[int], Sequence[int]]
+Take = Callable[[list[torch.Tensor]], list[torch.Tensor]]
 #: Runs that only look for a race stop after this long.
 _SECONDS_OF_REPEATS = 0.25
 _MOST_DEVIATIONS = 3
+
+
+class NotHere(AttributeError):
+    """The subject needs something that only the process which started the check has."""
 
 
 class Layout(NamedTuple):
@@ -49,16 +55,22 @@ class Call:
     layouts: list[Layout]
 
     @classmethod
-    def of(cls, signature: Signature, effects: Effects | None, tensors: Sequence[torch.Tensor]) -> Call:
+    def of(
+        cls, signature: Signature, effects: Effects | None, tensors: Sequence[torch.Tensor]
+    ) -> Call:
         call = cls(signature, effects, [], [])
         places: dict[int, int] = {}
         for x in tensors:
             storage = x.untyped_storage()
             place = places.setdefault(storage._cdata, len(places))
             if place == len(call.storages):
-                call.storages.append(torch.empty(0, dtype=torch.uint8, device=x.device).set_(storage))
+                call.storages.append(
+                    torch.empty(0, dtype=torch.uint8, device=x.device).set_(storage)
+                )
             offset = int(x.storage_offset())
-            call.layouts.append(Layout(place, x.dtype, (*x.shape,), x.stride(), offset, x.requires_grad))
+            call.layouts.append(
+                Layout(place, x.dtype, (*x.shape,), x.stride(), offset, x.requires_grad)
+            )
         return call
 
     def tensors(self, storages: Sequence[torch.Tensor] | None = None) -> list[torch.Tensor]:
@@ -106,6 +118,10 @@ def cut(tensor: torch.Tensor, first: Sequence[int], shape: Sequence[int]) -> tor
     return tensor.detach()[box].to("cpu", copy=True)
 
 
+def _whole(results: list[torch.Tensor]) -> list[torch.Tensor]:
+    return [x.detach().to("cpu", copy=True) for x in results]
+
+
 class Runner:
     def __init__(
         self, subject: Callable[..., Any], inputs: Inputs, device: str, may_modify: Collection[Any]
@@ -120,6 +136,8 @@ class Runner:
             return self._run_whole(job, runs) if isinstance(job, Call) else self._run_sample(job)
         except Fault as fault:
             return Ran(fault=fault.args)
+        except NotHere as error:
+            return Ran(obstacle=str(error))
         except (torch.OutOfMemoryError, MemoryError):
             return Ran(obstacle=f"there is too little memory on {self.device}")
         except torch.AcceleratorError as error:
@@ -128,19 +146,21 @@ class Runner:
     def _run_whole(self, call: Call, runs: int) -> Ran:
         call = replace(call, storages=[storage.to(self.device) for storage in call.storages])
         start = time.perf_counter()
-        first = self._call(call, 0)
-        ran = Ran([x.detach().to("cpu", copy=True) for x in first], seconds=time.perf_counter() - start)
-        del first
+        ran = Ran(self._call(call, 0), seconds=time.perf_counter() - start)
         start = time.perf_counter()
         for turn in range(1, runs if call.effects else max(runs, 2)):
             if turn >= len(GARBAGE) and time.perf_counter() - start > _SECONDS_OF_REPEATS:
                 break
-            later = [x.detach().to("cpu", copy=True) for x in self._call(call, turn % len(GARBAGE))]
+            later = self._call(call, turn % len(GARBAGE))
             if call.effects is None:
                 _find_unwritten(ran.results, later)
-            elif len(ran.deviations) < _MOST_DEVIATIONS and not all(map(_has_same_bits, ran.results, later)):
+            elif len(ran.deviations) < _MOST_DEVIATIONS and _deviates(ran.results, later):
                 is_fresh = turn < len(GARBAGE)
-                cause = "when new memory held other garbage" if is_fresh else f"in run {turn + 1} of the same case"
+                cause = (
+                    "when new memory held other garbage"
+                    if is_fresh
+                    else f"in run {turn + 1} of the same case"
+                )
                 ran.deviations.append((later, cause))
         return ran
 
@@ -151,26 +171,37 @@ class Runner:
         drawing = Drawing(sample.draws, far=self.device)
         signature, tensors = self._inputs.make(sample.sizes, drawing, sample.seed)
         effects = sample.foreseen.effects
-        for (shape, dtype), tile in zip(effects.upstream_forms() if effects else (), sample.upstream, strict=True):
-            tensors.append(laid_out(repeated(tile.to(dtype), shape, self.device), sample.upstream_layout))
+        for (shape, dtype), tile in zip(
+            effects.upstream_forms() if effects else (), sample.upstream, strict=True
+        ):
+            tensors.append(
+                laid_out(repeated(tile.to(dtype), shape, self.device), sample.upstream_layout)
+            )
         call = Call.of(signature, effects, tensors)
         del tensors
-        forms = [[own[1:3] for own in each.layouts[: len(signature.names)]] for each in (call, sample.foreseen)]
+        forms = [
+            [own[1:3] for own in each.layouts[: len(signature.names)]]
+            for each in (call, sample.foreseen)
+        ]
         if signature != sample.foreseen.signature or forms[0] != forms[1]:
-            return Ran(obstacle="inputs gives other shapes or numbers for each draw, and it is too large to judge whole")
+            return Ran(
+                obstacle="its shapes or numbers depend on the draws, and it is too large for that"
+            )
         call.storages = [storage.to(self.device) for storage in call.storages]
         given = call.tensors()
         sources = [cut(given[index], *box) for index, *box in sample.sources]
         start = time.perf_counter()
-        results = self._call(call, 0)
-        windows = [cut(results[index], *box) for index, *box in sample.windows] if effects else []
+        wanted = sample.windows if effects else []
+        windows = self._call(call, 0, lambda results: [cut(results[i], *box) for i, *box in wanted])
         return Ran(windows, sources=sources, seconds=time.perf_counter() - start)
 
-    def _call(self, call: Call, garbage: int) -> list[torch.Tensor]:
-        """One run's results, in the order that `Effects` has them."""
+    def _call(self, call: Call, garbage: int, take: Take = _whole) -> list[torch.Tensor]:
+        """One run's results. They are read as soon as the caller's stream allows."""
         memory = GuardedMemory(self.device, garbage)
         names = call.names()
-        owners = {own.storage: name for own, name in reversed([*zip(call.layouts, names, strict=True)])}
+        owners = {
+            own.storage: name for own, name in reversed([*zip(call.layouts, names, strict=True)])
+        }
         storages = [memory.copy_of(storage, owners[i]) for i, storage in enumerate(call.storages)]
         tensors = call.tensors(storages)
         writable = self._writable(call)
@@ -179,26 +210,37 @@ class Runner:
             if own.requires_grad and index in writable:
                 leaves[index] = tensors[index].new_zeros(()).expand(own.shape).requires_grad_()
                 with torch.enable_grad():
-                    tensors[index] = Argument.apply(leaves[index], [tensors[index]])  # type: ignore[no-untyped-call]
+                    tensors[index] = Argument.apply(leaves[index], [tensors[index]])
             elif own.requires_grad:
                 leaves[index] = tensors[index].requires_grad_()
         try:
-            with memory, torch.enable_grad():
+            with memory, torch.set_grad_enabled(bool(leaves)):
                 results = self._forward_and_backward(call, tensors, leaves)
-        except (Fault, torch.OutOfMemoryError, MemoryError):
+        except (Fault, NotHere, torch.OutOfMemoryError, MemoryError):
             raise
         except Exception as error:
             raise _fault_from(error) from None
-        memory.check_bands()
-        _find_modified(call, storages, writable)
-        return results
+        # Each wait is slow on a GPU that other processes use too, so one look serves most runs.
+        changes = [_differs(*pair) for pair in zip(call.storages, storages, strict=True)]
+        *changed, has_strayed = torch.stack([*changes, memory.has_changed_bands()]).tolist()
+        if has_strayed:
+            memory.check_bands()
+        for place in itertools.compress(itertools.count(), changed):
+            _find_modified(call, place, storages[place], writable)
+        taken = take(results)
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+        return taken
 
     def _writable(self, call: Call) -> set[int]:
         if call.effects is None:
             return set(range(len(call.layouts)))
         upstream = ["grad"] * len(call.effects.differentiable)
         positions = [*call.signature.positions, *upstream]
-        return {*call.effects.updated, *(i for i, at in enumerate(positions) if at in self._may_modify)}
+        return {
+            *call.effects.updated,
+            *(i for i, at in enumerate(positions) if at in self._may_modify),
+        }
 
     def _forward_and_backward(
         self, call: Call, tensors: list[torch.Tensor], leaves: dict[int, torch.Tensor]
@@ -219,61 +261,96 @@ class Runner:
         # The backward pass may reuse the memory of a result or of an argument.
         results = [x.detach().clone() for x in results]
         pairs = zip(effects.differentiable, tensors[len(call.signature.names) :], strict=True)
-        flowing = [(returned[index], grad) for index, grad in pairs if returned[index].requires_grad]
+        flowing = [
+            (returned[index], grad) for index, grad in pairs if returned[index].requires_grad
+        ]
         if not flowing:
             trained = call.signature.names[effects.trained[0]]
-            raise Fault("mismatch", f"{trained} requires a gradient, but no result of the subject's has a backward pass")
+            raise Fault(
+                "mismatch",
+                f"{trained} requires a gradient, but no result has a backward pass",
+            )
         outputs, upstream = map(list, zip(*flowing, strict=True))
-        return [*results, *_gradients(outputs, upstream, [leaves[index] for index in effects.trained])]
+        return [
+            *results,
+            *_gradients(outputs, upstream, [leaves[index] for index in effects.trained]),
+        ]
 
 
-def _gradients(outputs: list[Any], upstream: list[Any], leaves: list[torch.Tensor]) -> list[torch.Tensor]:
-    return [*torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)] if outputs else []
+def _gradients(
+    outputs: list[Any], upstream: list[Any], leaves: list[torch.Tensor]
+) -> list[torch.Tensor]:
+    return (
+        [*torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)] if outputs else []
+    )
 
 
 def _fault_from(error: Exception) -> Fault:
     text = explain(error)
-    for words, kind in (("illegal memory access", "out_of_bounds"), ("misaligned address", "misaligned")):
+    for words, kind in (
+        ("illegal memory access", "out_of_bounds"),
+        ("misaligned address", "misaligned"),
+    ):
         if words in text:
-            return Fault(kind, f"the GPU reported {'an' if kind == 'out_of_bounds' else 'a'} {words}")
+            return Fault(
+                kind, f"the GPU reported {'an' if kind == 'out_of_bounds' else 'a'} {words}"
+            )
     kinds = {"CompilationError": "compile_error", "OutOfResources": "invalid_launch"}
     return Fault(kinds.get(type(error).__name__, "crash"), f"it raised {text}")
 
 
 def _compare_forms(returned: list[Any], expected: Sequence[Any]) -> None:
     if len(returned) != len(expected):
-        raise Fault("mismatch", f"it returned {len(returned)} results, and the reference {len(expected)}")
+        raise Fault(
+            "mismatch", f"it returned {len(returned)} results, and the reference {len(expected)}"
+        )
     for index, (got, wanted) in enumerate(zip(returned, expected, strict=True)):
         own = (tuple(got.shape), got.dtype) if isinstance(got, torch.Tensor) else got
         if own != wanted:
             shown = [describe(*x) if isinstance(x, tuple) else repr(x) for x in (wanted, own)]
-            raise Fault("mismatch", f"{result_name(index, len(expected))}: expected {shown[0]}, got {shown[1]}")
+            raise Fault(
+                "mismatch",
+                f"{result_name(index, len(expected))}: expected {shown[0]}, got {shown[1]}",
+            )
 
 
-def _has_same_bits(one: torch.Tensor, other: torch.Tensor) -> bool:
-    return torch.equal(bytes_of(one), bytes_of(other))
+def _differs(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    pair = [bytes_of(one), bytes_of(other)]
+    # Whole words compare several times as fast.
+    if all(len(x) % 8 == 0 and x.storage_offset() % 8 == 0 for x in pair):
+        pair = [x.view(torch.int64) for x in pair]
+    return (pair[0] != pair[1]).any()
 
 
-def _find_modified(call: Call, storages: list[torch.Tensor], writable: set[int]) -> None:
+def _deviates(first: list[torch.Tensor], later: list[torch.Tensor]) -> bool:
+    return any(map(_differs, first, later))
+
+
+def _find_modified(call: Call, place: int, after: torch.Tensor, writable: set[int]) -> None:
+    """For a storage that has changed."""
     names = call.names()
-    for place, (before, after) in enumerate(zip(call.storages, storages, strict=True)):
-        if torch.equal(before, after):
-            continue
-        owners = [index for index, own in enumerate(call.layouts) if own.storage == place]
-        free = [call.layouts[index] for index in owners if index in writable]
-        if any(own.within(after).is_contiguous() and own.within(after).nbytes == len(after) for own in free):
-            continue
-        before = before.clone()
-        for own in free:
-            # Elements that share an address cannot be copied to.
-            distinct = own._replace(shape=tuple(n if s else min(n, 1) for n, s in zip(own.shape, own.strides, strict=True)))
-            distinct.within(before).copy_(distinct.within(after))
-        for index in owners:
-            old, new = (call.layouts[index].within(memory) for memory in (before, after))
-            if not _has_same_bits(old, new):
-                raise Fault("input_modified", f"it changed {names[index]}, which the reference does not")
-        if not torch.equal(before, after):
-            raise Fault("out_of_bounds", f"it wrote to memory that lies between the elements of {names[owners[0]]}")
+    owners = [index for index, own in enumerate(call.layouts) if own.storage == place]
+    free = [call.layouts[index].within(after) for index in owners if index in writable]
+    if any(x.is_contiguous() and x.nbytes == len(after) for x in free):
+        return
+    before = call.storages[place].clone()
+    for own in (call.layouts[index] for index in owners if index in writable):
+        # Elements that share an address cannot be copied to.
+        extents = (
+            n if stride else min(n, 1) for n, stride in zip(own.shape, own.strides, strict=True)
+        )
+        distinct = own._replace(shape=(*extents,))
+        distinct.within(before).copy_(distinct.within(after))
+    for index in owners:
+        if _differs(call.layouts[index].within(before), call.layouts[index].within(after)):
+            raise Fault(
+                "input_modified", f"it changed {names[index]}, which the reference does not"
+            )
+    if _differs(before, after):
+        raise Fault(
+            "out_of_bounds",
+            f"it wrote to memory that lies between the elements of {names[owners[0]]}",
+        )
 
 
 def _find_unwritten(poisoned: list[torch.Tensor], later: list[torch.Tensor]) -> None:
@@ -285,4 +362,7 @@ def _find_unwritten(poisoned: list[torch.Tensor], later: list[torch.Tensor]) -> 
         places = ((one.view(word) == bits) & (other.view(word) != bits)).nonzero()
         if len(places):
             name = f"{result_name(index, len(poisoned))}{places[0].tolist()}"
-            raise Fault("unwritten_output", f"{name} was never written ({len(places)} of {one.numel()} elements)")
+            raise Fault(
+                "unwritten_output",
+                f"{name} was never written ({len(places)} of {one.numel()} elements)",
+            )

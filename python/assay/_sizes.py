@@ -83,7 +83,9 @@ def settings_of(options: Mapping[str, list[Any]]) -> tuple[list[dict[str, Any]],
         # The multiples of a large prime visit every setting, in no order.
         for turn in itertools.takewhile(lambda _: len(chosen) < MOST_SETTINGS, itertools.count()):
             number = turn * 2654435761 % total
-            chosen[tuple(number // math.prod(lengths[:i]) % n for i, n in enumerate(lengths))] = None
+            chosen[tuple(number // math.prod(lengths[:i]) % n for i, n in enumerate(lengths))] = (
+                None
+            )
         picks = list(chosen)
     settings = [
         {name: values[i] for (name, values), i in zip(options.items(), pick, strict=True)}

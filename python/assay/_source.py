@@ -21,7 +21,11 @@ def name_of(subject: Any) -> str:
     while isinstance(subject, functools.partial):
         subject = subject.func
     owner = getattr(subject, "__self__", None)
-    return owner.__name__ if isinstance(owner, type) else getattr(subject, "__name__", type(subject).__name__)
+    return (
+        owner.__name__
+        if isinstance(owner, type)
+        else getattr(subject, "__name__", type(subject).__name__)
+    )
 
 
 def _parts_of(thing: Any) -> list[Any]:
@@ -37,7 +41,12 @@ def _parts_of(thing: Any) -> list[Any]:
         used = [thing.__globals__.get(name) for name in names]
         used += [cell.cell_contents for cell in thing.__closure__ or () if cell != types.CellType()]
         modules = [vars(x) for x in used if isinstance(x, types.ModuleType)]
-        used += [module.get(name) for module in modules if not is_machinery(module.get("__file__") or "<frozen") for name in names]
+        used += [
+            module.get(name)
+            for module in modules
+            if not is_machinery(module.get("__file__") or "<frozen")
+            for name in names
+        ]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *used]
     if isinstance(thing, type):
         return [vars(thing).get(name) for name in ("forward", "backward", "__call__")]
@@ -47,7 +56,11 @@ def _parts_of(thing: Any) -> list[Any]:
         return [getattr(thing, name, None) for name in ("__func__", "__self__", "func", "keywords")]
     # Triton keeps a kernel's function and an autotuner's settings under these names.
     is_tritons = type(thing).__module__.startswith("triton")
-    return [vars(thing).get(name) for name in ("fn", "configs", "kwargs", "value")] if is_tritons and hasattr(thing, "__dict__") else []
+    return (
+        [vars(thing).get(name) for name in ("fn", "configs", "kwargs", "value")]
+        if is_tritons and hasattr(thing, "__dict__")
+        else []
+    )
 
 
 def _names_in(code: types.CodeType) -> list[str]:

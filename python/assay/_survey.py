@@ -41,7 +41,9 @@ class Slot:
         return shape[len(shape) - rank :], draw.ends
 
 
-def slots_of(base: Sighting, others: Mapping[str, Sighting], taken: Sequence[str] = ()) -> list[Slot]:
+def slots_of(
+    base: Sighting, others: Mapping[str, Sighting], taken: Sequence[str] = ()
+) -> list[Slot]:
     """`others` has, for each size, the sighting in which that one differs from the base."""
     fullest = max([base, *others.values()], key=lambda sighting: len(sighting.draws))
     slots: list[Slot] = []
@@ -53,7 +55,15 @@ def slots_of(base: Sighting, others: Mapping[str, Sighting], taken: Sequence[str
         while name in [*taken, *(slot.name for slot in slots)]:
             name = f"{wanted} (draw {index + 1})" if name == wanted else f"{name}'"
         axes = tuple(_axis(base, others, index, draw, dim) for dim in range(len(draw.shape)))
-        slots.append(Slot(name, draw.kind, name_of(dtypes.pop() if is_narrowed else draw.dtype), axes, draw.ends))
+        slots.append(
+            Slot(
+                name,
+                draw.kind,
+                name_of(dtypes.pop() if is_narrowed else draw.dtype),
+                axes,
+                draw.ends,
+            )
+        )
     return slots
 
 

@@ -1,4 +1,4 @@
-"""Starts the command `assay`. It is apart from the module, whose import of PyTorch takes seconds."""
+"""Starts the command. This is apart from the module, whose import of PyTorch takes seconds."""
 
 import os
 import signal
@@ -11,4 +11,4 @@ def main() -> None:
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])

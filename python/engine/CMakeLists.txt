@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(assay_engine NB_SUPPRESS_WARNINGS NOMINSIZE
+nanobind_add_module(assay_engine NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
   cost_model.cpp listed_domain.cpp module.cpp python_subject.cpp records.cpp traced_reference.cpp)
 target_link_libraries(assay_engine PRIVATE assay_app assay_options)
 # Other modules in the process may hold other builds of the same libraries.

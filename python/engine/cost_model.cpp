@@ -3,14 +3,35 @@
 #include <algorithm>
 #include <cmath>
 
-#include "properties/subjects/program/survey.h"
-
 namespace assay::python {
 namespace {
 
 double at_least_one(int64_t size) { return static_cast<double>(std::max<int64_t>(size, 1)); }
 
+double steps_of(const tensor::Program& program, tensor::ValueId value) {
+  // Both the oracle and a kernel do about this many products in the time of one other operation.
+  constexpr double kProductsPerStep = 16;
+  const tensor::Operation& operation = program.operation_of(value);
+  if (operation.is_view() || operation.is<tensor::Constant>()) return 0;
+  if (const auto* composite = operation.as<tensor::Composite>()) return python::steps_of(*composite->body);
+  const auto elements = static_cast<double>(program.type_of(value).elements());
+  double read = 0;
+  for (const tensor::ValueId operand : operation.operands)
+    read = std::max(read, static_cast<double>(program.type_of(operand).elements()));
+  const auto* dot = operation.as<tensor::DotGeneral>();
+  if (dot == nullptr) return std::max(elements, read);
+  const int64_t terms = product_of(program.operand_type(value, 0).axes_named(dot->contract.left));
+  return read + elements * (1 + static_cast<double>(terms) / kProductsPerStep);
+}
+
 }  // namespace
+
+double steps_of(const tensor::Program& program) {
+  double total = 0;
+  for (tensor::ValueId value = 0; value < program.value_count(); ++value)
+    total += steps_of(program, value);
+  return total;
+}
 
 CostModel::CostModel(const Sizes& base, const Sizes& others, const ProgramAt& program_at)
     : base_(base), others_(others) {
@@ -41,7 +62,7 @@ CostModel::Measures CostModel::steps_in(const tensor::Program& program, bool tel
     const tensor::Operation& operation = program.operation_of(value);
     if (operation.is_view() || operation.is<tensor::Constant>()) continue;
     const std::string name(mnemonic(operation));
-    measures[{name, tells_repeats_apart ? seen[name]++ : 0}] += estimate_steps(program, value);
+    measures[{name, tells_repeats_apart ? seen[name]++ : 0}] += steps_of(program, value);
   }
   return measures;
 }

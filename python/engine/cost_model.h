@@ -5,6 +5,9 @@
 
 namespace assay::python {
 
+/// Roughly the elements that its operations step over. Views and constants cost nothing.
+double steps_of(const tensor::Program& program);
+
 /// Estimates the size of a reference's program at any sizes, from a few traces. The generators weigh
 /// many more sizes than they choose, and could not afford a trace of each. No verdict depends on an
 /// estimate.
@@ -15,7 +18,7 @@ class CostModel {
   /// `others` has a second value for each size that varies.
   CostModel(const Sizes& base, const Sizes& others, const ProgramAt& program_at);
 
-  /// The elements that its operations compute, and those in its largest parameter or output.
+  /// As steps_of() has them, and the elements in its largest parameter or output.
   double steps(const Sizes& sizes) const;
   double largest_buffer(const Sizes& sizes) const;
 

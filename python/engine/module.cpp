@@ -162,6 +162,7 @@ std::shared_ptr<const Subject> subject_from(nb::handle request, Processor proces
       signature_from(request, usage), dtype_named(field<std::string>(request, "dtype")), harness,
       domain, field<Sizes>(request, "typical"), field<Sizes>(request, "others"));
   const SubjectInfo info{.target = std::string(kPythonPrefix) + field<std::string>(request, "target"),
+                         .name = field<std::string>(request, "name"),
                          .kind = "python",
                          .source_digest = field<std::string>(request, "source_digest"),
                          .unchecked = field<std::vector<std::string>>(request, "unchecked")};
@@ -174,6 +175,7 @@ CheckOptions options_from(nb::handle request, const Subject& subject) {
       .cases = field<int64_t>(request, "cases"),
       .default_steps = field<std::optional<double>>(request, "steps"),
       .most_elements = field<std::optional<int64_t>>(request, "max_elements"),
+      .most_stress_steps = field<double>(request, "most_stress_steps"),
       .most_large_steps = field<double>(request, "most_large_steps"),
       .validates = true,
       .shrink_limit = std::chrono::duration<double>(field<double>(request, "shrink_seconds"))};

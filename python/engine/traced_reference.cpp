@@ -83,7 +83,10 @@ double TracedReference::work(const Sizes& sizes) const {
 
 double TracedReference::oracle_steps(const Sizes& sizes) const {
   const std::shared_ptr<const Reference> traced = traced_at(sizes);
-  return traced ? traced->oracle_steps({}) : HUGE_VAL;
+  if (!traced) return HUGE_VAL;
+  constexpr double kStepsPerOperation = 64;
+  const std::shared_ptr<const tensor::Program> own = traced->program({});
+  return steps_of(*own) + kStepsPerOperation * own->value_count();
 }
 
 std::pair<std::shared_ptr<const Reference>, OpCall> TracedReference::posed(

@@ -182,9 +182,13 @@ double ProgramReference::oracle_steps(const Sizes& sizes) const {
 Problem ProgramReference::problem_for(const Resolved& resolved, const OpCall& call,
                                       const KernelContract& contract) const {
   const auto& [program, registry] = resolved;
+  std::vector<BufferDesc> results = results_of(program);
+  for (BufferDesc& result : results) {
+    if (contract.has_written_all && size_of(result.dtype) == 1) result.role = BufferRole::accumulator;
+  }
   return {program,
           Problem::inputs_of(program, call),
-          results_of(program),
+          std::move(results),
           {lower::signatures_in(registry), contract.depth_of, contract},
           call.has_random_values};
 }

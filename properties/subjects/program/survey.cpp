@@ -104,24 +104,23 @@ void mark_binned_inputs(const ParsedProgram& parsed, OpSignature& op) {
   }
 }
 
-double estimate_steps(const tensor::Program& program, ValueId value) {
-  const Operation& operation = program.operation_of(value);
-  if (const auto* composite = operation.as<Composite>()) return estimate_steps(*composite->body);
-  if (const auto* scan = operation.as<Scan>())
-    return static_cast<double>(scan->length) * estimate_steps(*scan->body);
-  const auto elements = static_cast<double>(program.type_of(value).elements());
-  const auto* dot = operation.as<DotGeneral>();
-  if (dot == nullptr) return elements;
-  const int64_t terms = product_of(program.operand_type(value, 0).axes_named(dot->contract.left));
-  return elements * (1 + static_cast<double>(terms));
-}
-
 double estimate_steps(const tensor::Program& program) {
   // What a launch costs, however small.
   constexpr double kLaunch = 64;
   double total = 0;
-  for (ValueId value = 0; value < program.value_count(); ++value)
-    total += kLaunch + estimate_steps(program, value);
+  for (ValueId value = 0; value < program.value_count(); ++value) {
+    const Operation& operation = program.operation_of(value);
+    auto steps = static_cast<double>(program.type_of(value).elements());
+    if (const auto* dot = operation.as<DotGeneral>()) {
+      steps *= 1 + static_cast<double>(
+                       product_of(program.operand_type(value, 0).axes_named(dot->contract.left)));
+    } else if (const auto* composite = operation.as<Composite>()) {
+      steps = estimate_steps(*composite->body);
+    } else if (const auto* scan = operation.as<Scan>()) {
+      steps = static_cast<double>(scan->length) * estimate_steps(*scan->body);
+    }
+    total += kLaunch + steps;
+  }
   return total;
 }
 

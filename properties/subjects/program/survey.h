@@ -21,8 +21,6 @@ void mark_binned_inputs(const tensor::ParsedProgram& parsed, OpSignature& op);
 
 /// Roughly the elements that its operations step over, with every trip of every scan.
 double estimate_steps(const tensor::Program& program);
-/// The same for the one operation that gives this value.
-double estimate_steps(const tensor::Program& program, tensor::ValueId value);
 
 /// Of the operations that an output depends on, that run, and that have elements. A comparison
 /// counts under the dtype that it compares.

@@ -50,10 +50,14 @@ class Traced(torch.Tensor):
 
     @classmethod
     def _blank(
-        cls, shape: Sequence[int], strides: Sequence[int] | None, offset: int | None, dtype: torch.dtype
+        cls,
+        shape: Sequence[int],
+        strides: Sequence[int] | None,
+        offset: int | None,
+        dtype: torch.dtype,
     ) -> Traced:
         tensor: Traced = torch.Tensor._make_wrapper_subclass(
-            cls, shape, strides, offset, dtype=dtype, device="cpu"
+            cls, shape, strides, offset, dtype=dtype, device=torch.device("cpu")
         )
         # Compiled code would otherwise follow a null pointer.
         torch._C._set_throw_on_mutable_data_ptr(tensor)
@@ -90,7 +94,7 @@ class Traced(torch.Tensor):
     def data_ptr(self) -> int:
         raise Untranslatable("a kernel that is not one of PyTorch's ops")
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> Any:
         return f"traced({self.dtype}, {list(self.shape)})"
 
     @classmethod

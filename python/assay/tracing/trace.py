@@ -65,7 +65,7 @@ def trace(
     tracer = Tracer()
     phase = "the reference"
     try:
-        with tracer.tracing():
+        with torch.set_grad_enabled(any(x.requires_grad for x in tensors)), tracer.tracing():
             call = _Call(tracer, tensors)
             returned = returned_by(signature.call(reference, call.arguments))
             phase = "the reference's backward pass"
@@ -97,7 +97,7 @@ class _Call:
             if x.requires_grad
         }
         self.arguments = [
-            Argument.apply(self._leaves[index], [x]) if index in self._leaves else x  # type: ignore[no-untyped-call]
+            Argument.apply(self._leaves[index], [x]) if index in self._leaves else x
             for index, x in enumerate(self._plain)
         ]
 
@@ -112,15 +112,21 @@ class _Call:
         labels += [names[index] for index in updated]
         values += [self._plain[index].read() for index in updated]
         differentiable = [
-            index for index, x in enumerate(returned) if self._leaves and getattr(x, "requires_grad", False)
+            index
+            for index, x in enumerate(returned)
+            if self._leaves and getattr(x, "requires_grad", False)
         ]
         trained = list(self._leaves) if differentiable else []
         labels += [f"{names[index]}.grad" for index in trained]
         values += self._gradients([returned[index] for index in differentiable])
-        returns = [(tuple(x.shape), x.dtype) if isinstance(x, torch.Tensor) else x for x in returned]
+        returns = [
+            (tuple(x.shape), x.dtype) if isinstance(x, torch.Tensor) else x for x in returned
+        ]
         if not values:
             raise NoResults
-        return Effects((*returns,), (*updated,), (*trained,), (*differentiable,), (*labels,)), values
+        return Effects(
+            (*returns,), (*updated,), (*trained,), (*differentiable,), (*labels,)
+        ), values
 
     def _gradients(self, outputs: list[torch.Tensor]) -> list[Value]:
         if not outputs:

@@ -18,8 +18,9 @@ from assay.tracing.views import VIEWS, strided
 
 #: A program may have 100,000 operations, and an op becomes a few of those.
 MOST_OPS = 30_000
-_READERS = {
+_READERS: dict[str, Any] = {
     "_local_scalar_dense": torch.Tensor.item,
+    "prims.item": torch.Tensor.item,
     "lift": lambda x: x,
     "equal": torch.equal,
     "nonzero": torch.nonzero,
@@ -27,6 +28,7 @@ _READERS = {
     "bincount": torch.bincount,
     "_unique2": torch._unique2,
 }
+_TABLES: dict[str, dict[str, Any]] = {"rules": RULES, "views": VIEWS, "readers": _READERS}
 
 
 @cache
@@ -34,7 +36,7 @@ def _name_in(func: Any, table: str) -> str | None:
     """The name under which a table has the op, or the op that it does in place."""
     name = func._schema.name.partition("::")[2]
     plain = name.removesuffix("_") if not name.endswith("__") else name.replace("__i", "__", 1)
-    keys = {"rules": RULES, "views": VIEWS, "readers": _READERS}[table]
+    keys = _TABLES[table]
     tried = [f"{func.namespace}.{plain}", f"{plain}.{func._overloadname}", plain]
     is_known = func.namespace in ("aten", "prims")
     return next((key for key in tried if key in keys and is_known), None)
@@ -44,6 +46,16 @@ def _name_in(func: Any, table: str) -> str | None:
 def _is_in_place(func: Any) -> bool:
     arguments = func._schema.arguments
     return bool(arguments and arguments[0].alias_info and arguments[0].alias_info.is_write)
+
+
+class _WithoutAutocast(OnHost):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # It would leave tensors that claim to be on the CPU as they are.
+        if torch.is_autocast_enabled("cuda"):
+            raise Untranslatable(
+                "autocast on cuda: turn it on in the subject alone, and write the casts out"
+            )
+        return super().__torch_function__(func, types, args, kwargs)
 
 
 class Tracer(DispatchMode):
@@ -58,8 +70,8 @@ class Tracer(DispatchMode):
     @contextmanager
     def tracing(self) -> Iterator[None]:
         # Autograd then replays a view's own op, where it would use as_strided.
-        replaying = torch.autograd._force_original_view_tracking(True)
-        with torch.enable_grad(), replaying, sdpa_kernel(SDPBackend.MATH), OnHost(), self:
+        replaying = torch.autograd.grad_mode._force_original_view_tracking(True)
+        with replaying, sdpa_kernel(SDPBackend.MATH), _WithoutAutocast(), self:
             yield
 
     def traced(self, tensor: torch.Tensor) -> Traced:
@@ -129,7 +141,9 @@ class Tracer(DispatchMode):
         with torch._C._DisableTorchDispatch():
             blank = torch.empty(1 << 56, dtype=x.dtype, device="meta")
             try:
-                like = func(blank.as_strided(x.shape, x.stride(), x.storage_offset()), *rest, **kwargs)
+                like = func(
+                    blank.as_strided(x.shape, x.stride(), x.storage_offset()), *rest, **kwargs
+                )
             except RuntimeError:
                 # The real tensor may have other strides than this one, and allow the view.
                 like = func(torch.empty(x.shape, dtype=x.dtype, device="meta"), *rest, **kwargs)
@@ -161,7 +175,9 @@ class Tracer(DispatchMode):
         result = reader(*map(self._real, args), **kwargs)
         if isinstance(result, tuple):
             return tuple(map(self.traced, result))
-        return self.traced(result) if isinstance(result, torch.Tensor) and not keeps_real else result
+        return (
+            self.traced(result) if isinstance(result, torch.Tensor) and not keeps_real else result
+        )
 
     def _without_masks(self, name: str, args: Any) -> Any:
         """A mask among the indices becomes its positions, unless one number is put through it."""

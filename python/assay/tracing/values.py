@@ -125,7 +125,9 @@ class Value:
         long = [dim for dim in order if self.shape[dim] != 1]
         if long == sorted(long):
             return self.reshape(shape)
-        return self.moved(f"reshape(transpose({{0}}, to={names(order)}), to={axes((*shape,))})", shape)
+        return self.moved(
+            f"reshape(transpose({{0}}, to={names(order)}), to={axes((*shape,))})", shape
+        )
 
     def expand(self, shape: Sequence[int]) -> Value:
         shape = tuple(shape)
@@ -140,7 +142,9 @@ class Value:
         length = len(range(start, stop, step))
         if length == self.shape[dim]:
             return self
-        code = f"slice({{0}}, axis={axis(dim)}, start={start}, stop={max(start, stop)}, step={step})"
+        code = (
+            f"slice({{0}}, axis={axis(dim)}, start={start}, stop={max(start, stop)}, step={step})"
+        )
         return self.moved(code, replaced(self.shape, dim, length))
 
     def labelled(self, dtype: torch.dtype) -> Value:
@@ -302,7 +306,9 @@ def function(name: str, x: Value | Number) -> Value:
 def compare(name: str, a: Value | Number, b: Value | Number) -> Value:
     dtype = promoted((a, b))
     # PyTorch rounds a number to the half that it is compared with.
-    rounded = [x if isinstance(x, Value) or dtype not in HALVES else full((), x, dtype) for x in (a, b)]
+    rounded = [
+        x if isinstance(x, Value) or dtype not in HALVES else full((), x, dtype) for x in (a, b)
+    ]
     left, right = _common(rounded, dtype)
     node = Node(f"{name}({{0}}, {{1}})", [left.node, right.node])
     node.widths = frozenset()
@@ -353,7 +359,7 @@ def windows(x: Value, dim: int, size: int, stride: int, dilation: int = 1) -> Va
 
 def reduced(name: str, x: Value, dims: Sequence[int], keeps_dims: bool = True) -> Value:
     """`name` is "sum", "mean", "max" or "min"."""
-    if not dims:
+    if not dims or not x.shape:
         return x
     shape = [1 if d in dims else n for d, n in enumerate(x.shape) if keeps_dims or d not in dims]
     code = f"reduce_{name}({{0}}, over={names(sorted(dims))})"
@@ -370,7 +376,10 @@ def product(
         )
     own = ", ".join(f"b{dim}={extent}" for dim, extent in enumerate(b.shape))
     right = b.apply(f"reshape({{0}}, to=[{own}])")
-    pairs = [", ".join(f"{axis(i)}:b{j}" for i, j in each) for each in (contract, zip(batch, batch, strict=True))]
+    pairs = [
+        ", ".join(f"{axis(i)}:b{j}" for i, j in each)
+        for each in (contract, zip(batch, batch, strict=True))
+    ]
     shape = [a.shape[dim] for dim in batch]
     for side, x in enumerate((a, b)):
         used = {*batch, *(pair[side] for pair in contract)}

@@ -145,7 +145,9 @@ def strided(like: torch.Tensor, x: Traced) -> View:
     shape, strides = x.shared.value.shape, x.shared.strides
     order = sorted(range(len(shape)), key=lambda dim: -strides[dim])
     for place, dim in enumerate(order):
-        if shape[dim] > 1 and strides[dim] != math.prod(shape[inner] for inner in order[place + 1 :]):
+        if shape[dim] > 1 and strides[dim] != math.prod(
+            shape[inner] for inner in order[place + 1 :]
+        ):
             raise Untranslatable("of a tensor that is not dense")
     wanted = tuple(like.shape)
     places = full(wanted, int(like.storage_offset()), torch.int64)

@@ -21,13 +21,14 @@ from assay.workers.shipping import Shipment, pack
 
 @cache
 def _server(owner: int) -> tuple[socket.socket, subprocess.Popen[bytes]]:
-    """One for each process. It ends when that does, and spares each worker the import of PyTorch."""
+    """One for each process. It ends with that, and spares each worker the import of PyTorch."""
     ours, theirs = socket.socketpair()
     with theirs:
-        start = f"import sys; sys.path[:] = {sys.path!r}; from assay.workers.serving import main; main()"
+        start = "from assay.workers.serving import main; main()"
         process = subprocess.Popen(
             [sys.executable, "-c", start, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )
@@ -39,7 +40,9 @@ class _Worker:
         self.channel, channel = Pipe()
         self._status, status = Pipe()
         with channel, status:
-            socket.send_fds(_server(os.getpid())[0], [b"w"], [channel.fileno(), status.fileno(), 1, 2])
+            socket.send_fds(
+                _server(os.getpid())[0], [b"w"], [channel.fileno(), status.fileno(), 1, 2]
+            )
         self._id: int = self._status.recv()
         self.channel.send_bytes(shipment)
 

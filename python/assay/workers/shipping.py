@@ -14,14 +14,22 @@ from typing import Any
 
 import cloudpickle
 import torch
+from torch._library.custom_ops import CustomOpDef
 
 from assay._dtypes import bytes_of
 from assay._frames import is_installed
+from assay.workers.custom_ops import CustomOps
 
 #: The switches of PyTorch's that change which kernels run, each as an owner's path and a name.
 _SWITCHES = [
-    *(("backends.cuda.matmul", name) for name in ("allow_tf32", "fp32_precision", "allow_fp16_accumulation")),
-    *(("backends.cuda.matmul", f"allow_{half}_reduced_precision_reduction") for half in ("fp16", "bf16")),
+    *(
+        ("backends.cuda.matmul", name)
+        for name in ("allow_tf32", "fp32_precision", "allow_fp16_accumulation")
+    ),
+    *(
+        ("backends.cuda.matmul", f"allow_{half}_reduced_precision_reduction")
+        for half in ("fp16", "bf16")
+    ),
     *(("backends.cudnn", name) for name in ("enabled", "benchmark", "deterministic", "allow_tf32")),
     ("backends.cudnn.conv", "fp32_precision"),
 ]
@@ -65,9 +73,14 @@ class _SubjectPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-            return attrgetter(str(thing)), (_Ops(),)
+            return attrgetter(str(thing)), (torch.ops,)
+        if isinstance(thing, torch._ops._OpNamespace):
+            return attrgetter(thing.name), (torch.ops,)
+        # cloudpickle takes only plain modules, and PyTorch's settings are not those.
+        if isinstance(thing, types.ModuleType) and sys.modules.get(thing.__name__) is thing:
+            return importlib.import_module, (thing.__name__,)
         is_kernel = type(thing).__module__.startswith("triton.runtime") and hasattr(thing, "fn")
-        if not is_kernel and not isinstance(thing, torch.library.CustomOpDef):
+        if not is_kernel and not isinstance(thing, CustomOpDef):
             return super().reducer_override(thing)
         function = thing if is_kernel else thing._init_fn
         while hasattr(function, "fn"):
@@ -79,11 +92,6 @@ class _SubjectPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return NotImplemented
         names = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
         return _jit, (thing.fn, {name: getattr(thing, name) for name in names})
-
-
-class _Ops:
-    def __reduce__(self) -> Any:
-        return _global, ("torch", "ops")
 
 
 def _pack_subject(thing: Any) -> bytes:
@@ -104,7 +112,10 @@ def _settings_in(module: types.ModuleType) -> bytes:
     """The globals that a test may have changed since the module was imported."""
     kept = {}
     for name, value in vars(module).items():
-        is_replaced = isinstance(value, types.FunctionType) and (value.__module__, value.__qualname__) != (module.__name__, name)
+        is_replaced = isinstance(value, types.FunctionType) and (
+            value.__module__,
+            value.__qualname__,
+        ) != (module.__name__, name)
         if not name.startswith("__") and (_is_plain(value) or is_replaced):
             # One that cannot be sent is made again by the import.
             with contextlib.suppress(pickle.PicklingError, TypeError):
@@ -119,7 +130,11 @@ class _Finder:
         self._files = files
 
     def find_spec(self, name: str, *_: Any) -> Any:
-        return importlib.util.spec_from_file_location(name, self._files[name]) if name in self._files else None
+        return (
+            importlib.util.spec_from_file_location(name, self._files[name])
+            if name in self._files
+            else None
+        )
 
 
 def _owner(path: str) -> Any:
@@ -139,12 +154,25 @@ class Shipment:
     settings: dict[str, bytes]
     switches: dict[tuple[str, str], Any]
     calls: list[Any]
+    ops: CustomOps
 
     @classmethod
     def of(cls, thing: Any, device: str) -> "Shipment":
-        modules = {name: module for name, module in [*sys.modules.items()] if isinstance(module, types.ModuleType)}
-        files = {name: vars(module).get("__file__") for name, module in modules.items() if name != "__main__"}
-        own = {name: file for name, file in files.items() if isinstance(file, str) and os.path.isabs(file) and not is_installed(file)}
+        modules = {
+            name: module
+            for name, module in [*sys.modules.items()]
+            if isinstance(module, types.ModuleType)
+        }
+        files = {
+            name: vars(module).get("__file__")
+            for name, module in modules.items()
+            if name != "__main__"
+        }
+        own = {
+            name: file
+            for name, file in files.items()
+            if isinstance(file, str) and os.path.isabs(file) and not is_installed(file)
+        }
         switches = {}
         for path, name in _SWITCHES:
             # The old switch for tf32 cannot be read once the new one has been set.
@@ -156,7 +184,10 @@ class Shipment:
             partial(torch.set_autocast_dtype, device, torch.get_autocast_dtype(device)),
             partial(torch.set_autocast_cache_enabled, False),
             *(
-                partial(getattr(torch.backends.cuda, f"enable_{kind}_sdp"), getattr(torch.backends.cuda, f"{kind}_sdp_enabled")())
+                partial(
+                    getattr(torch.backends.cuda, f"enable_{kind}_sdp"),
+                    getattr(torch.backends.cuda, f"{kind}_sdp_enabled")(),
+                )
                 for kind in _ATTENTION
             ),
         ]
@@ -167,7 +198,17 @@ class Shipment:
         if (usual := torch.get_default_device().type) != "cpu":
             calls.append(partial(torch.set_default_device, usual))
         settings = {name: _settings_in(modules[name]) for name in own}
-        return cls(_pack_subject(thing), dict(os.environ), os.getcwd(), [*sys.path], own, settings, switches, calls)
+        return cls(
+            _pack_subject(thing),
+            dict(os.environ),
+            os.getcwd(),
+            [*sys.path],
+            own,
+            settings,
+            switches,
+            calls,
+            CustomOps.here(own, files),
+        )
 
     def open(self) -> Any:
         os.environ.clear()
@@ -175,6 +216,7 @@ class Shipment:
         os.chdir(self.folder)
         sys.path[:] = self.path
         sys.meta_path.insert(0, _Finder(self.files))
+        self.ops.serve()
         thing = pickle.loads(self.contents)
         for name in [name for name in self.settings if name in sys.modules]:
             for key, value in pickle.loads(self.settings[name]).items():
@@ -191,7 +233,9 @@ class Shipment:
 
 def _restore(module: types.ModuleType, name: str, value: Any) -> None:
     own = vars(module).get(name)
-    is_same_function = getattr(own, "__code__", 0) == getattr(value, "__code__", 1) and not value.__closure__
+    is_same_function = (
+        getattr(own, "__code__", 0) == getattr(value, "__code__", 1) and not value.__closure__
+    )
     # A table that is empty in the parent may be one that this process has filled for itself.
     if not is_same_function and (not _is_plain(value) or _is_plain(own)) and own != value:
         setattr(module, name, value)

@@ -18,7 +18,15 @@ _HOST_SECONDS, _COMPILE_SECONDS = 60.0, 900.0
 #: The seconds on top of the limit for which one call may hold Python's lock.
 _LOCKED_SECONDS = 10.0
 _SECONDS_BETWEEN = 0.02
-_COMPILERS = ("/triton/compiler/", "/triton/runtime/build", "/triton/runtime/autotuner", "/torch/_inductor/", "/torch/_dynamo/convert_frame", "/torch/utils/cpp_extension", "<frozen importlib")
+_COMPILERS = (
+    "/triton/compiler/",
+    "/triton/runtime/build",
+    "/triton/runtime/autotuner",
+    "/torch/_inductor/",
+    "/torch/_dynamo/convert_frame",
+    "/torch/utils/cpp_extension",
+    "<frozen importlib",
+)
 
 
 def _is_compiling() -> bool:

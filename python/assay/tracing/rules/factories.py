@@ -1,13 +1,13 @@
 """The ops that make a tensor from nothing but its shape and some numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from assay.tracing.rules.table import RULES, rule
-from assay.tracing.values import Node, Number, Value, dtype_of, full, iota, type_of
+from assay.tracing.values import Node, Number, Untranslatable, Value, dtype_of, full, iota, type_of
 
 Dtype = torch.dtype | None
 
@@ -32,15 +32,15 @@ def _fill(x: Value, value: Value | Number) -> Value:
 
 def _add_relatives(name: str, *numbers: Number) -> None:
     """Adds the forms that take their dtype, or their shape too, from a tensor."""
-    make = _empty if name == "empty" else _full
+    make: Callable[..., Value] = _empty if name == "empty" else _full
 
     def new(x: Value, shape: Sequence[int], *rest: Any, dtype: Dtype = None, **_: Any) -> Value:
-        return make(shape, *numbers, *rest, dtype=dtype or x.dtype)  # type: ignore[operator,no-any-return]
+        return make(shape, *numbers, *rest, dtype=dtype or x.dtype)
 
     RULES[f"new_{name}"] = new
     RULES[f"{name}_like"] = lambda x, *rest, **options: new(x, x.shape, *rest, **options)
     if numbers:
-        RULES[name] = lambda shape, **options: _full(shape, *numbers, **options)
+        RULES[name] = lambda shape, **options: make(shape, *numbers, **options)
 
 
 _add_relatives("empty")
@@ -67,4 +67,6 @@ def _iota(length: int, start: Number, step: Number, dtype: torch.dtype, **_: Any
 def _arange(*numbers: Number, dtype: Dtype = None, **_: Any) -> Value:
     start, end, step = (0, numbers[0], 1) if len(numbers) == 1 else (*numbers, 1)[:3]
     length = max(math.ceil((end - start) / step), 0)
+    if dtype and not dtype.is_floating_point and float in (type(start), type(step)):
+        raise Untranslatable("with a start or a step that is a float, for integers")
     return _iota(length, start, step, dtype or dtype_of(start + end + step))

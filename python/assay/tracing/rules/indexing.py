@@ -18,10 +18,12 @@ from assay.tracing.values import (
     compare,
     concat,
     conformed,
+    dtype_of,
     full,
     iota,
     pad,
     promoted,
+    reduced,
     replaced,
     where,
 )
@@ -85,7 +87,12 @@ RULES["tril"] = partial(_triangle, "le")
 
 @rule("slice_scatter")
 def _slice_scatter(
-    x: Value, new: Value, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+    x: Value,
+    new: Value,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
 ) -> Value:
     first = slice(start, end).indices(x.shape[dim])[0]
     return spliced(x, new.to(x.dtype), x.dim(dim), first, step)
@@ -120,12 +127,16 @@ def gather(x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value
     return _cropped(x, index.shape, dim).apply(code, index, shape=index.shape)
 
 
-def scatter(name: str, x: Value, dim: int, index: Value, new: Value | Number, **options: Any) -> Value:
+def scatter(
+    name: str, x: Value, dim: int, index: Value, new: Value | Number, **options: Any
+) -> Value:
     """`name` is "scatter" or "scatter_add"."""
     if options:
         raise Untranslatable(f"with {next(iter(options))}=")
     if not x.shape:
-        return scatter(name, x.flat(), 0, index.flat(), new).reshape(())
+        return scatter(name, x.flat(), 0, index, new).reshape(())
+    if not index.shape:
+        return scatter(name, x, dim, index.flat(), new.flat() if isinstance(new, Value) else new)
     dim = x.dim(dim)
     # An index past the end is dropped, so it fills out the lines that have none.
     new = _cropped(new, index.shape) if isinstance(new, Value) else full(index.shape, new, x.dtype)
@@ -142,7 +153,9 @@ RULES["scatter_add"] = partial(scatter, "scatter_add")
 
 
 @rule("scatter_reduce")
-def _scatter_reduce(x: Value, dim: int, index: Value, new: Value, how: str, include_self: bool = True) -> Value:
+def _scatter_reduce(
+    x: Value, dim: int, index: Value, new: Value, how: str, include_self: bool = True
+) -> Value:
     if how != "sum" or not include_self:
         raise Untranslatable("but for a sum that includes the tensor itself")
     return scatter("scatter_add", x, dim, index, new)
@@ -150,6 +163,8 @@ def _scatter_reduce(x: Value, dim: int, index: Value, new: Value, how: str, incl
 
 @rule("index_select")
 def _take(x: Value, dim: int, index: Value) -> Value:
+    if not x.shape:
+        return x
     dim = x.dim(dim)
     along = index.apply(f"reshape({{0}}, to=[{axis(dim)}={index.size}])")
     code = f"gather({{0}}, {{1}}, axis={axis(dim)})"
@@ -161,12 +176,32 @@ def _embedding(table: Value, index: Value, *_: Any) -> Value:
     return _take(table, 0, index).reshape((*index.shape, table.shape[1]))
 
 
+@rule("searchsorted")
+def _searchsorted(
+    edges: Value,
+    x: Value | Number,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Any = None,
+) -> Value:
+    x = x if isinstance(x, Value) else full((), x, dtype_of(x))
+    if edges.rank > 1:
+        edges = edges.reshape(replaced(edges.shape, edges.rank - 1, 1, edges.shape[-1]))
+    is_past = compare("le" if right or side == "right" else "lt", edges, x.reshape((*x.shape, 1)))
+    counts = is_past.labelled(torch.int32 if out_int32 else torch.int64)
+    return reduced("sum", counts, [x.rank], keeps_dims=False)
+
+
+RULES["bucketize"] = lambda x, edges, **options: _searchsorted(edges, x, **options)
+
+
 class _Picks(NamedTuple):
     """Indexing by tensors, as a choice of rows once the indexed axes are merged into the first."""
 
     order: list[int]
     rows: Value
-    index: Value
+    chosen: Value
     #: The shape of the rows that are picked, and the order of those axes in PyTorch's result.
     shape: Shape
     result_order: list[int]
@@ -197,11 +232,13 @@ def _inverse(order: Sequence[int]) -> list[int]:
 @rule("index", "_unsafe_index")
 def _index(x: Value, indices: Sequence[Value | None]) -> Value:
     picks = _Picks.of(x, indices)
-    return _take(picks.rows, 0, picks.index).reshape(picks.shape).permute(picks.result_order)
+    return _take(picks.rows, 0, picks.chosen).reshape(picks.shape).permute(picks.result_order)
 
 
 @rule("index_put", "_unsafe_index_put", "_index_put_impl")
-def _index_put(x: Value, indices: Sequence[Any], new: Value, accumulate: bool = False, *_: Any) -> Value:
+def _index_put(
+    x: Value, indices: Sequence[Any], new: Value, accumulate: bool = False, *_: Any
+) -> Value:
     new = new.to(x.dtype)
     if indices[0] is not None and indices[0].dtype == torch.bool:
         mask = indices[0].reshape(indices[0].shape + (1,) * (x.rank - indices[0].rank))
@@ -209,7 +246,9 @@ def _index_put(x: Value, indices: Sequence[Any], new: Value, accumulate: bool = 
     picks = _Picks.of(x, indices)
     wanted = tuple(picks.shape[dim] for dim in picks.result_order)
     new = conformed(new.reshape(new.shape[max(new.rank - len(wanted), 0) :]), wanted, x.dtype)
-    new = new.permute(_inverse(picks.result_order)).reshape((picks.index.size, *picks.rows.shape[1:]))
+    new = new.permute(_inverse(picks.result_order)).reshape(
+        (picks.chosen.size, *picks.rows.shape[1:])
+    )
     code = f"{'scatter_add' if accumulate else 'scatter'}({{0}}, {{1}}, {{2}}, axis=a0)"
-    rows = picks.rows.apply(code, picks.index, new, rounds=accumulate)
+    rows = picks.rows.apply(code, picks.chosen, new, rounds=accumulate)
     return rows.reshape([x.shape[dim] for dim in picks.order]).permute(_inverse(picks.order))

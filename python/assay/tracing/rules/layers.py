@@ -40,6 +40,8 @@ RULES["_int_mm"] = lambda a, b: _matmul(a.labelled(torch.int32), b.labelled(torc
 
 @rule("addmm", "addmv", "baddbmm")
 def _addmm(x: Value, a: Value, b: Value, beta: Number = 1, alpha: Number = 1) -> Value:
+    if not a.dtype.is_floating_point:
+        alpha, beta = int(alpha), int(beta)
     scaled = _matmul(a, b) * alpha
     return scaled if beta == 0 else scaled + x * beta
 
@@ -72,7 +74,10 @@ def _log_softmax_backward(grad: Value, y: Value, dim: int, dtype: torch.dtype) -
 
 def _normalized(x: Value, dims: Sequence[int], eps: float, *affine: Value) -> tuple[Value, ...]:
     """With the mean and the reciprocal of the deviation, which a gradient needs."""
-    operands = [full((), eps, computed_in(x.dtype)), *(conformed(a, x.shape, x.dtype) for a in affine)]
+    operands = [
+        full((), eps, computed_in(x.dtype)),
+        *(conformed(a, x.shape, x.dtype) for a in affine),
+    ]
     places = ", ".join(f"{{{i}}}" for i in range(len(operands) + 1))
     variance, mean = var_mean(x, dims, correction=0, keepdim=True)
     y = x.apply(f"layernorm({places}, over={names(dims)})", *operands, rounds=True)
@@ -80,7 +85,9 @@ def _normalized(x: Value, dims: Sequence[int], eps: float, *affine: Value) -> tu
 
 
 @rule("native_layer_norm")
-def _layer_norm(x: Value, shape: Sequence[int], weight: Value | None, bias: Value | None, eps: float) -> Any:
+def _layer_norm(
+    x: Value, shape: Sequence[int], weight: Value | None, bias: Value | None, eps: float
+) -> Any:
     if x.shape[x.rank - len(shape) :] != tuple(shape):
         raise RuntimeError(f"the shape {list(x.shape)} does not end with {list(shape)}")
     affine = [] if weight is None else [a for a in (weight, bias) if a is not None]
@@ -90,13 +97,22 @@ def _layer_norm(x: Value, shape: Sequence[int], weight: Value | None, bias: Valu
 
 @rule("native_group_norm")
 def _group_norm(
-    x: Value, weight: Value | None, bias: Value | None, batch: int, channels: int, area: int, groups: int, eps: float
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    eps: float,
 ) -> Any:
     y, mean, scale = _normalized(x.reshape((batch, groups, channels // groups * area)), [2], eps)
     y = y.reshape((batch, channels, area))
     y = y if weight is None else y * weight.reshape((channels, 1))
     y = y if bias is None else y + bias.reshape((channels, 1))
-    return y.reshape(x.shape).labelled(x.dtype), *(m.reshape((batch, groups)) for m in (mean, scale))
+    return y.reshape(x.shape).labelled(x.dtype), *(
+        m.reshape((batch, groups)) for m in (mean, scale)
+    )
 
 
 def _class_weights(x: Value, target: Value, weight: Value | None, ignored: int) -> Value:
@@ -128,7 +144,13 @@ def _nll_loss(x: Value, target: Value, weight: Value | None, reduction: int, ign
 
 @rule("nll_loss_backward")
 def _nll_loss_backward(
-    grad: Value, x: Value, target: Value, weight: Value | None, reduction: int, ignored: int, total_weight: Value
+    grad: Value,
+    x: Value,
+    target: Value,
+    weight: Value | None,
+    reduction: int,
+    ignored: int,
+    total_weight: Value,
 ) -> Value:
     grad = grad / total_weight if reduction == _MEAN else grad
     grad = grad if weight is None else grad * _class_weights(x, target, weight, ignored)

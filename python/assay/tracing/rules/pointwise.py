@@ -68,6 +68,11 @@ RULES["cosh"] = lambda x: (function("exp", x) + function("exp", -x)) * 0.5
 RULES["isnan"] = lambda x: compare("ne", x, x)
 RULES["isinf"] = lambda x: compare("eq", elementwise("abs", x), math.inf)
 RULES["isfinite"] = lambda x: compare("lt", elementwise("abs", x), math.inf)
+RULES["fmax"] = lambda a, b: where(compare("ne", a, a) + compare("lt", a, b), b, a)
+RULES["fmin"] = lambda a, b: where(compare("ne", a, a) + compare("gt", a, b), b, a)
+RULES["hypot"] = lambda a, b: function("sqrt", a * a + b * b)
+RULES["atanh"] = lambda x: (function("log1p", x) - function("log1p", -x)) * 0.5
+RULES["_assert_async"] = lambda *_: None
 RULES["relu"] = lambda x: elementwise("max", x, 0)
 RULES["lerp"] = lambda start, end, weight: start + weight * (end - start)
 RULES["addcmul"] = lambda x, a, b, value=1: x + a * b * value
@@ -102,7 +107,7 @@ def _trunc(x: Value) -> Value:
 def _div(a: Operand, b: Operand, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None or promoted((a, b)).is_floating_point:
         quotient = elementwise("div", a, b, in_floats=True)
-        return RULES[rounding_mode](quotient) if rounding_mode else quotient  # type: ignore[no-any-return]
+        return RULES[rounding_mode](quotient) if rounding_mode else quotient
     quotient = elementwise("div", a, b)
     return quotient if rounding_mode == "trunc" else quotient - _is_below(a, b).to(quotient.dtype)
 
@@ -145,7 +150,7 @@ def _clamp(x: Value, min: Operand | None = None, max: Operand | None = None) -> 
     return x if max is None else elementwise("min", x, max)
 
 
-RULES["hardtanh"] = lambda x, least=-1, most=1: _clamp(x, least, most)
+RULES["hardtanh"] = lambda x, least=-1, most=1: _clamp(x, least, most).to(x.dtype)
 RULES["hardsigmoid"] = lambda x: _clamp(x + 3, 0, 6) / 6
 RULES["hardswish"] = lambda x: x * _clamp(x + 3, 0, 6) / 6
 
@@ -168,7 +173,9 @@ def _gelu(x: Value, approximate: str = "none") -> Value:
 @rule("softplus")
 def _softplus(x: Value, beta: Number = 1, threshold: Number = 20) -> Value:
     scaled = x * beta
-    return where(compare("gt", scaled, threshold), x, function("log1p", function("exp", scaled)) / beta)
+    return where(
+        compare("gt", scaled, threshold), x, function("log1p", function("exp", scaled)) / beta
+    )
 
 
 RULES["mish"] = lambda x: x * function("tanh", _softplus(x))
@@ -180,5 +187,7 @@ def _to_copy(x: Value, dtype: torch.dtype | None = None, **_: Any) -> Value:
 
 
 RULES["convert_element_type"] = Value.to
-RULES["copy"] = RULES["copy_to"] = lambda x, new, non_blocking=False: new.to(x.dtype).expand(x.shape)
+RULES["copy"] = RULES["copy_to"] = lambda x, new, non_blocking=False: new.to(x.dtype).expand(
+    x.shape
+)
 RULES["clone"] = RULES["lift_fresh_copy"] = RULES["device_put"] = lambda x, *_, **__: x

@@ -34,7 +34,9 @@ def _accumulated(x: Value, dtype: Dtype) -> Value:
     return x.to(dtype or (x.dtype if x.dtype.is_floating_point else torch.int64))
 
 
-def _total(name: str, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Dtype = None) -> Value:
+def _total(
+    name: str, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Dtype = None
+) -> Value:
     return reduced(name, _accumulated(x, dtype), dims_of(x, dim), keepdim)
 
 
@@ -87,7 +89,9 @@ RULES["std.correction"] = lambda *args, **named: function("sqrt", var_mean(*args
 
 
 @rule("linalg_vector_norm")
-def _norm(x: Value, order: Number = 2, dim: Dims = None, keepdim: bool = False, dtype: Dtype = None) -> Value:
+def _norm(
+    x: Value, order: Number = 2, dim: Dims = None, keepdim: bool = False, dtype: Dtype = None
+) -> Value:
     x, dims = x.to(dtype or x.dtype), dims_of(x, dim)
     if order == 2:
         return function("sqrt", reduced("sum", x * x, dims, keepdim))

@@ -44,7 +44,15 @@ class _Sliding(NamedTuple):
     ceil_mode: bool = False
 
     @classmethod
-    def of(cls, count: int, size: Ints, stride: Ints, padding: Any, dilation: Any, ceil_mode: bool = False) -> "_Sliding":
+    def of(
+        cls,
+        count: int,
+        size: Ints,
+        stride: Ints,
+        padding: Any,
+        dilation: Any,
+        ceil_mode: bool = False,
+    ) -> "_Sliding":
         size, stride, padding, dilation = (
             _for_each(numbers, count) for numbers in (size, stride or size, padding, dilation)
         )
@@ -53,9 +61,12 @@ class _Sliding(NamedTuple):
     def over(self, x: Value, fill: Number, overhang: Number | None = None) -> Value:
         """`x`, with a further axis for the taps along each of those."""
         first = x.rank - len(self.size)
-        for i, (size, stride, padding, dilation) in enumerate(zip(*self[:4], strict=True)):
-            extent = x.shape[first + i]
+        extents = x.shape[first:]
+        for i, padding in enumerate(self.padding):
             x = pad(x, first + i, padding, padding, fill)
+        for i, (extent, size, stride, padding, dilation) in enumerate(
+            zip(extents, *self[:4], strict=True)
+        ):
             room = extent + 2 * padding - dilation * (size - 1) - 1
             extra = -room % stride
             if self.ceil_mode and room + extra < extent + padding:
@@ -79,7 +90,16 @@ class _Sliding(NamedTuple):
 
 @rule("convolution", "_convolution")
 def _convolution(
-    x: Value, w: Value, bias: Value | None, stride: Ints, padding: Ints, dilation: Ints, transposed: bool, output_padding: Ints, groups: int, *_: Any
+    x: Value,
+    w: Value,
+    bias: Value | None,
+    stride: Ints,
+    padding: Ints,
+    dilation: Ints,
+    transposed: bool,
+    output_padding: Ints,
+    groups: int,
+    *_: Any,
 ) -> Value:
     count = x.rank - 2
     sliding = _Sliding.of(count, w.shape[2:], stride, padding, dilation)
@@ -89,7 +109,9 @@ def _convolution(
     shape = [x.shape[0], w.shape[1] * groups if transposed else w.shape[0]]
     for extent, size, step, border, gap, more in zip(x.shape[2:], *sliding[:4], extra, strict=True):
         span = gap * (size - 1) + 1 - 2 * border
-        shape.append((extent - 1) * step + span + more if transposed else (extent - span) // step + 1)
+        shape.append(
+            (extent - 1) * step + span + more if transposed else (extent - span) // step + 1
+        )
     if min(shape[2:]) < 1:
         raise RuntimeError(f"the filter {list(w.shape)} leaves nothing of {list(x.shape)}")
     own = ", ".join(f"w{dim}={extent}" for dim, extent in enumerate(w.shape))
@@ -117,7 +139,17 @@ def _filter_gradient(x: Value, grad: Value, sliding: _Sliding, groups: int) -> V
 
 @rule("convolution_backward")
 def _convolution_backward(
-    grad: Value, x: Value, w: Value, _: Any, stride: Ints, padding: Ints, dilation: Ints, transposed: bool, __: Ints, groups: int, wanted: Sequence[bool]
+    grad: Value,
+    x: Value,
+    w: Value,
+    _: Any,
+    stride: Ints,
+    padding: Ints,
+    dilation: Ints,
+    transposed: bool,
+    __: Ints,
+    groups: int,
+    wanted: Sequence[bool],
 ) -> Any:
     sliding = _Sliding.of(x.rank - 2, w.shape[2:], stride, padding, dilation)
     unused = [
@@ -129,18 +161,29 @@ def _convolution_backward(
         of_x = of_x.slice(dim, 0, x.shape[dim])
     of_w = _filter_gradient(*((grad, x) if transposed else (x, grad)), sliding, groups)
     of_bias = reduced("sum", grad, [0, *range(2, x.rank)], keeps_dims=False)
-    return [each if is_wanted else None for each, is_wanted in zip((of_x, of_w, of_bias), wanted, strict=True)]
+    return [
+        each if is_wanted else None
+        for each, is_wanted in zip((of_x, of_w, of_bias), wanted, strict=True)
+    ]
 
 
 def _max_pool(
-    count: int, x: Value, size: Ints, stride: Ints = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
+    count: int,
+    x: Value,
+    size: Ints,
+    stride: Ints = (),
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
 ) -> Any:
     sliding = _Sliding.of(count, size, stride, padding, dilation, ceil_mode)
     taps = sliding.over(x, -math.inf if x.dtype.is_floating_point else torch.iinfo(x.dtype).min)
     merged = (*taps.shape[: x.rank], math.prod(sliding.size))
     chosen = position("argmax", taps.reshape(merged), -1, keepdim=True)
     places = gather(sliding.places(x.shape).expand(taps.shape).reshape(merged), -1, chosen)
-    return reduced("max", taps, range(x.rank, taps.rank), keeps_dims=False), places.reshape(merged[:-1])
+    return reduced("max", taps, range(x.rank, taps.rank), keeps_dims=False), places.reshape(
+        merged[:-1]
+    )
 
 
 def _max_pool_backward(count: int, grad: Value, x: Value, *options: Any) -> Value:
@@ -156,17 +199,42 @@ def _divisors(x: Value, sliding: _Sliding, counts_padding: bool, given: int | No
 
 
 def _avg_pool(
-    count: int, x: Value, size: Ints, stride: Ints = (), padding: Any = 0, ceil_mode: bool = False, counts_padding: bool = True, divisor: int | None = None
+    count: int,
+    x: Value,
+    size: Ints,
+    stride: Ints = (),
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    counts_padding: bool = True,
+    divisor: int | None = None,
 ) -> Value:
     sliding = _Sliding.of(count, size, stride, padding, 1, ceil_mode)
     sums = reduced("sum", sliding.over(x, 0), range(x.rank, x.rank + count), keeps_dims=False)
     return sums / _divisors(x, sliding, counts_padding, divisor)
 
 
-def _avg_pool_backward(count: int, grad: Value, x: Value, size: Ints, stride: Ints, padding: Ints, ceil_mode: bool, *options: Any) -> Value:
+def _avg_pool_backward(
+    count: int,
+    grad: Value,
+    x: Value,
+    size: Ints,
+    stride: Ints,
+    padding: Ints,
+    ceil_mode: bool,
+    *options: Any,
+) -> Value:
     sliding = _Sliding.of(count, size, stride, padding, 1, ceil_mode)
     shares = (grad / _divisors(x, sliding, *options)).reshape((*grad.shape, *[1] * count))
-    return sliding.spread(x.shape, sliding.places(x.shape), shares.expand((*grad.shape, *sliding.size)))
+    return sliding.spread(
+        x.shape, sliding.places(x.shape), shares.expand((*grad.shape, *sliding.size))
+    )
+
+
+def _cells(extent: int, count: int) -> Value:
+    """For each position along an axis, a 1 for each of the pool's cells that it is in."""
+    place, cell = iota((extent, count), 0), iota((extent, count), 1)
+    ends_after = compare("lt", place * count, (cell + 1) * extent)
+    return where(compare("gt", (place + 1) * count, cell * extent) * ends_after, 1, 0)
 
 
 @rule("_adaptive_avg_pool2d", "_adaptive_avg_pool3d")
@@ -177,12 +245,23 @@ def _adaptive_avg_pool(x: Value, wanted: Ints) -> Value:
         return _avg_pool(len(wanted), x, sizes)
     for count in wanted:
         # Each pass pools the first of those axes, and leaves it last.
-        extent = x.shape[first]
-        place, cell = iota((extent, count), 0), iota((extent, count), 1)
-        is_in = compare("gt", (place + 1) * count, cell * extent) * compare("lt", place * count, (cell + 1) * extent)
-        weights = where(is_in, 1, 0)
-        x = product(x, weights.labelled(x.dtype), [(first, 0)]) / reduced("sum", weights, [0], keeps_dims=False)
+        weights = _cells(x.shape[first], count)
+        x = product(x, weights.labelled(x.dtype), [(first, 0)]) / reduced(
+            "sum", weights, [0], keeps_dims=False
+        )
     return x
+
+
+@rule("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")
+def _adaptive_avg_pool_backward(grad: Value, x: Value) -> Value:
+    # Along an axis that was not pooled, each cell is one element.
+    for dim, (extent, count) in enumerate(zip(x.shape, grad.shape, strict=True)):
+        if extent != count:
+            cells = _cells(extent, count)
+            shares = cells.labelled(x.dtype) / reduced("sum", cells, [0])
+            order = [*range(dim), x.rank - 1, *range(dim, x.rank - 1)]
+            grad = product(grad, shares, [(dim, 1)]).permute(order)
+    return grad
 
 
 for _count in (2, 3):
