@@ -195,6 +195,7 @@ void Summation::add(const Tile& tile, int64_t first, int64_t count) {
     facts_.quantum =
         term.radius == 0 ? std::min(facts_.quantum, lowest_bit(term.value)) : SumFacts::kInexact;
     facts_.squares += term.value * term.value;
+    radius_squares_ += term.radius * term.radius;
     facts_.peak = std::max(facts_.peak, std::abs(sum.value));
   }
   fast_ = sum;
@@ -231,7 +232,13 @@ void Summation::total(Tile& tile, int64_t i) {
     rule_.finish(facts_, step_.math.binary(tensor::Binary::add, *slow_, fast), tile, i);
   } else {
     const double bias = rule_.needs_terms() ? rule_.bias_of(terms_) : 0;
-    rule_.finish(facts_, Ball{fast_.value, fast_.radius + bias}, tile, i);
+    // The errors of a variance's terms are likely to cancel. Were they added up, a norm in a half
+    // would seem to be near its pole, and be left out of the noise test.
+    const bool cancels =
+        step_.pass.kind == Pass::likely && step_.leeway.is_of_squares && step_.leeway.half;
+    const double radius =
+        cancels ? std::min(fast_.radius, std::sqrt(radius_squares_)) : fast_.radius;
+    rule_.finish(facts_, Ball{fast_.value, radius + bias}, tile, i);
   }
 }
 

@@ -91,6 +91,8 @@ class Summation {
   /// The terms that are finite balls, and the sum of the others.
   Ball fast_;
   std::optional<Bounds> slow_;
+  /// The sum of the squares of those balls' radii.
+  double radius_squares_ = 0;
   /// Kept only where the rule needs them.
   std::vector<double> terms_;
 };

@@ -60,7 +60,8 @@ void keep_within(IntegerRange range, Pattern pattern, std::span<double> values) 
 constexpr double kMostModerate = 100;
 constexpr double kLeastModerate = 0x1p-20;
 
-/// A level at which the pattern's values are not much under 1e-3, and their exponents not far apart.
+/// A level at which the pattern's values are not much under 1e-3, and their exponents not far
+/// apart.
 int moderate_level(Pattern pattern, int level) {
   return pattern == Pattern::wide ? std::min(std::abs(level), 8) : std::max(level, -10);
 }
@@ -163,7 +164,7 @@ class RowGenerator {
  private:
   static int level_of(const Recipe& recipe) {
     return recipe.values < ValueSet::moderate ? recipe.level
-                                            : moderate_level(recipe.pattern, recipe.level);
+                                              : moderate_level(recipe.pattern, recipe.level);
   }
 
   double value(int64_t column) const {

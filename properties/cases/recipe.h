@@ -56,7 +56,8 @@ enum class ValueSet : uint8_t {
   moderate,   ///< The pattern is scaled to keep within ±100, and has no NaN and nothing tiny.
   fractions,  ///< The same within [0, 1), where `normal` stands for uniform.
 };
-inline constexpr auto kValueSetNames = enum_names<ValueSet>("any", "finite", "moderate", "fractions");
+inline constexpr auto kValueSetNames =
+    enum_names<ValueSet>("any", "finite", "moderate", "fractions");
 
 /// Raised whenever a recipe would give other values than before.
 inline constexpr int kRecipeVersion = 1;

@@ -79,7 +79,8 @@ class SweepCases {
     const Reductions reductions =
         reductions_of(expand_composites(*subject_.reference().program(sizes)));
     const bool has_names = !floats_.front()->form;
-    if (count_along(reductions.ranked, axis, sizes, has_names) > 0) return Sweep{1, Pattern::positive};
+    if (count_along(reductions.ranked, axis, sizes, has_names) > 0)
+      return Sweep{1, Pattern::positive};
     const auto is_narrow = [&](const BufferSpec& spec) {
       return is_half(spec.dtype(subject_.dtype()));
     };

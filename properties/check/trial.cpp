@@ -127,7 +127,8 @@ Outcome judge_windows(const Sample& sample, const Task& task, Execution& executi
   for (size_t i = 0; i < execution.windows.size() && !all.finding; ++i) {
     const std::string& name = task.buffers[execution.windows[i].buffer].name;
     unseen.insert(name);
-    const std::optional<Sample::Problem> problem = sample.problem_for(execution.windows[i], execution.sources);
+    const std::optional<Sample::Problem> problem =
+        sample.problem_for(execution.windows[i], execution.sources);
     if (!problem) continue;
     const auto& [reference, call] = *problem;
     std::vector<HostTensor> result{std::move(execution.results[i])};

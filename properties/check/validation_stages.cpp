@@ -103,8 +103,8 @@ CaseResults Stages::run_shape(const ListedShape& shape) {
 
 bool Stages::check_repeats() {
   start("repeats");
-  if (!hardware_.empty() &&
-      !take_in(run_listed(stress_cases(*subject_, options_.sampling), hardware_, options_.most_stress_steps)))
+  if (!hardware_.empty() && !take_in(run_listed(stress_cases(*subject_, options_.sampling),
+                                                hardware_, options_.most_stress_steps)))
     return false;
   Evidence evidence;
   for (const Evidence& one : result_.evidence) evidence += one;
@@ -131,7 +131,8 @@ bool Stages::check_large() {
     return run_steps(*subject_, test) > options_.most_large_steps;
   }));
   if (left_out > 0)
-    result_.gate.unchecked.push_back(count_of(left_out, "large case") + " that would take too long");
+    result_.gate.unchecked.push_back(count_of(left_out, "large case") +
+                                     " that would take too long");
   if (cases.empty()) return skip("it has none");
 
   CaseResults results = hardware_.empty() ? run_large_in_simulator(cases) : run_each(cases);

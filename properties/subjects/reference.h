@@ -71,8 +71,8 @@ class Reference : public std::enable_shared_from_this<Reference> {
   const OpSignature& signature() const { return signature_; }
   /// The dtype of the buffers that do not have one of their own.
   DType dtype() const { return dtype_; }
-  /// All its buffers, dense: those of the signature, and then any further results. Where the kernel's
-  /// arguments are worked out from the signature's inputs, those come between, as scratch.
+  /// All its buffers, dense: those of the signature, and then any further results. Where the
+  /// kernel's arguments are worked out from the signature's inputs, those come between, as scratch.
   virtual std::vector<BufferDesc> buffers(const Sizes& sizes) const = 0;
 
   /// The elements in the largest of those. Saturates.

@@ -68,7 +68,8 @@ class Subject {
   const Usage& usage() const { return usage_; }
 
   const std::string& target() const { return info_.target; }
-  /// This seeds its cases. It is mostly the target less any folder, so moving a manifest changes no case.
+  /// This seeds its cases. It is mostly the target less any folder, so moving a manifest changes no
+  /// case.
   std::string name() const;
   const OpSignature& op() const { return reference_->signature(); }
   DType dtype() const { return reference_->dtype(); }

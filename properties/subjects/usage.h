@@ -52,7 +52,8 @@ struct Usage {
   bool has_indices_in_range = false;
   /// Of every buffer's start, in bytes.
   int64_t alignment = 1;
-  /// Whether a buffer may start anywhere with that alignment, and not only where an allocation does.
+  /// Whether a buffer may start anywhere with that alignment, and not only where an allocation
+  /// does.
   bool may_be_shifted = true;
   Named<ScalarRange> scalars;
   /// The buffers whose rows may be padded.

@@ -276,5 +276,6 @@ def _describe(
     details += map(in_python_terms, found["leads"])
     finding = Finding(found["kind"], found["message"], options.device, sizes, arguments, code)
     body = textwrap.indent("\n".join([finding.message, *details]), "  ")
-    text = f"{finding.kind} on {finding.device}\n{body}\n\nTo repeat it:\n{textwrap.indent(code, '    ')}"
+    lines = textwrap.indent(code, "    ")
+    text = f"{finding.kind} on {finding.device}\n{body}\n\nTo repeat it:\n{lines}"
     return Failure(text, (finding,)), details

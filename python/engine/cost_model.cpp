@@ -13,7 +13,8 @@ double steps_of(const tensor::Program& program, tensor::ValueId value) {
   constexpr double kProductsPerStep = 16;
   const tensor::Operation& operation = program.operation_of(value);
   if (operation.is_view() || operation.is<tensor::Constant>()) return 0;
-  if (const auto* composite = operation.as<tensor::Composite>()) return python::steps_of(*composite->body);
+  if (const auto* composite = operation.as<tensor::Composite>())
+    return python::steps_of(*composite->body);
   const auto elements = static_cast<double>(program.type_of(value).elements());
   double read = 0;
   for (const tensor::ValueId operand : operation.operands)

@@ -8,9 +8,9 @@ namespace assay::python {
 /// Roughly the elements that its operations step over. Views and constants cost nothing.
 double steps_of(const tensor::Program& program);
 
-/// Estimates the size of a reference's program at any sizes, from a few traces. The generators weigh
-/// many more sizes than they choose, and could not afford a trace of each. No verdict depends on an
-/// estimate.
+/// Estimates the size of a reference's program at any sizes, from a few traces. The generators
+/// weigh many more sizes than they choose, and could not afford a trace of each. No verdict depends
+/// on an estimate.
 class CostModel {
  public:
   using ProgramAt = std::function<std::shared_ptr<const tensor::Program>(const Sizes&)>;

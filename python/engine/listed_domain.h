@@ -4,7 +4,8 @@
 
 namespace assay::python {
 
-/// Sizes that are each free of the others: the multiples of some step in a range, or those in a list.
+/// Sizes that are each free of the others: the multiples of some step in a range, or those in a
+/// list.
 class ListedDomain final : public Domain {
  public:
   /// Each range has a spacing, and both of its ends are allowed. `numbers` are those in the

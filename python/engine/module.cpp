@@ -79,11 +79,10 @@ class PythonHarness final : public Harness {
         all.emplace_back(buffer - call.buffers.size(), window.first, window.shape);
       return all;
     };
-    return execution_from(
-        harness_.attr("run_sample")(call.sizes, call.scalars, call.buffers,
-                                    in_program(task.sources), in_program(*task.windows),
-                                    task.time_limit),
-        task);
+    return execution_from(harness_.attr("run_sample")(call.sizes, call.scalars, call.buffers,
+                                                      in_program(task.sources),
+                                                      in_program(*task.windows), task.time_limit),
+                          task);
   }
 
  private:
@@ -100,7 +99,7 @@ class PythonHarness final : public Harness {
     using Deviations = std::vector<std::pair<std::vector<HostTensor>, std::string>>;
     for (auto& [results, circumstance] : field<Deviations>(ran, "deviations"))
       execution.deviations.push_back({std::move(results), std::move(circumstance)});
-    for (size_t i = 0; HostTensor& source : field<std::vector<HostTensor>>(ran, "sources"))
+    for (size_t i = 0; HostTensor & source : field<std::vector<HostTensor>>(ran, "sources"))
       execution.sources[task.sources[i++]] = std::move(source);
     execution.windows = task.windows.value_or(std::vector<BufferWindow>());
     return execution;
@@ -152,7 +151,8 @@ std::shared_ptr<const Subject> subject_from(nb::handle request, Processor proces
   const auto words = field<Named<std::string>>(request, "promises");
   read_promises(
       [&](const char* key, const std::vector<std::string>& choices) -> size_t {
-        return words.contains(key) ? std::ranges::find(choices, words.at(key)) - choices.begin() : 0;
+        return words.contains(key) ? std::ranges::find(choices, words.at(key)) - choices.begin()
+                                   : 0;
       },
       usage, contract);
   usage.values = kValueSetNames.parse(field<std::string>(request, "values")).value();
@@ -161,11 +161,12 @@ std::shared_ptr<const Subject> subject_from(nb::handle request, Processor proces
   const auto reference = std::make_shared<TracedReference>(
       signature_from(request, usage), dtype_named(field<std::string>(request, "dtype")), harness,
       domain, field<Sizes>(request, "typical"), field<Sizes>(request, "others"));
-  const SubjectInfo info{.target = std::string(kPythonPrefix) + field<std::string>(request, "target"),
-                         .name = field<std::string>(request, "name"),
-                         .kind = "python",
-                         .source_digest = field<std::string>(request, "source_digest"),
-                         .unchecked = field<std::vector<std::string>>(request, "unchecked")};
+  const SubjectInfo info{
+      .target = std::string(kPythonPrefix) + field<std::string>(request, "target"),
+      .name = field<std::string>(request, "name"),
+      .kind = "python",
+      .source_digest = field<std::string>(request, "source_digest"),
+      .unchecked = field<std::vector<std::string>>(request, "unchecked")};
   return std::make_shared<PythonSubject>(info, reference, domain, usage, contract);
 }
 
@@ -219,7 +220,8 @@ class Check {
       options_.regressions.push_back(std::move(*saved));
   }
   void load_history(const Entry& entry) {
-    std::ranges::move(open_cases(entry, subject_, device_), std::back_inserter(options_.regressions));
+    std::ranges::move(open_cases(entry, subject_, device_),
+                      std::back_inserter(options_.regressions));
   }
 
   nb::dict run(std::function<void(std::string_view, int64_t)> on_progress) {

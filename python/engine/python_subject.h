@@ -5,8 +5,8 @@
 
 namespace assay::python {
 
-/// A device that PyTorch drives. Memory and launches are then the business of the subject's own host
-/// code, so this takes only whole calls of that.
+/// A device that PyTorch drives. Memory and launches are then the business of the subject's own
+/// host code, so this takes only whole calls of that.
 class TorchDevice final : public Device {
  public:
   /// The harness must outlive it.

@@ -8,7 +8,7 @@ namespace {
 /// Gives each draw the form that the reference's outlines have for it.
 OpSignature with_forms(OpSignature draws,
                        const std::function<std::shared_ptr<const Outline>(const Sizes&)>& outline) {
-  for (size_t i = 0; BufferSpec& draw : draws.buffers)
+  for (size_t i = 0; BufferSpec & draw : draws.buffers)
     draw.form = [outline, index = i++](const Sizes& sizes) { return outline(sizes)->forms[index]; };
   return draws;
 }

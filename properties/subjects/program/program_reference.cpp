@@ -184,7 +184,8 @@ Problem ProgramReference::problem_for(const Resolved& resolved, const OpCall& ca
   const auto& [program, registry] = resolved;
   std::vector<BufferDesc> results = results_of(program);
   for (BufferDesc& result : results) {
-    if (contract.has_written_all && size_of(result.dtype) == 1) result.role = BufferRole::accumulator;
+    if (contract.has_written_all && size_of(result.dtype) == 1)
+      result.role = BufferRole::accumulator;
   }
   return {program,
           Problem::inputs_of(program, call),

@@ -362,6 +362,8 @@ def reduced(name: str, x: Value, dims: Sequence[int], keeps_dims: bool = True) -
     if not dims or not x.shape:
         return x
     shape = [1 if d in dims else n for d, n in enumerate(x.shape) if keeps_dims or d not in dims]
+    if all(x.shape[dim] == 1 for dim in dims):
+        return x.reshape(shape)
     code = f"reduce_{name}({{0}}, over={names(sorted(dims))})"
     return x.apply(code, rounds=name in ("sum", "mean")).renamed(shape)
 

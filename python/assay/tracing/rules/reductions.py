@@ -13,10 +13,12 @@ from assay.tracing.values import (
     Untranslatable,
     Value,
     axis,
+    compare,
     elementwise,
     function,
     reduced,
     replaced,
+    where,
 )
 
 Dims = int | Sequence[int] | None
@@ -51,6 +53,16 @@ RULES["amin"] = RULES["min.default"] = partial(_extreme, "min")
 RULES["any"] = lambda x, *rest, **named: _extreme("max", x.to(torch.bool), *rest, **named)
 RULES["all"] = lambda x, *rest, **named: _extreme("min", x.to(torch.bool), *rest, **named)
 RULES["prims.sum"] = lambda x, dims, **_: reduced("sum", x, dims, keeps_dims=False)
+
+
+@rule("logsumexp")
+def _logsumexp(x: Value, dim: Dims, keepdim: bool = False) -> Value:
+    dims = dims_of(x, dim)
+    top = reduced("max", x, dims)
+    if top.size < x.size:
+        shift = where(compare("eq", elementwise("abs", top), math.inf), 0, top)
+        top = function("log", reduced("sum", function("exp", x - shift), dims)) + shift
+    return reduced("sum", top, dims, keepdim)
 
 
 def _running(name: str, x: Value, dim: int, dtype: Dtype = None) -> Value:
