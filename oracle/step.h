@@ -91,6 +91,14 @@ struct Step {
     if (!pass.screens() || !is_float(math.dtype())) return result;
     const Real above = result.high - result.value;
     const Real below = result.value - result.low;
+    // A likely radius in a half is a dozen deviations or so. Where even that meets only a gentle
+    // curve, the errors that really occur see a straight line.
+    if (pass.kind == Pass::likely && leeway.half && !can_jump && result.is_finite() &&
+        std::max(above, below) <= 8 * std::min(above, below)) {
+      Bounds line = Bounds::around(result.value, std::sqrt(above * below));
+      line.reach = result.reach;
+      return line;
+    }
     const bool is_straight = result.is_finite() && above <= 2 * below && below <= 2 * above;
     return is_straight && !can_jump ? result : Bounds::anything(result.value);
   }

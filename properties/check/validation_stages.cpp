@@ -184,7 +184,8 @@ CaseResults Stages::run_each(const std::vector<Case>& cases) {
                         format_sizes(subject_->op().sizes, test.sizes), results.shortfall));
         continue;
       }
-      if (results.tallies[device].passed > 0)
+      // The time of host code that may compile its kernels says nothing of a larger case's.
+      if (results.tallies[device].passed > 0 && subject_->usage().can_be_rehearsed)
         best_pace = std::min(best_pace, results.evidence[device].seconds / steps);
       all.add(std::move(results));
       if (all.failure) return all;

@@ -43,7 +43,7 @@ TEST(CaseFile, VersionOneOpensWithARecipe) {
   EXPECT_EQ(test.sizes, (Sizes{{"rows", 6}, {"cols", 1001}}));
   EXPECT_EQ(test.most_blocks, 2);
   EXPECT_TRUE(test.inputs.at("src") ==
-              Input(Recipe{Pattern::last_spike, 7, 3, 0xfedcba9876543210, true}));
+              Input(Recipe{Pattern::last_spike, 7, 3, 0xfedcba9876543210, ValueSet::finite}));
   const OpCall call = make_call(subject->op(), subject->dtype(), test);
   EXPECT_EQ(call.buffer("src").value(6005), 0x1.f3e188p+7);
 }

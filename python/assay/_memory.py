@@ -55,6 +55,7 @@ class GuardedMemory(DispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._device = device
         self._garbage = garbage
+        self._word = int.from_bytes([GARBAGE[garbage]] * 8, "little", signed=True)
         self._arguments: list[_Block] = []
         self._temporaries: deque[_Block] = deque()
         self._held = 0
@@ -78,9 +79,11 @@ class GuardedMemory(DispatchMode):
         self._check([*self._arguments, *self._temporaries])
 
     def _block(self, size: int, label: str, poisoned: torch.dtype | None = None) -> _Block:
-        memory = torch.full(
-            (size + 2 * _BAND,), GARBAGE[self._garbage], dtype=torch.uint8, device=self._device
+        # Filling whole words is quick enough for one thread, and starting others would cost more.
+        words = torch.full(
+            (-(-size // 8) + _BAND // 4,), self._word, dtype=torch.int64, device=self._device
         )
+        memory = words.view(torch.uint8)[: size + 2 * _BAND]
         if poisoned in NAMES and self._garbage == 0:
             word, bits = poison_of(poisoned)
             memory[_BAND : _BAND + size].view(word).fill_(bits)
@@ -90,10 +93,9 @@ class GuardedMemory(DispatchMode):
         """For each band, the words that have changed."""
         if not blocks:
             return torch.zeros(0, dtype=torch.bool, device=self._device)
-        word = int.from_bytes([GARBAGE[self._garbage]] * 8, "little", signed=True)
         return (
             torch.stack([band for block in blocks for band in block.bands()]).view(torch.int64)
-            != word
+            != self._word
         )
 
     def _check(self, blocks: list[_Block]) -> None:

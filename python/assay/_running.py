@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -130,10 +131,12 @@ class Runner:
         self.device = device
         self._inputs = inputs
         self._may_modify = may_modify
+        #: The least that a run has taken, which is mostly Python's share of any.
+        self._overhead = math.inf
 
     def run(self, job: Call | Sample, runs: int) -> Ran:
         try:
-            return self._run_whole(job, runs) if isinstance(job, Call) else self._run_sample(job)
+            ran = self._run_whole(job, runs) if isinstance(job, Call) else self._run_sample(job)
         except Fault as fault:
             return Ran(fault=fault.args)
         except NotHere as error:
@@ -142,6 +145,9 @@ class Runner:
             return Ran(obstacle=f"there is too little memory on {self.device}")
         except torch.AcceleratorError as error:
             return Ran(fault=_fault_from(error).args)
+        # The engine tells a slow kernel from a hung one by how its time grows with the sizes.
+        self._overhead = min(self._overhead, ran.seconds or math.inf)
+        return replace(ran, seconds=max(ran.seconds - self._overhead, 0))
 
     def _run_whole(self, call: Call, runs: int) -> Ran:
         call = replace(call, storages=[storage.to(self.device) for storage in call.storages])
@@ -216,6 +222,9 @@ class Runner:
         try:
             with memory, torch.set_grad_enabled(bool(leaves)):
                 results = self._forward_and_backward(call, tensors, leaves)
+            if self.device == "cuda":
+                # Unlike a copy, this wait leaves the watchdog free to ask the driver about a hang.
+                torch.cuda.current_stream().synchronize()
         except (Fault, NotHere, torch.OutOfMemoryError, MemoryError):
             raise
         except Exception as error:

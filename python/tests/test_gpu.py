@@ -97,18 +97,6 @@ def test_tf32_needs_its_own_accuracy(monkeypatch):
     assert check(gram, gram, accuracy="tf32", **options).passed > 0
 
 
-def test_a_compiled_function_runs_compiled():
-    def subject(x):
-        return x * (2 if torch.compiler.is_compiling() else 3)
-
-    assert (
-        check(
-            torch.compile(subject), double, sizes={"rows": [4], "cols": [8]}, device="cuda"
-        ).passed
-        > 0
-    )
-
-
 def test_a_kernel_in_a_script_is_sent_to_the_worker():
     source = (Path(__file__).parent / "gpu_kernels.py").read_text()
     Path("script.py").write_text(

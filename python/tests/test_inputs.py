@@ -120,6 +120,7 @@ def test_the_same_seed_gives_the_same_cases():
 
 
 def test_empty_tensors_are_tried_where_a_range_has_them():
-    finding = finding_of(lambda x: x * 2 + 0 * x[0], double, sizes={"rows": (0, 4), "cols": (0, 4)})
+    options = {"sizes": {"rows": (0, 4), "cols": (0, 4)}, "cases": None}
+    finding = finding_of(lambda x: x * 2 + 0 * x[0], double, **options)
     assert (finding.kind, finding.sizes["rows"]) == ("crash", 0)
-    assert check(double, double, sizes={"rows": (0, 4), "cols": (0, 4)}).sizes["cols"] == (0, 4)
+    assert check(double, double, **options).sizes["cols"] == (0, 4)

@@ -65,6 +65,14 @@ def test_a_worker_finds_the_module_that_registers_an_op(monkeypatch):
         check(lambda x: torch.ops.assay_workers.local(x), double)
 
 
+def test_a_compiled_function_runs_compiled():
+    def subject(x):
+        return x * (2 if torch.compiler.is_compiling() else 3)
+
+    compiled = torch.compile(subject, backend="aot_eager")
+    assert check(compiled, double, sizes={"rows": [4], "cols": [8]}, cases=4).passed > 0
+
+
 def test_a_crash_is_a_finding_that_shrinks():
     def subject(x):
         return ctypes.string_at(0) if x.shape[1] > 2 else x * 2

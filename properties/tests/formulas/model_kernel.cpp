@@ -58,7 +58,7 @@ struct ModelStep {
   const tensor::Program& program;
   tensor::ValueId value;
   const Habit& habit;
-  const std::vector<ValueSet>& earlier;
+  const std::vector<Values>& earlier;
   std::span<const HostTensor> inputs;
 
   const Values& in(size_t i) const { return earlier[program.operation_of(value).operands[i]]; }
@@ -81,13 +81,13 @@ struct ModelStep {
         places = std::move(finer);
       }
     }
-    ValueSet values;
+    Values values;
     for (const int64_t place : places) values.push_back(in(i)[place]);
     return values;
   }
 
   Values each(const auto& element) const {
-    ValueSet values(result().elements());
+    Values values(result().elements());
     for (size_t i = 0; i < values.size(); ++i) values[i] = element(i);
     return values;
   }
@@ -108,7 +108,7 @@ struct ModelStep {
   Values operator()(const tensor::Concat& op) const {
     const auto axes = std::span(result().axes()).first(result().position_of(op.axis));
     const int64_t rows = tensor::product_of({axes.begin(), axes.end()});
-    ValueSet values;
+    Values values;
     for (int64_t row = 0; row < rows; ++row) {
       for (const size_t part : {0, 1}) {
         const int64_t width = std::ssize(in(part)) / rows;
@@ -230,7 +230,7 @@ std::shared_ptr<const Domain> box_for(const Reference& reference, SizeRanges ran
 
 std::vector<HostTensor> run_model(const tensor::Program& program, std::span<const Habit> habits,
                                   std::span<const HostTensor> inputs, DType dtype) {
-  std::vector<ValueSet> values;
+  std::vector<Values> values;
   for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
     const Habit& habit = habits[value];
     values.push_back(std::visit(ModelStep{program, value, habit, values, inputs},

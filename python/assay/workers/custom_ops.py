@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import sys
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,13 @@ from typing import Any
 import torch
 
 from assay._running import NotHere
+
+
+def _is_for_a_call() -> bool:
+    """PyTorch, or a module that is being imported, asks for an op to learn whether to define it."""
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(2))]
+    is_torchs = files[0].startswith(torch.__path__[0])
+    return not is_torchs and not any("<frozen importlib" in file for file in files)
 
 
 @dataclass
@@ -37,7 +45,7 @@ class CustomOps:
         usual = torch._ops._OpNamespace.__getattr__
 
         def find(namespace: Any, name: str) -> Any:
-            if (wanted := f"{namespace.name}::{name}") in self.names:
+            if (wanted := f"{namespace.name}::{name}") in self.names and _is_for_a_call():
                 self._register(wanted)
             return usual(namespace, name)
 

@@ -10,6 +10,9 @@ from multiprocessing.connection import Connection
 
 import torch
 
+# Any backward pass imports this, which takes each worker a second or more.
+import torch.fx.experimental.symbolic_shapes
+
 from assay._frames import explain
 from assay.workers.shipping import pack
 from assay.workers.watchdog import Watchdog

@@ -64,6 +64,10 @@ def _global(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
+def _op(path: str) -> Any:
+    return attrgetter(path)(torch.ops)
+
+
 def _jit(function: Any, options: dict[str, Any]) -> Any:
     return importlib.import_module("triton").jit(function, **options)
 
@@ -73,7 +77,7 @@ class _SubjectPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-            return attrgetter(str(thing)), (torch.ops,)
+            return _op, (str(thing),)
         if isinstance(thing, torch._ops._OpNamespace):
             return attrgetter(thing.name), (torch.ops,)
         # cloudpickle takes only plain modules, and PyTorch's settings are not those.
@@ -179,6 +183,7 @@ class Shipment:
             with contextlib.suppress(RuntimeError):
                 switches[path, name] = getattr(_owner(path), name)
         calls = [
+            partial(torch.set_num_threads, torch.get_num_threads()),
             partial(torch.set_default_dtype, torch.get_default_dtype()),
             partial(torch.set_autocast_enabled, device, torch.is_autocast_enabled(device)),
             partial(torch.set_autocast_dtype, device, torch.get_autocast_dtype(device)),

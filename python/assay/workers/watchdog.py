@@ -61,18 +61,22 @@ class Watchdog:
     def _patrol(self) -> None:
         while True:
             time.sleep(_SECONDS_BETWEEN)
-            watch = self._watch
-            seconds = watch.seconds_left() if watch else 0
-            with self._lock:
-                if watch and watch is self._watch:
-                    signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
+            if watch := self._watch:
+                # The driver may keep this thread waiting for as long as a kernel runs.
+                self._arm(watch, watch.limit + _LOCKED_SECONDS)
+                self._arm(watch, watch.seconds_left())
+
+    def _arm(self, watch: "_Watch", seconds: float) -> None:
+        with self._lock:
+            if watch is self._watch:
+                signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
 
 
 class _Watch:
     """The watch over one case."""
 
     def __init__(self, limit: float, stream: torch.cuda.Stream | None) -> None:
-        self._limit = limit
+        self.limit = limit
         self._stream = stream
         self._start = self._last_look = time.monotonic()
         self._host_seconds = 0.0
@@ -85,13 +89,13 @@ class _Watch:
         if self._is_gpu_stuck(now):
             return 0
         if _is_compiling():
-            return self._start + self._limit + _COMPILE_SECONDS - now
+            return self._start + self.limit + _COMPILE_SECONDS - now
         self._host_seconds += min(waited, 1)
-        return self._limit + min(_LOCKED_SECONDS, _HOST_SECONDS - self._host_seconds)
+        return self.limit + min(_LOCKED_SECONDS, _HOST_SECONDS - self._host_seconds)
 
     def _is_gpu_stuck(self, now: float) -> bool:
         # Most cases end before this, and so are spared the events.
-        if self._stream is None or now - self._start < self._limit / 4:
+        if self._stream is None or now - self._start < self.limit / 4:
             return False
         try:
             if self._mark is None or self._mark[0].query():  # type: ignore[no-untyped-call]
@@ -99,4 +103,4 @@ class _Watch:
         except RuntimeError:
             # The subject's own thread will meet the same fault, and report it.
             return False
-        return now - self._mark[1] > self._limit
+        return now - self._mark[1] > self.limit
