@@ -9,9 +9,10 @@ from typing import Any, Literal
 import torch
 
 from assay._devices import choose_device
+from assay._options import Options
 from assay._outcomes import Failure, Result, Undecided
 from assay._records import new_target
-from assay._request import Options, check_setting
+from assay._request import check_setting
 from assay._sizes import read_sizes, settings_of
 from assay._source import name_of
 
@@ -89,9 +90,9 @@ def check(
     _check_keywords(inputs, [*(size.name for size in whole), *lists])
     modified = _read_positions(may_modify)
     settings, total = settings_of(lists)
-    unchecked = [f"{total - len(settings)} of the {total} settings of {' and '.join(lists)}"] * (
-        total > len(settings)
-    )
+    unchecked = []
+    if total > len(settings):
+        unchecked.append(f"{total - len(settings)} of the {total} settings of its lists")
     target = new_target(name_of(subject))
     try:
         options = Options(

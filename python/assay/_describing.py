@@ -10,8 +10,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from assay._arguments import UPSTREAM_LAYOUTS, Hole
+from assay._calls import Call, Layout
 from assay._dtypes import describe
-from assay._running import Call, Layout
 
 #: The most values of one tensor that are written into code, and that are shown in an account.
 _MOST_WRITTEN, _MOST_SHOWN = 128, 16

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 
 import torch
 
+from assay._calls import Call, Ran, Sample
 from assay._harness import Execute
 from assay._outcomes import Undecided
-from assay._running import Call, Ran, Runner, Sample
+from assay._running import Runner
 from assay.workers.pool import Workers
 
 #: A case has several copies of its arguments, and a subject its temporaries.
@@ -36,13 +37,13 @@ def _fits_in_memory(sample: Sample) -> bool:
 
 
 @contextmanager
-def open_device(runner: Runner, has_own_state: bool) -> Iterator[tuple[Execute, str]]:
+def open_device(runner: Runner, shares_state: bool) -> Iterator[tuple[Execute, str]]:
     """Gives what runs a case, and the device's make and model."""
     if runner.device == "cuda":
         with Workers(runner) as workers:
             yield workers.execute, workers.description
         return
-    if has_own_state:
+    if isinstance(runner.subject, torch.nn.Module) and not shares_state:
         # Hundreds of calls must not move the statistics of the user's own module.
         runner.subject = copy.deepcopy(runner.subject)
 

@@ -6,33 +6,24 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from assay import _engine
-from assay._arguments import UPSTREAM_LAYOUTS, BadInputs, Inputs, Signature, laid_out
+from assay._arguments import UPSTREAM_LAYOUTS, Inputs, laid_out
+from assay._calls import Call, Ran, Sample, Window, cut
 from assay._draws import Draw, Drawing, Given, repeated
 from assay._dtypes import HALVES, NAMES, name_of, to_array, to_tensor
-from assay._frames import explain
-from assay._modes import OnHost
 from assay._outcomes import Undecided
-from assay._running import Call, Ran, Sample, Window, cut
 from assay._sizes import Size
+from assay._staging import Rehearsal, Sizes, Stage, TooLarge, forms_of
 from assay._survey import Sighting, slots_of
-from assay.tracing.program import NeedsValues
-from assay.tracing.trace import Effects, NoResults, Trace, trace
+from assay.tracing.trace import Effects, Trace
 
-Sizes = Mapping[str, int]
 Execute = Callable[[Call | Sample, int, float], Ran]
 
-#: The most elements of a case whose values must be made to learn its shapes or its program.
-_MOST_FORESEEN = 1 << 25
 _SEEDS = 64
-#: With no reference, a run that draws no finding gives this program's one result.
-_NO_REFERENCE = Trace(
-    "program none\noutput constant(i1, true)\n", Effects((), (), (), (), ("the run",)), (), False
-)
 
 
 @dataclass
@@ -40,15 +31,6 @@ class Outline:
     forms: list[Any]
     trace: Trace | None
     depends_on_values: bool
-
-
-class Rehearsal(NamedTuple):
-    """A case with stand-ins for its draws. Its large tensors have no values."""
-
-    drawing: Drawing
-    signature: Signature
-    tensors: list[torch.Tensor]
-    trace: Trace
 
 
 @dataclass
@@ -59,10 +41,6 @@ class Posed:
     keeps_randomness: bool
 
 
-class TooLarge(Exception):
-    pass
-
-
 class Harness:
     #: Runs a case on the device. It is set once the arguments have been found sound.
     execute: Execute
@@ -70,9 +48,8 @@ class Harness:
     def __init__(
         self, inputs: Inputs, reference: Callable[..., Any] | None, sizes: Sequence[Size]
     ) -> None:
-        self._inputs = inputs
+        self._stage = Stage(inputs, reference)
         self._reference = reference
-        self._traces: dict[Any, tuple[Signature, Trace]] = {}
         pairs = {size.name: size.pair() for size in sizes}
         self.typical = {name: pair[0] for name, pair in pairs.items()}
         self.others = {name: pair[1] for name, pair in pairs.items() if pair[0] != pair[1]}
@@ -80,26 +57,35 @@ class Harness:
 
     def _survey(self) -> None:
         try:
-            base = self._rehearse(self.typical, tracks=True)
+            base = self._stage.rehearse(self.typical, tracks=True)
             others = {
-                name: self._rehearse({**self.typical, name: value}, tracks=True)
+                name: self._stage.rehearse({**self.typical, name: value}, tracks=True)
                 for name, value in self.others.items()
             }
-            again = self._rehearse(self.typical, seed=1)
+            again = self._stage.rehearse(self.typical, seed=1)
         except TooLarge:
             raise Undecided(
                 "inputs or the reference reads the values of tensors, and even the smaller sizes "
                 "are too large for that"
             ) from None
         self.signature = base.signature
-        self.holds_tensors = not all(isinstance(x, int) for x in base.trace.sources)
         self._varies_in_form = (
-            _key_of(again.tensors) != _key_of(base.tensors) or again.signature != base.signature
+            forms_of(again.tensors) != forms_of(base.tensors) or again.signature != base.signature
         )
         self.slots = slots_of(_drawn(base), {name: _drawn(other) for name, other in others.items()})
         self._first_upstream = len(self.slots)
         upstream = {name: _upstream(other) for name, other in others.items()}
         self.slots += slots_of(_upstream(base), upstream, [slot.name for slot in self.slots])
+        #: What no pass can show.
+        self.unchecked = []
+        if not all(isinstance(x, int) for x in base.trace.sources):
+            self.unchecked.append(
+                "other values or gradients of the tensors that the reference holds"
+            )
+        if self._reference is None:
+            self.unchecked.append("the values of its results, as there is no reference")
+        if not self.slots:
+            self.unchecked.append("any values but those given, as inputs draws none")
         self.variants = {}
         if len(self.slots) > self._first_upstream:
             self.variants["upstream_layout"] = len(UPSTREAM_LAYOUTS)
@@ -110,82 +96,9 @@ class Harness:
         ]
         self.dtype = name_of(next((d for d in floats if d in HALVES), (*floats, torch.float32)[0]))
 
-    def _rehearse(self, sizes: Sizes, tracks: bool = False, seed: int = 0) -> Rehearsal:
-        drawing = Drawing(far="meta", tracks=tracks)
-        try:
-            signature, tensors = self._inputs.make(sizes, drawing, seed)
-        except (RuntimeError, TypeError):
-            # Some ops need values. Any mistake of the user's shows again below.
-            pass
-        except Exception as error:
-            raise self._blame("inputs", sizes, error) from error
-        else:
-            try:
-                return Rehearsal(
-                    drawing, signature, tensors, self._trace(sizes, signature, tensors)
-                )
-            except NeedsValues:
-                pass
-        if sum(math.prod(draw.shape) for draw in drawing.draws) > _MOST_FORESEEN:
-            raise TooLarge(drawing.draws)
-        drawing = Drawing(tracks=tracks)
-        signature, tensors = self._make(sizes, drawing, seed)
-        return Rehearsal(drawing, signature, tensors, self._trace(sizes, signature, tensors))
-
-    def _make(
-        self, sizes: Sizes, drawing: Drawing, seed: int
-    ) -> tuple[Signature, list[torch.Tensor]]:
-        try:
-            return self._inputs.make(sizes, drawing, seed)
-        except BadInputs as error:
-            raise TypeError(*error.args) from None
-        except Exception as error:
-            raise self._blame("inputs", sizes, error) from error
-
-    def _blame(self, who: str, sizes: Sizes, error: Exception) -> Exception:
-        named = ", ".join(
-            f"{name}={value}" for name, value in {**sizes, **self._inputs.setting}.items()
-        )
-        text = f"{who} fails{f' at {named}' if named else ''} with {explain(error)}"
-        return TypeError(text) if isinstance(error, TypeError) else ValueError(text)
-
-    def _trace(self, sizes: Sizes, signature: Signature, tensors: list[torch.Tensor]) -> Trace:
-        if self._reference is None:
-            return _NO_REFERENCE
-        key = (*sizes.items(), _key_of(tensors))
-        if key in self._traces and self._traces[key][0] == signature:
-            return self._traces[key][1]
-        try:
-            made = trace(self._reference, signature, tensors)
-        except NoResults:
-            raise ValueError("the reference returns no tensor and updates none") from None
-        except (NeedsValues, Undecided):
-            raise
-        except Exception as error:
-            raise self._explain_failed_trace(sizes, signature, tensors, error) from error
-        if len(self._traces) >= 64:
-            del self._traces[next(iter(self._traces))]
-        if not made.depends_on_values:
-            self._traces[key] = (signature, made)
-        return made
-
-    def _explain_failed_trace(
-        self, sizes: Sizes, signature: Signature, tensors: list[torch.Tensor], error: Exception
-    ) -> Exception:
-        """A run on real tensors tells a fault of the reference's from a limit of the tracer's."""
-        assert self._reference is not None
-        if any(x.is_meta for x in tensors):
-            return self._blame("the reference", sizes, error)
-        try:
-            with OnHost():
-                signature.call(self._reference, [x.clone() for x in tensors])
-        except Exception as own:
-            return self._blame("the reference", sizes, own)
-        return Undecided(f"the reference runs, but it cannot be traced: {explain(error)}")
-
     def outline(self, sizes: Sizes) -> Outline:
         try:
-            rehearsal = self._rehearse(sizes)
+            rehearsal = self._stage.rehearse(sizes)
         except TooLarge as large:
             return Outline(self._forms(large.args[0], []), None, True)
         forms = self._forms(rehearsal.drawing.draws, _upstream(rehearsal).draws)
@@ -213,8 +126,8 @@ class Harness:
     ) -> Posed:
         draws, _ = self._given(arrays[: self._first_upstream], 0)
         drawing = Drawing(draws)
-        signature, tensors = self._make(sizes, drawing, int(variants.get("seed", 0)))
-        traced = self._trace(sizes, signature, tensors)
+        signature, tensors = self._stage.make(sizes, drawing, int(variants.get("seed", 0)))
+        traced = self._stage.trace(sizes, signature, tensors)
         forms = traced.effects.upstream_forms()
         drawn = sum(math.prod(draw.shape) for draw in drawing.draws)
         # Rows that repeat one draw would all round alike.
@@ -243,7 +156,7 @@ class Harness:
     ) -> Ran:
         """The windows count the program's inputs, and then its results."""
         try:
-            _, signature, tensors, traced = self._rehearse(sizes)
+            _, signature, tensors, traced = self._stage.rehearse(sizes)
         except TooLarge:
             return Ran(
                 obstacle="inputs or the reference reads values, and the case is too large for that"
@@ -278,10 +191,6 @@ class Harness:
             deviations=[([*map(to_array, later)], cause) for later, cause in ran.deviations],
             sources=[*map(to_array, ran.sources)],
         )
-
-
-def _key_of(tensors: Sequence[torch.Tensor]) -> tuple[Any, ...]:
-    return tuple((x.shape, x.stride(), x.dtype, x.requires_grad) for x in tensors)
 
 
 def _drawn(rehearsal: Rehearsal) -> Sighting:

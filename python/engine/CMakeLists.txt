@@ -4,12 +4,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(assay_engine NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
-  cost_model.cpp listed_domain.cpp module.cpp python_subject.cpp records.cpp traced_reference.cpp)
+  cost_model.cpp listed_domain.cpp module.cpp python_harness.cpp python_subject.cpp records.cpp
+  request.cpp traced_reference.cpp)
 target_link_libraries(assay_engine PRIVATE assay_app assay_options)
 # Other modules in the process may hold other builds of the same libraries.
 target_link_options(assay_engine PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(assay_engine PROPERTIES OUTPUT_NAME _engine
   INSTALL_RPATH "$ORIGIN/${ASSAY_PRIVATE_DIR}")
 install(TARGETS assay_engine LIBRARY DESTINATION . COMPONENT python)
-install(FILES ${nanobind_DIR}/../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences
-        RENAME nanobind.txt COMPONENT python OPTIONAL)
+file(GLOB licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+install(FILES ${licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME nanobind.txt
+        COMPONENT python)

@@ -1,194 +1,14 @@
-// The module assay._engine, which _engine.pyi describes. Only this file sees Python.
+// The module assay._engine, which _engine.pyi describes.
 
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/function.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/set.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
-#include "core/base/target_prefix.h"
-#include "properties/subjects/promises.h"
+#include "python/engine/python_harness.h"
 #include "python/engine/python_subject.h"
 #include "python/engine/records.h"
+#include "python/engine/request.h"
 #include "python/engine/traced_reference.h"
 #include "reports/report.h"
 
 namespace assay::python {
 namespace {
-
-namespace nb = nanobind;
-
-template <class Value>
-Value field(nb::handle object, const char* name) {
-  return nb::cast<Value>(object.attr(name));
-}
-
-DType dtype_named(std::string_view name) { return parse_dtype(name).value(); }
-
-Trace trace_from(nb::handle trace) {
-  return {field<std::string>(trace, "program"), field<std::vector<std::string>>(trace, "results")};
-}
-
-using Bounds = std::optional<std::pair<int64_t, int64_t>>;
-
-class PythonHarness final : public Harness {
- public:
-  explicit PythonHarness(nb::object harness) : harness_(std::move(harness)) {}
-
-  Outline outline(const Sizes& sizes) override {
-    const nb::gil_scoped_acquire lock;
-    const nb::object given = harness_.attr("outline")(sizes);
-    Outline outline{.depends_on_values = field<bool>(given, "depends_on_values")};
-    if (!given.attr("trace").is_none()) outline.trace = trace_from(given.attr("trace"));
-    for (const auto& [shape, ends] : field<std::vector<std::pair<Shape, Bounds>>>(given, "forms")) {
-      outline.forms.push_back({shape});
-      if (ends) outline.forms.back().range = {ends->first, ends->second};
-    }
-    return outline;
-  }
-
-  const Posed& pose(const OpCall& call) override {
-    // A case is posed for its run, and again to be judged.
-    if (call_ && std::tie(call.sizes, call.scalars, call.buffers) ==
-                     std::tie(call_->sizes, call_->scalars, call_->buffers))
-      return posed_;
-    const nb::gil_scoped_acquire lock;
-    object_ = harness_.attr("pose")(call.sizes, call.scalars, call.buffers);
-    posed_ = {trace_from(object_.attr("trace")), field<std::vector<HostTensor>>(object_, "arrays"),
-              field<bool>(object_, "keeps_randomness")};
-    call_ = call;
-    return posed_;
-  }
-
-  Execution run(const OpCall& call, const Task& task) override {
-    const nb::gil_scoped_acquire lock;
-    if (!task.windows) {
-      pose(call);
-      return execution_from(harness_.attr("run")(object_, task.runs, task.time_limit), task);
-    }
-    const auto in_program = [&](const std::vector<BufferWindow>& windows) {
-      std::vector<std::tuple<size_t, Shape, Shape>> all;
-      for (const auto& [buffer, window] : windows)
-        all.emplace_back(buffer - call.buffers.size(), window.first, window.shape);
-      return all;
-    };
-    return execution_from(harness_.attr("run_sample")(call.sizes, call.scalars, call.buffers,
-                                                      in_program(task.sources),
-                                                      in_program(*task.windows), task.time_limit),
-                          task);
-  }
-
- private:
-  static Execution execution_from(nb::handle ran, const Task& task) {
-    if (const auto obstacle = field<std::string>(ran, "obstacle"); !obstacle.empty())
-      throw Unavailable("{}", obstacle);
-    Execution execution{.seconds = field<double>(ran, "seconds")};
-    using Words = std::pair<std::string, std::string>;
-    if (const auto fault = field<std::optional<Words>>(ran, "fault")) {
-      execution.finding = {kFindingKindNames.parse(fault->first).value(), fault->second};
-      return execution;
-    }
-    execution.results = field<std::vector<HostTensor>>(ran, "results");
-    using Deviations = std::vector<std::pair<std::vector<HostTensor>, std::string>>;
-    for (auto& [results, circumstance] : field<Deviations>(ran, "deviations"))
-      execution.deviations.push_back({std::move(results), std::move(circumstance)});
-    for (size_t i = 0; HostTensor & source : field<std::vector<HostTensor>>(ran, "sources"))
-      execution.sources[task.sources[i++]] = std::move(source);
-    execution.windows = task.windows.value_or(std::vector<BufferWindow>());
-    return execution;
-  }
-
-  nb::object harness_;
-  std::optional<OpCall> call_;
-  nb::object object_;
-  Posed posed_;
-};
-
-std::shared_ptr<const ListedDomain> domain_from(nb::handle request) {
-  SizeRanges ranges;
-  for (const nb::handle size : request.attr("sizes")) {
-    ranges[field<std::string>(size, "name")] = {
-        .min = field<int64_t>(size, "low"),
-        .max = field<int64_t>(size, "high"),
-        .spacing = Spacing{field<int64_t>(size, "step"), field<Shape>(size, "choices")}};
-  }
-  return std::make_shared<ListedDomain>(ranges, field<std::set<int64_t>>(request, "numbers"));
-}
-
-OpSignature signature_from(nb::handle request, Usage& usage) {
-  OpSignature op{.name = field<std::string>(request, "name"), .merges_leading_axes = false};
-  for (const nb::handle size : request.attr("sizes"))
-    op.sizes.push_back({field<std::string>(size, "name")});
-  for (const nb::handle slot : request.attr("slots")) {
-    op.buffers.push_back(
-        {.name = field<std::string>(slot, "name"),
-         .role = BufferRole::input,
-         .axes = field<std::vector<std::string>>(slot, "axes"),
-         .fixed_dtype = dtype_named(field<std::string>(slot, "dtype")),
-         .values = field<bool>(slot, "is_fraction") ? ValueRange::fractions : ValueRange::both});
-    if (const auto ends = field<Bounds>(slot, "ends"))
-      op.buffers.back().range = {std::to_string(ends->first), std::to_string(ends->second + 1)};
-  }
-  for (const auto& [name, count] : field<Named<int>>(request, "variants")) {
-    op.scalars.push_back({name, ScalarRole::factor});
-    ScalarRange& range = usage.scalars[name];
-    for (int i = 0; i < count; ++i) range.choices.push_back(static_cast<float>(i));
-  }
-  return op;
-}
-
-std::shared_ptr<const Subject> subject_from(nb::handle request, Processor processor,
-                                            Harness& harness) {
-  Usage usage = PythonSubject::usage_on(processor);
-  Contract contract;
-  const auto words = field<Named<std::string>>(request, "promises");
-  read_promises(
-      [&](const char* key, const std::vector<std::string>& choices) -> size_t {
-        return words.contains(key) ? std::ranges::find(choices, words.at(key)) - choices.begin()
-                                   : 0;
-      },
-      usage, contract);
-  usage.values = kValueSetNames.parse(field<std::string>(request, "values")).value();
-  usage.time_limit = field<std::optional<double>>(request, "timeout");
-  const std::shared_ptr<const ListedDomain> domain = domain_from(request);
-  const auto reference = std::make_shared<TracedReference>(
-      signature_from(request, usage), dtype_named(field<std::string>(request, "dtype")), harness,
-      domain, field<Sizes>(request, "typical"), field<Sizes>(request, "others"));
-  const SubjectInfo info{
-      .target = std::string(kPythonPrefix) + field<std::string>(request, "target"),
-      .name = field<std::string>(request, "name"),
-      .kind = "python",
-      .source_digest = field<std::string>(request, "source_digest"),
-      .unchecked = field<std::vector<std::string>>(request, "unchecked")};
-  return std::make_shared<PythonSubject>(info, reference, domain, usage, contract);
-}
-
-CheckOptions options_from(nb::handle request, const Subject& subject) {
-  CheckOptions options{
-      .sampling = {.seed = field<uint64_t>(request, "seed")},
-      .cases = field<int64_t>(request, "cases"),
-      .default_steps = field<std::optional<double>>(request, "steps"),
-      .most_elements = field<std::optional<int64_t>>(request, "max_elements"),
-      .most_stress_steps = field<double>(request, "most_stress_steps"),
-      .most_large_steps = field<double>(request, "most_large_steps"),
-      .validates = true,
-      .shrink_limit = std::chrono::duration<double>(field<double>(request, "shrink_seconds"))};
-  // Even the smallest case may be a large one, and then those that are drawn need room to differ.
-  Sizes least;
-  const SizeRanges ranges = *subject.ranges({});
-  for (const auto& [name, range] : ranges) least[name] = range.min;
-  const double room = std::min(2 * subject.work({}, least), 0x1p24);
-  options.sampling.max_elements = options.most_elements.value_or(
-      std::max(options.sampling.max_elements, static_cast<int64_t>(room)));
-  return options;
-}
 
 nb::dict describe_failure(const Subject& subject, const Failure& failure) {
   nb::dict fields;
@@ -209,10 +29,10 @@ nb::dict describe_failure(const Subject& subject, const Failure& failure) {
 class Check {
  public:
   Check(nb::handle request, nb::object harness)
-      : harness_(std::move(harness)),
+      : harness_(harness_from(std::move(harness))),
         device_(field<std::string>(request, "device") == "cpu" ? Processor::cpu : Processor::gpu,
-                field<std::string>(request, "device_description"), harness_),
-        subject_(subject_from(request, device_.processor(), harness_)),
+                field<std::string>(request, "device_description"), *harness_),
+        subject_(subject_from(request, device_.processor(), *harness_)),
         options_(options_from(request, *subject_)) {}
 
   void load_case(const std::filesystem::path& file) {
@@ -252,7 +72,7 @@ class Check {
   void record(const Entry& entry) const { record_check(entry, subject_, device_, result_); }
 
  private:
-  PythonHarness harness_;
+  std::unique_ptr<Harness> harness_;
   TorchDevice device_;
   std::shared_ptr<const Subject> subject_;
   CheckOptions options_;

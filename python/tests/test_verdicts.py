@@ -67,6 +67,17 @@ def test_a_half_may_be_rounded_between_steps_unless_that_is_forbidden():
     )
 
 
+def test_a_norm_after_a_convolution_is_decided_in_a_half():
+    def inputs():
+        return torch.rand(2, 4, 10, 10).bfloat16(), (torch.rand(4, 4, 3, 3) - 0.5).bfloat16()
+
+    def reference(x, w):
+        return F.group_norm(F.gelu(F.conv2d(x, w)), 2)
+
+    assert check(reference, reference, inputs, {}, cases=20).passed >= 15
+    assert finding_of(lambda x, w: reference(x, w) * 1.1, reference, inputs, {}).kind == "mismatch"
+
+
 def test_each_value_of_each_list_runs():
     def inputs(n, dtype, sign):
         return torch.randn(n, dtype=dtype), sign

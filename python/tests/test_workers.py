@@ -20,7 +20,7 @@ FACTOR = 2
 @pytest.fixture(autouse=True)
 def in_workers(monkeypatch):
     @contextlib.contextmanager
-    def open_device(runner, _):
+    def open_device(runner, shares_state):
         with Workers(runner) as workers:
             yield workers.execute, workers.description
 

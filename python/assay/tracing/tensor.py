@@ -94,7 +94,7 @@ class Traced(torch.Tensor):
     def data_ptr(self) -> int:
         raise Untranslatable("a kernel that is not one of PyTorch's ops")
 
-    def __repr__(self, *, tensor_contents: Any = None) -> Any:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"traced({self.dtype}, {list(self.shape)})"
 
     @classmethod

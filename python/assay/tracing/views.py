@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from assay._dtypes import name_of
+from assay.tracing.along_axes import concat, pad, windows
 from assay.tracing.tensor import Traced, View
 from assay.tracing.values import (
     Node,
@@ -15,13 +16,10 @@ from assay.tracing.values import (
     axis,
     compare,
     computed_in,
-    concat,
     full,
     iota,
     narrowing,
-    pad,
     where,
-    windows,
 )
 
 #: Each takes the view as PyTorch lays it out, and then the op's own arguments.

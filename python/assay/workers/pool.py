@@ -13,9 +13,10 @@ from functools import cache
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from assay._calls import Call, Ran, Sample
 from assay._frames import explain
 from assay._outcomes import Undecided
-from assay._running import Call, Ran, Runner, Sample
+from assay._running import Runner
 from assay.workers.shipping import Shipment, pack
 
 

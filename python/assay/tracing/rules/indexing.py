@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from assay.tracing.along_axes import concat, pad, reduced
 from assay.tracing.rules.table import RULES, rule
 from assay.tracing.values import (
     Number,
@@ -16,14 +17,11 @@ from assay.tracing.values import (
     axis,
     broadcast_shape,
     compare,
-    concat,
     conformed,
     dtype_of,
     full,
     iota,
-    pad,
     promoted,
-    reduced,
     replaced,
     where,
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from assay.tracing.along_axes import product, reduced
 from assay.tracing.rules.indexing import gather
 from assay.tracing.rules.reductions import var_mean
 from assay.tracing.rules.table import RULES, rule
@@ -21,8 +22,6 @@ from assay.tracing.values import (
     function,
     iota,
     names,
-    product,
-    reduced,
     where,
 )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from assay.tracing.along_axes import reduced
 from assay.tracing.rules.table import RULES, rule
 from assay.tracing.values import (
     Number,
@@ -16,7 +17,6 @@ from assay.tracing.values import (
     compare,
     elementwise,
     function,
-    reduced,
     replaced,
     where,
 )

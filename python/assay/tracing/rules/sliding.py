@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from assay.tracing.along_axes import pad, product, reduced, windows
 from assay.tracing.rules.indexing import gather, scatter
 from assay.tracing.rules.reductions import position
 from assay.tracing.rules.table import RULES, rule
@@ -17,12 +18,8 @@ from assay.tracing.values import (
     compare,
     full,
     iota,
-    pad,
-    product,
-    reduced,
     replaced,
     where,
-    windows,
 )
 
 Ints = Sequence[int]

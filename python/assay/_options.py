@@ -1,0 +1,32 @@
+"""The options of a check, once they have been found sound."""
+
+from dataclasses import dataclass
+from typing import Any
+
+_DEFAULTS = {"accuracy": "fast", "nan": "either", "intermediates": "half", "accumulator": "f32"}
+
+
+@dataclass(frozen=True)
+class Options:
+    device: str
+    promises: dict[str, str]
+    values: str
+    may_modify: frozenset[int | str]
+    cases: int | None
+    seed: int
+    max_elements: int | None
+    timeout: float | None
+    settings: int
+    unchecked: list[str]
+
+    def as_code(self) -> str:
+        """Those that a case which is given in full still needs."""
+        given: dict[str, Any] = {
+            k: word for k, word in self.promises.items() if word != _DEFAULTS[k]
+        }
+        given |= {"values": self.values} if self.values != "moderate" else {}
+        given |= {"may_modify": sorted(self.may_modify, key=str)} if self.may_modify else {}
+        given |= {"timeout": self.timeout} if self.timeout else {}
+        return ", ".join(
+            f"{name}={value!r}" for name, value in {"device": self.device, **given}.items()
+        )
