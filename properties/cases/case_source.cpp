@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "properties/cases/placement.h"
 #include "properties/cases/shrink.h"
 #include "properties/cases/special_cases.h"
 
@@ -19,6 +20,8 @@ class GeneratedCases : public CaseSource {
   std::vector<Trial> draw(const Sampling& sampling, int64_t index) const override {
     std::optional<Case> test = generate_case(*subject_, sampling, index);
     if (!test) return {};
+    if (subject_->usage().samples_drawn_cases && !is_judgeable_whole(*subject_, test->sizes))
+      sample_if_large(*subject_, *test);
     return {{subject_, std::move(*test)}};
   }
 

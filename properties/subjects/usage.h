@@ -41,6 +41,8 @@ struct Usage {
   bool can_be_rehearsed = true;
   /// The generated cases in a row that have the same sizes, where new sizes cost more than a case.
   int64_t cases_per_shape = 1;
+  /// Whether a generated case is sampled too, where even the subject's least sizes are large.
+  bool samples_drawn_cases = false;
   /// How often hardware runs each case. Several runs show what depends on unwritten memory.
   int64_t runs = 1;
   /// Its share of a campaign's time. A sweep stands for many kernels, and a user's own matter most.

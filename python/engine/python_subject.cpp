@@ -33,6 +33,7 @@ Usage PythonSubject::usage_on(Processor processor) {
   usage.is_tied_to_thread = true;
   usage.can_be_rehearsed = false;
   usage.may_be_shifted = false;
+  usage.samples_drawn_cases = true;
   // New sizes cost a trace, and often a compile.
   usage.cases_per_shape = 4;
   return usage;

@@ -271,6 +271,16 @@ def test_a_fault_that_only_a_large_case_has_is_found_in_a_sample():
     assert finding.sizes["rows"] * finding.sizes["cols"] > 3_000_001
 
 
+def test_a_large_fixed_shape_is_judged_by_windows():
+    def inputs():
+        return torch.randn(2048, 256), torch.randn(256, 2048)
+
+    assert any(
+        "windows" in what for what in check(torch.mm, torch.mm, inputs, {}, cases=2).unchecked
+    )
+    assert finding_of(lambda a, b: a[:, 1:] @ b[1:], torch.mm, inputs, {}).arguments is None
+
+
 def test_a_formula_that_allows_any_result_is_undecided():
     with pytest.raises(assay.Undecided, match="allows almost any"):
         check(lambda x: x, lambda x: (x + 1e30) - 1e30)
