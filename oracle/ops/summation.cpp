@@ -221,6 +221,17 @@ void Summation::add_slowly(const Bounds& term) {
                        : SumFacts::kInexact;
 }
 
+// The errors of the terms are likely to cancel. Were they added up, a norm or a softmax in a half
+// would often seem to be near its pole, and be left out of the noise test.
+double Summation::radius_of_terms() const {
+  const Leeway& leeway = step_.leeway;
+  const bool is_softmax_near_pole =
+      leeway.is_rescaled && !facts_.has_products && 2 * fast_.radius > std::abs(fast_.value);
+  const bool cancels = step_.pass.kind == Pass::likely && leeway.half &&
+                       (leeway.is_of_squares || is_softmax_near_pole);
+  return cancels ? std::min(fast_.radius, std::sqrt(radius_squares_)) : fast_.radius;
+}
+
 void Summation::total(Tile& tile, int64_t i) {
   if (!is_float(step_.math.dtype())) {
     tile.set(i, slow_.value_or(Bounds::exactly(0)));
@@ -232,13 +243,7 @@ void Summation::total(Tile& tile, int64_t i) {
     rule_.finish(facts_, step_.math.binary(tensor::Binary::add, *slow_, fast), tile, i);
   } else {
     const double bias = rule_.needs_terms() ? rule_.bias_of(terms_) : 0;
-    // The errors of a variance's terms are likely to cancel. Were they added up, a norm in a half
-    // would seem to be near its pole, and be left out of the noise test.
-    const bool cancels =
-        step_.pass.kind == Pass::likely && step_.leeway.is_of_squares && step_.leeway.half;
-    const double radius =
-        cancels ? std::min(fast_.radius, std::sqrt(radius_squares_)) : fast_.radius;
-    rule_.finish(facts_, Ball{fast_.value, radius + bias}, tile, i);
+    rule_.finish(facts_, Ball{fast_.value, radius_of_terms() + bias}, tile, i);
   }
 }
 

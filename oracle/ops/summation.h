@@ -84,6 +84,7 @@ class Summation {
 
  private:
   void add_slowly(const Bounds& term);
+  double radius_of_terms() const;
 
   const Step& step_;
   SumRule rule_;
