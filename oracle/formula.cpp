@@ -76,6 +76,18 @@ BoundsTensor::Traits traits_of(const Step& step, const Operation& operation,
   return traits;
 }
 
+/// A softmax is the same with any shift, so a wide error in that brings it no nearer to a pole.
+BoundsTensor as_shift(const BoundsTensor& peaks) {
+  constexpr double kWidest = 0.125;
+  return BoundsTensor::derived(peaks.size(), {peaks}, [=](const Positions& wanted) {
+    Tile tile = peaks.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      if (tile[i].radius > kWidest) tile.set(i, Ball{tile[i].value, kWidest, tile[i].reach});
+    }
+    return tile;
+  });
+}
+
 /// Each element is its own place, were the axis the last one.
 BoundsTensor counted_by_rows(const Type& type, const std::string& axis) {
   const int64_t extent = type.axis(axis).extent;
@@ -162,6 +174,10 @@ Results Formula::results_of(const Step& step, ValueId value, const std::vector<R
   if (step.leeway.shift && step.pass.kind >= Pass::likely)
     results.front() =
         oracle::through_logarithm(results.front(), values[*step.leeway.shift].front());
+  const auto is_shifted_by_it = [&](const oracle::Leeway& later) { return later.shift == value; };
+  if (step.pass.kind == Pass::likely && step.leeway.half && operation.is<Reduce>(Reduce::max) &&
+      std::ranges::any_of(leeways_, is_shifted_by_it))
+    results.front() = as_shift(results.front());
   results.front().traits = traits;
   return results;
 }

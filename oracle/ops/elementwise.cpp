@@ -326,13 +326,16 @@ bool holds(Compare::Op op, double a, double b) {
 }  // namespace
 
 BoundsTensor elementwise(const Step& step, Unary::Op op, const BoundsTensor& x) {
+  const bool bends_gently = op == Unary::exp && step.pass.kind == Pass::likely && step.leeway.half;
   return BoundsTensor::derived(x.size(), {x, x}, [=](const Positions& wanted) {
     Tile tile = x.read(wanted);
     const BallFunction function(step.math, op);
     if (op == Unary::exp && step.contract().allows_rewrites())
       allow_folded_log2e(tile, step.math.largest());
     for (int64_t i = 0; i < tile.size(); ++i) {
-      if (const Ball result = function(tile[i]); result.is_held()) {
+      // A ball would take the steeper side of a wide exponential for both.
+      const bool is_lopsided = bends_gently && tile[i].radius > 0.5;
+      if (const Ball result = function(tile[i]); result.is_held() && !is_lopsided) {
         tile.set(i, result);
         continue;
       }
