@@ -82,6 +82,12 @@ std::vector<Condition> shared_conditions(const Observations& failing) {
   return conditions;
 }
 
+/// For a subject whose cases run one at a time.
+bool has_stayed_large(const Subject& subject, const Case& shrunk) {
+  return subject.usage().is_tied_to_thread &&
+         subject.reference().oracle_steps(shrunk.sizes) > 0x1p18;
+}
+
 class Inquiry {
  public:
   Inquiry(const Subject& subject, Sampling sampling, const Case& original, const Case& shrunk,
@@ -91,7 +97,7 @@ class Inquiry {
         parents_{original, shrunk},
         verdict_of_(verdict_of),
         // A large case leaves time for only a few others in any event.
-        time_limit_(original.is_sampled ? 2 : 6),
+        time_limit_(original.is_sampled || has_stayed_large(subject, shrunk) ? 2 : 6),
         witness_(original),
         failing_{features_of(subject, shrunk), features_of(subject, original)} {
     constexpr int64_t kDonorElements = 1 << 13;

@@ -31,7 +31,7 @@ _CASES, _STEPS = 600, 2.5e7
 #: The same for each of many settings.
 _FEWEST_CASES = 160
 #: Shrinking on a GPU may have to compile kernels and replace workers.
-_SHRINK_SECONDS = {"cpu": 5.0, "cuda": 20.0}
+_SHRINK_SECONDS = {"cpu": 3.0, "cuda": 20.0}
 _MOST_STRESS_STEPS = {"cpu": 2.0**22, "cuda": 2.0**25}
 _MOST_LARGE_STEPS = {"cpu": 2.0**26, "cuda": float("inf")}
 

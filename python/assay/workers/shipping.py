@@ -6,6 +6,7 @@ import io
 import os
 import pickle
 import sys
+import threading
 import types
 from dataclasses import dataclass
 from functools import partial
@@ -83,6 +84,12 @@ class _SubjectPickler(cloudpickle.Pickler):  # type: ignore[misc]
         # cloudpickle takes only plain modules, and PyTorch's settings are not those.
         if isinstance(thing, types.ModuleType) and sys.modules.get(thing.__name__) is thing:
             return importlib.import_module, (thing.__name__,)
+        # torch.compile's wrappers refer to such an object, of which each process has its own.
+        if isinstance(thing, threading.local):
+            module = type(thing).__module__
+            for name, value in vars(sys.modules[module]).items():
+                if value is thing:
+                    return _global, (module, name)
         is_kernel = type(thing).__module__.startswith("triton.runtime") and hasattr(thing, "fn")
         if not is_kernel and not isinstance(thing, CustomOpDef):
             return super().reducer_override(thing)
