@@ -44,8 +44,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Toolkit.cmake)
 include(cmake/Parts.cmake)
 
-foreach(part core/base core/kernel core/catalog core/ptx core/sim core/device core/codegen
-             core/tensor core/lower oracle properties bench reports app)
+foreach(part core/base core/kernel core/catalog core/ptx core/sim core/device core/cudart
+             core/codegen core/tensor core/lower oracle properties bench reports app)
   add_subdirectory(${part})
 endforeach()
 

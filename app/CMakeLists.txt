@@ -3,8 +3,9 @@ assay_part(app
           campaign/scheduler.cpp campaign/scoreboard.cpp
           cli/colour.cpp cli/dispatch.cpp cli/examples.cpp cli/mistakes.cpp cli/parse.cpp
           commands/check_and_time.cpp commands/emit.cpp commands/eval.cpp commands/exhaustive.cpp
-          commands/history_commands.cpp commands/inspect.cpp commands/mutate.cpp commands/replay.cpp
-          commands/tune.cpp commands/validate.cpp commands/validate_timing.cpp
+          commands/history_commands.cpp commands/init.cpp commands/inspect.cpp commands/mutate.cpp
+          commands/replay.cpp commands/sanitize.cpp commands/tune.cpp
+          commands/validate.cpp commands/validate_timing.cpp
           commands/compare/benchmark_program.cpp commands/compare/compare.cpp
           commands/compare/operands.cpp
           commands/pipeline/checking.cpp commands/pipeline/pipeline.cpp commands/pipeline/timing.cpp
@@ -21,8 +22,8 @@ target_include_directories(assay_app PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_compile_options(assay_app PRIVATE -O1)
 # So that a program which only checks its own functions, or the Python module, takes no more of
 # this library, and no LLVM.
-set_source_files_properties(embedding/conforms.cpp results/provenance.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(embedding/conforms.cpp results/known_findings.cpp results/provenance.cpp
+  workload/matching.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cli/parse.cpp PROPERTIES
   COMPILE_DEFINITIONS ASSAY_VERSION="${PROJECT_VERSION}")
 

@@ -32,17 +32,17 @@ void tiled_matmul(benchmark::State& state) {
   const std::string text =
       compile_cuda({"matmul.cu", kTiledMatmul, "matmul", "", 1, {fmt::format("-DTILE={}", tile)}})
           .ptx;
-  const ptx::Code code = ptx::Kernel::from(text, "matmul.ptx", "matmul").plain;
+  const ptx::Code code = ptx::Kernel::from(ptx::parse(text, "matmul.ptx"), "matmul").plain;
   const Launch launch{{kSide / tile, kSide / tile}, {tile, tile}};
   HostTensor ones(DType::f32, {kSide, kSide});
   fill_elements(ones.bytes(), Scalar::from_double(DType::f32, 1));
 
   int64_t instructions = 0;
   for ([[maybe_unused]] auto iteration : state) {
-    sim::RaceReview review{.is_strict = true};
-    sim::Machine machine(review);
+    sim::Machine machine;
+    machine.review.is_strict = true;
     const auto matrix = [&](const char* name, BufferRole role) {
-      const uint64_t address = machine.allocate({name, DType::f32, ones.shape(), role});
+      const uint64_t address = machine.allocate({{name, DType::f32, ones.shape(), role}});
       if (role == BufferRole::input) machine.resolve(address).buffer->fill(ones.bytes());
       return address;
     };

@@ -19,7 +19,8 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT program
 # Debian keeps the licence of each library that is linked in or bundled.
 foreach(package libbenchmark-dev libboost-math-dev libcli11-dev libeigen3-dev libffi-dev libfmt-dev
                 librapidcheck-dev libsleef-dev libsqlite3-dev libtbb-dev libtomlplusplus-dev
-                libutfcpp-dev libxxhash-dev libzstd-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev)
+                libutfcpp-dev libxxhash-dev libzstd-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev
+                libdw-dev libelf-dev liblz4-dev liblzma-dev libbz2-1.0)
   if(EXISTS /usr/share/doc/${package}/copyright)
     file(REAL_PATH /usr/share/doc/${package}/copyright licence)
     install(FILES ${licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}.txt

@@ -30,7 +30,8 @@ target_compile_features(assay_library INTERFACE cxx_std_20)
 target_include_directories(assay_library SYSTEM INTERFACE
   $<BUILD_INTERFACE:${staged_headers}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(assay_library INTERFACE $<LINK_ONLY:assay_app>)
-# So that a user's own program finds the peers.
+# So that a user's own program finds the peers, and the stand-in for CUDA.
 target_link_options(assay_library INTERFACE
   $<BUILD_INTERFACE:LINKER:-rpath,${PROJECT_BINARY_DIR}>
-  $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${ASSAY_PRIVATE_DIR}/peers>)
+  $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${ASSAY_PRIVATE_DIR}/peers>
+  $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${ASSAY_PRIVATE_DIR}>)

@@ -15,6 +15,7 @@ assay_part(properties
           subjects/catalog/catalog_subject.cpp subjects/catalog/maths_subject.cpp
           subjects/manifest/arguments.cpp subjects/manifest/buffer_table.cpp
           subjects/manifest/constraints.cpp subjects/manifest/expression.cpp
+          subjects/manifest/first_manifest.cpp
           subjects/manifest/manifest.cpp subjects/manifest/manifest_domain.cpp
           subjects/manifest/manifest_subject.cpp subjects/manifest/read_domain.cpp
           subjects/manifest/setting.cpp subjects/manifest/source.cpp subjects/manifest/starter.cpp
@@ -23,7 +24,7 @@ assay_part(properties
           subjects/program/proposals.cpp subjects/program/random_programs.cpp
           subjects/program/shrink_program.cpp subjects/program/specimen.cpp
           subjects/program/survey.cpp
-  USES assay_catalog assay_device assay_lower assay_oracle
+  USES assay_catalog assay_cudart assay_device assay_lower assay_oracle
   PRIVATE nlohmann_json::nlohmann_json rapidcheck tomlplusplus::tomlplusplus)
 # Debian's RapidCheck goes into a shared library only if that exports none of it, not even what
 # its headers define here.

@@ -100,6 +100,8 @@ struct Report {
   std::vector<Trend> trends;
   /// The one that this is, if it is recorded; or those of a history that it draws on, newest first.
   std::vector<RunRecord> runs;
+  /// Set for the run of a whole program, whose findings are shown as they come.
+  std::optional<int64_t> launches;
   /// Whether time, and no plan, decided how many cases each entry got.
   bool is_open_ended = false;
   std::vector<std::string> notes;
@@ -132,6 +134,7 @@ struct Listing {
 
 /// For people.
 std::string format_text(const Report& report);
+std::string format_finding(const FindingGroup& group, bool shows_id);
 std::string format_coverage(const Report& report);
 std::string format_mutants(const std::vector<MutantRecord>& mutants);
 std::string format_time(double nanoseconds);

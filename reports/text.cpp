@@ -86,21 +86,6 @@ std::string format_exhaustive(const std::vector<ExhaustiveRecord>& records) {
   return records.empty() ? "" : format_table(rows, "<<>>>>>") + "\n";
 }
 
-std::string format_finding(const FindingGroup& group, bool is_recorded) {
-  const FindingRecord& record = *group.front();
-  std::string text = title_of(record) + "\n";
-  if (is_open(record.standing)) {
-    text += fmt::format("  {}\n", record.finding.message);
-    for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
-  }
-  for (const FindingRecord* other : std::span(group).subspan(1))
-    text += fmt::format("  also in {}\n", describe_member(*other, group));
-  if (is_recorded || record.standing != Standing::fresh)
-    text += fmt::format("  {}; id {}\n", describe_standing(group), record.id);
-  if (!record.case_file.empty()) text += fmt::format("  {}\n", replay_line(record));
-  return text + "\n";
-}
-
 std::string format_changes(const std::vector<Trend>& trends) {
   std::string text;
   for (const Trend& trend : trends) {
@@ -119,6 +104,10 @@ std::string format_summary(const Report& report) {
   if (report.comparisons)
     return fmt::format("{}{}, {:.1f} s\n", text, count_changes(*report.comparisons),
                        report.seconds);
+  if (report.launches) {
+    return fmt::format("{}{}, {} {}, {:.1f} s\n", text, count_findings(report), *report.launches,
+                       *report.launches == 1 ? "launch" : "launches", report.seconds);
+  }
   text += fmt::format("{}, {}", count_findings(report), count_of(all.total(), "case"));
   if (all.undecided > 0) {
     text +=
@@ -135,6 +124,21 @@ std::string format_summary(const Report& report) {
 }
 
 }  // namespace
+
+std::string format_finding(const FindingGroup& group, bool shows_id) {
+  const FindingRecord& record = *group.front();
+  std::string text = title_of(record) + "\n";
+  if (is_open(record.standing)) {
+    text += fmt::format("  {}\n", record.finding.message);
+    for (const std::string& line : record.details) text += fmt::format("  {}\n", line);
+  }
+  for (const FindingRecord* other : std::span(group).subspan(1))
+    text += fmt::format("  also in {}\n", describe_member(*other, group));
+  if (shows_id || record.standing != Standing::fresh)
+    text += fmt::format("  {}; id {}\n", describe_standing(group), record.id);
+  if (!record.case_file.empty()) text += fmt::format("  {}\n", replay_line(record));
+  return text + "\n";
+}
 
 std::string format_time(double nanoseconds) {
   if (nanoseconds < 100) return fmt::format("{:.3g} ns", nanoseconds);
@@ -163,7 +167,7 @@ std::string format_text(const Report& report) {
         format_mutants(report.mutants), name_of(report.verdict()), score.killed, score.faulty(),
         score.killed_by_usual_test, report.seed.value_or(0), report.seconds);
   }
-  std::string text = report.gates.empty() && report.exhaustive.empty()
+  std::string text = report.gates.empty() && report.exhaustive.empty() && !report.launches
                          ? format_coverage(report) + format_checks(report)
                          : "";
   for (const GateRecord& gate : report.gates) text += format_gate(gate);
@@ -173,14 +177,15 @@ std::string format_text(const Report& report) {
   if (report.comparisons) text += format_comparisons(*report.comparisons);
   text += format_changes(report.trends);
   for (const FindingGroup& group : group_findings(report.findings))
-    text += format_finding(group, !report.runs.empty());
+    text += report.launches ? "" : format_finding(group, !report.runs.empty());
   for (const BackendRecord& backend : report.backends)
     text += fmt::format("{}: {}\n", backend.name, backend.description);
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
   for (const std::string& obstacle : report.obstacles)
     text += fmt::format("could not decide: {}\n", obstacle);
   for (const std::string& target : report.undecided_targets()) {
-    text += fmt::format("could not decide: any case of {}\n", short_target(target));
+    if (!report.launches)
+      text += fmt::format("could not decide: any case of {}\n", short_target(target));
   }
   return text + format_summary(report);
 }

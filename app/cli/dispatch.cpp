@@ -35,7 +35,8 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
       {"run", run_command},           {"check", check_command},   {"bench", bench_command},
       {"validate", validate_command}, {"mutate", mutate_command}, {"eval", eval_command},
       {"replay", replay_command},     {"fuzz", fuzz_command},     {"sample", sample_command},
-      {"compare", compare_command},   {"report", report_command}, {"tune", tune_command}};
+      {"compare", compare_command},   {"report", report_command}, {"tune", tune_command},
+      {"sanitize", sanitize_command}};
   const auto start = std::chrono::steady_clock::now();
   // It lasts until the report is written.
   std::optional<StopSignals> signals;
@@ -43,10 +44,14 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
   std::optional<Recorder> recorder;
   if (is_recorded(invocation))
     context.recorder = &recorder.emplace(context.options, invocation.command);
-  const bool reads_own_list = !recorder && invocation.command == "check";
+  const bool reads_own_list =
+      !recorder && (invocation.command == "check" || invocation.command == "sanitize");
   const KnownFindings own_list =
       reads_own_list ? KnownFindings(context.options.known) : KnownFindings();
   context.known_findings = recorder ? &recorder->known() : &own_list;
+  context.show = [&](const std::string& text) {
+    console.out << (console.has_colour ? with_colour(text) : text) << std::flush;
+  };
 
   Report report = workflows.at(invocation.command)(context);
   own_list.mark(report.findings);
@@ -58,8 +63,7 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
     report.add_obstacle(fmt::format("the run's end was not recorded: {}", error.what()));
     context.recorder = nullptr;
   }
-  const std::string text = format_text(report);
-  console.out << (console.has_colour ? with_colour(text) : text) << std::flush;
+  context.show(format_text(report));
   try {
     write_outputs(invocation, report, context.recorder, console.out);
   } catch (const InputError& error) {

@@ -65,13 +65,27 @@ class Flags {
                     "Also check the shapes in a CSV file, with a column for each size")
         ->type_name("FILE");
     command_
-        .add_option("--init", options_.init,
-                    "Write a working kernel and its manifest, here or in --out")
-        ->type_name("OP")
+        .add_option(
+            "--init", options_.init,
+            "Write a manifest for a .cu file, or for an op a working kernel too, here or in --out")
+        ->type_name("FILE|OP")
         ->excludes("WHAT");
+    text("--entry", "NAME", options_.entry, "For --init FILE: which of its kernels or launchers");
+    text("--op", "OP", options_.op,
+         "For --init FILE: what that computes, if its name does not say");
+    for (const char* flag : {"--entry", "--op"}) command_.get_option(flag)->needs("--init");
     command_.get_option("WHAT")->description(
         "Manifests (.toml) or targets; or an op, for the kernel that --set describes");
     return *this;
+  }
+  /// The words that are no flag of assay's are the files and nvcc's options, in their order.
+  Flags& whole_program() {
+    command_.allow_extras();
+    command_.final_callback([&command = command_, &o = options_] { o.what = command.remaining(); });
+    text("--arch", "GPU", options_.architecture,
+         "What the simulator stands for, such as sm_80 (default: this machine's GPU, or sm_90)");
+    return parsed("--timeout", "DURATION", options_.time, parse_duration,
+                  "After about which one block counts as hung (default: 1m)");
   }
   Flags& jobs() {
     return integer<int>("--jobs", options_.jobs, 1, 4096, "Threads (default: one for each core)");

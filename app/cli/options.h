@@ -42,9 +42,14 @@ struct Options {
   bool exhaustive = false;
   /// Empty unless it was given.
   std::filesystem::path tuning;
-  /// For `validate`: a CSV file, and the op to write a starter for.
+  /// For `validate`: a CSV file; the op or the source file to write a manifest for; and which
+  /// function of that file, with its op.
   std::filesystem::path shapes;
   std::string init;
+  std::string entry;
+  std::string op;
+  /// For `sanitize`: "sm_90". Empty unless it was given.
+  std::string architecture;
   /// For `mutate`: the most of each kernel.
   std::optional<size_t> mutants;
   /// Whether `out` was given.
@@ -59,8 +64,9 @@ struct Options {
   Shard shard;
   std::chrono::duration<double> case_limit = std::chrono::minutes(5);
   bool is_job = false;
-  /// For `compare`: 0.03 is 3%; and what follows "--".
+  /// For `compare`: 0.03 is 3%.
   std::optional<double> min_effect;
+  /// For that and for `sanitize`: what follows "--".
   std::vector<std::string> program_arguments;
   std::chrono::duration<double> process_limit = std::chrono::minutes(30);
   /// For one sample of a comparison, from Google Benchmark's flags.

@@ -45,6 +45,10 @@ void declare_commands(CLI::App& app, Options& options) {
   command("validate", "Decide whether a new kernel, the catalog's or your own, can be trusted")
       .checking()
       .gate();
+  command("sanitize", "Run a CUDA program, or its source files, and find its faults with no GPU")
+      .whole_program()
+      .known()
+      .results();
   command("mutate", "Put faults into the catalog's kernels, and count those that the checks catch")
       .subjects()
       .settings()
@@ -128,7 +132,7 @@ Invocation guess_invocation(const std::vector<std::string>& arguments) {
                                                             {"--junit", &options.junit},
                                                             {"--markdown", &options.markdown},
                                                             {"--out", &options.out}};
-  for (size_t i = 0; i < arguments.size(); ++i) {
+  for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     const std::string& word = arguments[i];
     const size_t equals = word.find('=');
     const auto flag = flags.find(word.substr(0, equals));
@@ -150,7 +154,8 @@ std::variant<Invocation, ExitCode> parse_command_line(std::vector<std::string> a
   if (!arguments.empty() && arguments.front().starts_with("--benchmark_"))
     arguments.insert(arguments.begin(), "sample");
   if (const auto mark = std::ranges::find(arguments, "--");
-      mark != arguments.end() && arguments.front() == "compare") {
+      mark != arguments.end() &&
+      (arguments.front() == "compare" || arguments.front() == "sanitize")) {
     options.program_arguments.assign(mark + 1, arguments.end());
     arguments.erase(mark, arguments.end());
   }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <ostream>
 #include <string>
+#include <utility>
 
 namespace assay {
 
@@ -15,10 +16,16 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress() { draw(""); }
 
+  /// Clears the line for other output.
+  void wipe() {
+    if (std::exchange(is_shown_, false)) draw("");
+  }
+
   void show(const std::string& line) {
     const auto now = std::chrono::steady_clock::now();
     if (now < next_draw_) return;
     next_draw_ = now + std::chrono::milliseconds(100);
+    is_shown_ = true;
     draw(line);
   }
 
@@ -28,6 +35,7 @@ class Progress {
   }
 
   std::ostream* terminal_;
+  bool is_shown_ = false;
   std::chrono::steady_clock::time_point next_draw_;
 };
 

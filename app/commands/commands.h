@@ -25,6 +25,8 @@ struct Context {
   Recorder* recorder = nullptr;
   /// Set for a command that gives a Report. It is empty if the command excuses nothing.
   const KnownFindings* known_findings = nullptr;
+  /// Set for such a command too. It prints part of the result ahead of the rest.
+  std::function<void(const std::string&)> show;
 };
 
 Report check_command(const Context& context);
@@ -51,8 +53,11 @@ Report report_command(const Context& context);
 
 /// Takes each kernel through the gate.
 Report validate_command(const Context& context);
-/// Writes a starter kernel and its manifest, and says what to do next.
+/// Writes a manifest for a source file, or a starter kernel and its manifest, and says what to do
+/// next.
 std::string init_command(const Options& options);
+/// Runs a whole program with the simulator as its GPU.
+Report sanitize_command(const Context& context);
 Report mutate_command(const Context& context);
 
 Report replay_command(const Context& context);

@@ -6,6 +6,7 @@
 #include "bench/peer.h"
 #include "core/base/error.h"
 #include "core/codegen/compiler.h"
+#include "core/device/toolkit/nvcc_driver.h"
 #include "core/device/toolkit/nvrtc.h"
 
 namespace assay {
@@ -68,7 +69,7 @@ Listing doctor_command() {
              [] { return DeviceSet({"sim"}).start_report("").backends.front().description; }),
        probe("cpu", [] { return open_cpu_device(&llvm_compiler())->description(); }),
        probe("cuda", [] { return open_cuda_device()->description(); }),
-       probe("nvrtc", describe_nvrtc)}};
+       probe("nvrtc", describe_nvrtc), probe("nvcc", [] { return Nvcc::get().describe(); })}};
   for (const PeerLibrary& library : kPeerLibraries)
     listing.rows.push_back(probe(library.name, [&] { return describe_peer(library); }));
   return listing;

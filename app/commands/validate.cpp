@@ -5,8 +5,6 @@
 #include "app/results/recorder.h"
 #include "app/workload/workload.h"
 #include "core/base/error.h"
-#include "core/base/util/files.h"
-#include "properties/subjects/manifest/starter.h"
 
 namespace assay {
 
@@ -39,7 +37,8 @@ Report validate_command(const Context& context) {
   const Options& options = context.options;
   if (options.what.empty())
     throw InputError(
-        "validate needs a manifest, a target or an op; --init OP writes a manifest to start from");
+        "validate needs a manifest, a target or an op; --init FILE.cu or --init OP writes a "
+        "manifest to start from");
   const Workload workload = Workload::from(options, context.known);
   workload.refuse_random_programs();
   const bool is_for_cpu = options.backends == std::vector<std::string>{"cpu"};
@@ -78,28 +77,6 @@ Report validate_command(const Context& context) {
   }
   if (context.recorder) identify_checks(report, subjects);
   return report;
-}
-
-std::string init_command(const Options& options) {
-  const OpSignature& op = op_named(options.init);
-  const std::optional<DType> dtype =
-      options.dtypes.empty() ? DType::f32 : parse_dtype(options.dtypes.front());
-  if (!dtype || options.dtypes.size() > 1)
-    throw InputError("--init takes one --dtype: f32, f16 or bf16");
-  const Starter starter = starter_for(op, *dtype);
-
-  const std::filesystem::path folder = options.has_out ? options.out : "";
-  const std::filesystem::path source = folder / (op.name + ".cu");
-  const std::filesystem::path manifest = folder / (op.name + ".toml");
-  for (const std::filesystem::path& path : {source, manifest}) {
-    if (std::error_code ignored; exists(symlink_status(path, ignored)))
-      throw InputError("{} exists, and is left as it is: name another folder with --out",
-                       path.string());
-  }
-  write_file(source, starter.source);
-  write_file(manifest, starter.manifest);
-  return fmt::format("wrote {} and {}\nnext: assay validate {}\n", source.string(),
-                     manifest.string(), shell_quote(manifest.string()));
 }
 
 }  // namespace assay

@@ -2,9 +2,10 @@ assay_part(device
   SOURCES device.cpp fenced_layout.cpp guarded_device.cpp hardware.cpp recording_device.cpp task.cpp
           cpu/cpu_device.cpp cpu/function_device.cpp cpu/host_memory.cpp cpu/library_function.cpp
           sim/simulated_gpu.cpp sim/simulator.cpp
-          toolkit/host_macros.cpp toolkit/kernel_signature.cpp toolkit/module_kernels.cpp
-          toolkit/nvcc.cpp toolkit/nvrtc.cpp toolkit/nvrtc_library.cpp toolkit/source_numbers.cpp
-          toolkit/user_code.cpp
+          toolkit/build_cache.cpp toolkit/declarations.cpp toolkit/host_macros.cpp
+          toolkit/kernel_signature.cpp toolkit/module_kernels.cpp toolkit/nvcc.cpp
+          toolkit/nvcc_driver.cpp toolkit/nvrtc.cpp toolkit/nvrtc_library.cpp
+          toolkit/source_numbers.cpp toolkit/user_code.cpp
           worker/channel.cpp worker/link.cpp worker/process.cpp worker/serve.cpp
           worker/worker_device.cpp
   USES assay_kernel assay_sim

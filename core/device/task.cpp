@@ -26,14 +26,17 @@ const HostTensor* Task::contents_of(size_t buffer) const {
   return &contents[buffer];
 }
 
-void run_plan(const Plan& plan, Device& device, DeviceTensors tensors) {
+void run_plan(const Plan& plan, Device& device, DeviceTensors tensors,
+              const std::function<void(const Step&, Arguments)>& launch) {
   std::vector<uint64_t> addresses;
   for (const DeviceTensor& tensor : tensors) addresses.push_back(tensor.address());
   std::vector<std::unique_ptr<DeviceMemory>> own;
   for (const BufferDesc& buffer : std::span(plan.buffers).subspan(tensors.size()))
     addresses.push_back(own.emplace_back(device.allocate(buffer))->address());
-  for (const Step& step : plan.steps)
-    device.launch(step.code, step.launch, step.words([&](size_t slot) { return addresses[slot]; }));
+  for (const Step& step : plan.steps) {
+    const std::vector<uint64_t> words = step.words([&](size_t slot) { return addresses[slot]; });
+    launch ? launch(step, words) : device.launch(step.code, step.launch, words);
+  }
 }
 
 void Execution::take_in(Execution later, const std::string& circumstance) {

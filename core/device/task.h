@@ -63,7 +63,9 @@ struct Task {
 };
 
 /// Launches the plan's steps. Its first buffers are the tensors, and the others are allocated.
-void run_plan(const Plan& plan, Device& device, DeviceTensors tensors);
+/// `launch` takes the device's place in that, if it is given.
+void run_plan(const Plan& plan, Device& device, DeviceTensors tensors,
+              const std::function<void(const Step&, Arguments)>& launch = {});
 
 /// A later run of a task whose results differ from the first run's.
 struct Deviation {

@@ -145,6 +145,8 @@ struct Module {
   std::vector<SourceLine> source_lines{1};
   /// Whether its `.target` says `debug`, as that of `nvcc -G` does.
   bool is_for_debugging = false;
+  /// Where several modules are loaded at once, its variables are numbered from this.
+  size_t first_number = 0;
 };
 
 /// Throws as fail_malformed and fail_unsupported do.

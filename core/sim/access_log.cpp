@@ -145,6 +145,10 @@ void AccessLog::add(uint32_t& list, const Actor& actor, const std::optional<Valu
   unused_.pop_back();
 }
 
+void AccessLog::forget(int64_t cell) {
+  for (uint32_t& list : lists_[cell]) filter(list, [](const Entry& /*entry*/) { return false; });
+}
+
 std::optional<Racer> AccessLog::find_write(int64_t cell, const Actor& actor) const {
   for (const Access kind : {Access::write, Access::atomic, Access::block_atomic}) {
     const Entry& newest = entries_[lists_[cell][static_cast<int>(kind)]];

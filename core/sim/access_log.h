@@ -44,6 +44,8 @@ class AccessLog {
   /// writes sees one of their values in any order, so it does not race with the others.
   std::vector<Conflict> record(Access access, int64_t cell, const Actor& actor,
                                const std::optional<Value>& value);
+  /// Drops a place's accesses, once a race among them has been reported.
+  void forget(int64_t cell);
   /// A write of this launch, whether or not it is ordered before the actor.
   std::optional<Racer> find_write(int64_t cell, const Actor& actor) const;
 

@@ -5,8 +5,9 @@
 
 namespace assay::sim {
 
-void BlockOrder::begin(int64_t block) {
+void BlockOrder::begin(int64_t block, bool is_early) {
   block_ = block;
+  is_early_ = is_early;
   resume();
   barrier_ = turn_start_;
   common_ = {};

@@ -20,6 +20,8 @@ struct Actor {
   /// No other block has run since.
   Epoch turn_start;
   Epoch launch_start;
+  /// Whether its block has yet to wait for the launch before, which this one may overlap.
+  bool is_early;
 
   int lane() const { return static_cast<int>(static_cast<unsigned>(thread) % kWarpSize); }
 };
@@ -40,7 +42,8 @@ class BlockOrder {
 
   BlockOrder(Timeline& timeline, SyncGraph& graph) : timeline_(timeline), graph_(graph) {}
 
-  void begin(int64_t block);
+  void begin(int64_t block, bool is_early = false);
+  void await_earlier_launch() { is_early_ = false; }
   /// After other blocks have had a turn.
   void resume() { turn_start_ = timeline_.switch_to(block_); }
 
@@ -55,7 +58,8 @@ class BlockOrder {
             std::max(warp_ticks_[warp], barrier_) + warp,
             barrier_,
             turn_start_,
-            timeline_.launch_start()};
+            timeline_.launch_start(),
+            is_early_};
   }
   /// Those of `lanes` whose accesses in that epoch, of this launch, nothing puts before the thread.
   Lanes unordered(Epoch epoch, Lanes lanes, int thread) const;
@@ -91,6 +95,7 @@ class BlockOrder {
   Timeline& timeline_;
   SyncGraph& graph_;
   int64_t block_ = 0;
+  bool is_early_ = false;
   Epoch barrier_ = 0;
   Epoch turn_start_ = 0;
   std::array<Epoch, kMostWarps> warp_ticks_{};

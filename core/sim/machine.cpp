@@ -1,57 +1,106 @@
 #include "core/sim/machine.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/sim/fault.h"
 
 namespace assay::sim {
 
-uint64_t Machine::allocate(BufferDesc buffer) {
-  const size_t slot = allocation_slot(allocations_.size());
-  if (slot >= kFarSlots) throw Unavailable("sim does not support so many allocations");
-  elements_ += element_count(buffer.shape);
-  const int64_t offset = buffer.offset * size_of(buffer.dtype);
-  allocations_.push_back(
-      &buffers_.emplace_back(buffers_.size(), BufferLayout{std::move(buffer)}, review_));
-  return far_address(slot) + offset;
+ShadowBuffer& Machine::add_buffer(BufferLayout layout) {
+  return buffers_.emplace_back(buffers_.size(), std::move(layout), review);
 }
 
-void Machine::free(uint64_t address) {
-  ShadowBuffer* buffer = std::exchange(allocations_.at(far_slot(address) / 2), nullptr);
-  elements_ -= element_count(buffer->spec().shape);
-  buffer->release();
+uint64_t Machine::allocate(BufferLayout layout) {
+  const size_t slot = allocation_slot(allocations_.size());
+  if (slot >= kFarSlots) throw Unavailable("sim does not support so many allocations");
+  ShadowBuffer& buffer = add_buffer(std::move(layout));
+  allocations_.push_back(&buffer);
+  live_.emplace(buffer.id(), &buffer);
+  elements_ += buffer.elements();
+  return far_address(slot) + buffer.spec().offset * size_of(buffer.spec().dtype);
+}
+
+void Machine::free(uint64_t address, std::string place) {
+  ShadowBuffer& buffer = *resolve(address).buffer;
+  live_.erase(buffer.id());
+  elements_ -= buffer.elements();
+  buffer.release(std::move(place));
+}
+
+void Machine::map_at(uint64_t host_address, ShadowBuffer& buffer) {
+  // Whatever was mapped there before has been freed.
+  on_host_.erase(on_host_.lower_bound(host_address),
+                 on_host_.lower_bound(host_address + buffer.size()));
+  on_host_[host_address] = &buffer;
 }
 
 Pointer Machine::resolve(uint64_t address) const {
+  if (address < kLowestFarAddress) return resolve_on_host(address);
   const size_t slot = far_slot(address);
-  if (slot % 2 != 0 || slot / 2 >= allocations_.size()) return {};
-  ShadowBuffer* buffer = allocations_[slot / 2];
+  ShadowBuffer* buffer = nullptr;
+  if (slot == allocation_slot(slot / 2)) {
+    if (slot / 2 < allocations_.size()) buffer = allocations_[slot / 2];
+  } else if (const auto found = numbered_.find(slot / 2); found != numbered_.end()) {
+    buffer = found->second;
+  }
   if (buffer == nullptr) return {};
   const auto distance = static_cast<int64_t>(address - far_address(slot));
   return {buffer, distance - buffer->spec().offset * size_of(buffer->spec().dtype)};
 }
 
-std::vector<ShadowBuffer*> Machine::allocations() const {
-  std::vector<ShadowBuffer*> live = allocations_;
-  std::erase(live, nullptr);
-  return live;
+Pointer Machine::resolve_on_host(uint64_t address) const {
+  // An access that is further than this from a buffer is not blamed on it.
+  constexpr int64_t kMargin = 1024;
+  const auto next = on_host_.upper_bound(address);
+  if (next != on_host_.begin()) {
+    const auto [start, buffer] = *std::prev(next);
+    const auto offset = static_cast<int64_t>(address - start);
+    if (offset < buffer->spec().storage_bytes() + kMargin) return {buffer, offset};
+  }
+  if (next == on_host_.end() || next->first - address > kMargin) return {};
+  return {next->second, static_cast<int64_t>(address - next->first)};
 }
 
-void Machine::begin_launch(const Launch& launch, std::span<const SourcePlace> places) {
-  check_launch(launch);
-  timeline.begin_launch(launch, places);
-  graph.clear();
-}
-
-ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance,
-                                std::span<const std::byte> initial) {
+ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance) {
   const BufferDesc& spec = layout.spec;
   ShadowBuffer*& found = variables_[{spec.name, layout.space, spec.dtype, spec.bytes(), spec.offset,
                                      layout.grain, layout.copies, instance}];
-  if (found) return *found;
-  found = &buffers_.emplace_back(buffers_.size(), layout, review_);
-  if (!initial.empty()) found->fill_by_repeating(initial);
+  if (!found) found = &add_buffer(layout);
   return *found;
+}
+
+ShadowBuffer& Machine::module_variable(size_t number, const BufferLayout& layout,
+                                       std::span<const std::byte> initial) {
+  static constexpr std::array<std::byte, 4096> kZeros{};
+  const size_t count = buffers_.size();
+  ShadowBuffer& buffer = variable(layout, number);
+  if (buffers_.size() > count) buffer.fill_by_repeating(initial.empty() ? kZeros : initial);
+  numbered_[number] = &buffer;
+  return buffer;
+}
+
+void Machine::begin_launch(const Launch& launch) {
+  for (ShadowBuffer* buffer : std::exchange(reached_, {})) buffer->end_launch();
+  printed.clear();
+  check_launch(launch);
+  if (timeline.rewind_if_late()) {
+    for (ShadowBuffer& buffer : buffers_) buffer.forget_accesses();
+  }
+  timeline.begin_launch(launch);
+  graph.clear();
+}
+
+void Machine::add_to_launch(ShadowBuffer& buffer, int grain) {
+  if (on_reach) on_reach(buffer);
+  buffer.refine(grain);
+  buffer.begin_launch(on_reach != nullptr);
+  reached_.push_back(&buffer);
+}
+
+void Machine::roll_back() {
+  for (ShadowBuffer* buffer : reached_) buffer->roll_back();
+  review.faults.discard();
 }
 
 bool Machine::has_state() const {
@@ -60,20 +109,45 @@ bool Machine::has_state() const {
   });
 }
 
+bool Machine::may_be_tainted() const {
+  return std::ranges::any_of(buffers_, [](const ShadowBuffer& buffer) {
+    return buffer.space() <= Space::constant && buffer.may_be_tainted();
+  });
+}
+
 // This waits for the end of a run, since a kernel may overwrite an undefined value.
 void Machine::check_results(std::optional<Taint::Cause> cause) const {
-  for (const ShadowBuffer* buffer : allocations()) {
+  for (const auto& [id, buffer] : live_) {
     if (!is_result(buffer->spec().role)) continue;
     if (const auto tainted = buffer->find_tainted(cause))
       fail_undefined(buffer->describe(tainted->first), tainted->second);
   }
 }
 
-void Machine::fail_undefined(std::string_view use, Taint taint) const {
+void Machine::report_stored_undefined() {
+  for (ShadowBuffer* buffer : reached_) {
+    if (buffer->space() != Space::global) continue;
+    for (const auto& [offset, taint] : buffer->take_taints())
+      report_undefined([&, at = offset] { return buffer->describe(at); }, taint);
+  }
+}
+
+void Machine::report_undefined(const std::function<std::string()>& use, Taint taint) {
+  const auto fail = [&] { fail_undefined(use(), taint); };
+  if (taint.cause != Taint::racing_read) {
+    review.faults.report(FindingKind::uninitialized_read, taint.site, taint.site, fail);
+    return;
+  }
+  const Race race = review.notes.race_behind(taint);
+  review.faults.report(FindingKind::race, race.earlier.site, race.later.site, fail);
+}
+
+Fault Machine::fault_of_undefined(std::string_view use, Taint taint) const {
   if (taint.cause == Taint::racing_read) {
-    const Race race = review_.notes.race_behind(taint);
-    throw Fault(FindingKind::race, "{}; {} depends on that read",
-                buffers_[race.buffer].describe(race, timeline), use);
+    const Race race = review.notes.race_behind(taint);
+    return Fault(FindingKind::race, "{}; {} depends on that read",
+                 buffers_[race.buffer].describe(race, timeline, review.notes.launch_behind(taint)),
+                 use);
   }
   const std::string at = timeline.at(taint.site);
   std::string origin = fmt::format("used a variable{} before giving it a value", at);
@@ -87,7 +161,7 @@ void Machine::fail_undefined(std::string_view use, Taint taint) const {
         "started a copy to {}{}, and another write reached that or its source before the wait",
         buffers_[taint.buffer].describe(taint.place), at);
   }
-  throw Fault(
+  return Fault(
       taint.cause == Taint::disturbed_copy ? FindingKind::race : FindingKind::uninitialized_read,
       "{} depends on an undefined value: thread {} {}", use, uint64_t{taint.thread}, origin);
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <tuple>
 
 #include "core/kernel/launch.h"
 #include "core/sim/addresses.h"
+#include "core/sim/architecture.h"
 #include "core/sim/memory.h"
 #include "core/sim/sync_graph.h"
 
@@ -20,53 +22,92 @@ struct Pointer {
 /// The state of a simulated GPU that outlives a launch: its memory and its time.
 class Machine {
  public:
-  explicit Machine(RaceReview& review) : review_(review) {}
+  explicit Machine(const Architecture& model = Architecture::h100()) : architecture(model) {}
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
   /// Gives the address of new global memory, which is unwritten. Throws Unavailable.
-  uint64_t allocate(BufferDesc buffer);
-  /// After this, any access to the allocation is a fault.
-  void free(uint64_t address);
-  /// The allocation in or around which an address lies. The buffer is null if there is none.
+  uint64_t allocate(BufferLayout layout);
+  /// After this, any access to the allocation is a fault. `place` is as " at main.cu:12", or empty.
+  void free(uint64_t address, std::string place = "");
+  /// Lets kernels reach a buffer at an address of the host's too, as they do pinned memory.
+  void map_at(uint64_t host_address, ShadowBuffer& buffer);
+  /// The allocation or variable in or around which an address lies, even if it has been freed. The
+  /// buffer is null if there is none.
   Pointer resolve(uint64_t address) const;
   /// Those that have not been freed, the oldest first.
-  std::vector<ShadowBuffer*> allocations() const;
+  const std::map<size_t, ShadowBuffer*>& allocations() const { return live_; }
   /// The elements that they hold.
   int64_t elements() const { return elements_; }
 
-  /// Throws LaunchError if a GPU would refuse the launch.
-  void begin_launch(const Launch& launch, std::span<const SourcePlace> places = {});
+  /// A variable in shared or local memory. Launches that declare one alike take turns with it,
+  /// since a scan makes very many. `instance` tells apart those that are alike but in use at once.
+  ShadowBuffer& variable(const BufferLayout& layout, uint64_t instance = 0);
+  /// A variable in global or constant memory, which all the kernels of a module share. Its address
+  /// is that of variable_slot(number). With no initial bytes, it starts as zeros.
+  ShadowBuffer& module_variable(size_t number, const BufferLayout& layout,
+                                std::span<const std::byte> initial);
 
-  /// A variable that a kernel declares. Launches that declare one alike take turns with it, since a
-  /// scan makes very many. `instance` tells apart those that are alike but in use at once.
-  ShadowBuffer& variable(const BufferLayout& layout, uint64_t instance = 0,
-                         std::span<const std::byte> initial = {});
+  /// Throws LaunchError if a GPU would refuse the launch.
+  void begin_launch(const Launch& launch);
+  /// Readies a buffer for the launch, whose accesses to it are no narrower than `grain` bytes.
+  void reach(ShadowBuffer& buffer, int grain) {
+    if (!buffer.is_in_launch()) add_to_launch(buffer, grain);
+  }
+  /// The buffers that the latest launch has reached.
+  const std::vector<ShadowBuffer*>& reached() const { return reached_; }
+  /// Undoes that launch, so that it can start again.
+  void roll_back();
 
   /// Whether a kernel has written a global variable, which a later launch would find so.
   bool has_state() const;
+  /// Whether global memory may hold a value that was written undefined.
+  bool may_be_tainted() const;
 
   /// Throws Fault if an undefined value has ended up in a result, of this cause if one is given.
   void check_results(std::optional<Taint::Cause> cause = {}) const;
+  /// For a run whose results are not known: reports the undefined values that the launch has left
+  /// in global memory, and from then on takes them for defined.
+  void report_stored_undefined();
 
-  /// Throws Fault, to say that `use` depends on an undefined value.
-  [[noreturn]] void fail_undefined(std::string_view use, Taint taint) const;
+  /// Says that `use` depends on an undefined value.
+  Fault fault_of_undefined(std::string_view use, Taint taint) const;
+  [[noreturn]] void fail_undefined(std::string_view use, Taint taint) const {
+    throw fault_of_undefined(use, taint);
+  }
+  /// As that, unless the run goes on after a fault. `use` is then called once for each origin.
+  void report_undefined(const std::function<std::string()>& use, Taint taint);
 
+  const Architecture architecture;
+  RaceReview review;
   Timeline timeline;
   SyncGraph graph;
   /// The work so far. A step is one operation by one warp.
   int64_t steps = 0;
+  /// What the latest launch has passed to `printf`.
+  std::string printed;
+  /// Set where host code drives the machine. Each buffer then keeps a Footprint, and this is called
+  /// when a launch first reaches it.
+  std::function<void(ShadowBuffer&)> on_reach;
 
  private:
-  RaceReview& review_;
+  ShadowBuffer& add_buffer(BufferLayout layout);
+  void add_to_launch(ShadowBuffer& buffer, int grain);
+  Pointer resolve_on_host(uint64_t address) const;
+
   int64_t elements_ = 0;
   /// By their ids. A buffer that is freed stays, as a message may still name it.
   std::deque<ShadowBuffer> buffers_;
-  /// Null for one that is freed.
   std::vector<ShadowBuffer*> allocations_;
+  /// By their ids.
+  std::map<size_t, ShadowBuffer*> live_;
+  std::map<uint64_t, ShadowBuffer*> on_host_;
   std::map<std::tuple<std::string, Space, DType, int64_t, int64_t, int, int, uint64_t>,
            ShadowBuffer*>
       variables_;
+  /// By number. Modules that were compiled apart may take turns with a number.
+  std::unordered_map<size_t, ShadowBuffer*> numbered_;
+  std::vector<ShadowBuffer*> reached_;
 };
 
 }  // namespace assay::sim

@@ -13,15 +13,11 @@ namespace {
 
 constexpr auto kSpaces = enum_names<Space>("", "constant ", "shared ", "local ");
 
-/// With its shadow, more than a machine can be expected to hold.
-constexpr int64_t kHugeBytes = int64_t{1} << 28;
-
-constexpr int64_t kPageBytes = 4096;
-
 }  // namespace
 
 BufferLayout BufferLayout::raw(std::string name, int64_t bytes, Space space, int grain) {
   const BufferRole role = space == Space::constant ? BufferRole::input : BufferRole::scratch;
+  while (space <= Space::constant && bytes % grain != 0) grain /= 2;
   return {{std::move(name), DType::i1, {bytes}, role}, space, grain, true};
 }
 
@@ -34,16 +30,8 @@ ShadowBuffer::ShadowBuffer(size_t id, BufferLayout layout, RaceReview& review)
       is_ordinary_(spec().role != BufferRole::input && spec().strides.empty() && !is_huge()),
       races_(0, false),
       review_(&review) {
-  watch_for_races();
+  forget_accesses();
   if (spec().role != BufferRole::input) allocate();
-}
-
-bool ShadowBuffer::is_huge() const { return size_ >= kHugeBytes; }
-
-void ShadowBuffer::watch_for_races() {
-  races_ = RaceDetector(copy_bytes() >> shift_, space() == Space::shared);
-  if (is_watched_ && review_->notes.needs_log(spec().name))
-    log_.emplace(copy_bytes() >> shift_, space() == Space::shared);
 }
 
 void ShadowBuffer::allocate() {
@@ -52,12 +40,16 @@ void ShadowBuffer::allocate() {
   data_ = own_data_.data();
 }
 
-void ShadowBuffer::release() {
+void ShadowBuffer::release(std::string place) {
+  end_launch();
+  freed_at_ = std::move(place);
+  size_ = 0;
+  is_page_saved_ = {};
+  footprint_.reset();
   own_data_ = {};
   states_ = {};
   data_ = nullptr;
   races_ = RaceDetector(0, false);
-  log_.reset();
   tainted_ = {};
   tile_ = {};
   pages_ = {};
@@ -126,7 +118,8 @@ void ShadowBuffer::refine(int grain) {
   const int parts = layout_.grain / grain;
   const int old_shift = std::exchange(shift_, ceil_log2(grain));
   layout_.grain = grain;
-  watch_for_races();
+  forget_accesses();
+  footprint_.reset();
   if (!states_) return;
 
   const ZeroedArray<State> old = std::exchange(states_, ZeroedArray<State>(copy_bytes() >> shift_));
@@ -145,37 +138,6 @@ void ShadowBuffer::refine(int grain) {
   for (const auto& [cell, undefined] : std::exchange(tainted_, {})) {
     if (old[cell] == State::tainted) put_undefined(cell << old_shift, parts * grain, undefined);
   }
-}
-
-void ShadowBuffer::require_within(const char* verb, int64_t offset, int64_t bytes) const {
-  if (offset >= 0 && offset <= size_ - bytes) return;
-  throw Fault(FindingKind::out_of_bounds, "the host {} {} bytes from {}, but its length is {}",
-              verb, bytes, describe(offset), size_ / size_of(spec().dtype));
-}
-
-void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> bytes) {
-  require_within("writes", offset, std::ssize(bytes));
-  make_writable();
-  if ((offset | std::ssize(bytes)) % layout_.grain != 0) refine(1);
-  if (is_huge()) visit_pages(offset, std::ssize(bytes));
-  std::ranges::copy(bytes, own_data_.data() + offset);
-  std::fill_n(states_.data() + (offset >> shift_), bytes.size() >> shift_, State::defined);
-}
-
-std::optional<std::pair<int64_t, Taint>> ShadowBuffer::read_from_host(int64_t offset,
-                                                                      std::span<std::byte> bytes) {
-  require_within("reads", offset, std::ssize(bytes));
-  if (!tile_.empty()) visit_pages(offset, std::ssize(bytes));
-  for (int64_t at = offset; std::byte & byte : bytes) {
-    if (is_unwritten(at, 1) && !spec().is_padding(at / size_of(spec().dtype))) {
-      throw Fault(FindingKind::uninitialized_read, "the host reads {} before anything wrote it",
-                  describe(at));
-    }
-    if (states_ && states_[at >> shift_] == State::tainted)
-      return std::pair(at, tainted_.at(at >> shift_).taint);
-    byte = static_cast<std::byte>(get(at++, 1));
-  }
-  return std::nullopt;
 }
 
 void ShadowBuffer::forget() {
@@ -212,6 +174,14 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, c
     }
     return true;
   }
+  if (space() == Space::constant) {
+    for (const int lane : EachBit{lanes}) {
+      const uint64_t offset = offsets[lane] + skip;
+      if (offset >= end || !is_defined(static_cast<int64_t>(offset), sizeof(Word))) return false;
+      values[lane] = word_at(offset);
+    }
+    return true;
+  }
   const std::optional<RaceDetector::Reads> plain = races_.reads_by(actor);
   if (!plain || !is_ordinary_) return false;
   const RaceDetector::Reads reads = *plain;
@@ -238,9 +208,15 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, c
 
 bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes,
                             const Actor& actor, Offsets& values) {
-  if (bytes == 4) return try_read<uint32_t>(offsets, skip, lanes, actor, values);
-  if (bytes == 2) return try_read<uint16_t>(offsets, skip, lanes, actor, values);
-  return bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values);
+  const bool has_read = (bytes == 4 && try_read<uint32_t>(offsets, skip, lanes, actor, values)) ||
+                        (bytes == 2 && try_read<uint16_t>(offsets, skip, lanes, actor, values)) ||
+                        (bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values));
+  if (!has_read || !footprint_) return has_read;
+  // An input's footprint has one cell.
+  const bool is_input = spec().role == BufferRole::input && space() == Space::global;
+  for (const int lane : EachBit{is_input ? lanes & -lanes : lanes})
+    footprint_->note(Access::read, static_cast<int64_t>(offsets[lane] + skip), bytes, actor);
+  return true;
 }
 
 Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& reader) const {
@@ -343,8 +319,13 @@ void ShadowBuffer::fail_alignment(Access access, int64_t offset, int64_t bytes,
 }
 
 void ShadowBuffer::fail_bounds(Access access, int64_t offset, const Actor& actor) const {
-  throw Fault(FindingKind::out_of_bounds, "{}, but its length is {}",
-              describe(access, offset, actor), size_ / size_of(spec().dtype));
+  throw Fault(FindingKind::out_of_bounds, "{}, {}", describe(access, offset, actor),
+              describe_bounds());
+}
+
+std::string ShadowBuffer::describe_bounds() const {
+  return freed_at_ ? fmt::format("but that was freed{}", *freed_at_)
+                   : fmt::format("but its length is {}", size_ / size_of(spec().dtype));
 }
 
 }  // namespace assay::sim

@@ -6,6 +6,8 @@
 #include "core/base/buffer.h"
 #include "core/base/finding.h"
 #include "core/sim/access_log.h"
+#include "core/sim/fault_log.h"
+#include "core/sim/footprint.h"
 #include "core/sim/race_notes.h"
 #include "core/sim/races.h"
 #include "core/sim/write_races.h"
@@ -27,15 +29,25 @@ struct BufferLayout {
   /// Local memory has one for each thread, copy_bytes() apart.
   int copies = 1;
 
-  static BufferLayout raw(std::string name, int64_t bytes, Space space, int grain);
+  /// The grain is no more than divides the bytes.
+  static BufferLayout raw(std::string name, int64_t bytes, Space space, int grain = 8);
 };
 
-/// What lets a run go on past the races that may turn out harmless.
+/// What lets a run go on past the races that may turn out harmless, and past faults.
 struct RaceReview {
   RaceNotes notes;
   WriteRaces writes;
+  FaultLog faults;
   /// While this is set, every race is a fault.
   bool is_strict = false;
+};
+
+/// Bytes of a copy that have no defined value. They count from the start of the copy.
+struct Gap {
+  int64_t begin;
+  int64_t end;
+  /// Unset if they were never written. Otherwise they are at most 8.
+  Undefined undefined;
 };
 
 /// The defined value of a plain store.
@@ -59,6 +71,8 @@ class ShadowBuffer {
   Space space() const { return layout_.space; }
   /// In bytes, with any padding.
   int64_t size() const { return size_; }
+  /// What the work that it warrants goes by. Mere bytes are taken for 4-byte elements.
+  int64_t elements() const { return layout_.is_raw ? size_ / 4 : element_count(spec().shape); }
   int64_t copy_bytes() const { return (size_ + 15) / 16 * 16; }
 
   /// Sets its elements from dense contents, which must outlive an input.
@@ -67,16 +81,38 @@ class ShadowBuffer {
   void fill_by_repeating(std::span<const std::byte> tile);
   /// Gives it memory and a shadow of its own, unless it has them.
   void make_writable();
-  /// Frees those.
-  void release();
+  /// Frees those, and leaves it no bytes. `place` is as " at main.cu:12", or empty.
+  void release(std::string place);
+  bool is_freed() const { return freed_at_.has_value(); }
 
   /// Between launches: prepares it for accesses as narrow as `grain` bytes.
   void refine(int grain);
+  void forget_accesses() {
+    races_ = RaceDetector(copy_bytes() >> shift_, space() == Space::shared);
+  }
 
-  /// Copies by the host. A read gives the first byte that a kernel left undefined, if there is one.
-  void write_from_host(int64_t offset, std::span<const std::byte> bytes);
-  std::optional<std::pair<int64_t, Taint>> read_from_host(int64_t offset,
-                                                          std::span<std::byte> bytes);
+  // Launches of PTX, in memory_launches.cpp.
+
+  /// From now until end_launch(), its writes can be undone.
+  void begin_launch(bool keeps_footprint);
+  void roll_back();
+  void end_launch();
+  bool is_in_launch() const { return is_in_launch_; }
+  bool has_changed_in_launch() const { return !saved_pages_.empty(); }
+  /// Its footprint since the last call.
+  std::vector<Accesses> take_accesses();
+
+  // Copies by the host, in memory_transfers.cpp.
+
+  void write_from_host(int64_t offset, std::span<const std::byte> bytes,
+                       std::span<const Gap> gaps = {});
+  void fill_from_host(int64_t offset, int64_t bytes, std::span<const std::byte> element);
+  std::vector<Gap> read_from_host(int64_t offset, std::span<std::byte> bytes);
+  /// Takes all of it for defined, after a fault that has kept a kernel from writing it.
+  void excuse_undefined();
+  /// The bytes that were written with an undefined value, in order. They become defined.
+  std::vector<std::pair<int64_t, Taint>> take_taints();
+
   /// Makes it unwritten again: all of it, one copy, or some bytes.
   void forget();
   void forget(int copy);
@@ -87,16 +123,27 @@ class ShadowBuffer {
   bool is_aligned(int64_t offset, int64_t bytes) const {
     return ((offset + spec().offset * size_of(spec().dtype)) & (bytes - 1)) == 0;
   }
+  bool is_within(int64_t offset, int64_t bytes) const {
+    return offset >= 0 && offset <= size_ - bytes;
+  }
   [[noreturn]] void fail_alignment(Access access, int64_t offset, int64_t bytes,
                                    const Actor& actor) const;
+  [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
 
   /// Checks bounds, permission and races. Comes before each get or put. It may throw Restart.
   [[gnu::always_inline]] void touch(Access access, int64_t offset, int bytes, const Actor& actor,
                                     Stored* stored = nullptr) {
-    if (offset < 0 || offset > size_ - bytes) fail_bounds(access, offset, actor);
+    if (!is_within(offset, bytes)) fail_bounds(access, offset, actor);
+    if (footprint_) footprint_->note(access, offset, bytes, actor);
     if (!is_watched_ && !is_write(access)) return;
     if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
     if (!is_watched_) return;
+    if (can_roll_back_ && is_write(access)) {
+      for (const uint64_t end : {offset, offset + bytes - 1}) {
+        const auto page = static_cast<int64_t>(end / kPageBytes);
+        if (!is_page_saved_[page]) save_page(page);
+      }
+    }
     if (access >= Access::atomic) has_atomic_writes_ = true;
     if (log_) {
       log(access, offset, bytes, actor, stored);
@@ -129,6 +176,11 @@ class ShadowBuffer {
   Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const {
     return !log_ && is_defined(offset, bytes) ? Undefined{} : find_undefined(offset, bytes, reader);
   }
+  /// The same for one byte, however wide its cell is.
+  Undefined undefined_in_byte(int64_t offset, const Actor& reader) const {
+    const Undefined cell = undefined_at(offset >> shift_ << shift_, layout_.grain, reader);
+    return {(cell.bits >> (8 * (offset % layout_.grain))) & byte_mask(1), cell.taint};
+  }
   void put(int64_t offset, int bytes, uint64_t bits, const Undefined& undefined = {}) {
     write_element(own_data_.data() + offset, 0, {dtype_of_width(bytes), bits});
     for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell)
@@ -140,11 +192,13 @@ class ShadowBuffer {
 
   /// Of the latest put, or -1.
   int64_t last_written() const { return last_written_; }
-  /// By every put so far.
+  /// By every put and every copy so far.
   int64_t bytes_written() const { return bytes_written_; }
   /// Since the last call: the latest race between two blocks that was let pass because both wrote
   /// one value.
   std::optional<Race> take_harmless_race() { return std::exchange(harmless_race_, {}); }
+  /// Whether some value in it may be one that was written undefined.
+  bool may_be_tainted() const { return !tainted_.empty(); }
   bool has_atomic_writes() const { return has_atomic_writes_; }
   /// The share that it has touched of the most pages that a huge buffer may.
   double crowding() const { return static_cast<double>(pages_.size()) / kMostPages; }
@@ -158,11 +212,28 @@ class ShadowBuffer {
   /// "src[12]", with coordinates too where they say more.
   std::string describe(int64_t offset) const;
   /// The two accesses, and why they are not ordered.
-  std::string describe(const Race& race, const Timeline& timeline) const;
+  std::string describe(const Race& race, const Timeline& timeline) const {
+    return describe(race, timeline, timeline.launch());
+  }
+  std::string describe(const Race& race, const Timeline& timeline, const Launch& launch) const;
+  /// For an access that is not within it: "but its length is 12".
+  std::string describe_bounds() const;
+
+  /// With its shadow, more than a machine can be expected to hold.
+  static constexpr int64_t kHugeBytes = int64_t{1} << 28;
 
  private:
   enum class State : uint8_t { unwritten, defined, tainted };
 
+  /// What a page held before the launch first wrote to it.
+  struct SavedPage {
+    int64_t page;
+    std::vector<std::byte> data;
+    std::vector<State> states;
+    std::vector<std::pair<int64_t, Undefined>> taints;
+  };
+
+  static constexpr int64_t kPageBytes = 4096;
   static constexpr size_t kMostPages = size_t{1} << 14;
 
   static constexpr DType dtype_of_width(int bytes) {
@@ -179,8 +250,10 @@ class ShadowBuffer {
   }
 
   void allocate();
-  void watch_for_races();
-  bool is_huge() const;
+  bool is_huge() const { return size_ >= kHugeBytes; }
+  void save_page(int64_t page);
+  /// Refines it, so that a cell starts at each offset that has no lower bit set than these.
+  void align_cells_with(int64_t offsets);
   /// For a huge buffer: notes the pages of an access, and fills those that are new.
   void visit_pages(int64_t offset, int64_t bytes);
   void repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end);
@@ -201,8 +274,7 @@ class ShadowBuffer {
   Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
   std::string describe(Access access, int64_t offset, const Actor& actor) const;
-  [[noreturn]] void fail_race(const Race& race, const Actor& actor) const;
-  [[noreturn]] void fail_bounds(Access access, int64_t offset, const Actor& actor) const;
+  void report_race(const Race& race, const Actor& actor) const;
 
   size_t id_;
   BufferLayout layout_;
@@ -234,6 +306,15 @@ class ShadowBuffer {
   int64_t bytes_written_ = 0;
   std::optional<Race> harmless_race_;
   std::unordered_set<int64_t> pages_;
+  std::optional<std::string> freed_at_;
+
+  bool is_in_launch_ = false;
+  bool can_roll_back_ = false;
+  ZeroedArray<bool> is_page_saved_;
+  std::vector<SavedPage> saved_pages_;
+  /// Its last write, its bytes written, and whether it had atomic writes.
+  std::tuple<int64_t, int64_t, bool> before_launch_;
+  std::unique_ptr<Footprint> footprint_;
 };
 
 }  // namespace assay::sim

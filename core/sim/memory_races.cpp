@@ -15,7 +15,7 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
   const Race race{id_, at, conflict->earlier, Racer::of(access, actor)};
   if (!conflict->is_repeat) {
     if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
-    fail_race(race, actor);
+    report_race(race, actor);
   }
   if (race.earlier.block != race.later.block) harmless_race_ = race;
 }
@@ -27,14 +27,21 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
   for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
     std::optional<AccessLog::Value> value;
     if (stored) value = {grain_in(*stored, offset, cell), stored->is_rounded};
+    bool is_reported = false;
     for (const Conflict& conflict : log_->record(access, cell, actor, value)) {
       const Race race{id_, cell << shift_, conflict.racer, Racer::of(access, actor)};
       const bool spans_blocks = race.earlier.block != race.later.block;
-      if (conflict.kind == Conflict::other_value || review_->is_strict) fail_race(race, actor);
+      if (conflict.kind == Conflict::other_value || review_->is_strict) report_race(race, actor);
+      if (review_->faults.has(FindingKind::race, race.earlier.site, race.later.site)) {
+        is_reported = true;
+        continue;
+      }
       if (conflict.kind == Conflict::same_value && spans_blocks) harmless_race_ = race;
       if (conflict.kind == Conflict::rounded_value && (!contest || spans_blocks)) contest = race;
       if (conflict.kind == Conflict::read_write) note_racing_reads(race, conflict, actor);
     }
+    // Or else each of a million threads would be compared with all before it.
+    if (is_reported) log_->forget(cell);
   }
   if (access != Access::write) note_read_of_contests(offset, bytes);
   if (contest) {
@@ -47,9 +54,9 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
 void ShadowBuffer::note_racing_reads(const Race& race, const AccessLog::Conflict& conflict,
                                      const Actor& actor) {
   if (is_write(race.later.access)) {
-    review_->notes.add_racing_reads(race, conflict.epoch, conflict.lanes);
+    review_->notes.add_racing_reads(race, conflict.epoch - actor.launch_start, conflict.lanes);
   } else {
-    review_->notes.add_racing_reads(race, actor.epoch, lane_bit(actor.lane()));
+    review_->notes.add_racing_reads(race, actor.epoch - actor.launch_start, lane_bit(actor.lane()));
   }
 }
 
@@ -69,7 +76,10 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
   const uint64_t held = get(offset, bytes);
   const bool is_gross = !WriteRaces::are_close(held, stored.bits, bytes);
   // Blocks that compute one sum run the same code on the same terms, so no cancellation parts them.
-  if (is_gross && race.earlier.block != race.later.block) fail_race(race, actor);
+  if (is_gross && race.earlier.block != race.later.block) {
+    report_race(race, actor);
+    return;
+  }
   std::optional<WriteRace>& worst = review_->writes.worst;
   if (!worst || (is_gross && !worst->is_gross))
     worst = {describe(race, actor.order->timeline()), is_gross};
@@ -91,28 +101,33 @@ void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor&
       throw Fault(FindingKind::race, "{} through the read-only cache, after this launch wrote it",
                   describe(Access::read, offset, actor));
     }
-    if (const std::optional<Racer> write = log_->find_write(cell, actor)) {
+    if (const std::optional<Racer> write = log_->find_write(cell, actor);
+        write && !review_->faults.has(FindingKind::race, write->site, actor.site)) {
       review_->notes.add_racing_reads(
-          {id_, cell << shift_, *write, Racer::of(Access::read, actor), true}, actor.epoch,
-          lane_bit(actor.lane()));
+          {id_, cell << shift_, *write, Racer::of(Access::read, actor), true},
+          actor.epoch - actor.launch_start, lane_bit(actor.lane()));
     }
   }
 }
 
-std::string ShadowBuffer::describe(const Race& race, const Timeline& timeline) const {
+std::string ShadowBuffer::describe(const Race& race, const Timeline& timeline,
+                                   const Launch& launch) const {
   const auto& [buffer, offset, earlier, later, is_noncoherent] = race;
   const char* why = earlier.block == later.block ? "with no barrier between them"
                                                  : "and nothing orders two blocks";
   if (is_noncoherent)
     why = "which a load through the read-only cache (__ldg, const __restrict__) need not see";
-  return fmt::format("{} {} {}{} and {} {} it{}, {}", timeline.describe(later.thread, later.block),
-                     verb_of(later.access), describe(offset), timeline.at(later.site),
-                     timeline.describe(earlier.thread, earlier.block), verb_of(earlier.access),
-                     timeline.at(earlier.site), why);
+  return fmt::format("{} {} {}{} and {} {} it{}, {}",
+                     describe_thread(launch, later.thread, later.block), verb_of(later.access),
+                     describe(offset), timeline.at(later.site),
+                     describe_thread(launch, earlier.thread, earlier.block),
+                     verb_of(earlier.access), timeline.at(earlier.site), why);
 }
 
-void ShadowBuffer::fail_race(const Race& race, const Actor& actor) const {
-  throw Fault(FindingKind::race, "{}", describe(race, actor.order->timeline()));
+void ShadowBuffer::report_race(const Race& race, const Actor& actor) const {
+  review_->faults.report(FindingKind::race, race.earlier.site, race.later.site, [&] {
+    throw Fault(FindingKind::race, "{}", describe(race, actor.order->timeline()));
+  });
 }
 
 }  // namespace assay::sim

@@ -4,6 +4,17 @@
 
 namespace assay::sim {
 
+void RaceNotes::begin_launch(const Launch& launch, bool keeps_races) {
+  if (!keeps_races) {
+    races_.clear();
+    launches_.clear();
+  }
+  logged_.clear();
+  reads_.clear();
+  has_late_reads_ = false;
+  launches_[std::ssize(races_)] = launch;
+}
+
 void RaceNotes::restart_with_log(const std::string& name) {
   logged_.insert(name);
   throw Restart();
@@ -15,7 +26,7 @@ void RaceNotes::add_racing_reads(const Race& race, Epoch epoch, Lanes lanes) {
   const auto [first, end] = reads_.equal_range(key);
   for (auto known = first; known != end; ++known) lanes &= ~known->second.lanes;
   if (lanes == 0) return;
-  if (races_.size() == kMostRaces) {
+  if (reads_.size() == kMostRaces) {
     if (take_late_reads()) throw Restart();
     throw Abandoned("too many of its reads race with writes to follow what becomes of each");
   }
@@ -25,7 +36,8 @@ void RaceNotes::add_racing_reads(const Race& race, Epoch epoch, Lanes lanes) {
 }
 
 Taint RaceNotes::taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const {
-  const auto [first, end] = reads_.equal_range({buffer, offset, reader.epoch});
+  const auto [first, end] =
+      reads_.equal_range({buffer, offset, reader.epoch - reader.launch_start});
   for (auto known = first; known != end; ++known) {
     if (has_lane(known->second.lanes, reader.lane()))
       return Taint::of(Taint::racing_read, reader.thread, reader.site, known->second.race);

@@ -1,7 +1,8 @@
 #pragma once
 
 // A race is a fault only if it can change what a kernel does, and that may be known only after the
-// run has passed it. Simulation is deterministic, so the run starts again with what it has learnt.
+// launch has passed it. Simulation is deterministic, so the launch is undone, and starts again with
+// what it has learnt.
 
 #include <map>
 #include <set>
@@ -13,12 +14,16 @@
 
 namespace assay::sim {
 
-/// Thrown to start a run again, because its RaceNotes have changed.
+/// Thrown to start a launch again, because its RaceNotes have changed.
 struct Restart : std::exception {};
 
-/// What the attempts at one run have learnt about its races.
+/// What the attempts at one launch have learnt about its races. An epoch here counts from the start
+/// of its attempt.
 class RaceNotes {
  public:
+  /// The races of earlier launches are kept only if some value in memory may still stem from one.
+  void begin_launch(const Launch& launch, bool keeps_races);
+
   /// Whether the buffers of this name need an AccessLog.
   bool needs_log(const std::string& name) const { return logged_.contains(name); }
   [[noreturn]] void restart_with_log(const std::string& name);
@@ -30,7 +35,11 @@ class RaceNotes {
   Taint taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const;
   /// The race that a taint from above stands for.
   Race race_behind(const Taint& taint) const;
-  bool has_racing_reads() const { return !races_.empty(); }
+  const Launch& launch_behind(const Taint& taint) const {
+    return std::prev(launches_.upper_bound(taint.place))->second;
+  }
+  bool has_racing_reads() const { return !reads_.empty(); }
+  bool has_races() const { return !races_.empty(); }
   /// Whether, since the last call, a read was noted only after its value had been used.
   bool take_late_reads() { return std::exchange(has_late_reads_, false); }
 
@@ -45,6 +54,8 @@ class RaceNotes {
   /// By buffer, offset and epoch.
   std::multimap<std::tuple<size_t, int64_t, Epoch>, Reads> reads_;
   std::vector<Race> races_;
+  /// By the index of its first race.
+  std::map<int64_t, Launch> launches_;
   bool has_late_reads_ = false;
 };
 

@@ -18,18 +18,33 @@ std::string coordinates(const Dim3& extent, int64_t linear) {
 
 }  // namespace
 
-void Timeline::begin_launch(const Launch& launch, std::span<const SourcePlace> places) {
+std::string describe_thread(const Launch& launch, int thread, int64_t block) {
+  return fmt::format("thread {} of block {}", coordinates(launch.block, thread),
+                     coordinates(launch.grid, block));
+}
+
+void Timeline::begin_launch(const Launch& launch) {
   launch_ = launch;
-  places_ = places;
-  calls_.clear();
   launch_start_ = tick();
   turns_.clear();
 }
 
-Site Timeline::sites_called_from(Site call) {
-  if ((calls_.size() + 2) * places_.size() > kMostSites) return 0;
-  calls_.push_back(call);
-  return calls_.size() * places_.size();
+bool Timeline::rewind_if_late() {
+  if (now_ <= std::numeric_limits<Epoch>::max() / 2) return false;
+  now_ = 0;
+  return true;
+}
+
+Site Timeline::number_sites(std::span<const SourcePlace> places, Site call) {
+  if (const auto known = first_sites_.find({places.data(), call}); known != first_sites_.end())
+    return known->second;
+  const Site first = sites_.empty() ? 0 : sites_.back().first + sites_.back().places.size();
+  // Deep recursion must leave room for later kernels.
+  if (call != 0 && first + places.size() > kMostSites / 2) return number_sites(places);
+  if (first + places.size() > kMostSites)
+    throw Unavailable("sim does not support so many lines of kernels");
+  sites_.push_back({first, places, call});
+  return first_sites_[{places.data(), call}] = first;
 }
 
 Epoch Timeline::switch_to(int64_t block) {
@@ -48,19 +63,15 @@ int64_t Timeline::block_of(Epoch epoch) const {
   return (std::ranges::upper_bound(turns_, epoch, {}, &Turn::first) - 1)->block;
 }
 
-std::string Timeline::describe(int thread, int64_t block) const {
-  return fmt::format("thread {} of block {}", coordinates(launch_.block, thread),
-                     coordinates(launch_.grid, block));
-}
-
 std::string Timeline::at(Site site) const {
   constexpr size_t kMostShown = 12;
-  if (places_.empty() || site / places_.size() > calls_.size()) return "";
   std::vector<std::string_view> chain;
   while (site != 0) {
-    for (Site line = site % places_.size(); line != 0; line = places_[line].caller)
-      chain.emplace_back(places_[line].text);
-    site = site < places_.size() ? 0 : calls_[site / places_.size() - 1];
+    const auto& [first, places, call] =
+        *(std::ranges::upper_bound(sites_, site, {}, &Sites::first) - 1);
+    for (Site line = site - first; line != 0; line = places[line].caller)
+      chain.emplace_back(places[line].text);
+    site = call;
   }
   if (chain.size() < 2) return chain.empty() ? "" : fmt::format(" at {}", chain.front());
   if (chain.size() > kMostShown) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "core/kernel/launch.h"
@@ -27,14 +28,19 @@ struct SourcePlace {
   Site caller = 0;
 };
 
-/// Hands out ticks, and remembers which block had each.
+/// "thread 3 of block (1, 2)"
+std::string describe_thread(const Launch& launch, int thread, int64_t block);
+
+/// Hands out ticks and sites, and remembers which block had each tick.
 class Timeline {
  public:
-  /// `places` has an item for each Site of the kernel's code, and outlives the timeline.
-  void begin_launch(const Launch& launch, std::span<const SourcePlace> places = {});
-  /// For a call that is not inlined. What it gives, added to a site of the callee, makes a site
-  /// that remembers this call.
-  Site sites_called_from(Site call);
+  void begin_launch(const Launch& launch);
+  /// Between launches: starts the ticks again if half are spent, and gives whether it did.
+  bool rewind_if_late();
+  /// Numbers the lines of some code apart from all others, so that a later launch can name them.
+  /// What it gives is added to the code's own sites. `places` has an item for each of those, and
+  /// outlives the timeline. For a function that is not inlined, the sites remember its `call`.
+  Site number_sites(std::span<const SourcePlace> places, Site call = 0);
   /// The ticks from the one that this gives are that block's, until the next switch.
   Epoch switch_to(int64_t block);
   /// Throws Unavailable when there are none left.
@@ -45,8 +51,10 @@ class Timeline {
   /// For an epoch of this launch.
   int64_t block_of(Epoch epoch) const;
 
-  /// "thread 3 of block (1, 2)"
-  std::string describe(int thread, int64_t block) const;
+  const Launch& launch() const { return launch_; }
+  std::string describe(int thread, int64_t block) const {
+    return describe_thread(launch_, thread, block);
+  }
   /// " at softmax.cu:12", " at sum.cuh:4 (called from softmax.cu:12)", or nothing.
   std::string at(Site site) const;
 
@@ -56,9 +64,16 @@ class Timeline {
     int64_t block;
   };
 
+  struct Sites {
+    Site first;
+    std::span<const SourcePlace> places;
+    Site call;
+  };
+
   Launch launch_;
-  std::span<const SourcePlace> places_;
-  std::vector<Site> calls_;
+  /// In order.
+  std::vector<Sites> sites_;
+  std::map<std::pair<const SourcePlace*, Site>, Site> first_sites_;
   Epoch now_ = 0;
   Epoch launch_start_ = 0;
   std::vector<Turn> turns_;

@@ -47,6 +47,8 @@ bool Stages::check_limits(const std::vector<Case>& corners) {
       findings[i] = finding_before_running(*subject_, corners[i]);
   });
   const auto found = std::ranges::find_if(findings, &std::optional<Finding>::has_value);
+  if (found == findings.end() && subject_->usage().has_own_launches)
+    return end(Verdict::pass, "its arguments fit their types at the smallest and largest sizes");
   if (found == findings.end()) {
     return end(Verdict::pass,
                fmt::format("grid, block and shared memory fit an H100 at the smallest and largest "

@@ -39,6 +39,8 @@ struct Usage {
   bool is_tied_to_thread = false;
   /// Whether its launches can be told without running it, and so be checked at any size.
   bool can_be_rehearsed = true;
+  /// Whether it is one call of a CUDA launcher, which works out grids of its own.
+  bool has_own_launches = false;
   /// The generated cases in a row that have the same sizes, where new sizes cost more than a case.
   int64_t cases_per_shape = 1;
   /// Whether a generated case is sampled too, where even the subject's least sizes are large.

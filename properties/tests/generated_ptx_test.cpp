@@ -40,7 +40,8 @@ class GeneratedPtx : public testing::Test {
     const std::regex choice(R"(\.approx|\.full|(atom|red)\S*\.(b?f\d+|cas))");
     const ir::Kernel& kernel = step.program().kernel();
     const std::string text = codegen::compile_to_ptx(kernel);
-    return !ptx::Kernel::from(text, "k.ptx", kernel.name).fused && !std::regex_search(text, choice);
+    return !ptx::Kernel::from(ptx::parse(text, "k.ptx"), kernel.name).fused &&
+           !std::regex_search(text, choice);
   }
 };
 

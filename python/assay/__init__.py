@@ -1,6 +1,7 @@
 """Checks tensor kernels against their PyTorch references."""
 
 from assay._check import check
+from assay._library import Library, load
 from assay._outcomes import Failure, Finding, Result, Undecided
 
-__all__ = ["Failure", "Finding", "Result", "Undecided", "check"]
+__all__ = ["Failure", "Finding", "Library", "Result", "Undecided", "check", "load"]

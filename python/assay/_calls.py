@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from assay import _engine
 from assay._arguments import Signature
 from assay._draws import Given
 from assay.tracing.trace import Effects, result_name
@@ -93,11 +94,14 @@ class Ran:
     #: The later runs whose results differ from the first's, each with what was different about it.
     deviations: list[tuple[list[Any], str]] = field(default_factory=list)
     sources: list[Any] = field(default_factory=list)
-    #: A finding's kind and its message.
-    fault: tuple[str, str] | None = None
+    #: The kind and the message of each finding.
+    faults: list[tuple[str, str]] = field(default_factory=list)
     #: Why the case could not be run.
     obstacle: str = ""
     seconds: float = 0
+    #: The simulator's own account, and whether only some blocks of a launch ran there.
+    simulated: _engine.Execution | None = None
+    is_block_sample: bool = False
 
 
 def cut(tensor: torch.Tensor, first: Sequence[int], shape: Sequence[int]) -> torch.Tensor:

@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 import torch
 
-from assay._devices import choose_device
+from assay._devices import choose_devices
 from assay._options import Options
 from assay._outcomes import Failure, Result, Undecided
 from assay._records import new_target
 from assay._request import check_setting
 from assay._sizes import read_sizes, settings_of
-from assay._source import name_of
+from assay._source import name_of, read_source
 
 _WORDS = {
     "device": ("sim", "cuda", "cpu", None),
@@ -49,13 +49,15 @@ def check(
 
     Args:
         subject: Any callable that returns a tensor or a tuple of them.
-        reference: A PyTorch function or module with the same arguments. With none, only stray
-            writes, faults, hangs and unwritten results are sought.
+        reference: A PyTorch function or module with the same arguments. With none, everything
+            but wrong values is sought, and the check goes on after a finding.
         inputs: Takes the sizes as keywords, and returns the arguments. assay takes over its random
             draws. If a tensor requires a gradient, gradients are judged too.
         sizes: For each name, `(low, high)`, `(low, high, multiple_of)` or a list of any values.
-        device: "cuda", which is the default, or "cpu" for a subject that computes on the host.
-        arch: The GPU that a simulator stands for, such as "sm_90". Hardware ignores it.
+        device: "sim" for the kernels of `load` in the simulator, "cuda", or "cpu" for a subject
+            that computes on the host. The default is "sim" if the subject can run there, and then
+            the GPU if there is one.
+        arch: The GPU that the simulator stands for, such as "sm_90". Hardware ignores it.
         accuracy: "standard" holds maths functions to 2 ULP, "fast" allows CUDA's intrinsics, and
             "tf32" also allows a matrix product to cut its f32 operands.
         values: What `randn` stands for. "moderate" is up to 100 in magnitude, "finite" is up to
@@ -94,37 +96,50 @@ def check(
     if total > len(settings):
         unchecked.append(f"{total - len(settings)} of the {total} settings of its lists")
     target = new_target(name_of(subject))
+    passes: list[Result] = []
     try:
-        options = Options(
-            choose_device(device),
-            {**words},
-            values,
-            modified,
-            cases,
-            seed,
-            max_elements,
-            timeout,
-            len(settings),
-            unchecked,
-        )
-        with torch.inference_mode(False):
-            outcomes = [
-                check_setting(subject, reference, inputs, whole, setting, target, options)
-                for setting in settings
-            ]
+        devices = choose_devices(device, bool(read_source(subject).libraries))
+        for own in devices:
+            options = Options(
+                own,
+                arch,
+                {**words},
+                values,
+                modified,
+                cases,
+                seed,
+                max_elements,
+                timeout,
+                len(settings),
+                unchecked,
+            )
+            try:
+                with torch.inference_mode(False):
+                    passes += _all_passed(
+                        check_setting(subject, reference, inputs, whole, setting, target, options)
+                        for setting in settings
+                    )
+            except Undecided as reason:
+                if own == devices[-1]:
+                    raise
+                unchecked.append(f"on {own}: {str(reason).splitlines()[0]}")
     except (Failure, Undecided) as outcome:
         # The frames within assay say nothing to the user.
         raise outcome.with_traceback(None) from None
-    return _merged(outcomes)
+    return _merged(passes)
 
 
-def _merged(outcomes: list[Result | Undecided]) -> Result:
-    __tracebackhide__ = True
+def _all_passed(outcomes: Iterable[Result | Undecided]) -> list[Result]:
+    """Every setting runs first, as a later one may fail."""
     results = []
-    for outcome in outcomes:
+    for outcome in [*outcomes]:
         if isinstance(outcome, Undecided):
             raise outcome
         results.append(outcome)
+    return results
+
+
+def _merged(results: list[Result]) -> Result:
     spans: dict[str, tuple[int, int]] = {}
     for name, (least, greatest) in (item for result in results for item in result.sizes.items()):
         known = spans.get(name, (least, greatest))

@@ -1,4 +1,4 @@
-"""Where a subject runs: in this process on the CPU, or in a worker on a GPU."""
+"""Where a subject runs: in this process on the CPU or the simulator, or in a worker on a GPU."""
 
 import copy
 import math
@@ -13,22 +13,23 @@ from assay._calls import Call, Ran, Sample
 from assay._harness import Execute
 from assay._outcomes import Undecided
 from assay._running import Runner
+from assay.simulation.runner import SimulatedRunner
 from assay.workers.pool import Workers
 
 #: A case has several copies of its arguments, and a subject its temporaries.
 _COPIES_OF_ARGUMENTS = 12
 
 
-def choose_device(given: str | None) -> str:
-    if given == "sim":
-        raise Undecided(
-            'the simulator does not run Python subjects: pass device="cuda" or device="cpu"'
-        )
-    if given != "cpu" and not torch.cuda.is_available():
+def choose_devices(given: str | None, calls_library: bool) -> list[str]:
+    """The last of them must pass the subject, and any may fail it."""
+    has_gpu = given in ("cuda", None) and torch.cuda.is_available()
+    if given == "cuda" and not has_gpu:
         raise Undecided(
             'PyTorch finds no GPU here. For a subject that computes on the host, pass device="cpu"'
         )
-    return given or "cuda"
+    if given or not has_gpu:
+        return [given or "sim"]
+    return ["sim", "cuda"] if calls_library else ["cuda"]
 
 
 def _fits_in_memory(sample: Sample) -> bool:
@@ -46,6 +47,9 @@ def open_device(runner: Runner, shares_state: bool) -> Iterator[tuple[Execute, s
     if isinstance(runner.subject, torch.nn.Module) and not shares_state:
         # Hundreds of calls must not move the statistics of the user's own module.
         runner.subject = copy.deepcopy(runner.subject)
+    if isinstance(runner, SimulatedRunner):
+        yield runner.execute, runner.description
+        return
 
     def execute(job: Call | Sample, runs: int, _time_limit: float) -> Ran:
         # The system would end the process sooner than refuse it memory.

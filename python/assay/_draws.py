@@ -104,6 +104,10 @@ class Drawing(DispatchMode):
             for (_, restore, _), state in zip(generators, states, strict=True):
                 restore(state)
 
+    def tiled(self, tile: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        """A tensor beside the draws, which repeats these values."""
+        return repeated(tile, shape, self._far or "cpu")
+
     def origins_of(self, tensor: torch.Tensor) -> set[int]:
         found = (self._origins or {}).get(tensor.untyped_storage()._cdata)
         return found[0] if found else set()

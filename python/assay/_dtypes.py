@@ -36,6 +36,14 @@ def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     return dense.as_strided((dense.numel(),), (1,)).view(torch.uint8)
 
 
+def differs(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    pair = [bytes_of(one), bytes_of(other)]
+    # Whole words compare several times as fast.
+    if all(len(x) % 8 == 0 and x.storage_offset() % 8 == 0 for x in pair):
+        pair = [x.view(torch.int64) for x in pair]
+    return (pair[0] != pair[1]).any()
+
+
 def to_array(tensor: torch.Tensor) -> _engine.Array:
     return _engine.Array(name_of(tensor.dtype), tensor.shape, bytes_of(tensor).cpu())
 

@@ -37,15 +37,31 @@ def code_for(subject: Any, reference: Any) -> str:
 
 
 def failure_from(
-    found: dict[str, Any],
+    all_found: list[dict[str, Any]],
     harness: Harness,
     setting: Mapping[str, Any],
     functions: str,
     file: Path,
     options: Options,
 ) -> tuple[Failure, list[str]]:
-    """Also gives the lines about the case, for a history."""
+    """Also gives the lines about the first case, for a history."""
+    files = [file, *(file.with_stem(f"{file.stem}-{i}") for i in range(1, len(all_found)))]
+    described = [
+        _describe(found, harness, setting, functions, own, options)
+        for found, own in zip(all_found, files, strict=True)
+    ]
+    findings, texts, details = zip(*described, strict=True)
+    return Failure("\n\n".join(texts), findings), details[0]
 
+
+def _describe(
+    found: dict[str, Any],
+    harness: Harness,
+    setting: Mapping[str, Any],
+    functions: str,
+    file: Path,
+    options: Options,
+) -> tuple[Finding, str, list[str]]:
     def listed(sizes: Mapping[str, Any]) -> str:
         return ", ".join(f"{name}={label_of(value)}" for name, value in sizes.items())
 
@@ -71,7 +87,8 @@ def failure_from(
         details.append("it fails in some runs and not in others, as a race would")
     details += map(in_python_terms, found["leads"])
     finding = Finding(found["kind"], found["message"], options.device, sizes, arguments, code)
-    body = textwrap.indent("\n".join([finding.message, *details]), "  ")
+    named = [f"id {found['id']}"] if "id" in found else []
+    body = textwrap.indent("\n".join([finding.message, *details, *named]), "  ")
     lines = textwrap.indent(code, "    ")
     text = f"{finding.kind} on {finding.device}\n{body}\n\nTo repeat it:\n{lines}"
-    return Failure(text, (finding,)), details
+    return finding, text, details

@@ -44,6 +44,8 @@ class Posed:
 class Harness:
     #: Runs a case on the device. It is set once the arguments have been found sound.
     execute: Execute
+    #: Takes the kind and the message of a fault, and says whether the check is to go past it.
+    is_excused: Callable[[str, str], bool] = staticmethod(lambda _kind, _message: False)
 
     def __init__(
         self, inputs: Inputs, reference: Callable[..., Any] | None, sizes: Sequence[Size]
@@ -95,6 +97,13 @@ class Harness:
             x.dtype for x in base.tensors if x.dtype in (*HALVES, torch.float32, torch.float64)
         ]
         self.dtype = name_of(next((d for d in floats if d in HALVES), (*floats, torch.float32)[0]))
+
+    def call_at(self, sizes: Sizes) -> Call:
+        """A case with PyTorch's own draws."""
+        signature, tensors = self._stage.make(sizes, Drawing(), 0)
+        traced = self._stage.trace(sizes, signature, tensors)
+        upstream = [torch.ones(shape, dtype=dtype) for shape, dtype in traced.effects.upstream_forms()]
+        return Call.of(signature, self._effects_of(traced), [*tensors, *upstream])
 
     def outline(self, sizes: Sizes) -> Outline:
         try:
@@ -175,7 +184,7 @@ class Harness:
             ],
         )
         ran = self.execute(sample, 1, time_limit)
-        if not (ran.fault or ran.obstacle):
+        if len(ran.sources) == len(sample.sources):
             read = iter(ran.sources)
             ran.sources = [next(read) if isinstance(x, int) else cut(x, *box) for x, *box in wanted]
         return self._for_engine(ran)
@@ -187,6 +196,7 @@ class Harness:
         results = ran.results if self._reference is not None else [torch.tensor(True, device="cpu")]
         return replace(
             ran,
+            faults=[fault for fault in ran.faults if not self.is_excused(*fault)],
             results=[*map(to_array, results)],
             deviations=[([*map(to_array, later)], cause) for later, cause in ran.deviations],
             sources=[*map(to_array, ran.sources)],

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from assay._calls import Call
-from assay._dtypes import NAMES, bytes_of, describe
+from assay._dtypes import NAMES, describe, differs
 from assay._memory import Fault, poison_of
 from assay.tracing.trace import result_name
 
@@ -26,14 +26,6 @@ def compare_forms(returned: list[Any], expected: Sequence[Any]) -> None:
                 "mismatch",
                 f"{result_name(index, len(expected))}: expected {shown[0]}, got {shown[1]}",
             )
-
-
-def differs(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
-    pair = [bytes_of(one), bytes_of(other)]
-    # Whole words compare several times as fast.
-    if all(len(x) % 8 == 0 and x.storage_offset() % 8 == 0 for x in pair):
-        pair = [x.view(torch.int64) for x in pair]
-    return (pair[0] != pair[1]).any()
 
 
 def deviates(first: list[torch.Tensor], later: list[torch.Tensor]) -> bool:

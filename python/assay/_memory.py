@@ -8,7 +8,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from assay import _engine
-from assay._dtypes import NAMES, describe
+from assay._dtypes import NAMES, describe, differs
 from assay._frames import calling_frame, is_machinery
 from assay._modes import DispatchMode
 
@@ -65,11 +65,15 @@ class GuardedMemory(DispatchMode):
         # torch.compile would otherwise run the function eagerly, and leave its kernels unchecked.
         return True
 
-    def copy_of(self, contents: torch.Tensor, label: str) -> torch.Tensor:
+    def copy_of(self, contents: torch.Tensor, label: str, is_writable: bool = True) -> torch.Tensor:
         """A guarded copy of these bytes."""
         self._arguments.append(self._block(len(contents), label))
         storage = self._arguments[-1].memory.untyped_storage()[_BAND : _BAND + len(contents)]
         return torch.empty(0, dtype=torch.uint8, device=self._device).set_(storage).copy_(contents)
+
+    def differs(self, before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
+        """For the bytes of an argument, and its copy after the run."""
+        return differs(before, after)
 
     def has_changed_bands(self) -> torch.Tensor:
         """The answer stays on the device, so that one wait can serve several questions."""
@@ -113,7 +117,7 @@ class GuardedMemory(DispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        role = _role_of(func)
+        role = role_of(func)
         if role == "custom" and self._has_own_kernel((args, kwargs)):
             # A custom op allocates its results inside, where the mode would be off.
             with self:
@@ -159,7 +163,7 @@ class GuardedMemory(DispatchMode):
 
 
 @cache
-def _role_of(func: Any) -> str:
+def role_of(func: Any) -> str:
     if not isinstance(func, torch._ops.OpOverload):
         return "other"
     if func.namespace not in ("aten", "prims"):

@@ -9,6 +9,7 @@ _DEFAULTS = {"accuracy": "fast", "nan": "either", "intermediates": "half", "accu
 @dataclass(frozen=True)
 class Options:
     device: str
+    arch: str | None
     promises: dict[str, str]
     values: str
     may_modify: frozenset[int | str]
@@ -24,6 +25,7 @@ class Options:
         given: dict[str, Any] = {
             k: word for k, word in self.promises.items() if word != _DEFAULTS[k]
         }
+        given |= {"arch": self.arch} if self.arch else {}
         given |= {"values": self.values} if self.values != "moderate" else {}
         given |= {"may_modify": sorted(self.may_modify, key=str)} if self.may_modify else {}
         given |= {"timeout": self.timeout} if self.timeout else {}

@@ -1,19 +1,20 @@
 """Takes one setting of a check through the engine, and reports what came of it."""
 
 import inspect
+import math
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 
 from assay import _engine
 from assay._arguments import Inputs, Signature, parameter_names, shared_state
-from assay._describing import (
-    in_python_terms,
-)
+from assay._building import Sources
+from assay._describing import in_python_terms
 from assay._devices import open_device
 from assay._failures import code_for, failure_from, label_of
 from assay._harness import Harness
@@ -22,18 +23,25 @@ from assay._outcomes import Result, Undecided
 from assay._progress import progress
 from assay._records import case_file, history_entry
 from assay._running import Runner
+from assay._search import Search
 from assay._sizes import Size
 from assay._source import name_of, read_source
 from assay._survey import Slot
+from assay.simulation.runner import SimulatedRunner
 
 #: The default amount of work: the generated cases, unless they take more steps than this.
 _CASES, _STEPS = 600, 2.5e7
 #: The same for each of many settings.
 _FEWEST_CASES = 160
 #: Shrinking on a GPU may have to compile kernels and replace workers.
-_SHRINK_SECONDS = {"cpu": 3.0, "cuda": 20.0}
-_MOST_STRESS_STEPS = {"cpu": 2.0**22, "cuda": 2.0**25}
-_MOST_LARGE_STEPS = {"cpu": 2.0**26, "cuda": float("inf")}
+_SHRINK_SECONDS = {"cpu": 3.0, "cuda": 20.0, "sim": 10.0}
+_MOST_STRESS_STEPS = {"cpu": 2.0**22, "cuda": 2.0**25, "sim": 0.0}
+_MOST_LARGE_STEPS = {"cpu": 2.0**26, "cuda": math.inf, "sim": math.inf}
+_SURVEY_SECONDS = 2.0
+_LAUNCHED_NOTHING = (
+    "the subject launched nothing on sim, which runs the kernels of assay.load. With no GPU, pass "
+    'device="cpu" for a subject that computes on the host'
+)
 
 
 @dataclass(frozen=True)
@@ -82,40 +90,75 @@ def check_setting(
     harness = Harness(inputs, reference, sizes)
     _check_call(subject, harness.signature, options.may_modify)
     target = " ".join([target, *(f"{name}={label_of(value)}" for name, value in setting.items())])
-    runner = Runner(subject, inputs, options.device, options.may_modify)
     file = case_file(target, options.device)
     entry = history_entry(options.seed)
     start = time.monotonic()
+    runner = _runner_for(subject, reference, inputs, options)
+    search = Search(harness, goes_on=reference is None)
     try:
         with open_device(runner, shares_state=bool(state)) as (harness.execute, description):
-            request = _request(subject, harness, sizes, target, description, options)
-            engine = _engine.Check(request, harness)
-            engine.load_case(file)
-            if entry:
-                engine.load_history(entry)
+            called = _survey_calls(runner, harness, sizes)
+            request = _request(subject, called, harness, sizes, target, description, options)
+
+            def start_check() -> _engine.Check:
+                engine = _engine.Check(request, harness)
+                engine.load_case(file)
+                if entry:
+                    engine.load_history(entry)
+                return engine
+
             with progress(request.name) as show:
-                report = engine.run(show)
+                engine, report = search.run(start_check, show)
     except _engine.Unavailable as error:
         return Undecided(in_python_terms(str(error)))
 
     failure, details = None, list[str]()
-    if found := report["failure"]:
+    if search.found:
         functions = code_for(subject, reference)
-        failure, details = failure_from(found, harness, setting, functions, file, options)
+        failure, details = failure_from(search.found, harness, setting, functions, file, options)
         try:
             engine.save(file)
         except _engine.InputError as error:
             warnings.warn(f"assay did not save the failing case: {error}", stacklevel=3)
+    elif isinstance(runner, SimulatedRunner) and not (runner.has_launched or search.known):
+        return Undecided("\n".join([_LAUNCHED_NOTHING, *map(in_python_terms, report["doubts"])]))
     if entry:
         entry.seconds, entry.details = time.monotonic() - start, details
         engine.record(entry)
     if failure:
         raise failure
-    return _outcome_of(report)
+    return _outcome_of(report, search.known)
 
 
-def _outcome_of(report: dict[str, Any]) -> Result | Undecided:
-    text = in_python_terms(report["text"]).rstrip()
+def _runner_for(subject: Any, reference: Any, inputs: Inputs, options: Options) -> Runner:
+    if options.device != "sim":
+        return Runner(subject, inputs, options.device, options.may_modify)
+    libraries = read_source(subject).libraries
+    capability = (
+        libraries[0].capability
+        if libraries and options.arch is None
+        else _engine.capability_of(options.arch)
+    )
+    return SimulatedRunner(subject, inputs, options.may_modify, capability, reference is None)
+
+
+def _survey_calls(runner: Runner, harness: Harness, sizes: Sequence[Size]) -> list[Sources]:
+    """The CUDA sources that the subject calls on the simulator, however it holds them."""
+    if not isinstance(runner, SimulatedRunner):
+        return []
+    runner.smallest = cache(lambda: harness.call_at({size.name: size.low for size in sizes}))
+    if read_source(runner.subject).libraries:
+        return []
+    ran = runner.execute(harness.call_at(harness.typical), 1, _SURVEY_SECONDS)
+    if not runner.called:
+        causes = [ran.obstacle, *(message for _, message in ran.faults)]
+        raise Undecided("\n".join([_LAUNCHED_NOTHING, *filter(None, causes)]))
+    return [*runner.called.values()]
+
+
+def _outcome_of(report: dict[str, Any], known: Mapping[str, str]) -> Result | Undecided:
+    excused = [f"known finding {name}: {message}" for name, message in known.items()]
+    text = "\n".join([in_python_terms(report["text"]).rstrip(), *excused])
     if report["verdict"] != "pass":
         doubts = "\n".join(report["doubts"] or ["no case could be decided"])
         return Undecided(f"{in_python_terms(doubts)}\n\n{text}")
@@ -124,7 +167,7 @@ def _outcome_of(report: dict[str, Any]) -> Result | Undecided:
         undecided=report["undecided"],
         sizes=report["sizes"],
         resolution=report["resolution"],
-        unchecked=tuple(map(in_python_terms, report["unchecked"])),
+        unchecked=(*map(in_python_terms, report["unchecked"]), *excused),
         text=text,
     )
 
@@ -148,13 +191,14 @@ def _check_call(subject: Any, signature: Signature, may_modify: frozenset[int | 
 
 def _request(
     subject: Any,
+    called: list[Sources],
     harness: Harness,
     sizes: Sequence[Size],
     target: str,
     description: str,
     options: Options,
 ) -> Request:
-    source = read_source(subject)
+    source = read_source(subject, called)
     cases = max(_CASES // options.settings, _FEWEST_CASES)
     is_one_case = not (harness.slots or harness.others or harness.variants)
     return Request(

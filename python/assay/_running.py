@@ -6,6 +6,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +14,11 @@ import torch
 
 from assay._arguments import Argument, Inputs, laid_out
 from assay._calls import Call, Ran, Sample, cut
-from assay._draws import Drawing, repeated
+from assay._draws import Drawing
 from assay._frames import explain
-from assay._inspecting import compare_forms, deviates, differs, find_modified, find_unwritten
+from assay._inspecting import compare_forms, deviates, find_modified, find_unwritten
 from assay._memory import GARBAGE, Fault, GuardedMemory
+from assay._outcomes import Undecided
 from assay.tracing.trace import returned_by
 
 Take = Callable[[list[torch.Tensor]], list[torch.Tensor]]
@@ -26,10 +28,10 @@ _MOST_DEVIATIONS = 3
 
 
 class NotHere(AttributeError):
-    """The subject needs something that only the process which started the check has."""
+    """The subject needs something that this process or this device does not have."""
 
 
-def _whole(results: list[torch.Tensor]) -> list[torch.Tensor]:
+def whole(results: list[torch.Tensor]) -> list[torch.Tensor]:
     return [x.detach().to("cpu", copy=True) for x in results]
 
 
@@ -48,13 +50,13 @@ class Runner:
         try:
             ran = self._run_whole(job, runs) if isinstance(job, Call) else self._run_sample(job)
         except Fault as fault:
-            return Ran(fault=fault.args)
-        except NotHere as error:
+            return Ran(faults=[fault.args])
+        except (NotHere, Undecided) as error:
             return Ran(obstacle=str(error))
         except (torch.OutOfMemoryError, MemoryError):
             return Ran(obstacle=f"there is too little memory on {self.device}")
         except torch.AcceleratorError as error:
-            return Ran(fault=_fault_from(error).args)
+            return Ran(faults=[self._fault_from(error).args])
         # The engine tells a slow kernel from a hung one by how its time grows with the sizes.
         self._overhead = min(self._overhead, ran.seconds or math.inf)
         return replace(ran, seconds=max(ran.seconds - self._overhead, 0))
@@ -62,12 +64,12 @@ class Runner:
     def _run_whole(self, call: Call, runs: int) -> Ran:
         call = replace(call, storages=[storage.to(self.device) for storage in call.storages])
         start = time.perf_counter()
-        ran = Ran(self._call(call, 0), seconds=time.perf_counter() - start)
+        ran = Ran(self._call(call, GuardedMemory(self.device, 0)), seconds=time.perf_counter() - start)
         start = time.perf_counter()
         for turn in range(1, runs if call.effects else max(runs, 2)):
             if turn >= len(GARBAGE) and time.perf_counter() - start > _SECONDS_OF_REPEATS:
                 break
-            later = self._call(call, turn % len(GARBAGE))
+            later = self._call(call, GuardedMemory(self.device, turn % len(GARBAGE)))
             if call.effects is None:
                 find_unwritten(ran.results, later)
             elif len(ran.deviations) < _MOST_DEVIATIONS and deviates(ran.results, later):
@@ -84,43 +86,45 @@ class Runner:
         if self.device == "cuda":
             torch.cuda.empty_cache()
             torch.cuda.manual_seed(sample.seed)
-        drawing = Drawing(sample.draws, far=self.device)
+        call = self._make(sample, Drawing(sample.draws, far=self.device))
+        call.storages = [storage.to(self.device) for storage in call.storages]
+        given = call.tensors()
+        sources = [cut(given[index], *box) for index, *box in sample.sources]
+        start = time.perf_counter()
+        wanted = sample.windows if call.effects else []
+        windows = self._call(
+            call,
+            GuardedMemory(self.device, 0),
+            lambda results: [cut(results[i], *box) for i, *box in wanted],
+        )
+        return Ran(windows, sources=sources, seconds=time.perf_counter() - start)
+
+    def _make(self, sample: Sample, drawing: Drawing) -> Call:
         signature, tensors = self._inputs.make(sample.sizes, drawing, sample.seed)
         effects = sample.foreseen.effects
         for (shape, dtype), tile in zip(
             effects.upstream_forms() if effects else (), sample.upstream, strict=True
         ):
-            tensors.append(
-                laid_out(repeated(tile.to(dtype), shape, self.device), sample.upstream_layout)
-            )
+            tensors.append(laid_out(drawing.tiled(tile.to(dtype), shape), sample.upstream_layout))
         call = Call.of(signature, effects, tensors)
-        del tensors
         forms = [
             [own[1:3] for own in each.layouts[: len(signature.names)]]
             for each in (call, sample.foreseen)
         ]
         if signature != sample.foreseen.signature or forms[0] != forms[1]:
-            return Ran(
-                obstacle="its shapes or numbers depend on the draws, and it is too large for that"
-            )
-        call.storages = [storage.to(self.device) for storage in call.storages]
-        given = call.tensors()
-        sources = [cut(given[index], *box) for index, *box in sample.sources]
-        start = time.perf_counter()
-        wanted = sample.windows if effects else []
-        windows = self._call(call, 0, lambda results: [cut(results[i], *box) for i, *box in wanted])
-        return Ran(windows, sources=sources, seconds=time.perf_counter() - start)
+            raise NotHere("its shapes or numbers depend on the draws, and it is too large for that")
+        return call
 
-    def _call(self, call: Call, garbage: int, take: Take = _whole) -> list[torch.Tensor]:
+    def _call(self, call: Call, memory: GuardedMemory, take: Take = whole) -> list[torch.Tensor]:
         """One run's results. They are read as soon as the caller's stream allows."""
-        memory = GuardedMemory(self.device, garbage)
         names = call.names()
         owners = {
             own.storage: name for own, name in reversed([*zip(call.layouts, names, strict=True)])
         }
-        storages = [memory.copy_of(storage, owners[i]) for i, storage in enumerate(call.storages)]
-        tensors = call.tensors(storages)
         writable = self._writable(call)
+        written = {call.layouts[index].storage for index in writable}
+        storages = [memory.copy_of(x, owners[i], i in written) for i, x in enumerate(call.storages)]
+        tensors = call.tensors(storages)
         leaves = {}
         for index, own in enumerate(call.layouts):
             if own.requires_grad and index in writable:
@@ -130,17 +134,18 @@ class Runner:
             elif own.requires_grad:
                 leaves[index] = tensors[index].requires_grad_()
         try:
-            with memory, torch.set_grad_enabled(bool(leaves)):
+            with self._surroundings(memory), torch.set_grad_enabled(bool(leaves)):
                 results = self._forward_and_backward(call, tensors, leaves)
             if self.device == "cuda":
                 # Unlike a copy, this wait leaves the watchdog free to ask the driver about a hang.
                 torch.cuda.current_stream().synchronize()
-        except (Fault, NotHere, torch.OutOfMemoryError, MemoryError):
+        except (Fault, NotHere, Undecided, torch.OutOfMemoryError, MemoryError):
             raise
         except Exception as error:
-            raise _fault_from(error) from None
+            raise self._fault_from(error) from None
+        self._finish(call, memory, tensors, results)
         # Each wait is slow on a GPU that other processes use too, so one look serves most runs.
-        changes = [differs(*pair) for pair in zip(call.storages, storages, strict=True)]
+        changes = [memory.differs(*pair) for pair in zip(call.storages, storages, strict=True)]
         *changed, has_strayed = torch.stack([*changes, memory.has_changed_bands()]).tolist()
         if has_strayed:
             memory.check_bands()
@@ -150,6 +155,21 @@ class Runner:
         if self.device == "cuda":
             torch.cuda.synchronize()
         return taken
+
+    def _surroundings(self, memory: GuardedMemory) -> AbstractContextManager[Any]:
+        return memory
+
+    def _finish(
+        self,
+        call: Call,
+        memory: GuardedMemory,
+        tensors: list[torch.Tensor],
+        results: list[torch.Tensor],
+    ) -> None:
+        """Hardware has nothing to add, once the subject has returned."""
+
+    def _fault_from(self, error: Exception) -> Exception:
+        return _fault_from(error)
 
     def _writable(self, call: Call) -> set[int]:
         if call.effects is None:

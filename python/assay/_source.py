@@ -3,11 +3,14 @@
 import functools
 import hashlib
 import types
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
 
+from assay._building import Sources
 from assay._frames import is_machinery
+from assay._library import Function, Library
 
 _MOST_FUNCTIONS = 200
 
@@ -15,6 +18,8 @@ _MOST_FUNCTIONS = 200
 class Source(NamedTuple):
     numbers: set[int]
     digest: str
+    #: The CUDA sources that it is seen to call.
+    libraries: list[Sources]
 
 
 def name_of(subject: Any) -> str:
@@ -51,7 +56,13 @@ def _parts_of(thing: Any) -> list[Any]:
     if isinstance(thing, type):
         return [vars(thing).get(name) for name in ("forward", "backward", "__call__")]
     if isinstance(thing, torch.nn.Module):
-        return [type(part) for part in thing.modules()]
+        held = [x for part in thing.modules() for x in vars(part).values()]
+        return [
+            *(type(part) for part in thing.modules()),
+            *(x for x in held if isinstance(x, Library | Function)),
+        ]
+    if isinstance(thing, Library | Function):
+        return [*vars(thing).values()] if isinstance(thing, Library) else [thing.sources]
     if isinstance(thing, types.MethodType | staticmethod | functools.partial):
         return [getattr(thing, name, None) for name in ("__func__", "__self__", "func", "keywords")]
     # Triton keeps a kernel's function and an autotuner's settings under these names.
@@ -68,12 +79,13 @@ def _names_in(code: types.CodeType) -> list[str]:
     return [*code.co_names, *(name for each in inner for name in _names_in(each))]
 
 
-def read_source(subject: Any) -> Source:
+def read_source(subject: Any, called: Iterable[Sources] = ()) -> Source:
+    """`called` are CUDA sources that it is known to use."""
     numbers = set()
     digest = hashlib.sha256()
     seen: dict[int, Any] = {}
     functions = 0
-    pending = [subject]
+    pending = [subject, *called]
     while pending and functions < _MOST_FUNCTIONS:
         thing = pending.pop(0)
         if isinstance(thing, int | float):
@@ -86,4 +98,8 @@ def read_source(subject: Any) -> Source:
                 functions += 1
                 digest.update(thing.co_code + repr(thing.co_names).encode())
             pending += _parts_of(thing)
-    return Source(numbers, digest.hexdigest()[:16])
+    libraries = [x for x in [*seen.values(), *pending] if isinstance(x, Sources)]
+    for library in libraries:
+        numbers |= library.numbers
+        digest.update(library.digest.encode())
+    return Source(numbers, digest.hexdigest()[:16], libraries)

@@ -10,6 +10,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -27,6 +28,13 @@ Value field(nb::handle object, const char* name) {
 }
 
 inline DType dtype_named(std::string_view name) { return parse_dtype(name).value(); }
+
+/// A tensor's bytes, as they cross by DLPack.
+using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+inline std::span<std::byte> bytes_in(const Bytes& bytes) {
+  return std::as_writable_bytes(std::span(bytes.data(), bytes.size()));
+}
 
 /// The least and the greatest value of an integer draw.
 using Ends = std::optional<std::pair<int64_t, int64_t>>;

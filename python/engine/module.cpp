@@ -1,9 +1,12 @@
 // The module assay._engine, which _engine.pyi describes.
 
+#include "app/results/known_findings.h"
+#include "core/cudart/runtime.h"
 #include "python/engine/python_harness.h"
 #include "python/engine/python_subject.h"
 #include "python/engine/records.h"
 #include "python/engine/request.h"
+#include "python/engine/simulation.h"
 #include "python/engine/traced_reference.h"
 #include "reports/report.h"
 
@@ -25,14 +28,18 @@ nb::dict describe_failure(const Subject& subject, const Failure& failure) {
   return fields;
 }
 
+Finding finding_of(std::string_view kind, const std::string& message) {
+  return {kFindingKindNames.parse(kind).value(), message};
+}
+
 /// One subject's check, and what is kept of it.
 class Check {
  public:
   Check(nb::handle request, nb::object harness)
       : harness_(harness_from(std::move(harness))),
-        device_(field<std::string>(request, "device") == "cpu" ? Processor::cpu : Processor::gpu,
+        device_(field<std::string>(request, "device"),
                 field<std::string>(request, "device_description"), *harness_),
-        subject_(subject_from(request, device_.processor(), *harness_)),
+        subject_(subject_from(request, device_, *harness_)),
         options_(options_from(request, *subject_)) {}
 
   void load_case(const std::filesystem::path& file) {
@@ -68,6 +75,15 @@ class Check {
     return fields;
   }
 
+  bool is_known(const KnownFindings& known, std::string_view kind,
+                const std::string& message) const {
+    const Finding finding = finding_of(kind, message);
+    return known.excuses({.target = subject_->target(),
+                          .backend = std::string(device_.name()),
+                          .finding = finding,
+                          .id = cudart::id_of_place(finding)});
+  }
+
   void save(const std::filesystem::path& file) const { save_case(file, result_.failure.value()); }
   void record(const Entry& entry) const { record_check(entry, subject_, device_, result_); }
 
@@ -79,12 +95,10 @@ class Check {
   CheckResult result_;
 };
 
-using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
 HostTensor array_from(std::string_view dtype, Shape shape, const Bytes& bytes) {
   HostTensor array(dtype_named(dtype), std::move(shape));
   if (bytes.size() != array.bytes().size()) throw nb::value_error("the bytes do not fit the shape");
-  std::ranges::copy(std::as_bytes(std::span(bytes.data(), bytes.size())), array.bytes().begin());
+  std::ranges::copy(bytes_in(bytes), array.bytes().begin());
   return array;
 }
 
@@ -95,8 +109,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("shape", &HostTensor::shape)
       .def("copy_to", [](const HostTensor& array, const Bytes& bytes) {
         if (bytes.size() != array.bytes().size()) throw nb::value_error("the bytes do not fit");
-        std::ranges::copy(array.bytes(),
-                          std::as_writable_bytes(std::span(bytes.data(), bytes.size())).begin());
+        std::ranges::copy(array.bytes(), bytes_in(bytes).begin());
       });
   module.def("poison", [](std::string_view dtype) { return poison(dtype_named(dtype)).bits; });
   module.def("evaluate", [](std::string program, std::vector<HostTensor> arguments) {
@@ -116,8 +129,13 @@ void bind_checks(nb::module_& module) {
       .def("load_case", &Check::load_case)
       .def("load_history", &Check::load_history)
       .def("run", &Check::run)
+      .def("is_known", &Check::is_known)
       .def("save", &Check::save)
       .def("record", &Check::record);
+  nb::class_<KnownFindings>(module, "KnownFindings").def(nb::init<std::filesystem::path>());
+  module.def("id_of_place", [](std::string_view kind, const std::string& message) {
+    return cudart::id_of_place(finding_of(kind, message));
+  });
 }
 
 }  // namespace
@@ -125,9 +143,14 @@ void bind_checks(nb::module_& module) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(_engine, module) {
-  // The module holds these two, so each outlives its handle here.
+  // The module holds these, so each outlives its handle here.
   const nanobind::exception<assay::InputError> bad_input(module, "InputError", PyExc_ValueError);
   const nanobind::exception<assay::Unavailable> unavailable(module, "Unavailable");
+  const nanobind::exception<assay::ptx::Unsupported> unsupported(module, "Unsupported",
+                                                                 unavailable);
+  const nanobind::exception<assay::BuildError> build_error(module, "BuildError");
+  assay::python::bind_builds(module);
+  assay::python::bind_simulation(module);
   assay::python::bind_arrays(module);
   assay::python::bind_checks(module);
 }

@@ -60,10 +60,14 @@ class PythonHarness final : public Harness {
   static Execution execution_from(nb::handle ran, const Task& task) {
     if (const auto obstacle = field<std::string>(ran, "obstacle"); !obstacle.empty())
       throw Unavailable("{}", obstacle);
-    Execution execution{.seconds = field<double>(ran, "seconds")};
+    Execution execution = field<std::optional<Execution>>(ran, "simulated").value_or(Execution());
+    execution.seconds = field<double>(ran, "seconds");
+    execution.finding.reset();
+    execution.is_block_sample = execution.is_block_sample || field<bool>(ran, "is_block_sample");
     using Words = std::pair<std::string, std::string>;
-    if (const auto fault = field<std::optional<Words>>(ran, "fault")) {
-      execution.finding = {kFindingKindNames.parse(fault->first).value(), fault->second};
+    if (const auto faults = field<std::vector<Words>>(ran, "faults"); !faults.empty()) {
+      execution.finding = {kFindingKindNames.parse(faults.front().first).value(),
+                           faults.front().second};
       return execution;
     }
     execution.results = field<std::vector<HostTensor>>(ran, "results");

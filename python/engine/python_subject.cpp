@@ -27,9 +27,10 @@ void TorchDevice::call(const Subject& subject, const Case& test) {
                             *task_);
 }
 
-Usage PythonSubject::usage_on(Processor processor) {
-  Usage usage = Usage::of_compiled_code(processor);
-  usage.needs_isolation = processor == Processor::gpu;
+Usage PythonSubject::usage_on(const Device& device) {
+  Usage usage = Usage::of_compiled_code(device.processor());
+  usage.can_be_simulated = device.is_simulated();
+  usage.needs_isolation = device.processor() == Processor::gpu;
   usage.is_tied_to_thread = true;
   usage.can_be_rehearsed = false;
   usage.may_be_shifted = false;

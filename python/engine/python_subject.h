@@ -10,12 +10,13 @@ namespace assay::python {
 class TorchDevice final : public Device {
  public:
   /// The harness must outlive it.
-  TorchDevice(Processor processor, std::string description, Harness& harness)
-      : processor_(processor), description_(std::move(description)), harness_(harness) {}
+  TorchDevice(std::string name, std::string description, Harness& harness)
+      : name_(std::move(name)), description_(std::move(description)), harness_(harness) {}
 
-  std::string_view name() const override { return processor_ == Processor::gpu ? "cuda" : "cpu"; }
+  std::string_view name() const override { return name_; }
   std::string description() const override { return description_; }
-  Processor processor() const override { return processor_; }
+  Processor processor() const override { return name_ == "cpu" ? Processor::cpu : Processor::gpu; }
+  bool is_simulated() const override { return name_ == "sim"; }
   std::unique_ptr<DeviceMemory> allocate(const BufferDesc& buffer) override;
   std::shared_ptr<const LoadedKernel> load(const KernelCode& code) override;
   Execution execute(const Task& task) override;
@@ -24,7 +25,7 @@ class TorchDevice final : public Device {
   void call(const Subject& subject, const Case& test);
 
  private:
-  Processor processor_;
+  std::string name_;
   std::string description_;
   Harness& harness_;
   const Task* task_ = nullptr;
@@ -39,8 +40,8 @@ class PythonSubject final : public Subject {
       : Subject(std::move(info), std::move(reference), std::move(domain), std::move(usage)),
         contract_(contract) {}
 
-  /// How a Python function is run on that kind of processor.
-  static Usage usage_on(Processor processor);
+  /// How a Python function is run on that device.
+  static Usage usage_on(const Device& device);
 
   void run(const Case& test, Device& device, DeviceTensors tensors) const override;
   KernelContract contract(const Case& /*test*/) const override { return {contract_}; }

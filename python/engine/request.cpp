@@ -43,9 +43,9 @@ OpSignature signature_from(nb::handle request, Usage& usage) {
 
 }  // namespace
 
-std::shared_ptr<const Subject> subject_from(nb::handle request, Processor processor,
+std::shared_ptr<const Subject> subject_from(nb::handle request, const Device& device,
                                             Harness& harness) {
-  Usage usage = PythonSubject::usage_on(processor);
+  Usage usage = PythonSubject::usage_on(device);
   Contract contract;
   const auto words = field<Named<std::string>>(request, "promises");
   read_promises(

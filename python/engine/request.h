@@ -9,7 +9,7 @@
 namespace assay::python {
 
 /// The harness must outlive the subject.
-std::shared_ptr<const Subject> subject_from(nb::handle request, Processor processor,
+std::shared_ptr<const Subject> subject_from(nb::handle request, const Device& device,
                                             Harness& harness);
 
 CheckOptions options_from(nb::handle request, const Subject& subject);

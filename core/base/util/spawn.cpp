@@ -43,10 +43,11 @@ class Capture {
 
 }  // namespace
 
-Spawner::Spawner() {
+Spawner::Spawner(Input input) {
   posix_spawn_file_actions_init(&actions_);
   posix_spawnattr_init(&attributes_);
-  posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (input == no_input)
+    posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 }
 
 Spawner::~Spawner() {

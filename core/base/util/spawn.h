@@ -9,10 +9,12 @@
 
 namespace assay {
 
-/// Starts a program, with no shell in between and nothing on its standard input.
+/// Starts a program, with no shell in between.
 class Spawner {
  public:
-  Spawner();
+  enum Input : uint8_t { no_input, own_input };
+
+  explicit Spawner(Input input = no_input);
   Spawner(const Spawner&) = delete;
   Spawner& operator=(const Spawner&) = delete;
   ~Spawner();

@@ -72,14 +72,15 @@ std::shared_ptr<const ptx::Kernel> PtxCache::get(const KernelCode& code) {
 ptx::Kernel PtxCache::decode(const KernelCode& code) const {
   if (const auto* program = std::get_if<Program>(&code)) {
     const ir::Kernel& kernel = program->kernel();
-    return ptx::Kernel::from(compile_(kernel), kernel.name + ".ptx", kernel.name);
+    return ptx::Kernel::from(ptx::parse(compile_(kernel), kernel.name + ".ptx"), kernel.name);
   }
   const Artifact& artifact = *std::get<ExternalCode>(code);
   if (artifact.ptx.empty()) throw Unavailable("sim has no PTX of {}", artifact.target);
   if (artifact.ptx == artifact.payload)
-    return ptx::Kernel::from(artifact.ptx, artifact.target, artifact.entry_name);
+    return ptx::Kernel::from(ptx::parse(artifact.ptx, artifact.target), artifact.entry_name);
   try {
-    return ptx::Kernel::from(artifact.ptx, artifact.target + ".ptx", artifact.entry_name);
+    return ptx::Kernel::from(ptx::parse(artifact.ptx, artifact.target + ".ptx"),
+                             artifact.entry_name);
   } catch (const BuildError& error) {
     // The payload is the cubin that ptxas has made of this very PTX.
     throw ptx::Unsupported(artifact.target, fmt::format("some of its PTX ({})", error.what()));
@@ -90,7 +91,7 @@ class SimulatedGpu::Memory final : public DeviceMemory {
  public:
   Memory(SimulatedGpu& gpu, BufferDesc buffer)
       : gpu_(gpu),
-        address_(gpu.machine_.allocate(std::move(buffer))),
+        address_(gpu.machine_.allocate({std::move(buffer)})),
         shadow_(*gpu.machine_.resolve(address_).buffer) {}
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
@@ -107,10 +108,16 @@ class SimulatedGpu::Memory final : public DeviceMemory {
 
   void read(int64_t offset, std::span<std::byte> bytes) const override {
     gpu_.require_whole_launches();
-    if (gpu_.review_.notes.take_late_reads()) throw sim::Restart();
-    if (const auto tainted = shadow_.read_from_host(offset, bytes)) {
-      gpu_.machine_.fail_undefined("the host's copy of " + shadow_.describe(tainted->first),
-                                   tainted->second);
+    for (const auto& [begin, end, undefined] : shadow_.read_from_host(offset, bytes)) {
+      if (undefined) {
+        gpu_.machine_.fail_undefined("the host's copy of " + shadow_.describe(offset + begin),
+                                     undefined.taint);
+      }
+      for (int64_t at = offset + begin; at < offset + end; ++at) {
+        if (shadow_.spec().is_padding(at / size_of(shadow_.spec().dtype))) continue;
+        throw sim::Fault(FindingKind::uninitialized_read,
+                         "the host reads {} before anything wrote it", shadow_.describe(at));
+      }
     }
   }
 
@@ -120,10 +127,9 @@ class SimulatedGpu::Memory final : public DeviceMemory {
   sim::ShadowBuffer& shadow_;
 };
 
-SimulatedGpu::SimulatedGpu(std::shared_ptr<PtxCache> cache, sim::RaceReview* review)
-    : cache_(std::move(cache)),
-      review_(review != nullptr ? *review : strict_review_),
-      machine_(review_) {}
+SimulatedGpu::SimulatedGpu(std::shared_ptr<PtxCache> cache, const sim::Architecture& architecture,
+                           FindingListener listener)
+    : on_finding(std::move(listener)), cache_(std::move(cache)), machine_(architecture) {}
 
 std::string SimulatedGpu::description() const {
   return cache_->can_compile() ? "the checking interpreter, of the kernel IR and of PTX"
@@ -161,14 +167,50 @@ std::shared_ptr<const LoadedKernel> SimulatedGpu::load(const KernelCode& code) {
   const bool is_external = program == nullptr;
   launched_.has_external_code = launched_.has_external_code || is_external;
   const std::shared_ptr<const ptx::Kernel> kernel = cache_->get(code);
-  if (std::ranges::count(launched_.ptx, kernel) == 0) launched_.ptx.push_back(kernel);
+  note_loaded(kernel);
   return kernel_that_calls(code, [=, this](const Launch& launch, Arguments words) {
-    run_ptx(*kernel, is_external, launch, words);
+    run_ptx(*kernel, launch, words, options_for(kernel->plain, is_external));
   });
+}
+
+void SimulatedGpu::note_loaded(const std::shared_ptr<const ptx::Kernel>& kernel) {
+  loaded_.insert(kernel);
+  if (std::ranges::count(launched_.ptx, kernel) == 0) launched_.ptx.push_back(kernel);
+}
+
+void SimulatedGpu::launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel,
+                              const Launch& launch, Arguments words, bool starts_early,
+                              std::function<void(int64_t)> on_progress) {
+  launched_.has_external_code = true;
+  note_loaded(kernel);
+  ptx::LaunchOptions options = options_for(kernel->plain, true);
+  options.starts_early = starts_early;
+  options.on_progress = std::move(on_progress);
+  // Outside a task, any buffer may be a result.
+  if (task_ == nullptr) options.checkpoint = [this] { machine_.report_stored_undefined(); };
+  run_ptx(*kernel, launch, words, options);
+  if (task_ == nullptr) machine_.report_stored_undefined();
+  // With no reference to judge each outcome by, values that are far apart are a fault.
+  if (const std::optional<WriteRace> race = machine_.review.writes.worst; on_finding && race) {
+    machine_.review.writes.worst.reset();
+    if (race->is_gross)
+      machine_.review.faults.add({FindingKind::race, "{}; their values differ", race->message});
+  }
+}
+
+bool SimulatedGpu::begin_work(bool may_change_results) {
+  launched_.count += may_change_results || sample_ ? 1 : 0;
+  return !sample_;
 }
 
 void SimulatedGpu::require_whole_launches() const {
   if (sample_) throw sim::Abandoned(kOnlySampled);
+}
+
+const SimulatedGpu::BlockSample* SimulatedGpu::judgeable_sample() const {
+  if (sample_ && (launched_.count > 1 || sample_->do_blocks_cooperate))
+    throw sim::Abandoned("{}, and its results depend on the others", kOnlySampled);
+  return sample_ ? &*sample_ : nullptr;
 }
 
 void SimulatedGpu::run_ir(const Program& program, const Launch& launch, Arguments arguments) {
@@ -177,40 +219,46 @@ void SimulatedGpu::run_ir(const Program& program, const Launch& launch, Argument
     throw Unavailable("a case of this size is too large for sim");
   launched_.has_ir = true;
   ++launched_.count;
-  review_.is_strict = true;
+  machine_.review.is_strict = true;
   sim::Interpreter(program.kernel(), launch, arguments, machine_).run_launch();
 }
 
-void SimulatedGpu::run_ptx(const ptx::Kernel& kernel, bool is_external, const Launch& launch,
-                           Arguments arguments) {
+void SimulatedGpu::run_ptx(const ptx::Kernel& kernel, const Launch& launch, Arguments arguments,
+                           const ptx::LaunchOptions& options) {
   require_whole_launches();
   ++launched_.count;
-  review_.is_strict = &review_ == &strict_review_;
+  // A caller that merely launches kernels looks at no results afterwards.
+  machine_.review.is_strict = task_ == nullptr && !guest;
   const ptx::Code& code = variation_.fuses && kernel.fused ? *kernel.fused : kernel.plain;
-  ptx::LaunchRecord record =
-      ptx::run_launch(code, launch, arguments, machine_, options_for(code, is_external));
-  if (is_external)
+  const int64_t steps_before = machine_.steps;
+  ptx::LaunchRecord record = ptx::run_launch(code, launch, arguments, machine_, options);
+  if (launched_.has_external_code)
     launched_.most_block_steps = std::max(launched_.most_block_steps, record.most_block_steps);
   launched_.most_launch_steps =
       std::max(launched_.most_launch_steps, record.blocks * record.most_block_steps);
-  if (record.blocks < launch.grid.count())
-    sample_ = {std::move(record.sampled_offsets), record.gap, do_blocks_cooperate(code)};
+  if (record.blocks == launch.grid.count()) return;
+  sample_ = {std::move(record.sampled_offsets), record.gap, do_blocks_cooperate(code)};
+  launched_.steps_if_whole = static_cast<double>(machine_.steps - steps_before) /
+                             static_cast<double>(record.blocks) *
+                             static_cast<double>(launch.grid.count());
 }
 
 ptx::LaunchOptions SimulatedGpu::options_for(const ptx::Code& code, bool is_external) {
   // A program has just run to its end as kernel IR, so only a fault in its PTX could be endless.
   if (!is_external) return {(int64_t{1} << 28) + 1024 * machine_.elements(), INT64_MAX / 2};
 
-  const double seconds = task_ != nullptr ? task_->time_limit : Task().time_limit;
-  const auto steps = static_cast<int64_t>(std::min(seconds * kStepsPerSecond, 0x1p60));
+  const auto steps = static_cast<int64_t>(std::min(time_limit() * kStepsPerSecond, 0x1p60));
   ptx::LaunchOptions options{steps, INT64_MAX / 2, variation_.reconverges};
   if (task_ == nullptr) return options;
   options.launch_steps =
       task_->windows ? kStepsForTiledLaunch : steps + kStepsPerElement * machine_.elements();
+  if (variation_.runs_whole)
+    options.launch_steps = std::max(options.launch_steps, 2 * kMostStepsWhenWhole);
+  // A guest's later launches cannot be foreseen.
+  if (guest) return options;
   // Following racing reads is slow, so a race that matters should not wait for the last block.
   options.checkpoint = [this, &code] {
-    if (!review_.notes.has_racing_reads()) return;
-    if (review_.notes.take_late_reads()) throw sim::Restart();
+    if (!machine_.review.notes.has_racing_reads()) return;
     const Recording all = record(*task_);
     const bool is_last = all.is_complete && std::ssize(all.plan.steps) == launched_.count;
     // Another block could overwrite these results only in a race of its own.
@@ -223,7 +271,7 @@ Execution SimulatedGpu::execute(const Task& task) {
   task_ = &task;
   launched_ = {};
   sample_.reset();
-  review_.writes = {variation_.winner, variation_.round};
+  machine_.review.writes = {variation_.winner, variation_.round};
   const int64_t steps_before = machine_.steps;
 
   std::vector<std::unique_ptr<Memory>> memories(task.buffers.size());
@@ -241,7 +289,7 @@ Execution SimulatedGpu::execute(const Task& task) {
   Execution execution;
   try {
     execution = run_and_read(task, tensors);
-    execution.write_race = review_.writes.worst;
+    execution.write_race = machine_.review.writes.worst;
   } catch (const sim::Fault& fault) {
     // At that size a sound block may well take longer than a sample can.
     const bool is_merely_long = task.windows && fault.finding().kind == FindingKind::timeout;
@@ -252,6 +300,7 @@ Execution SimulatedGpu::execute(const Task& task) {
     execution = {.finding = finding_from(error)};
   }
   execution.seconds = static_cast<double>(launched_.most_block_steps) / kStepsPerSecond;
+  if (guest) execution.seconds = std::max(execution.seconds, guest->seconds());
   execution.steps = machine_.steps - steps_before;
   task_ = nullptr;
   return execution;
@@ -289,11 +338,10 @@ Execution SimulatedGpu::read_results(const Task& task, DeviceTensors tensors) {
 }
 
 Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
-  if (launched_.count > 1 || sample_->do_blocks_cooperate)
-    throw sim::Abandoned("{}, and its results depend on the others", kOnlySampled);
+  const BlockSample& sample = *judgeable_sample();
   const sim::ShadowBuffer* watched = ptx::watched_result(machine_);
-  if (!sample_->gap.empty() && !watched->has_atomic_writes())
-    throw sim::Fault(FindingKind::unwritten_output, "{}", sample_->gap);
+  if (!sample.gap.empty() && watched != nullptr && !watched->has_atomic_writes())
+    throw sim::Fault(FindingKind::unwritten_output, "{}", sample.gap);
 
   Execution execution = read_results(task, tensors);
   execution.is_block_sample = true;
@@ -311,7 +359,7 @@ Execution SimulatedGpu::read_sample(const Task& task, DeviceTensors tensors) {
   if (model != execution.windows.end()) {
     const BufferWindow& like = *model;
     const BufferDesc& buffer = task.buffers[like.buffer];
-    for (const int64_t offset : sample_->offsets) {
+    for (const int64_t offset : sample.offsets) {
       const BufferWindow part{like.buffer, window_around(buffer, offset, like.window.shape)};
       if (parts.size() == task.windows->size() + kMostAdded || std::ranges::count(parts, part) > 0)
         continue;

@@ -48,7 +48,16 @@ struct Variation {
   bool reconverges = true;
   sim::WriteRaces::Winner winner = sim::WriteRaces::last;
   size_t round = 0;
+  /// Whether a launch of up to kMostStepsWhenWhole steps runs all its blocks, however small its
+  /// task.
+  bool runs_whole = false;
+  /// Whether host code that keeps state is first to be called at its smallest sizes.
+  bool follows_smallest = false;
 };
+
+inline constexpr int64_t kMostStepsWhenWhole = int64_t{1} << 28;
+
+using FindingListener = std::function<void(const Finding&)>;
 
 /// A GPU in software, which runs a kernel as it is launched, and checks every step. A fault of a
 /// kernel's is thrown as sim::Fault. It is for one thread.
@@ -62,10 +71,32 @@ class SimulatedGpu : public Device {
     int64_t count = 0;
     int64_t most_block_steps = 0;
     int64_t most_launch_steps = 1;
+    /// About what a launch that was only sampled would take with all its blocks.
+    double steps_if_whole = 0;
   };
 
-  /// With no review, every race is a fault.
-  explicit SimulatedGpu(std::shared_ptr<PtxCache> cache, sim::RaceReview* review = nullptr);
+  /// What serves host code on this GPU, and so keeps state of its own there.
+  class Guest {
+   public:
+    virtual ~Guest() = default;
+    /// Whether a second run of a task would find something that the first has left.
+    virtual bool has_state() const = 0;
+    /// What its work counts as against a task's time limit.
+    virtual double seconds() const = 0;
+  };
+
+  /// Where a launch that was too large for all its blocks to run has written.
+  struct BlockSample {
+    std::vector<int64_t> offsets;
+    /// How it shows that the largest result is left partly unwritten, if it does.
+    std::string gap;
+    bool do_blocks_cooperate = false;
+  };
+
+  /// With a listener, it goes on after the faults that a guest reports.
+  explicit SimulatedGpu(std::shared_ptr<PtxCache> cache,
+                        const sim::Architecture& architecture = sim::Architecture::h100(),
+                        FindingListener listener = {});
 
   std::string_view name() const override { return "sim"; }
   std::string description() const override;
@@ -73,13 +104,32 @@ class SimulatedGpu : public Device {
   bool is_simulated() const override { return true; }
   std::unique_ptr<DeviceMemory> allocate(const BufferDesc& buffer) override;
   std::shared_ptr<const LoadedKernel> load(const KernelCode& code) override;
-  /// Runs the task once, in the present variation. Throws sim::Restart if the review has learnt
-  /// something that an earlier part of the run needed.
+  /// Runs the task once, in the present variation.
   Execution execute(const Task& task) override;
 
+  const Variation& variation() const { return variation_; }
   void set_variation(const Variation& variation) { variation_ = variation; }
   const Launched& launched() const { return launched_; }
-  const sim::Machine& machine() const { return machine_; }
+  sim::Machine& machine() { return machine_; }
+
+  // For a guest.
+
+  /// Each parameter starts a new word. `on_progress` is told of each block that ends.
+  void launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel, const Launch& launch,
+                  Arguments words, bool starts_early, std::function<void(int64_t)> on_progress);
+  /// Comes before other work that writes memory, and gives whether that is worth doing. Once a
+  /// launch has run only in part, none is.
+  bool begin_work(bool may_change_results);
+  /// Throws sim::Abandoned if a launch has run only in part, as nothing after it can be trusted.
+  void require_whole_launches() const;
+  /// Null unless one has. Throws sim::Abandoned if what its blocks wrote need not be the results.
+  const BlockSample* judgeable_sample() const;
+  /// The seconds after which a block counts as hung.
+  double time_limit() const { return task_ != nullptr ? task_->time_limit : usual_time_limit; }
+
+  /// That holds outside a task.
+  double usual_time_limit = Task().time_limit;
+  const FindingListener on_finding;
 
  protected:
   const std::shared_ptr<PtxCache>& cache() const { return cache_; }
@@ -87,22 +137,13 @@ class SimulatedGpu : public Device {
  private:
   class Memory;
 
-  /// Where a launch that was too large for all its blocks to run has written.
-  struct BlockSample {
-    std::vector<int64_t> offsets;
-    /// How it shows that the first result is left partly unwritten, if it does.
-    std::string gap;
-    bool do_blocks_cooperate = false;
-  };
-
   std::unique_ptr<Memory> allocate_with(const BufferDesc& buffer, const HostTensor* contents,
                                         bool is_tile);
   void run_ir(const Program& program, const Launch& launch, Arguments arguments);
-  void run_ptx(const ptx::Kernel& kernel, bool is_external, const Launch& launch,
-               Arguments arguments);
+  void note_loaded(const std::shared_ptr<const ptx::Kernel>& kernel);
+  void run_ptx(const ptx::Kernel& kernel, const Launch& launch, Arguments arguments,
+               const ptx::LaunchOptions& options);
   ptx::LaunchOptions options_for(const ptx::Code& code, bool is_external);
-  /// Throws sim::Abandoned if a launch has run only in part, as nothing after it can be trusted.
-  void require_whole_launches() const;
 
   Execution run_and_read(const Task& task, DeviceTensors tensors);
   Execution read_results(const Task& task, DeviceTensors tensors);
@@ -110,14 +151,18 @@ class SimulatedGpu : public Device {
   sim::ShadowBuffer& shadow_of(const DeviceTensor& tensor) const;
 
   std::shared_ptr<PtxCache> cache_;
-  sim::RaceReview strict_review_;
-  sim::RaceReview& review_;
   sim::Machine machine_;
   Variation variation_;
   /// Null outside execute().
   const Task* task_ = nullptr;
   Launched launched_;
   std::optional<BlockSample> sample_;
+  /// The timeline names their lines for as long as it lasts.
+  std::set<std::shared_ptr<const ptx::Kernel>> loaded_;
+
+ public:
+  /// It is last, so that it is destroyed before the machine that it uses.
+  std::unique_ptr<Guest> guest;
 };
 
 }  // namespace assay

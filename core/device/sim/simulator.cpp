@@ -21,15 +21,14 @@ Variation varied(Variation variation, std::string_view circumstance) {
 /// Tries the ways in which a GPU could run one task.
 class Exploration {
  public:
-  Exploration(SimulatedGpu& gpu, const Task& task, const sim::RaceReview& review, bool can_compile)
-      : gpu_(gpu), task_(task), review_(review), can_compile_(can_compile) {}
+  Exploration(SimulatedGpu& gpu, const Task& task, bool can_compile)
+      : gpu_(gpu), task_(task), review_(gpu.machine().review), can_compile_(can_compile) {}
 
-  /// Throws sim::Restart.
-  Execution run() && {
-    Execution first = run({});
+  Execution run(bool runs_whole) && {
+    Execution first = run({.runs_whole = runs_whole});
     if (first.finding || !first.shortfall.empty()) return first;
     // One run of so large a task is all that there is time for.
-    if (task_.windows || first.is_block_sample) {
+    if (task_.windows || first.is_block_sample || runs_whole) {
       if (first.write_race && first.write_race->is_gross)
         first.shortfall = "values race for one place, and the case is too large to try each";
       return first;
@@ -71,8 +70,11 @@ class Exploration {
       return special.kind == ptx::ReadSpecial::active_lanes;
     };
     if (launched.has_ir && can_compile_) add(plain, kAsPtx).compiles = true;
-    if (gpu_.machine().has_state())
+    if (gpu_.guest && (gpu_.guest->has_state() || gpu_.machine().has_state())) {
+      add(plain, "in a second call, which finds what the first one has left");
+    } else if (gpu_.machine().has_state()) {
       add(plain, "in a second launch, which finds the first one's global variables");
+    }
     if (any([](const auto& kernel) { return kernel->fused.has_value(); }))
       add(plain, "when ptxas fuses each mul and add that names no rounding").fuses = true;
     if (any([&](const auto& kernel) {
@@ -121,19 +123,38 @@ class Exploration {
 
 }  // namespace
 
-// The task runs again for as long as that teaches more about its races.
+// A launcher may size a workspace, or set an attribute, at its first call alone.
+void Simulator::follow_smallest(const Task& task, Execution& first) {
+  SimulatedGpu gpu(cache(), machine().architecture, on_finding);
+  gpu.set_variation(
+      {.circumstance = "after a call at the smallest sizes", .follows_smallest = true});
+  Execution later = gpu.execute(task);
+  const int64_t steps = first.steps + gpu.machine().steps;
+  if (later.finding || (later.shortfall.empty() && !later.is_block_sample))
+    first.take_in(std::move(later), gpu.variation().circumstance);
+  first.steps = steps;
+}
+
 Execution Simulator::execute(const Task& task) {
-  sim::RaceReview review;
-  for (int64_t wasted_steps = 0;;) {
-    SimulatedGpu gpu(cache(), &review);
-    const auto is_screened = [&] { return is_screening_ && gpu.launched().has_external_code; };
+  int64_t steps = 0;
+  for (bool runs_whole = false;; runs_whole = true) {
+    SimulatedGpu gpu(cache(), machine().architecture, on_finding);
+    const auto is_screened = [&] {
+      return is_screening_ && (gpu.launched().has_external_code || gpu.guest);
+    };
     try {
-      Execution execution = Exploration(gpu, task, review, cache()->can_compile()).run();
-      execution.steps = wasted_steps + gpu.machine().steps;
-      const bool is_race = execution.finding && execution.finding->kind == FindingKind::race;
-      if (is_race || !review.notes.take_late_reads()) return execution;
-    } catch (const sim::Restart&) {
-      review.notes.take_late_reads();
+      Execution execution = Exploration(gpu, task, cache()->can_compile()).run(runs_whole);
+      execution.steps = steps += gpu.machine().steps;
+      // A launcher mostly has several launches, of which no sample can be judged.
+      const double needed = gpu.launched().steps_if_whole;
+      const bool can_do_better = gpu.guest && !execution.shortfall.empty() && !is_screening_ &&
+                                 needed > 0 && needed <= kMostStepsWhenWhole;
+      if (!runs_whole && can_do_better) continue;
+      const bool has_passed =
+          !execution.finding && execution.shortfall.empty() && !execution.is_block_sample;
+      if (has_passed && !runs_whole && gpu.guest && gpu.guest->has_state())
+        follow_smallest(task, execution);
+      return execution;
     } catch (const BuildError& error) {
       // Where there is a driver, it is the judge of what is PTX.
       if (is_screened()) return {.shortfall = error.what(), .is_unsupported = true};
@@ -145,7 +166,6 @@ Execution Simulator::execute(const Task& task) {
       if (!is_screened()) throw;
       return {.shortfall = error.what()};
     }
-    wasted_steps += gpu.machine().steps;
   }
 }
 

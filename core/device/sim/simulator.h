@@ -10,6 +10,9 @@ struct SimulatorOptions {
   /// Whether hardware runs external code after the simulator. An instruction that the simulator
   /// lacks is then a shortfall, rather than Unavailable.
   bool is_screening = false;
+  const sim::Architecture* architecture = &sim::Architecture::h100();
+  /// As SimulatedGpu takes it.
+  FindingListener on_finding;
 };
 
 /// The checking interpreter, of the kernel IR and of PTX. It reports what hardware lets pass by
@@ -18,13 +21,16 @@ struct SimulatorOptions {
 class Simulator final : public SimulatedGpu {
  public:
   explicit Simulator(const SimulatorOptions& options = {})
-      : SimulatedGpu(std::make_shared<PtxCache>(options.compile_to_ptx)),
+      : SimulatedGpu(std::make_shared<PtxCache>(options.compile_to_ptx), *options.architecture,
+                     options.on_finding),
         is_screening_(options.is_screening) {}
 
   /// Runs the task on a fresh GPU, in each way that a real one could run it.
   Execution execute(const Task& task) override;
 
  private:
+  void follow_smallest(const Task& task, Execution& first);
+
   bool is_screening_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,5 +42,7 @@ struct ModuleKernel {
 /// These throw InputError for a file that is not of their kind.
 std::vector<ModuleKernel> kernels_in_ptx(std::string_view text);
 std::vector<ModuleKernel> kernels_in_cubin(std::string_view bytes);
+/// By symbol, the registers that each thread of a kernel needs.
+std::map<std::string, int> registers_in_cubin(std::string_view bytes);
 
 }  // namespace assay

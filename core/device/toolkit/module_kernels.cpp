@@ -75,39 +75,85 @@ std::string_view contents_of(std::string_view bytes, const Elf64_Shdr& section) 
   return bytes.substr(section.sh_offset, section.sh_size);
 }
 
-/// A kernel's .nv.info section is a list of attributes, one of them for each parameter.
-KernelSignature parameters_in_attributes(std::string_view attributes) {
+/// Calls visit(attribute, offset) for each attribute in a .nv.info section that has a record.
+template <class Visit>
+void for_each_attribute(std::string_view attributes, const Visit& visit) {
   struct Header {
     uint8_t format;
     uint8_t attribute;
     uint16_t size;
   };
+  constexpr uint8_t kSizedFormat = 4;
+  for (size_t at = 0; at < attributes.size();) {
+    const auto header = read_record<Header>(attributes, at);
+    at += sizeof header;
+    if (header.format != kSizedFormat) continue;
+    visit(header.attribute, at);
+    at += header.size;
+  }
+}
+
+/// A kernel's own section has an attribute for each parameter.
+KernelSignature parameters_in_attributes(std::string_view attributes) {
   struct Parameter {
     uint32_t index;
     uint16_t ordinal;
     uint16_t offset;
     uint32_t fields;
   };
-  constexpr uint8_t kSizedFormat = 4;
   constexpr uint8_t kParameterAttribute = 0x17;
   constexpr int kSizeField = 18;
   KernelSignature signature;
-  for (size_t at = 0; at < attributes.size();) {
-    const auto header = read_record<Header>(attributes, at);
-    at += sizeof header;
-    if (header.format != kSizedFormat) continue;
-    if (header.attribute == kParameterAttribute) {
-      const auto parameter = read_record<Parameter>(attributes, at);
-      if (parameter.ordinal >= attributes.size() / sizeof parameter)
-        throw InputError("the cubin is damaged: a kernel's parameters are misnumbered");
-      const int64_t bytes = parameter.fields >> kSizeField;
-      signature.resize(std::max<size_t>(signature.size(), parameter.ordinal + 1));
-      signature[parameter.ordinal] = {count_of(bytes, "byte"), kinds_of_width(bytes), bytes};
-    }
-    at += header.size;
-  }
+  for_each_attribute(attributes, [&](uint8_t attribute, size_t at) {
+    if (attribute != kParameterAttribute) return;
+    const auto parameter = read_record<Parameter>(attributes, at);
+    if (parameter.ordinal >= attributes.size() / sizeof parameter)
+      throw InputError("the cubin is damaged: a kernel's parameters are misnumbered");
+    const int64_t bytes = parameter.fields >> kSizeField;
+    signature.resize(std::max<size_t>(signature.size(), parameter.ordinal + 1));
+    signature[parameter.ordinal] = {count_of(bytes, "byte"), kinds_of_width(bytes), bytes};
+  });
   return signature;
 }
+
+/// The text from that offset on. It may have no NUL.
+std::string_view text_from(std::string_view table, size_t offset) {
+  return table.substr(std::min(offset, table.size()));
+}
+
+class Cubin {
+ public:
+  explicit Cubin(std::string_view bytes) : bytes_(bytes) {
+    if (!bytes.starts_with(ELFMAG) || read_record<Elf64_Ehdr>(bytes, 0).e_machine != EM_CUDA)
+      throw InputError("it is not a cubin, as `nvcc -cubin` writes");
+    header_ = read_record<Elf64_Ehdr>(bytes, 0);
+  }
+
+  Elf64_Shdr section(size_t index) const {
+    return read_record<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
+  }
+  std::string_view contents(size_t index) const { return contents_of(bytes_, section(index)); }
+
+  /// Calls visit(rest of its name, index) for each section whose name starts so.
+  template <class Visit>
+  void for_each_section(std::string_view prefix, const Visit& visit) const {
+    const std::string_view names = contents(header_.e_shstrndx);
+    size_t bytes_read = 0;
+    for (size_t i = 0; i < header_.e_shnum; ++i) {
+      std::string_view name = text_from(names, section(i).sh_name);
+      if (!name.starts_with(prefix)) continue;
+      name = name.substr(0, name.find('\0'));
+      bytes_read += name.size() + contents(i).size();
+      if (bytes_read > bytes_.size())
+        throw InputError("the cubin is damaged: its sections overlap");
+      visit(name.substr(prefix.size()), i);
+    }
+  }
+
+ private:
+  std::string_view bytes_;
+  Elf64_Ehdr header_{};
+};
 
 }  // namespace
 
@@ -138,27 +184,40 @@ std::vector<ModuleKernel> kernels_in_ptx(std::string_view text) {
 }
 
 std::vector<ModuleKernel> kernels_in_cubin(std::string_view bytes) {
-  constexpr std::string_view kPrefix = ".nv.info.";
-  if (!bytes.starts_with(ELFMAG) || read_record<Elf64_Ehdr>(bytes, 0).e_machine != EM_CUDA)
-    throw InputError("it is not a cubin, as `nvcc -cubin` writes");
-  const auto header = read_record<Elf64_Ehdr>(bytes, 0);
-  const auto section = [&](size_t index) {
-    return read_record<Elf64_Shdr>(bytes, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  const std::string_view names = contents_of(bytes, section(header.e_shstrndx));
+  const Cubin cubin(bytes);
   std::vector<ModuleKernel> kernels;
-  size_t bytes_read = 0;
-  for (size_t i = 0; i < header.e_shnum; ++i) {
-    std::string_view name = names.substr(std::min<size_t>(section(i).sh_name, names.size()));
-    if (!name.starts_with(kPrefix)) continue;
-    name = name.substr(0, name.find('\0'));
-    const std::string_view attributes = contents_of(bytes, section(i));
-    bytes_read += name.size() + attributes.size();
-    if (bytes_read > bytes.size()) throw InputError("the cubin is damaged: its sections overlap");
-    kernels.push_back(
-        named(std::string(name.substr(kPrefix.size())), parameters_in_attributes(attributes)));
-  }
+  cubin.for_each_section(".nv.info.", [&](std::string_view name, size_t index) {
+    kernels.push_back(named(std::string(name), parameters_in_attributes(cubin.contents(index))));
+  });
   return kernels;
+}
+
+std::map<std::string, int> registers_in_cubin(std::string_view bytes) {
+  struct Count {
+    uint32_t symbol;
+    uint32_t registers;
+  };
+  constexpr uint8_t kRegistersAttribute = 0x2f;
+  constexpr size_t kLongestSymbol = size_t{1} << 16;
+  constexpr uint32_t kMostRegisters = 255;
+  const Cubin cubin(bytes);
+  std::map<std::string, int> registers;
+  cubin.for_each_section(".nv.info", [&](std::string_view rest, size_t index) {
+    const std::string_view attributes = rest.empty() ? cubin.contents(index) : "";
+    const size_t table = cubin.section(index).sh_link;
+    for_each_attribute(attributes, [&](uint8_t attribute, size_t at) {
+      if (attribute != kRegistersAttribute) return;
+      const auto count = read_record<Count>(attributes, at);
+      const auto symbol =
+          read_record<Elf64_Sym>(cubin.contents(table), count.symbol * sizeof(Elf64_Sym));
+      const std::string_view name =
+          text_from(cubin.contents(cubin.section(table).sh_link), symbol.st_name)
+              .substr(0, kLongestSymbol);
+      registers[std::string(name.substr(0, name.find('\0')))] =
+          static_cast<int>(std::min(count.registers, kMostRegisters));
+    });
+  });
+  return registers;
 }
 
 }  // namespace assay

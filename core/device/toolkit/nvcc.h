@@ -21,6 +21,9 @@ struct CompilerOutput {
 /// A kernel whose mangled name holds the type of the entry, as an extern "C" symbol does not.
 inline constexpr std::string_view kProbe = "assay_probe<assay_entry>";
 
+/// Makes a compiler blame this line of a file for the next line of C++.
+std::string line_directive(const std::filesystem::path& file, int64_t line);
+
 /// The lines that declare that probe, for the end of the source.
 std::string probe_declaration(const CudaSource& source);
 

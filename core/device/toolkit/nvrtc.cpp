@@ -7,6 +7,7 @@
 #include "core/device/hardware.h"
 #include "core/device/toolkit/host_macros.h"
 #include "core/device/toolkit/nvcc.h"
+#include "core/device/toolkit/nvcc_driver.h"
 #include "core/device/toolkit/nvrtc_headers.h"
 #include "core/device/toolkit/nvrtc_library.h"
 
@@ -78,35 +79,23 @@ class NvrtcProgram {
   void* program_ = nullptr;
 };
 
+bool has_only_nvcc() {
+  try {
+    Nvrtc::get();
+    return false;
+  } catch (const Unavailable&) {
+    if (Nvcc::find() == nullptr) throw;
+    return true;
+  }
+}
+
 /// An NVRTC that does not know the GPU can still make PTX for the simulator.
 std::string default_architecture() {
   constexpr int kHopper = 90;
   const int own = count_gpus() > 0 ? cuda_capability() : kHopper;
-  const int capability = Nvrtc::get().supports(own) ? own : kHopper;
+  const int capability = has_only_nvcc() || Nvrtc::get().supports(own) ? own : kHopper;
   // The suffix adds the instructions that only this one architecture has.
   return fmt::format("-arch=sm_{}{}", capability, capability >= kHopper ? "a" : "");
-}
-
-/// The first few errors, with "file(12):" as "file:12:".
-std::string first_errors(std::string_view log) {
-  constexpr int kMostErrors = 3;
-  std::string text;
-  int errors = 0;
-  for (const std::string_view whole : split(log, '\n')) {
-    std::string line(whole);
-    // NVRTC's own table of the names asked for only repeats what is wrong with the entry.
-    if (line.starts_with("__nv_name_map") && errors > 0) break;
-    if (trimmed(line).empty() || line.find(" detected in the compilation") != std::string::npos)
-      continue;
-    const size_t close = line.find("): ");
-    if (const size_t open = line.rfind('(', close);
-        !line.starts_with(' ') && close != std::string::npos && open != std::string::npos) {
-      if (++errors > kMostErrors) break;
-      line.erase(close, 1).replace(open, 1, ":");
-    }
-    text += (text.empty() ? "" : "\n  ") + line;
-  }
-  return text;
 }
 
 CompilerOutput run_nvrtc(const CudaSource& source) {
@@ -144,10 +133,15 @@ std::string_view beyond_nvrtc(const CudaSource& source, std::string_view log) {
 [[noreturn]] void fail_lacking_nvcc(std::string_view problem, std::string_view cause,
                                     const std::optional<CompilerOutput>& nvcc) {
   throw Unavailable("{}\n  {} needs nvcc and g++, as NVRTC does not take it: {}", problem, cause,
-                    nvcc ? trimmed(nvcc->log) : "put nvcc on the PATH, or set CUDA_HOME");
+                    nvcc ? std::string(trimmed(nvcc->log)) : Nvcc::how_to_get());
 }
 
 CompilerOutput compile_with_either(const CudaSource& source) {
+  if (has_only_nvcc()) {
+    CompilerOutput only = *run_nvcc(source);
+    if (!only.has_compiled) fail_build(only.log);
+    return only;
+  }
   CompilerOutput first = run_nvrtc(source);
   const std::string_view macro = first.has_compiled ? find_host_macro(source) : "";
   if (first.has_compiled && macro.empty()) return first;
@@ -169,8 +163,10 @@ CompilerOutput compile_with_either(const CudaSource& source) {
                       how_to_get_nvrtc());
   }
   const std::string_view cause = beyond_nvrtc(source, first.log);
-  if (cause.empty()) throw BuildError("{}", errors);
-  if (has_read_source) throw BuildError("{}", first_errors(second->log));
+  // Only nvcc can tell a header that is missing from one that NVRTC does not have.
+  const bool lacks_header = first.log.find(" open source file ") != std::string::npos;
+  if (has_read_source && (lacks_header || !cause.empty())) fail_build(second->log);
+  if (cause.empty()) fail_build(first.log);
   fail_lacking_nvcc(errors, cause, second);
 }
 

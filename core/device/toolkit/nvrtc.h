@@ -29,8 +29,8 @@ struct CompiledCuda {
   ModuleKernel kernel;
 };
 
-/// Throws BuildError with the compiler's messages, or Unavailable if NVRTC is missing, or the
-/// source needs nvcc and that is.
+/// Throws BuildError with the compiler's messages, InputError for a header that is missing, or
+/// Unavailable if both compilers are missing, or the source needs nvcc and that is.
 CompiledCuda compile_cuda(CudaSource source);
 
 /// "NVRTC 13.0". Throws Unavailable, saying why.

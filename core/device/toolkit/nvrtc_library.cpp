@@ -8,6 +8,7 @@
 #include "core/base/util/text.h"
 #include "core/device/cuda/gpu.h"
 #include "core/device/hardware.h"
+#include "core/device/toolkit/nvcc_driver.h"
 
 namespace assay {
 namespace {
@@ -40,6 +41,7 @@ Paths library_folders() {
   folders.emplace_back();
   add_under("/usr/local/cuda");
   add_under(environment("CONDA_PREFIX"));
+  for (const fs::path& root : toolkits_from_pip()) add_under(root);
   return folders;
 }
 

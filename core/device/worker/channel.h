@@ -101,6 +101,15 @@ class Channel {
       each(value.kind, value.id, value.launch, value.words);
     } else if constexpr (requires { value.members(); }) {
       std::apply(each, value.members());
+    } else if constexpr (requires { value.has_value(); }) {
+      bool has_value = value.has_value();
+      each(has_value);
+      if (has_value) each(Sends ? *value : value.emplace());
+    } else if constexpr (requires { value.valueless_by_exception(); }) {
+      size_t index = value.index();
+      each(index);
+      if constexpr (!Sends) choose(value, index);
+      std::visit(each, value);
     } else if constexpr (requires { value.second; }) {
       each(value.first, value.second);
     } else if constexpr (requires { typename Value::key_type; }) {
@@ -130,6 +139,13 @@ class Channel {
     std::vector<decltype(item_like())> items(value.begin(), value.end());
     transfer<Sends>(items);
     if constexpr (!Sends) value.insert(items.begin(), items.end());
+  }
+
+  template <class... Kinds>
+  static void choose(std::variant<Kinds...>& value, size_t index) {
+    if (index >= sizeof...(Kinds)) throw Closed();
+    size_t own = 0;
+    ((own++ == index ? void(value.template emplace<Kinds>()) : void()), ...);
   }
 
   /// A worker whose memory is damaged may send any length.

@@ -36,7 +36,9 @@ constexpr Space space_of(uint64_t address) {
   return code < kNearSpaces.size() ? kNearSpaces[code] : Space::global;
 }
 
-/// That of the first function.
-inline constexpr uint64_t kFunctionAddresses = uint64_t{1} << 36;
+/// It is the same in every kernel of the module, so one may hand it to another.
+constexpr uint64_t function_address(size_t first_number, size_t order) {
+  return (uint64_t{1} << 36) + (first_number << 20) + order;
+}
 
 }  // namespace assay::ptx

@@ -12,7 +12,7 @@ Block::Block(Grid& grid, size_t resident)
 }
 
 void Block::start(int64_t index) {
-  shared_.order.begin(index);
+  shared_.order.begin(index, grid_.starts_early);
   shared_.memory.forget_shared();
   shared_.copies.clear();
   shared_.position = grid_.launch.grid.position(index);

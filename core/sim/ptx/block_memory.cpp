@@ -16,22 +16,20 @@ ShadowBuffer* BlockMemory::local(size_t slot) {
 Region BlockMemory::region_at(uint64_t address) {
   const Space space = space_of(address);
   if (space == Space::global) {
-    const size_t slot = sim::far_slot(address);
-    if (slot == sim::variable_slot(slot / 2))
-      return {grid_.global(slot / 2), sim::far_address(slot)};
     const auto [buffer, offset] = grid_.machine.resolve(address);
-    return {buffer, address - offset};
+    return {grid_.reach(buffer, buffer ? buffer->space() : space), address - offset};
   }
   const size_t slot = near_slot(address);
   const uint64_t start = to_generic(near_address(space, slot));
   if (space == Space::shared)
     return slot < shared_.size() ? Region{shared_[slot], start + shared_[slot]->spec().offset}
                                  : Region{};
-  ShadowBuffer* buffer = space == Space::local ? local(slot) : grid_.constant(slot);
-  if (buffer == nullptr) return {};
-  return {buffer, start,
-          space == Space::local ? grid_.local_alignment(slot)
-                                : grid_.code.constant_memory[slot].alignment};
+  if (space == Space::local) {
+    ShadowBuffer* buffer = local(slot);
+    return buffer ? Region{buffer, start, grid_.local_alignment(slot)} : Region{};
+  }
+  const auto [buffer, storage] = grid_.constant(slot);
+  return buffer ? Region{grid_.reach(buffer, space), start, storage->alignment} : Region{};
 }
 
 }  // namespace assay::ptx

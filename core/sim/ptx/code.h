@@ -155,9 +155,14 @@ struct Call {};
 struct Return {};
 struct Exit {};
 
-struct Trap {
-  std::string reason;
-};
+/// For a failed assertion, its source is the address of the condition's text.
+struct Trap {};
+
+/// Sources: the addresses of the format and of the arguments.
+struct Print {};
+
+/// Waits for the launch before this one on its stream, which this one was allowed to overlap.
+struct AwaitEarlierLaunch {};
 
 /// Has no effect. While a function is built, it may bear a label.
 struct Mark {
@@ -166,7 +171,7 @@ struct Mark {
 
 using Operation = std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, Barrier,
                                Collective, MultiplyMatrices, DistributeRows, StartCopy, AwaitCopies,
-                               Branch, Call, Return, Exit, Trap, Mark>;
+                               Branch, Call, Return, Exit, Trap, Print, AwaitEarlierLaunch, Mark>;
 
 struct Op {
   Operation operation;
@@ -199,6 +204,12 @@ struct Storage {
   std::vector<std::byte> initial;
   /// For shared memory: how far past an aligned address ptxas puts it.
   int64_t start = 0;
+  /// For a module's variable: which it is among those of all modules.
+  size_t number = 0;
+  /// For constant memory: its near slot, which is the same in every kernel of the module.
+  size_t slot = 0;
+  /// For a kernel's parameter whose address is taken: the constants that hold it.
+  std::vector<Ref> words;
 };
 
 struct Routine {
@@ -222,7 +233,10 @@ inline constexpr size_t kReservedSlot = 1;
 struct Code {
   /// The kernel, and then all that it may call.
   std::vector<Routine> routines;
-  /// Each launch sets those that are the kernel's parameters.
+  /// By the address of a function, its index among those.
+  std::map<Cell, size_t> callees;
+  /// Each launch sets those that are the kernel's parameters, of which a structure takes one for
+  /// each 8 bytes.
   std::vector<Cell> constants;
   std::vector<Storage> globals;
   std::vector<Storage> constant_memory;

@@ -1,6 +1,7 @@
 #include "core/sim/ptx/decode.h"
 
 #include <set>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/sim/ptx/passes.h"
@@ -53,24 +54,28 @@ class Shortcomings {
 
 class FunctionDecoder {
  public:
-  FunctionDecoder(Linker& linker, Shortcomings& lacking)
-      : linker_(linker), lacking_(lacking), scopes_(linker, routine_) {}
+  FunctionDecoder(const Function& function, Linker& linker, Shortcomings& lacking)
+      : function_(function),
+        linker_(linker),
+        lacking_(lacking),
+        scopes_(linker, routine_, function.is_entry) {}
 
-  Routine decode(const Function& function) && {
+  Routine decode() && {
     scopes_.open();
-    declare(function.parameters, function.is_entry, routine_.parameters);
-    declare(function.results, false, routine_.results);
-    add(*function.body);
+    declare(function_.parameters, false, routine_.parameters);
+    declare(function_.results, true, routine_.results);
+    add(*function_.body);
     routine_.ops.push_back({Return{}});
-    lacking_.collect([&] { refuse_parameter_addresses(); });
+    const std::vector<Op> copies = scopes_.copy_parameters();
+    routine_.ops.insert(routine_.ops.begin(), copies.begin(), copies.end());
     return std::move(routine_);
   }
 
  private:
-  void declare(const std::vector<Variable>& parameters, bool is_of_kernel, std::vector<Ref>& rows) {
+  void declare(const std::vector<Variable>& parameters, bool are_results, std::vector<Ref>& rows) {
     for (const Variable& parameter : parameters) {
       lacking_.collect([&] {
-        std::ranges::copy(scopes_.declare_parameter(parameter, is_of_kernel),
+        std::ranges::copy(scopes_.declare_parameter(parameter, are_results),
                           std::back_inserter(rows));
       });
     }
@@ -95,43 +100,48 @@ class FunctionDecoder {
 
   void add_ops_of(const Instruction& instruction) {
     Reader reader(instruction, linker_, scopes_, routine_);
-    if (takes_parameter_address(instruction)) {
-      parameter_addresses_.emplace(reader.result(0, reader.take_type()), &instruction);
-      return;
-    }
     const Rule rule = rule_for(reader);
     reader.require_plain_operands();
     rule(reader);
     std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
   }
 
-  // Parameters are kept in registers, so they have no address. Unoptimised code from LLVM takes
-  // that of every structure, but seldom uses it.
-  bool takes_parameter_address(const Instruction& instruction) {
-    const std::vector<Operand>& operands = instruction.operands;
-    if (instruction.opcode != "mov" || operands.size() != 2 || operands[1].kind != Operand::name)
-      return false;
-    const std::optional<Symbol> symbol = scopes_.find(operands[1].text);
-    return symbol && symbol->kind == Symbol::parameter;
-  }
-
-  void refuse_parameter_addresses() const {
-    for (const Op& op : routine_.ops) {
-      for (const Ref source : op.sources) {
-        if (const auto found = parameter_addresses_.find(source);
-            found != parameter_addresses_.end())
-          fail_unsupported(linker_.place_of(*found->second), "the address of a parameter");
-      }
-    }
-  }
-
+  const Function& function_;
   Linker& linker_;
   Shortcomings& lacking_;
   Routine routine_;
   Scopes scopes_;
-  /// The registers that were given one, and where.
-  std::map<Ref, const Instruction*> parameter_addresses_;
 };
+
+void add_names_moved_in(const Body& body, std::set<std::string>& names) {
+  for (const Statement& statement : body.statements) {
+    if (const auto* inner = std::get_if<Body>(&statement.what)) add_names_moved_in(*inner, names);
+    const auto* instruction = std::get_if<Instruction>(&statement.what);
+    if (instruction && instruction->opcode == "mov" && !instruction->operands.empty())
+      names.insert(instruction->operands.back().text);
+  }
+}
+
+/// A pointer to any of them may reach the kernel from the host, or from another kernel.
+void link_functions_with_addresses(Linker& linker) {
+  const Module& module = linker.module();
+  std::set<std::string> names;
+  for (const Variable& variable : module.variables) {
+    for (const Operand& value : variable.initial) names.insert(value.text);
+  }
+  for (const auto& [name, function] : module.functions) {
+    if (function.body) add_names_moved_in(*function.body, names);
+  }
+  for (const auto& [name, function] : module.functions) {
+    if (function.body && !function.is_entry && names.contains(name)) linker.find(name);
+  }
+}
+
+bool calls_through_pointer(const Routine& routine) {
+  return std::ranges::any_of(routine.ops, [](const Op& op) {
+    return std::holds_alternative<Call>(op.operation) && op.sources.front() >= 0;
+  });
+}
 
 void read_directives(const Function& kernel, Linker& linker) {
   for (auto [name, values] : kernel.directives) {
@@ -159,9 +169,12 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
   Shortcomings lacking;
   lacking.collect([&] { read_directives(kernel->second, linker); });
   std::vector<Routine> routines;
-  while (routines.size() < linker.functions().size())
+  for (bool has_linked_all = false; routines.size() < linker.functions().size();) {
     routines.push_back(
-        FunctionDecoder(linker, lacking).decode(*linker.functions()[routines.size()]));
+        FunctionDecoder(*linker.functions()[routines.size()], linker, lacking).decode());
+    if (calls_through_pointer(routines.back()) && !std::exchange(has_linked_all, true))
+      link_functions_with_addresses(linker);
+  }
   lacking.require_none();
   linker.lay_out_shared_memory();
   linker.code().routines = std::move(routines);
@@ -191,8 +204,13 @@ std::optional<Code> decode_fused(const Module& module, const std::string& entry)
   return linked(std::move(code));
 }
 
-Kernel Kernel::from(std::string_view ptx, const std::string& file, const std::string& entry) {
-  const Module module = parse(ptx, file);
+Code decode_variable(const Module& module, const std::string& name) {
+  Linker linker(module);
+  linker.find(name);
+  return std::move(linker.code());
+}
+
+Kernel Kernel::from(const Module& module, const std::string& entry) {
   return {decode(module, entry), decode_fused(module, entry)};
 }
 

@@ -11,13 +11,16 @@ Code decode(const Module& module, const std::string& entry);
 /// The same with every `mul` and `add` fused that ptxas may fuse. Nothing if there is no such pair.
 std::optional<Code> decode_fused(const Module& module, const std::string& entry);
 
+/// Code with no routines. It has that variable of the module, and any that its initialiser names.
+Code decode_variable(const Module& module, const std::string& name);
+
 /// A kernel in each form that ptxas may give it.
 struct Kernel {
   Code plain;
   std::optional<Code> fused;
 
-  /// `file` is for messages. Throws BuildError or Unavailable, as decode() does.
-  static Kernel from(std::string_view ptx, const std::string& file, const std::string& entry);
+  /// Throws BuildError or Unavailable, as decode() does.
+  static Kernel from(const Module& module, const std::string& entry);
 };
 
 }  // namespace assay::ptx

@@ -7,17 +7,6 @@ namespace {
 
 using sim::BufferLayout;
 
-void check_against_directives(const Code& code, const Dim3& block) {
-  if (code.most_threads && block.count() > *code.most_threads) {
-    throw LaunchError("block {} has {} threads, but the kernel's launch bounds allow {}",
-                      to_string(block), block.count(), *code.most_threads);
-  }
-  if (code.required_block && block != code.required_block) {
-    throw LaunchError("the block is {}, but the kernel requires {}", to_string(block),
-                      to_string(*code.required_block));
-  }
-}
-
 /// The narrowest access that the code may make to this space, in bytes.
 int grain_of(const Code& code, Space space) {
   int grain = 8;
@@ -33,11 +22,28 @@ int grain_of(const Code& code, Space space) {
 
 }  // namespace
 
+void check_directives(const Code& code, const Dim3& block) {
+  if (code.most_threads && block.count() > *code.most_threads) {
+    throw LaunchError("block {} has {} threads, but the kernel's launch bounds allow {}",
+                      to_string(block), block.count(), *code.most_threads);
+  }
+  if (code.required_block && block != code.required_block) {
+    throw LaunchError("the block is {}, but the kernel requires {}", to_string(block),
+                      to_string(*code.required_block));
+  }
+}
+
+ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space space) {
+  return machine.module_variable(
+      storage.number, BufferLayout::raw(storage.name, storage.bytes, space), storage.initial);
+}
+
 Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> arguments,
            sim::Machine& owner)
     : code(kernel), launch(shape), machine(owner), kernel_frame_{&kernel.routines.front()} {
-  machine.begin_launch({launch.grid, launch.block, shared_bytes()}, code.sites);
-  check_against_directives(code, launch.block);
+  machine.begin_launch({launch.grid, launch.block, shared_bytes()});
+  kernel_frame_.first_site = machine.timeline.number_sites(code.sites);
+  check_directives(code, launch.block);
   const std::vector<Ref>& parameters = kernel_frame_.routine->parameters;
   if (parameters.size() != arguments.size())
     throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(), arguments.size());
@@ -46,36 +52,43 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> ar
     thread_positions_.push_back(launch.block.position(thread));
   for (size_t space = 0; space < grains_.size(); ++space)
     grains_[space] = grain_of(code, static_cast<Space>(space));
-  for (ShadowBuffer* buffer : machine.allocations())
-    buffer->refine(grains_[static_cast<size_t>(Space::global)]);
-  for (const Storage& storage : code.globals)
-    globals_.push_back(make_lasting(storage, Space::global, globals_.size()));
-  for (const Storage& storage : code.constant_memory)
-    constant_memory_.push_back(make_lasting(storage, Space::constant, constant_memory_.size()));
+  // A constant has an address in global memory too.
+  int& constant_grain = grains_[static_cast<size_t>(Space::constant)];
+  constant_grain = std::min(constant_grain, grains_[static_cast<size_t>(Space::global)]);
   place_locals(*kernel_frame_.routine, 0);
 
   for (const Cell value : code.constants) constants_.emplace_back().fill(value);
   for (size_t i = 0; i < arguments.size(); ++i) constants_[~parameters[i]].fill(arguments[i]);
+  for (const Storage& storage : code.globals) make_variable(machine, storage, Space::global);
+  for (const Storage& storage : code.constant_memory) {
+    constant_memory_.resize(std::max(constant_memory_.size(), storage.slot + 1));
+    constant_memory_[storage.slot] = {storage.words.empty()
+                                          ? &make_variable(machine, storage, Space::constant)
+                                          : &make_parameter(storage),
+                                      &storage};
+  }
 }
 
-ShadowBuffer* Grid::make_lasting(const Storage& storage, Space space, size_t slot) const {
-  static constexpr std::array<std::byte, 4096> kZeros{};
-  return &machine.variable(
-      BufferLayout::raw(storage.name, storage.bytes, space, grains_[static_cast<size_t>(space)]),
-      slot, storage.initial.empty() ? std::span<const std::byte>(kZeros) : storage.initial);
+ShadowBuffer& Grid::make_parameter(const Storage& storage) {
+  std::vector<Cell>& words = parameters_.emplace_back();
+  for (const Ref word : storage.words) words.push_back(constants_[~word].front());
+  ShadowBuffer& buffer =
+      machine.variable(BufferLayout::raw(storage.name, storage.bytes, Space::constant));
+  buffer.fill(std::as_bytes(std::span(words)));
+  return buffer;
 }
 
 const Frame* Grid::frame_for(const Frame* caller, int call, const Routine& callee) {
   const auto [found, is_new] = frames_.try_emplace({caller, call, &callee});
   if (is_new) {
-    found->second = {
-        &callee,
-        caller,
-        call,
-        caller->depth + 1,
-        caller->first_register + static_cast<Ref>(caller->routine->registers.size()),
-        place_locals(callee, caller->depth + 1),
-        machine.timeline.sites_called_from(caller->first_site + caller->routine->ops[call].site)};
+    found->second = {&callee,
+                     caller,
+                     call,
+                     caller->depth + 1,
+                     caller->first_register + static_cast<Ref>(caller->routine->registers.size()),
+                     place_locals(callee, caller->depth + 1),
+                     machine.timeline.number_sites(
+                         code.sites, caller->first_site + caller->routine->ops[call].site)};
   }
   return &found->second;
 }
@@ -95,7 +108,8 @@ std::vector<ShadowBuffer*> Grid::make_shared(size_t resident) const {
         storage.name, storage.bytes + (all.size() == kDynamicSlot ? launch.shared_bytes : 0),
         Space::shared, grains_[static_cast<size_t>(Space::shared)]);
     layout.spec.offset = storage.start;
-    all.push_back(&machine.variable(layout, resident * kNearSlots + all.size()));
+    all.push_back(
+        reach(&machine.variable(layout, resident * kNearSlots + all.size()), Space::shared));
   }
   return all;
 }

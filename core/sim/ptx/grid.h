@@ -21,6 +21,12 @@ struct Frame {
   Site first_site = 0;
 };
 
+/// Throws LaunchError if the kernel's launch bounds do not allow the block.
+void check_directives(const Code& code, const Dim3& block);
+
+/// The module's variable on this machine, which makes it if it is new.
+ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space space);
+
 /// What the blocks of one launch share.
 class Grid {
  public:
@@ -32,12 +38,15 @@ class Grid {
   const Frame* kernel_frame() const { return &kernel_frame_; }
   const Frame* frame_for(const Frame* caller, int call, const Routine& callee);
 
-  /// The module's variables in global and in constant memory. Null if there is no such variable.
-  ShadowBuffer* global(size_t slot) const {
-    return slot < globals_.size() ? globals_[slot] : nullptr;
+  /// The variable or parameter that has this near slot. Both are null if there is none.
+  std::pair<ShadowBuffer*, const Storage*> constant(size_t slot) const {
+    return slot < constant_memory_.size() ? constant_memory_[slot]
+                                          : std::pair<ShadowBuffer*, const Storage*>();
   }
-  ShadowBuffer* constant(size_t slot) const {
-    return slot < constant_memory_.size() ? constant_memory_[slot] : nullptr;
+  /// Readies the buffer for this launch, unless that has been done.
+  ShadowBuffer* reach(ShadowBuffer* buffer, Space space) const {
+    if (buffer != nullptr) machine.reach(*buffer, grains_[static_cast<size_t>(space)]);
+    return buffer;
   }
   /// `resident` tells apart the blocks that are running at once.
   std::vector<ShadowBuffer*> make_shared(size_t resident) const;
@@ -57,6 +66,8 @@ class Grid {
   sim::Machine& machine;
   /// Whether lanes that have parted join again as soon as they can, or only where they must.
   bool reconverges = true;
+  /// Whether it may start before the launch ahead of it has ended.
+  bool starts_early = false;
   /// Ops, once for each time that some lanes of a warp ran one.
   int64_t steps = 0;
   /// Instructions of the PTX, once for each thread.
@@ -66,14 +77,15 @@ class Grid {
 
  private:
   size_t place_locals(const Routine& routine, int depth);
-  ShadowBuffer* make_lasting(const Storage& storage, Space space, size_t slot) const;
+  ShadowBuffer& make_parameter(const Storage& storage);
 
   std::vector<Dim3> thread_positions_;
   std::vector<Row> constants_;
   /// By space.
   std::array<int, 4> grains_;
-  std::vector<ShadowBuffer*> globals_;
-  std::vector<ShadowBuffer*> constant_memory_;
+  std::vector<std::pair<ShadowBuffer*, const Storage*>> constant_memory_;
+  /// The contents of the parameters that are in constant memory.
+  std::deque<std::vector<Cell>> parameters_;
   std::vector<const Storage*> locals_;
   std::map<std::pair<const Routine*, int>, size_t> first_locals_;
   Frame kernel_frame_;

@@ -2,7 +2,6 @@
 
 #include "core/sim/ptx/launch.h"
 
-#include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 #include "core/sim/ptx/block.h"
 #include "core/sim/ptx/block_sample.h"
@@ -10,13 +9,11 @@
 namespace assay::ptx {
 namespace {
 
-/// On an H100, if registers allow.
+/// If registers allow.
 int64_t most_resident(const Grid& grid) {
-  using namespace device_limits;
-  return kProcessors * std::min({kResidentBlocks,
-                                 kResidentThreads / round_up(grid.launch.block.count(), kWarpSize),
-                                 (kSharedBytes + kReservedSharedBytes) /
-                                     (grid.shared_bytes() + kReservedSharedBytes)});
+  const sim::Architecture& gpu = grid.machine.architecture;
+  return gpu.processors *
+         std::max<int64_t>(gpu.resident_blocks(grid.launch.block.count(), grid.shared_bytes()), 1);
 }
 
 class Scheduler {
@@ -65,8 +62,8 @@ class Scheduler {
       block.fail_endless(
           started == count_
               ? "waiting for a write that no thread makes"
-              : fmt::format("waiting while only {} of the {} blocks fit on an H100 at once",
-                            waiting_.size() + 1, count_));
+              : fmt::format("waiting while only {} of the {} blocks fit on the {} at once",
+                            waiting_.size() + 1, count_, grid_.machine.architecture.card.data()));
     }
     block.resume();
     give_turn(block);
@@ -88,8 +85,10 @@ class Scheduler {
     record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
     if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {
       next_checkpoint_ = 4 * record_.blocks;
+      if (grid_.machine.review.notes.take_late_reads()) throw sim::Restart();
       options_.checkpoint();
     }
+    options_.on_progress(record_.blocks);
   }
 
   bool would_overrun(int64_t done) const {
@@ -124,7 +123,7 @@ class Scheduler {
 
 ShadowBuffer* watched_result(const sim::Machine& machine) {
   ShadowBuffer* largest = nullptr;
-  for (ShadowBuffer* buffer : machine.allocations()) {
+  for (const auto& [id, buffer] : machine.allocations()) {
     if (is_result(buffer->spec().role) && (!largest || buffer->size() > largest->size()))
       largest = buffer;
   }
@@ -133,9 +132,27 @@ ShadowBuffer* watched_result(const sim::Machine& machine) {
 
 LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
                         sim::Machine& machine, const LaunchOptions& options) {
-  Grid grid(code, launch, arguments, machine);
-  grid.reconverges = options.reconverges;
-  return Scheduler(grid, options).run();
+  sim::RaceNotes& notes = machine.review.notes;
+  notes.begin_launch(launch, notes.has_races() && machine.may_be_tainted());
+  const sim::WriteRaces writes = machine.review.writes;
+  while (true) {
+    // A read that was found to race only after its value was used may be the cause of anything.
+    try {
+      Grid grid(code, launch, arguments, machine);
+      grid.reconverges = options.reconverges;
+      grid.starts_early = options.starts_early;
+      LaunchRecord record = Scheduler(grid, options).run();
+      if (!notes.take_late_reads()) return record;
+    } catch (const sim::Restart&) {
+      notes.take_late_reads();
+    } catch (const sim::Fault& fault) {
+      if (fault.kind() == FindingKind::race || !notes.take_late_reads()) throw;
+    } catch (const sim::Abandoned&) {
+      if (!notes.take_late_reads()) throw;
+    }
+    machine.roll_back();
+    machine.review.writes = writes;
+  }
 }
 
 }  // namespace assay::ptx

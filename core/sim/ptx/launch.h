@@ -13,10 +13,13 @@ struct LaunchOptions {
   int64_t block_steps;
   /// A launch that would take more runs only a sample of its blocks.
   int64_t launch_steps;
-  /// As Grid has it.
+  /// These two are as Grid has them.
   bool reconverges = true;
+  bool starts_early = false;
   /// Called once 1, 4, 16, ... blocks have ended, unless others are waiting. It may throw.
   std::function<void()> checkpoint = [] {};
+  /// Called with the number of blocks that have ended, as each does.
+  std::function<void(int64_t)> on_progress = [](int64_t /*blocks*/) {};
 };
 
 struct LaunchRecord {
@@ -33,7 +36,8 @@ struct LaunchRecord {
 /// The result whose writes a sample of blocks follows, which is the largest. Null if there is none.
 sim::ShadowBuffer* watched_result(const sim::Machine& machine);
 
-/// Throws Fault, LaunchError, or Abandoned if the launch is too large and no sample will do.
+/// The launch is undone and run again for as long as that teaches more about its races. Throws
+/// Fault, LaunchError, or Abandoned if the launch is too large and no sample will do.
 LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
                         sim::Machine& machine, const LaunchOptions& options);
 

@@ -138,7 +138,11 @@ Ref Reader::source(const Operand& operand, Type type) {
   const Symbol found = symbol(operand);
   if (found.kind == Symbol::memory || found.kind == Symbol::function)
     return address_of(found, operand.bits);
-  if (found.kind == Symbol::parameter) fail_lacking("the address of a parameter");
+  if (found.kind == Symbol::parameter) {
+    const std::optional<Symbol> memory = scopes_.memory_of(found);
+    if (!memory) fail_lacking("the address of a result, or of a call's argument");
+    return address_of(*memory, operand.bits);
+  }
   const Ref value = checked_register(operand, found, type);
   if (operand.is_negated)
     return compute(temporary(1), dense<1>([](Cell p) { return ~p & 1; }), {value});

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <ranges>
+#include <utility>
 
 #include "core/base/util/integer.h"
 #include "core/base/util/text.h"
@@ -34,7 +35,11 @@ Cell literal_bits(const Operand& number, Type type) {
 }
 
 Linker::Linker(const Module& module) : module_(module) {
-  for (const Variable& variable : module.variables) variables_.emplace(variable.name, &variable);
+  for (const Variable& variable : module.variables) {
+    variables_.emplace(variable.name, &variable);
+    indices_[&variable] = {variable_count_++, constant_count_};
+    constant_count_ += variable.space == StateSpace::constant ? 1 : 0;
+  }
 }
 
 std::optional<Symbol> Linker::find(const std::string& name) {
@@ -42,9 +47,9 @@ std::optional<Symbol> Linker::find(const std::string& name) {
     const Function& function = found->second;
     if (!function.body)
       fail_lacking(function.line, fmt::format("a call to {}, which is not in the PTX", name));
-    const size_t index = function_indices_.emplace(&function, functions_.size()).first->second;
-    if (index == functions_.size()) functions_.push_back(&function);
-    return Symbol{.kind = Symbol::function, .address = kFunctionAddresses + index};
+    const Cell address = function_address(module_.first_number, function.order);
+    if (code_.callees.emplace(address, functions_.size()).second) functions_.push_back(&function);
+    return Symbol{.kind = Symbol::function, .address = address};
   }
   const auto variable = variables_.find(name);
   if (variable == variables_.end()) return std::nullopt;
@@ -64,24 +69,56 @@ Symbol Linker::place(const Variable& variable) {
   symbol.variable = &variable;
   std::vector<Storage>& others = is_global ? code_.globals : code_.constant_memory;
   std::vector<Storage>& all = is_shared ? code_.shared : others;
-  const size_t slot = variable.is_extern ? kDynamicSlot : all.size();
-  if (slot >= kNearSlots)
-    fail_lacking(variable.line, fmt::format("over {} variables in one space", kNearSlots));
+  const size_t index = variable.is_extern ? kDynamicSlot : all.size();
+  require_slot(index, variable.line);
   spend(variable_bytes_, variable.bytes(), variable.line);
   if (!variable.is_extern)
     all.push_back({.bytes = variable.bytes(), .alignment = variable.least_alignment()});
-  all[slot].name = short_name(variable.name);
-  // A module's only constant starts its bank.
-  if (symbol.space == Space::constant &&
-      std::ranges::count(module_.variables, StateSpace::constant, &Variable::space) == 1)
-    all[slot].alignment = INT64_MAX;
-  symbol.address =
-      is_global ? sim::far_address(sim::variable_slot(slot)) : near_address(symbol.space, slot);
+  Storage& storage = all[index];
+  storage.name = short_name(variable.name);
+  storage.slot = index;
+  const auto own = indices_.find(&variable);
+  if (!is_shared)
+    storage.number =
+        module_.first_number + (own != indices_.end() ? own->second.first : variable_count_++);
+  if (symbol.space == Space::constant) {
+    storage.slot = own != indices_.end() ? own->second.second : next_constant_slot(variable.line);
+    require_slot(storage.slot, variable.line);
+    // A module's only constant starts its bank.
+    if (std::ranges::count(module_.variables, StateSpace::constant, &Variable::space) == 1)
+      storage.alignment = INT64_MAX;
+  }
+  if (sim::variable_slot(storage.number) >= sim::kFarSlots)
+    fail_lacking(variable.line, "so many variables");
+  symbol.address = is_global ? sim::far_address(sim::variable_slot(storage.number))
+                             : near_address(symbol.space, storage.slot);
   // First, as an initialiser may lead back here.
   placed_.emplace(&variable, symbol);
   std::vector<std::byte> initial = initial_bytes(variable);
-  all[slot].initial = std::move(initial);
+  all[index].initial = std::move(initial);
   return symbol;
+}
+
+Symbol Linker::place_parameter(std::string name, int64_t bytes, std::vector<Ref> words, int line) {
+  const size_t slot = next_constant_slot(line);
+  code_.constant_memory.push_back({.name = std::move(name),
+                                   .bytes = bytes,
+                                   .alignment = INT64_MAX,
+                                   .slot = slot,
+                                   .words = std::move(words)});
+  return {.kind = Symbol::memory,
+          .space = Space::constant,
+          .address = near_address(Space::constant, slot)};
+}
+
+size_t Linker::next_constant_slot(int line) {
+  require_slot(constant_count_, line);
+  return constant_count_++;
+}
+
+void Linker::require_slot(size_t slot, int line) const {
+  if (slot >= kNearSlots)
+    fail_lacking(line, fmt::format("over {} variables in one space", kNearSlots));
 }
 
 std::vector<std::byte> Linker::initial_bytes(const Variable& variable) {
@@ -216,19 +253,53 @@ void Linker::fail_lacking(int line, std::string_view what) const {
   fail_unsupported(fmt::format("{}:{}", module_.file, line), what);
 }
 
-std::vector<Ref> Scopes::declare_parameter(const Variable& variable, bool is_of_kernel) {
+std::vector<Ref> Scopes::declare_parameter(const Variable& variable, bool is_result) {
   linker_.require_storable(variable);
-  if (is_of_kernel && variable.bytes() > 8)
-    linker_.fail_lacking(variable.line, "a structure as a kernel's parameter");
   if (variable.bytes() == 0 || (variable.space == StateSpace::reg && variable.elements > 1))
     linker_.fail_lacking(variable.line, "a parameter that is a vector register, or has no size");
-  const Symbol symbol = is_of_kernel
+  const bool is_argument = is_kernel_ && !is_result;
+  const int64_t count = ceil_div(variable.bytes(), 8);
+  if (is_argument) linker_.count_registers(count, variable.line);
+  const Symbol symbol = is_argument
                             ? Symbol{Symbol::parameter, linker_.argument(), variable.bytes()}
                             : make(variable);
   scopes_.back().known.insert_or_assign(variable.name, symbol);
-  std::vector<Ref> rows;
-  for (Ref row = 0; row < ceil_div(variable.bytes(), 8); ++row) rows.push_back(symbol.index + row);
-  return rows;
+  std::vector<Ref> words{symbol.index};
+  for (int64_t i = 1; i < count; ++i)
+    words.push_back(is_argument ? linker_.argument() : symbol.word(i));
+  if (!is_result)
+    parameters_.emplace(symbol.index, Parameter{&variable, parameters_.size(), words});
+  return words;
+}
+
+std::optional<Symbol> Scopes::memory_of(const Symbol& parameter) {
+  const auto found = parameters_.find(parameter.index);
+  if (found == parameters_.end()) return std::nullopt;
+  auto& [variable, position, words, memory] = found->second;
+  if (memory) return memory;
+  const std::string name = fmt::format("parameter {}", position + 1);
+  if (is_kernel_)
+    return memory = linker_.place_parameter(name, parameter.bytes, words, variable->line);
+  return memory = make({.space = StateSpace::local,
+                        .type = kB64,
+                        .name = name,
+                        .elements = std::ssize(words),
+                        .alignment = std::max<int64_t>(variable->least_alignment(), 8),
+                        .line = variable->line});
+}
+
+std::vector<Op> Scopes::copy_parameters() {
+  std::vector<Op> ops;
+  for (const auto& [first, parameter] : parameters_) {
+    if (is_kernel_ || !parameter.memory) continue;
+    const Ref start = routine_.add_register();
+    ops.push_back({ReadSpecial{ReadSpecial::local_address, parameter.memory->index}, {start}});
+    for (int64_t offset = 0; const Ref word : parameter.words) {
+      const Reach reach{Space::local, std::exchange(offset, offset + 8), kB64, 1, Access::write};
+      ops.push_back({Store{reach}, {}, {start, word}});
+    }
+  }
+  return ops;
 }
 
 void Scopes::declare(const Variable& variable) {

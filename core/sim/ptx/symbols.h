@@ -25,6 +25,11 @@ struct Symbol {
   /// Of memory other than local.
   const Variable* variable = nullptr;
   const Label* table = nullptr;
+
+  /// Of a parameter: the register or constant that holds this one of its 8-byte words.
+  Ref word(int64_t number) const {
+    return static_cast<Ref>(index + (index < 0 ? -number : number));
+  }
 };
 
 /// Something that a kernel, with all that it may call, has only so much of.
@@ -47,6 +52,8 @@ class Linker {
   std::optional<Symbol> find(const std::string& name);
   /// Gives it a place in global, constant or shared memory.
   Symbol place(const Variable& variable);
+  /// Gives a kernel's parameter a place in constant memory.
+  Symbol place_parameter(std::string name, int64_t bytes, std::vector<Ref> words, int line);
   Ref constant(Cell value);
   /// A constant that is the address of a byte in this function or memory.
   Ref address_of(const Symbol& symbol, Cell offset);
@@ -68,6 +75,9 @@ class Linker {
   void spend(Allowance& allowance, int64_t amount, int line) const;
 
  private:
+  /// For one that is not among the module's variables. Throws Unavailable if there are too many.
+  size_t next_constant_slot(int line);
+  void require_slot(size_t slot, int line) const;
   std::vector<std::byte> initial_bytes(const Variable& variable);
   std::optional<std::string> text_of(const SourceLine& line) const;
   Site site_for(const std::string& text, Site caller);
@@ -75,8 +85,12 @@ class Linker {
   const Module& module_;
   Code code_;
   std::vector<const Function*> functions_;
-  std::map<const Function*, size_t> function_indices_;
   std::map<std::string_view, const Variable*> variables_;
+  /// For each of the module's variables: its index among them, and among those in constant memory.
+  std::map<const Variable*, std::pair<size_t, size_t>> indices_;
+  /// These count on from the module's variables, for those that a function declares.
+  size_t variable_count_ = 0;
+  size_t constant_count_ = 0;
   std::map<const Variable*, Symbol> placed_;
   std::map<Cell, Ref> constants_;
   /// The constants that hold a shared variable's address, plus an offset.
@@ -93,12 +107,20 @@ class Linker {
 /// The names that are in scope at one point of a function.
 class Scopes {
  public:
-  Scopes(Linker& linker, Routine& routine) : linker_(linker), routine_(routine) {}
+  Scopes(Linker& linker, Routine& routine, bool is_kernel)
+      : linker_(linker), routine_(routine), is_kernel_(is_kernel) {}
+
+  bool is_kernel() const { return is_kernel_; }
 
   void open() { scopes_.emplace_back(); }
   void close() { scopes_.pop_back(); }
   /// Gives the registers of a parameter.
-  std::vector<Ref> declare_parameter(const Variable& variable, bool is_of_kernel);
+  std::vector<Ref> declare_parameter(const Variable& variable, bool is_result);
+  /// Parameters are kept in registers, so one whose address is taken gets a copy in memory. A
+  /// kernel's is in constant memory, and a function's in local memory. A result has none.
+  std::optional<Symbol> memory_of(const Symbol& parameter);
+  /// The ops that fill those in local memory.
+  std::vector<Op> copy_parameters();
   void declare(const Variable& variable);
   void declare(const Label& label);
   std::optional<Symbol> find(const std::string& name);
@@ -119,10 +141,20 @@ class Scopes {
   };
 
   static const Variable* declaration_in(const Names& names, const std::string& name);
+  struct Parameter {
+    const Variable* variable;
+    size_t position;
+    std::vector<Ref> words;
+    std::optional<Symbol> memory;
+  };
+
   Symbol make(const Variable& variable);
 
   Linker& linker_;
   Routine& routine_;
+  bool is_kernel_;
+  /// By their first words.
+  std::map<Ref, Parameter> parameters_;
   std::deque<Names> scopes_;
   bool has_vectors_ = false;
   int labels_ = 0;

@@ -127,8 +127,9 @@ void Warp::require_defined(const Group& group, Ref ref, Lanes lanes, std::string
   const Lanes undefined_lanes = registers_->undefined_lanes(group.place(ref)) & lanes;
   if (undefined_lanes == 0) return;
   const int lane = first_lane(undefined_lanes);
-  grid_.machine.fail_undefined(fmt::format("{}{} in {}", use, at(group), describe(lane)),
-                               undefined(group, ref, lane).taint);
+  grid_.machine.report_undefined(
+      [&] { return fmt::format("{}{} in {}", use, at(group), describe(lane)); },
+      undefined(group, ref, lane).taint);
 }
 
 Lanes Warp::guarded_lanes(const Group& group) const {
@@ -201,7 +202,8 @@ Cell Warp::special_value(const ReadSpecial& special, const Group& group, int lan
     case ReadSpecial::blocks: return grid_.launch.grid[dim];
     case ReadSpecial::lane: return lane;
     case ReadSpecial::warp: return index_;
-    case ReadSpecial::processor: return block_.order.block() % device_limits::kProcessors;
+    case ReadSpecial::processor:
+      return block_.order.block() % grid_.machine.architecture.processors;
     case ReadSpecial::clock: return grid_.steps;
     case ReadSpecial::dynamic_bytes: return grid_.launch.shared_bytes;
     case ReadSpecial::shared_bytes: return round_up(grid_.shared_bytes(), kSharedUnitBytes);
@@ -240,9 +242,10 @@ bool Warp::step(const Call& /*call*/, const Op& op, Group& group, Lanes lanes) {
     const auto fail = [&](std::string_view how) {
       throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(taken)), how, at(group));
     };
-    const Cell index = address - kFunctionAddresses;
-    if (index == 0 || index >= grid_.code.routines.size()) fail("calls what is not a function");
-    const Routine& callee = grid_.code.routines[index];
+    const auto found = grid_.code.callees.find(address);
+    if (found == grid_.code.callees.end() || found->second == 0)
+      fail("calls what is not a function");
+    const Routine& callee = grid_.code.routines[found->second];
     if (callee.parameters.size() + 1 != op.sources.size() ||
         callee.results.size() != op.results.size())
       fail("calls a function of another type");
@@ -280,10 +283,6 @@ bool Warp::step(const Return& /*ending*/, const Op& /*op*/, Group& group, Lanes 
 bool Warp::step(const Exit& /*ending*/, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
   end_threads(lanes);
   return false;
-}
-
-bool Warp::step(const Trap& trap, const Op& /*op*/, Group& group, Lanes lanes) {
-  throw Fault(FindingKind::crash, "{} {}{}", describe(first_lane(lanes)), trap.reason, at(group));
 }
 
 }  // namespace assay::ptx

@@ -122,7 +122,11 @@ class Warp {
   void enter(const Frame* frame, Lanes lanes);
   bool step(const Return& ending, const Op& op, Group& group, Lanes lanes);
   bool step(const Exit& ending, const Op& op, Group& group, Lanes lanes);
-  bool step(const Trap& trap, const Op& op, Group& group, Lanes lanes);
+  bool step(const AwaitEarlierLaunch& /*wait*/, const Op& /*op*/, Group& /*group*/,
+            Lanes /*lanes*/) {
+    block_.order.await_earlier_launch();
+    return true;
+  }
   static bool step(const Mark& /*mark*/, const Op& /*op*/, Group& /*group*/, Lanes /*lanes*/) {
     return true;
   }
@@ -138,7 +142,16 @@ class Warp {
 
   template <class Each>
   void for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each);
+  /// Its buffer is null if the access cannot be made there.
+  Region region_for(const Reach& reach, const Group& group, uint64_t address, int lane);
+  /// The same, but it throws Fault.
   Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
+  [[noreturn]] void fail_wild(const Reach& reach, const Group& group, uint64_t address,
+                              int lane) const;
+  /// For a lane's access that is not plainly sound: reports what is wrong with it, and gives the
+  /// elements that can still be accessed, as the first and the end.
+  std::pair<int, int> salvage(const Reach& reach, const Group& group, const Region& region,
+                              uint64_t address, const sim::Actor& actor);
   /// The usual case: one buffer, and nothing amiss.
   bool try_load_at_once(const Load& load, const Group& group, Lanes lanes, std::span<Row> values);
   void deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes);
@@ -148,6 +161,13 @@ class Warp {
   bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);
   bool step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes);
   bool step(const AwaitCopies& wait, const Op& op, Group& group, Lanes lanes);
+
+  // What the driver provides, in warp_printing.cpp.
+
+  void read_for_driver(const Group& group, int lane, uint64_t address, std::span<std::byte> bytes);
+  std::string read_text(const Group& group, int lane, uint64_t address, size_t most);
+  bool step(const Print& print, const Op& op, Group& group, Lanes lanes);
+  bool step(const Trap& trap, const Op& op, Group& group, Lanes lanes);
 
   // Tensor cores, in warp_matrices.cpp.
   /// From registers that each hold 32 / `bits` elements. Every lane must be there.

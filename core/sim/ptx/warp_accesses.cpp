@@ -47,6 +47,7 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
   const bool is_near = reach.space && reach.space != Space::global;
   const int bytes = reach.type.bytes();
   const int elements = reach.elements;
+  const uint64_t width = int64_t{bytes} * elements;
   const uint64_t displacement = reach.offset;
   Actor actor = block_.order.actor(thread_of(0), group.site());
   Region region;
@@ -57,31 +58,69 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
     const uint64_t address = is_near ? to_generic(own) : own;
     actor.thread = thread_of(lane);
     if (address - region.start >= size) {
-      region = find_region(reach, group, address, lane);
-      size = region.buffer->size();
-      copy_bytes = region.buffer->space() == Space::local ? region.buffer->copy_bytes() : 0;
+      region = region_for(reach, group, address, lane);
+      size = region.buffer ? region.buffer->size() : 0;
+      const bool is_local = region.buffer && region.buffer->space() == Space::local;
+      copy_bytes = is_local ? region.buffer->copy_bytes() : 0;
     }
-    const auto first = static_cast<int64_t>(address - region.start);
-    if ((address & (bytes * elements - 1)) != 0)
-      region.buffer->fail_alignment(reach.access, first, int64_t{bytes} * elements, actor);
-    for (int index = 0; index < elements; ++index) {
-      const int64_t offset = first + int64_t{index} * bytes;
+    const uint64_t first = address - region.start;
+    const bool is_sound = first < size && size - first >= width && (address & (width - 1)) == 0;
+    const auto [begin, end] =
+        is_sound ? std::pair(0, elements) : salvage(reach, group, region, address, actor);
+    for (int index = begin; index < end; ++index) {
+      const int64_t offset = static_cast<int64_t>(first) + int64_t{index} * bytes;
       each(Element{*region.buffer, region.start + offset, offset,
                    offset + actor.thread * copy_bytes, actor, index});
     }
   }
 }
 
-Region Warp::find_region(const Reach& reach, const Group& group, uint64_t address, int lane) {
-  const Region region = block_.memory.region_at(address);
-  if (region.buffer == nullptr ||
-      region.buffer->space() != reach.space.value_or(region.buffer->space())) {
-    throw sim::Fault(
-        FindingKind::out_of_bounds, "{} {} {}{}", describe(lane),
-        is_write(reach.access) ? "writes" : "reads",
-        address >> kNearBits == 0 ? "through a null pointer" : "an address far from any buffer",
-        at(group));
+std::pair<int, int> Warp::salvage(const Reach& reach, const Group& group, const Region& region,
+                                  uint64_t address, const Actor& actor) {
+  const auto report = [&](FindingKind kind, const auto& fail) {
+    grid_.machine.review.faults.report(kind, actor.site, actor.site, fail);
+  };
+  if (region.buffer == nullptr) {
+    report(FindingKind::out_of_bounds, [&] { fail_wild(reach, group, address, actor.lane()); });
+    return {};
   }
+  const ShadowBuffer& buffer = *region.buffer;
+  const auto first = static_cast<int64_t>(address - region.start);
+  const int64_t bytes = reach.type.bytes();
+  if (address % (bytes * reach.elements) != 0) {
+    report(FindingKind::misaligned,
+           [&] { buffer.fail_alignment(reach.access, first, bytes * reach.elements, actor); });
+    return {};
+  }
+  int within = 0;
+  while (buffer.is_within(first + within * bytes, bytes)) ++within;
+  report(FindingKind::out_of_bounds,
+         [&] { buffer.fail_bounds(reach.access, first + within * bytes, actor); });
+  return {0, within};
+}
+
+void Warp::fail_wild(const Reach& reach, const Group& group, uint64_t address, int lane) const {
+  std::string_view where = "an address far from any buffer";
+  if (address >> kNearBits == 0) {
+    where = "through a null pointer";
+  } else if (grid_.machine.on_reach && address < sim::kLowestFarAddress &&
+             space_of(address) == Space::global) {
+    where = "host memory that is neither pinned nor managed";
+  }
+  throw sim::Fault(FindingKind::out_of_bounds, sim::Halt::illegal_address, "{} {} {}{}",
+                   describe(lane), is_write(reach.access) ? "writes" : "reads", where, at(group));
+}
+
+Region Warp::find_region(const Reach& reach, const Group& group, uint64_t address, int lane) {
+  const Region region = region_for(reach, group, address, lane);
+  if (region.buffer == nullptr) fail_wild(reach, group, address, lane);
+  return region;
+}
+
+Region Warp::region_for(const Reach& reach, const Group& group, uint64_t address, int lane) {
+  if (reach.space && reach.space != space_of(address)) return {};
+  const Region region = block_.memory.region_at(address);
+  if (region.buffer == nullptr) return {};
   // ptxas splits an ld.const that its variable is not aligned for. Any other such access faults
   // or not as the stack frame or the constant bank happens to be laid out.
   const int width = reach.type.bytes() * reach.elements;
@@ -110,8 +149,9 @@ bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
   const Row& addresses = source(group, 0);
   const int lane = sim::first_lane(lanes);
   const Region region =
-      find_region(load, group, ((addresses[lane] + load.offset) & kept) + window, lane);
-  if (load.is_noncoherent && region.buffer->last_written() >= 0) return false;
+      region_for(load, group, ((addresses[lane] + load.offset) & kept) + window, lane);
+  if (region.buffer == nullptr || (load.is_noncoherent && region.buffer->has_changed_in_launch()))
+    return false;
 
   Row offsets;
   const uint64_t displacement = load.offset;
@@ -137,6 +177,8 @@ bool Warp::step(const Load& load, const Op& /*op*/, Group& group, Lanes lanes) {
   Fetched fetched;
   auto& values = fetched.values;
   if (!try_load_at_once(load, group, lanes, values)) {
+    // An element that is passed over after a fault reads as 0.
+    if (grid_.machine.review.faults.goes_on) std::fill_n(values.begin(), load.elements, Row{});
     for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
       at.buffer.touch(load.access, at.offset, bytes, at.actor);
       if (load.is_noncoherent) at.buffer.note_noncoherent_read(at.offset, bytes, at.actor);
@@ -194,6 +236,7 @@ bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
 bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
   const int bytes = atomic.type.bytes();
   Fetched fetched;
+  std::fill_n(fetched.values.begin(), atomic.elements, Row{});
   for_each_element(atomic, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
     require_atomic_space(atomic, at);

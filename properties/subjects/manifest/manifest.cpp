@@ -77,6 +77,12 @@ class ManifestReader {
     usage_ = std::move(usage);
     // A library launches its own kernels, so a launch that is given beside it means nothing.
     if (is_library) return;
+    if (manifest_.source.is_launcher) {
+      usage_.has_own_launches = true;
+      if (const std::optional<Setting> bytes = root_.find("shared_bytes"))
+        bytes->fail("shared_bytes is for a kernel, which needs a grid and a block too");
+      return;
+    }
     manifest_.grid = extents("grid");
     manifest_.block = extents("block");
     manifest_.shared_bytes = expression("shared_bytes");

@@ -25,7 +25,7 @@ struct Manifest {
 
   ManifestSource source;
   std::vector<Argument> arguments;
-  /// Empty for a library.
+  /// Empty for a library or a launcher.
   std::vector<Expression> grid;
   std::vector<Expression> block;
   std::optional<Expression> shared_bytes;

@@ -15,7 +15,7 @@ Bindings ManifestDomain::bind(const Case& test, std::span<const BufferDesc> buff
 ManifestDomain::Build ManifestDomain::build(const Bindings& bindings) const {
   Build built = builds_.get(manifest_.source.build_key(bindings), [&]() -> Build {
     try {
-      auto [artifact, kernel] = manifest_.source.build(bindings, *manifest_.usage.only_on);
+      auto [artifact, kernel, program] = manifest_.source.build(bindings, *manifest_.usage.only_on);
       for (size_t i = 0; const Argument& argument : manifest_.arguments) {
         const bool is_known = kernel && i < kernel->signature.size();
         artifact.parameters.push_back(
@@ -23,7 +23,8 @@ ManifestDomain::Build ManifestDomain::build(const Bindings& bindings) const {
       }
       // Two manifests may call one function in two ways.
       artifact.fingerprint += manifest_.target;
-      return {std::make_shared<const Artifact>(std::move(artifact)), std::move(kernel)};
+      return {std::make_shared<const Artifact>(std::move(artifact)), std::move(kernel),
+              std::move(program)};
     } catch (const BuildError& error) {
       return {.error = error.what()};
     }

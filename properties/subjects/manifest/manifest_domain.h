@@ -13,6 +13,8 @@ class ManifestDomain final : public Domain {
     ExternalCode code;
     /// The kernel's real signature. A library does not record one.
     std::optional<ModuleKernel> kernel;
+    /// For a launcher: what the simulator runs.
+    std::optional<cudart::Program> program;
     /// Set in place of those if the build failed.
     std::string error;
   };

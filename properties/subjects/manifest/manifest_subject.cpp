@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/util/memo.h"
+#include "core/cudart/runtime.h"
 #include "properties/subjects/manifest/manifest_domain.h"
 
 namespace assay {
@@ -43,6 +44,22 @@ void add_promises(const Manifest& manifest, std::vector<std::string>& all) {
     all.emplace_back("the function's signature, which a library does not record");
 }
 
+/// The caller's own work on the buffers, before and after, is on the default stream.
+void call_launcher(SimulatedGpu& gpu, const cudart::Program& program, const Artifact& code,
+                   Arguments words) {
+  cudart::Runtime& runtime = cudart::Runtime::on(gpu);
+  const auto note_caller = [&](bool is_after_call) {
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (code.parameters[i].is_buffer)
+        runtime.note_caller(*gpu.machine().resolve(words[i]).buffer, sim::Access::write,
+                            is_after_call);
+    }
+  };
+  note_caller(false);
+  runtime.call(program, {code.entry_name, {words.begin(), words.end()}});
+  note_caller(true);
+}
+
 SubjectInfo info_for(const Manifest& manifest) {
   SubjectInfo info{.target = manifest.target,
                    .kind = "outside",
@@ -61,6 +78,12 @@ class ManifestSubject final : public Subject {
         manifest_(domain->manifest()) {}
 
   void run(const Case& test, Device& device, DeviceTensors tensors) const override {
+    auto* gpu = dynamic_cast<SimulatedGpu*>(&device);
+    if (gpu != nullptr && gpu->variation().follows_smallest) run_smallest(test, *gpu);
+    call(test, device, tensors);
+  }
+
+  void call(const Case& test, Device& device, DeviceTensors tensors) const {
     Plan plan;
     for (const DeviceTensor& tensor : tensors) plan.buffers.push_back(tensor.desc);
     const auto has_results = [](const BufferDesc& buffer) {
@@ -78,13 +101,41 @@ class ManifestSubject final : public Subject {
     check_launch(launch);
 
     std::ranges::move(manifest_.buffers.scratch(bindings), std::back_inserter(plan.buffers));
-    const ExternalCode code = domain_.build(bindings).code;
+    const ManifestDomain::Build build = domain_.build(bindings);
+    const ExternalCode& code = build.code;
     Step step{code, launch};
     for (size_t i = 0; const Argument& argument : manifest_.arguments)
       step.arguments.push_back(
           argument.value(code->parameters[i++].dtype, plan, bindings, test.scalars));
     plan.steps.push_back(std::move(step));
-    run_plan(plan, device, tensors);
+    auto* gpu = dynamic_cast<SimulatedGpu*>(&device);
+    if (gpu == nullptr || !build.program) return run_plan(plan, device, tensors);
+    run_plan(plan, device, tensors, [&](const Step& /*step*/, Arguments words) {
+      call_launcher(*gpu, *build.program, *code, words);
+    });
+  }
+
+  /// On zeros. Its results are not judged, as they are those of a case of their own.
+  void run_smallest(const Case& test, Device& device) const {
+    const SizeRanges all = *ranges(test.knobs);
+    Sizes least;
+    for (const auto& [name, range] : all)
+      least[name] = std::clamp<int64_t>(1, range.min, range.max);
+    Case smallest;
+    smallest.knobs = test.knobs;
+    smallest.scalars = test.scalars;
+    smallest.sizes = nearest_allowed(test.knobs, least, all).value_or(test.sizes);
+    std::vector<BufferDesc> own = buffers(smallest);
+    std::vector<std::unique_ptr<DeviceMemory>> memories;
+    std::vector<DeviceTensor> tensors;
+    for (BufferDesc& buffer : own) {
+      if (!buffer.constant && !buffer.preset) buffer.preset = Scalar{buffer.dtype, 0};
+      memories.push_back(
+          device.allocate({buffer.name, buffer.dtype, buffer.shape, BufferRole::scratch, 0,
+                           buffer.strides, buffer.constant, buffer.preset}));
+      tensors.push_back({buffer, *memories.back()});
+    }
+    call(smallest, device, tensors);
   }
 
   KernelContract contract(const Case& test) const override {

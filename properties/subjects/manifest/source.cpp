@@ -7,7 +7,10 @@
 #include "core/base/util/files.h"
 #include "core/base/util/hash.h"
 #include "core/base/util/text.h"
-#include "core/device/toolkit/nvrtc.h"
+#include "core/cudart/build.h"
+#include "core/device/hardware.h"
+#include "core/device/toolkit/declarations.h"
+#include "core/device/toolkit/nvcc.h"
 #include "core/device/toolkit/source_numbers.h"
 #include "core/device/toolkit/user_code.h"
 
@@ -50,18 +53,72 @@ std::vector<ModuleKernel> kernels_in(const ManifestSource& source) {
 }
 
 ModuleKernel find_kernel(const ManifestSource& source, const std::string& entry) {
-  const auto packed = [](std::string text) {
-    std::erase(text, ' ');
-    return text;
+  const std::vector<ModuleKernel> kernels = kernels_in(source);
+  const auto fail = [&](const std::string& what) {
+    throw BuildError(
+        "{}", source.entry_origin.says(fmt::format("{} has {}", source.file.string(), what)));
   };
-  std::vector<std::string> names;
-  for (const ModuleKernel& kernel : kernels_in(source)) {
-    if (kernel.symbol == entry || packed(kernel.name) == packed(entry)) return kernel;
-    names.push_back(kernel.name);
+  for (const bool is_exact : {true, false}) {
+    std::vector<const ModuleKernel*> found;
+    for (const ModuleKernel& kernel : kernels) {
+      if (kernel.symbol == entry || is_spelling_of(entry, kernel.name, is_exact))
+        found.push_back(&kernel);
+    }
+    if (found.size() == 1 || (is_exact && !found.empty())) return *found.front();
+    if (!found.empty())
+      fail(fmt::format("several kernels that '{}' may mean, such as {} and {}", entry,
+                       found[0]->name, found[1]->name));
   }
+  std::vector<std::string> names;
+  for (const ModuleKernel& kernel : kernels) names.push_back(kernel.name);
   throw BuildError(
       "{}", source.entry_origin.says(fmt::format("{} has no kernel '{}'{}", source.file.string(),
                                                  entry, suggestion(entry, names))));
+}
+
+/// It is taken for one if the manifest gives no launch, unless the source says that it is a kernel.
+bool names_launcher(const Setting& manifest, const std::vector<std::string>& texts) {
+  if (manifest.find("grid") || manifest.find("block")) return false;
+  const std::string entry = manifest.at("entry").text();
+  const auto is_entry = [name = entry.substr(0, entry.find('<'))](const Declaration& function) {
+    return is_spelling_of(name, function.name, false);
+  };
+  std::vector<Declaration> named;
+  for (const std::string& text : texts)
+    std::ranges::copy_if(find_declarations(text), std::back_inserter(named), is_entry);
+  return named.empty() || !std::ranges::all_of(named, &Declaration::is_kernel);
+}
+
+void build_kernel(CudaSource source, ManifestSource::Build& result) {
+  CompiledCuda compiled = compile_cuda(std::move(source));
+  result.artifact.payload = std::move(compiled.cubin);
+  result.artifact.ptx = std::move(compiled.ptx);
+  result.kernel = std::move(compiled.kernel);
+}
+
+void build_launcher(const CudaSource& source, ManifestSource::Build& result) {
+  const auto build_for = [&](int capability) {
+    std::vector<std::string> options = source.options;
+    options.push_back("-I" + (source.file.parent_path() / ".").string());
+    return cudart::Build({{source.file},
+                          options,
+                          capability,
+                          true,
+                          cudart::Build::entry_pointer_to(
+                              source.entry, line_directive(source.entry_file, source.entry_line))});
+  };
+  const cudart::Build build = build_for(sim::Architecture::h100().capability);
+  const auto* function = find_named(build.functions(), cudart::kEntryPointer);
+  if (function == nullptr) throw BuildError("{} is not a function", source.entry);
+  result.kernel = {cudart::kEntryFunction, source.entry, function->parameters};
+  if (function->result.kinds == 0 && function->result.type != "void")
+    throw BuildError("{} returns {}, and only a number or a pointer can be taken", source.entry,
+                     function->result.type);
+  result.program = build.for_simulator();
+  result.artifact.format = ArtifactFormat::cuda_library;
+  // That of the simulator has a name that follows from its contents too, for the fingerprint.
+  result.artifact.payload =
+      count_gpus() > 0 ? build_for(cuda_capability()).for_gpu() : result.program->file;
 }
 
 }  // namespace
@@ -125,8 +182,10 @@ ManifestSource ManifestSource::read(const Setting& manifest,
   }
   if (source.kind == ptx) source.numbers = numbers_compared_in_ptx(source.contents);
   if (source.kind != cuda) return source;
-  for (const std::string& text : read_user_code(source.file, source.contents, source.options))
-    source.numbers.merge(numbers_in_source(text));
+  const std::vector<std::string> texts =
+      read_user_code(source.file, source.contents, source.options);
+  source.is_launcher = names_launcher(manifest, texts);
+  for (const std::string& text : texts) source.numbers.merge(numbers_in_source(text));
   for (const std::string& option : source.options) {
     if (option.starts_with("-D")) source.numbers.merge(numbers_in_source(option));
   }
@@ -154,10 +213,7 @@ ManifestSource::Build ManifestSource::build(const Bindings& bindings, Processor 
                       options};
     for (const auto& [name, value] : defines)
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
-    CompiledCuda compiled = compile_cuda(std::move(source));
-    artifact.payload = std::move(compiled.cubin);
-    artifact.ptx = std::move(compiled.ptx);
-    result.kernel = std::move(compiled.kernel);
+    is_launcher ? build_launcher(source, result) : build_kernel(std::move(source), result);
   } else {
     result.kernel = find_kernel(*this, artifact.entry_name);
     if (kind == ptx) artifact.ptx = contents;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cudart/stand_in.h"
 #include "core/device/toolkit/kernel_signature.h"
 #include "core/kernel/artifact.h"
 #include "properties/subjects/manifest/expression.h"
@@ -31,9 +32,13 @@ struct ManifestSource {
     Artifact artifact;
     /// Unknown for a library.
     std::optional<ModuleKernel> kernel;
+    /// For a launcher: what the simulator runs.
+    std::optional<cudart::Program> program;
   };
 
   Kind kind = cuda;
+  /// Whether the entry is a host function in CUDA C++, which launches its own kernels.
+  bool is_launcher = false;
   std::filesystem::path file;
   /// For a library, which is loaded by its path, only their digest.
   std::string contents;
@@ -51,7 +56,7 @@ struct ManifestSource {
 
   /// The same wherever build() gives the same.
   std::string build_key(const Bindings& bindings) const;
-  /// Throws BuildError, or Unavailable if NVRTC is missing.
+  /// Throws BuildError, InputError for a header that is missing, or Unavailable if a compiler is.
   Build build(const Bindings& bindings, Processor processor) const;
   /// Of CUDA C++ and the user's headers, without comments or layout. Empty for compiled code.
   std::string digest_of_text() const;

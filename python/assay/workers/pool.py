@@ -117,8 +117,8 @@ class Workers:
 
 def _ending(code: int, time_limit: float) -> Ran:
     if code == -signal.SIGALRM:
-        return Ran(fault=("timeout", f"it did not end within {time_limit:.2g} s"))
+        return Ran(faults=[("timeout", f"it did not end within {time_limit:.2g} s")])
     if code == -signal.SIGKILL:
         return Ran(obstacle="the system ended its process, as it does when memory runs out")
     how = f"the signal {signal.Signals(-code).name}" if code < 0 else f"the status {code}"
-    return Ran(fault=("crash", f"its process ended with {how}"))
+    return Ran(faults=[("crash", f"its process ended with {how}")])

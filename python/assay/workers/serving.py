@@ -44,7 +44,7 @@ def _work(connection: Connection) -> None:
         job, runs, limit = pickle.loads(connection.recv_bytes())
         with watchdog.watching(limit):
             ran = runner.run(job, runs)
-            is_lost = is_gpu and ran.fault is not None and _has_lost_gpu()
+            is_lost = is_gpu and bool(ran.faults) and _has_lost_gpu()
         sys.stdout.flush()
         connection.send_bytes(pack((ran, is_lost)))
 

@@ -25,6 +25,7 @@ _COMPILERS = (
     "/torch/_inductor/",
     "/torch/_dynamo/convert_frame",
     "/torch/utils/cpp_extension",
+    "/assay/_building.py",
     "<frozen importlib",
 )
 

@@ -57,14 +57,13 @@ void access_parameter(Reader& r, size_t address_at,
   r.expect_operands(2);
   const Operand& address = bracketed(r, address_at);
   const Symbol parameter = r.symbol(address);
-  if (parameter.kind != Symbol::parameter) r.fail_lacking("the address of a parameter");
   const Cell bytes = reach.type.bytes();
   if (address.bits % bytes != 0 || address.bits > kLargestNear ||
       std::cmp_greater(address.bits + bytes * reach.elements, parameter.bytes))
     r.fail_lacking(
         fmt::format("an access that is misaligned or outside the parameter {}", address.text));
   for (Cell offset = address.bits; const Operand& item : r.items(1 - address_at, reach.elements)) {
-    move(item, reach.type, parameter.index + static_cast<Ref>(offset / 8),
+    move(item, reach.type, parameter.word(static_cast<int64_t>(offset / 8)),
          static_cast<int>(offset % 8 * 8));
     offset += bytes;
   }
@@ -74,8 +73,13 @@ bool take_parameter_space(Reader& r) {
   return r.take_one_of({"param", "param::entry", "param::func"}).has_value();
 }
 
+bool names_parameter(Reader& r, size_t address_at) {
+  return r.symbol(bracketed(r, address_at)).kind == Symbol::parameter;
+}
+
 void load(Reader& r) {
-  if (take_parameter_space(r)) {
+  const bool is_of_parameter = take_parameter_space(r);
+  if (is_of_parameter && names_parameter(r, 1)) {
     access_parameter(r, 1, [&](const Operand& item, Type type, Ref row, int shift) {
       r.compute(r.result(item, type), dense<1>([=](Cell a) { return type.extend(a >> shift); }),
                 {row}, Spread::bitwise);
@@ -84,12 +88,19 @@ void load(Reader& r) {
   }
   Load load{take_reach(r, Access::read, Access::atomic_read)};
   expect_operands_and_policy(r, 2);
-  const Ref address = read_address(r, 1, load);
+  if (is_of_parameter) load.space = Space::constant;
+  Ref address = read_address(r, 1, load);
+  // A function may be handed the address of its kernel's parameter, or take that of its own.
+  if (is_of_parameter && !r.scopes().is_kernel()) {
+    address = r.compute(r.temporary(), dense<1>([](Cell a) { return to_generic(a); }), {address});
+    load.space.reset();
+  }
   r.emit(load, r.result_list(load.elements, load.type), {address});
 }
 
 void store(Reader& r) {
-  if (take_parameter_space(r)) {
+  const bool is_of_parameter = take_parameter_space(r);
+  if (is_of_parameter && names_parameter(r, 0)) {
     access_parameter(r, 0, [&](const Operand& item, Type type, Ref row, int shift) {
       if (row < 0) r.fail("a kernel's parameter cannot be written");
       r.compute(row, dense<2>([=](Cell old, Cell a) {
@@ -101,6 +112,7 @@ void store(Reader& r) {
   }
   Store store{take_reach(r, Access::write, Access::atomic)};
   expect_operands_and_policy(r, 2);
+  if (is_of_parameter) store.space = Space::local;
   std::vector<Ref> sources{read_address(r, 0, store)};
   for (const Operand& item : r.items(1, store.elements))
     sources.push_back(r.source(item, store.type));
@@ -195,8 +207,9 @@ Ref read_address(Reader& r, size_t index, Reach& reach) {
   const Operand& operand = bracketed(r, index);
   reach.offset = static_cast<int64_t>(operand.bits);
   if (operand.text.empty()) return r.constant(0);
-  if (const Symbol symbol = r.symbol(operand); symbol.kind == Symbol::memory && !reach.space)
-    reach.space = symbol.space;
+  Symbol symbol = r.symbol(operand);
+  if (symbol.kind == Symbol::parameter) symbol = r.scopes().memory_of(symbol).value_or(symbol);
+  if (symbol.kind == Symbol::memory && !reach.space) reach.space = symbol.space;
   const bool is_near = reach.space && reach.space != Space::global;
   if (r.width_of(operand) == 16) r.fail_lacking("an address of 16 bits");
   return r.source({Operand::name, operand.text}, is_near ? kB32 : kB64);

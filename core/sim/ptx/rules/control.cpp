@@ -43,7 +43,7 @@ Type literal_type(const Reader& r, const Operand& literal, const Operand& callee
 /// Adds the registers that hold an argument or a result.
 void add_rows(const Symbol& symbol, std::vector<Ref>& rows) {
   for (Ref row = 0; row < std::max<int64_t>(ceil_div(symbol.bytes, 8), 1); ++row)
-    rows.push_back(symbol.index + row);
+    rows.push_back(symbol.word(row));
 }
 
 std::vector<Ref> results_of(Reader& r, const Operand& list) {
@@ -79,14 +79,19 @@ void call(Reader& r) {
   const size_t at = r.operand(0).kind == Operand::list ? 1 : 0;
   const std::vector<Ref> results = at == 1 ? results_of(r, r.operand(0)) : std::vector<Ref>{};
   const Operand& callee = r.operand(at);
-  // The two that the driver provides for printf and assert.
-  if (callee.text == "vprintf") {
-    for (const Ref result : results) r.compute(result, identity(), {r.constant(0)});
-  } else if (callee.text == "__assertfail") {
-    r.emit(Trap{"fails an assertion"});
+  // The two that the driver provides, for printf and assert.
+  const bool prints = callee.text == "vprintf";
+  const bool fails = callee.text == "__assertfail";
+  std::vector<Ref> sources;
+  if (!prints && !fails) sources.push_back(r.source(callee, kB64));
+  if (at + 1 < r.operand_count()) add_arguments(r, callee, r.operand(at + 1), sources);
+  if (prints) {
+    if (sources.size() != 2) r.fail("vprintf takes two addresses");
+    r.emit(Print{}, results, sources);
+  } else if (fails) {
+    sources.resize(std::min<size_t>(sources.size(), 1));
+    r.emit(Trap{}, {}, sources);
   } else {
-    std::vector<Ref> sources{r.source(callee, kB64)};
-    if (at + 1 < r.operand_count()) add_arguments(r, callee, r.operand(at + 1), sources);
     r.emit(Call{}, results, sources);
   }
 }
@@ -100,7 +105,7 @@ void end(Reader& r) {
 
 void trap(Reader& r) {
   r.expect_operands(0);
-  r.emit(Trap{"traps"});
+  r.emit(Trap{});
 }
 
 void pause(Reader& r) {
@@ -108,8 +113,10 @@ void pause(Reader& r) {
   r.expect_operands(1);
 }
 
-// No launch here overlaps another.
-void await_earlier_grids(Reader& r) { r.require_one_of({"wait", "launch_dependents"}); }
+// A dependent launch may start early whether or not this one says when.
+void await_earlier_grids(Reader& r) {
+  if (r.require_one_of({"wait", "launch_dependents"}) == 0) r.emit(AwaitEarlierLaunch{});
+}
 
 }  // namespace
 

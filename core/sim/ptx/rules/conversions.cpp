@@ -149,6 +149,8 @@ void convert(Reader& r) {
 }
 
 Space require_space(Reader& r) {
+  // A kernel's parameters lie in constant memory, as they do on a GPU.
+  if (r.take_one_of({"param", "param::entry"})) return Space::constant;
   const std::optional<Space> space = take_space(r);
   r.support(space.has_value());
   return *space;

@@ -1,0 +1,25 @@
+#pragma once
+
+// Pinned, registered and managed memory. While a stream may be using some of it, its pages are
+// protected, so that the host's first access there stops at the instruction that races.
+
+#include "core/cudart/protocol.h"
+
+namespace assay::cudart {
+
+/// New pages that are filled with kUnwrittenWord. Null if there is no room.
+void* map_host_memory(uint64_t bytes);
+/// For memory that the program has made itself.
+void adopt_host_memory(uint64_t address, uint64_t bytes);
+/// For either. Pages that were mapped here stay out of use, so that any later access crashes.
+void release_host_memory(const Region& region);
+
+/// Opens all pages, for the simulator's own reads and writes.
+void lift_watches();
+/// Protects them again, with new watches if there are any.
+void renew_watches(std::optional<std::vector<Watch>> watches);
+
+/// From now on, such an access is reported, and so is the place of a crash.
+void catch_signals();
+
+}  // namespace assay::cudart

@@ -1,0 +1,228 @@
+#pragma once
+
+#include <set>
+
+#include "core/cudart/host_process.h"
+#include "core/cudart/module.h"
+#include "core/cudart/work_log.h"
+#include "core/device/sim/simulated_gpu.h"
+
+namespace assay::cudart {
+
+/// Serves CUDA programs with a simulated GPU. Each runs in a process of its own, so its crashes are
+/// contained, and it cannot write to the simulator's memory. docs/programs.md gives the rules.
+///
+/// A fault is thrown as sim::Fault, unless the GPU goes on after faults. What the stand-in or the
+/// simulator lacks is thrown as Unavailable.
+class Runtime final : public SimulatedGpu::Guest {
+ public:
+  /// The GPU's own, which lasts as long as that does.
+  static Runtime& on(SimulatedGpu& gpu);
+
+  explicit Runtime(SimulatedGpu& gpu);
+
+  /// Runs a whole program to its end, and gives how it ended, unless that was with success.
+  std::optional<std::string> run(const Program& program, const std::vector<std::string>& arguments);
+  /// Calls a function of a library, and gives its result. The library keeps its state between
+  /// calls.
+  uint64_t call(const Program& library, const Invocation& invocation);
+
+  /// A library's caller works on the default stream. This notes that it reads or writes a buffer
+  /// there, before a call or after one.
+  void note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is_after_call);
+  void synchronize();
+  /// Throws the fault, or passes it on if its places have had no such fault before.
+  void report(const sim::Fault& fault, std::string_view context = "");
+
+  int64_t launches() const { return launches_; }
+  bool has_state() const override { return has_statics_ || !allocations_.empty(); }
+  double seconds() const override {
+    return static_cast<double>(most_requests_) / kRequestsPerSecond;
+  }
+
+  /// Called with a line about the launch that is running, and with an empty one when that ends.
+  std::function<void(const std::string&)> on_progress;
+
+ private:
+  /// Ends a request, with this status.
+  struct Refusal : std::exception {
+    explicit Refusal(Status own) : status(own) {}
+    Status status;
+  };
+
+  struct Allocation {
+    Region region;
+    /// It differs from the program's for memory on the host.
+    uint64_t device_address;
+  };
+
+  /// One end of a copy. It has no buffer if it is pageable.
+  struct End {
+    uint64_t address;
+    MemoryKind kind;
+    sim::ShadowBuffer* buffer = nullptr;
+    int64_t offset = 0;
+  };
+
+  struct Kernel {
+    std::shared_ptr<const Module::Kernel> own;
+    int64_t most_dynamic_shared;
+  };
+
+  struct Event {
+    bool has_timing;
+    Clock clock;
+    std::optional<double> milliseconds;
+    /// The graph in whose capture it was last recorded, or 0.
+    Handle graph = 0;
+  };
+
+  struct Graph {
+    struct Node {
+      std::string function;
+      std::string place;
+      Request request;
+    };
+
+    Handle origin;
+    std::vector<Node> nodes;
+  };
+
+  /// The calls that stand for one second of a task's time limit.
+  static constexpr double kRequestsPerSecond = 0x1p16;
+
+  // In runtime.cpp.
+
+  /// Until the library is ready for a call, or the program has ended.
+  AwaitCall serve(HostProcess& host, std::optional<double> time_limit);
+  Answer answer(Question& question);
+  Answer finish_answer(Answer answer);
+  Reply carry_out(Request& request);
+  std::string describe_death(const std::string& name, int status) const;
+  /// "cudaMemcpy at main.cu:12"
+  std::string call() const { return function_ + place_; }
+  [[noreturn]] void refuse(Status status, const sim::Fault& fault);
+  Handle new_handle() { return next_handle_ += 0x10; }
+
+  sim::Architecture handle(const DescribeGpu& request) const;
+  Nothing handle(const Crash& crash);
+  Nothing handle(const Lack& lack) const;
+  static Nothing handle(const AwaitCall& /*request*/) { return {}; }
+
+  // In runtime_memory.cpp.
+
+  uint64_t handle(const CountFreeMemory& request) const;
+  uint64_t handle(const Allocate& request);
+  Region handle(const Free& request);
+  void release(size_t buffer);
+  Region handle(const DescribePointer& request) const;
+  Region handle(const FindVariable& request);
+  Nothing handle(const ResetDevice& request);
+  std::shared_ptr<const Module> module_of(const Image& image);
+  End end_at(uint64_t address) const;
+
+  // In runtime_copies.cpp.
+
+  Nothing handle(const Copy& copy);
+  Nothing handle(const Fill& fill);
+  End checked_end(const Rows& rows, uint64_t width, uint64_t height, bool is_write,
+                  std::optional<bool> should_be_on_device);
+  void note_rows(const std::shared_ptr<const Work>& work, const Clock& after, const End& end,
+                 sim::Access access, const Rows& rows, uint64_t width, uint64_t height);
+  void copy_row(const End& to, const End& from, int64_t bytes);
+  std::vector<sim::Gap> read_row(const End& from, std::span<std::byte> bytes);
+  void report_gaps(const End& from, const std::vector<sim::Gap>& gaps, int64_t bytes);
+  /// Brings the simulator's copy of pinned or managed memory up to date, and then the host's.
+  void fetch(sim::ShadowBuffer& buffer);
+  void write_back(sim::ShadowBuffer& buffer, const sim::Accesses& accesses);
+
+  // In runtime_launches.cpp.
+
+  KernelInfo handle(const FindKernel& request);
+  Nothing handle(const AllowSharedMemory& request);
+  Nothing handle(const LaunchKernel& request);
+  void check_launch(const Kernel& kernel, const LaunchKernel& request);
+  void run_kernel(const Module::Kernel& kernel, const LaunchKernel& request);
+  void excuse_arguments(const LaunchKernel& request);
+
+  // In runtime_streams.cpp.
+
+  void require_stream(Handle stream);
+  Event& event_of(Handle event);
+  std::shared_ptr<const Work> enqueue(Handle stream, Work work, bool is_kernel = false);
+  /// Reports the races of these accesses, which come after the clock, and logs them.
+  void note(const std::shared_ptr<const Work>& work, const Clock& after, sim::ShadowBuffer& buffer,
+            sim::Accesses accesses);
+  void log(const std::shared_ptr<const Work>& work, const sim::ShadowBuffer& buffer,
+           sim::Accesses accesses);
+  void report_races(const Work& work, const Clock& after, const sim::ShadowBuffer& buffer,
+                    const sim::Accesses& accesses);
+  void wait_on_host(const Clock& clock);
+  void note_wait();
+  std::vector<Watch> find_watches() const;
+  Handle handle(const CreateStream& request);
+  Handle handle(const CreateEvent& request);
+  Nothing handle(const Destroy& request);
+  Nothing handle(const RecordEvent& request);
+  Nothing handle(const WaitForEvent& request);
+  Nothing handle(const Synchronize& request);
+  float handle(const MeasureTime& request);
+  Nothing handle(const TakeTurn& request);
+  Nothing handle(const HostAccess& access);
+
+  // In runtime_graphs.cpp.
+
+  /// Gives whether the request has become a node of a graph, and so is not to be carried out now.
+  bool capture(Request& request);
+  Handle handle(const Capture& request);
+  /// Whether all its work comes before the end of the stream on which its capture began.
+  static bool is_joined(Graph& graph);
+  Nothing handle(const LaunchGraph& request);
+
+  SimulatedGpu& gpu_;
+  sim::Machine& machine_;
+  std::map<std::filesystem::path, HostProcess> libraries_;
+
+  // The request that is being carried out.
+  HostProcess* host_ = nullptr;
+  std::string function_;
+  std::string place_;
+  bool is_in_call_ = false;
+  bool has_waited_ = false;
+
+  /// By the ids of their buffers.
+  std::map<size_t, Allocation> allocations_;
+  /// The same for the buffers whose contents the host holds, even if they have been freed.
+  std::map<size_t, Region> on_host_;
+  int64_t bytes_allocated_ = 0;
+  std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<const Module>> modules_;
+  std::map<Handle, Kernel> kernels_;
+
+  StreamOrder order_;
+  WorkLog log_{order_};
+  std::map<Handle, Event> events_;
+  int64_t streams_created_ = 0;
+  /// The latest work of each query that has been told to try again.
+  std::set<int64_t> queried_;
+  bool may_watch_ = false;
+  std::map<Handle, Graph> graphs_;
+  /// By stream, the graph that it is capturing.
+  std::map<Handle, Handle> captures_;
+
+  Handle next_handle_ = 0x1000;
+  bool has_statics_ = false;
+  int64_t launches_ = 0;
+  int64_t most_requests_ = 0;
+  std::string printed_;
+  /// What a GPU would have stopped with. Every call gives it, from the first that waits.
+  Status halt_ = Status::success;
+  bool is_halt_known_ = false;
+  std::string crash_;
+  std::set<std::string> reported_;
+};
+
+/// An id for the kind of a finding and the source lines that its message names. With no lines, the
+/// words of the message stand in.
+std::string id_of_place(const Finding& finding);
+
+}  // namespace assay::cudart

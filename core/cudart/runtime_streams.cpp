@@ -1,0 +1,208 @@
+// Streams and events, and the races between streams, or between a stream and the host.
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/cudart/runtime.h"
+
+namespace assay::cudart {
+namespace {
+
+/// What the simulated time is worth. It only has to pass.
+constexpr double kMillisecondsPerStep = 1e-6;
+
+}  // namespace
+
+void Runtime::require_stream(Handle stream) {
+  if (order_.has(stream)) return;
+  refuse(Status::invalid_handle,
+         {FindingKind::invalid_launch, "{} is given a stream that was destroyed, or never made",
+          call()});
+}
+
+Runtime::Event& Runtime::event_of(Handle event) {
+  if (const auto found = events_.find(event); found != events_.end()) return found->second;
+  refuse(Status::invalid_handle,
+         {FindingKind::invalid_launch,
+          "{} is given a stream or an event that was destroyed, or never made", call()});
+}
+
+std::shared_ptr<const Work> Runtime::enqueue(Handle stream, Work work, bool is_kernel) {
+  work.turn = order_.enqueue(stream, is_kernel);
+  work.description += " on " + order_.name_of(stream);
+  return std::make_shared<const Work>(std::move(work));
+}
+
+void Runtime::note(const std::shared_ptr<const Work>& work, const Clock& after,
+                   sim::ShadowBuffer& buffer, sim::Accesses accesses) {
+  // The two ends of a copy may lie in one buffer.
+  Clock with_own = after;
+  with_own[work->turn.stream] = work->turn.number;
+  report_races(*work, with_own, buffer, accesses);
+  log(work, buffer, std::move(accesses));
+}
+
+void Runtime::log(const std::shared_ptr<const Work>& work, const sim::ShadowBuffer& buffer,
+                  sim::Accesses accesses) {
+  may_watch_ = may_watch_ || on_host_.contains(buffer.id());
+  log_.add(buffer.id(), {work, std::move(accesses)});
+}
+
+void Runtime::report_races(const Work& work, const Clock& after, const sim::ShadowBuffer& buffer,
+                           const sim::Accesses& accesses) {
+  const auto verb = [](const Work& own, sim::Access access) {
+    return own.verb.empty() ? verb_of(access) : own.verb;
+  };
+  for (const auto& [entry, offset, earlier_site, later_site] :
+       log_.find_conflicts(buffer.id(), accesses, after)) {
+    const Work& earlier = *entry->work;
+    std::string_view remark = earlier.remark.empty() ? work.remark : earlier.remark;
+    if (earlier.turn.stream == work.turn.stream)
+      remark = "the later kernel may start early, and has not yet run griddepcontrol.wait";
+    report({FindingKind::race, "{} {} {}{} and {} {} it{}, with nothing to order them{}{}",
+            work.description, verb(work, accesses.access), buffer.describe(offset),
+            machine_.timeline.at(later_site), earlier.description,
+            verb(earlier, entry->accesses.access), machine_.timeline.at(earlier_site),
+            remark.empty() ? "" : "; ", remark});
+  }
+}
+
+void Runtime::note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is_after_call) {
+  if (buffer.size() == 0) return;
+  const Clock after = order_.ahead_of(kLegacyStream);
+  const auto work = enqueue(
+      kLegacyStream,
+      {.description = is_after_call ? "the caller's next work" : "the caller's earlier work",
+       .verb = is_write(access) && is_after_call ? "uses" : "",
+       .remark = "a launcher's other streams must first wait for the caller's, and be joined to it "
+                 "at the end"});
+  note(work, after, buffer, {access, {{0, buffer.size()}}});
+}
+
+void Runtime::wait_on_host(const Clock& clock) {
+  order_.wait_on_host(clock);
+  note_wait();
+}
+
+void Runtime::synchronize() {
+  order_.wait_for_all_on_host();
+  queried_.clear();
+  note_wait();
+}
+
+void Runtime::note_wait() {
+  log_.prune();
+  has_waited_ = true;
+}
+
+std::vector<Watch> Runtime::find_watches() const {
+  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  std::vector<Watch> watches;
+  for (const auto& [buffer, region] : on_host_) {
+    // Registered memory may share its first and last pages with anything, even a stack.
+    const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
+    const uint64_t least = (region.address + unit - 1) / unit * unit;
+    const uint64_t most = (region.address + region.bytes) / unit * unit;
+    for (const WorkLog::Entry* entry : log_.pending(buffer, {})) {
+      const bool is_written = is_write(entry->accesses.access);
+      for (const sim::Extent& extent : entry->accesses.extents) {
+        const Watch own{std::max(region.address + extent.begin, least),
+                        std::min(region.address + extent.end, most), is_written};
+        if (own.begin >= own.end) continue;
+        if (!watches.empty() &&
+            watches.back() == Watch{watches.back().begin, own.begin, is_written}) {
+          watches.back().end = own.end;
+        } else {
+          watches.push_back(own);
+        }
+      }
+    }
+  }
+  return watches;
+}
+
+Nothing Runtime::handle(const HostAccess& access) {
+  const End end = end_at(access.address);
+  const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
+                               {{end.offset, end.offset + 1}}};
+  report_races(
+      {.description = "the host" + place_, .remark = "the host must first wait for that stream"},
+      {}, *end.buffer, accesses);
+  // The host has to get past these.
+  for (auto conflicts = log_.find_conflicts(end.buffer->id(), accesses, {}); !conflicts.empty();
+       conflicts = log_.find_conflicts(end.buffer->id(), accesses, {})) {
+    const std::shared_ptr<const Work> work = conflicts.front().earlier->work;
+    log_.forget(end.buffer->id(), *work);
+  }
+  return {};
+}
+
+Handle Runtime::handle(const CreateStream& request) {
+  const Handle stream = new_handle();
+  order_.create(stream, request.is_blocking,
+                request.is_per_thread
+                    ? "a thread's default stream"
+                    : fmt::format("{}stream {}", request.is_blocking ? "" : "non-blocking ",
+                                  ++streams_created_));
+  return stream;
+}
+
+Handle Runtime::handle(const CreateEvent& request) {
+  return events_.emplace(new_handle(), Event{request.has_timing}).first->first;
+}
+
+Nothing Runtime::handle(const Destroy& request) {
+  if (events_.erase(request.handle) > 0) return {};
+  if (request.handle == kLegacyStream || !order_.has(request.handle))
+    throw Refusal(Status::invalid_handle);
+  order_.destroy(request.handle);
+  return {};
+}
+
+Nothing Runtime::handle(const RecordEvent& request) {
+  require_stream(request.stream);
+  Event& event = event_of(request.event);
+  event = {event.has_timing, order_.wait(request.stream),
+           static_cast<double>(machine_.steps) * kMillisecondsPerStep};
+  return {};
+}
+
+Nothing Runtime::handle(const WaitForEvent& request) {
+  require_stream(request.stream);
+  order_.wait(request.stream, event_of(request.event).clock);
+  return {};
+}
+
+Nothing Runtime::handle(const Synchronize& request) {
+  if (request.handle == Synchronize::kWholeDevice) {
+    synchronize();
+    return {};
+  }
+  const Clock clock =
+      order_.has(request.handle) ? order_.ahead_of(request.handle) : event_of(request.handle).clock;
+  // The first query finds the work unfinished, so a program cannot pass by ignoring the answer.
+  const int64_t pending = order_.latest_pending(clock);
+  if (request.is_query && pending != 0 && queried_.insert(pending).second)
+    throw Refusal(Status::not_ready);
+  wait_on_host(clock);
+  return {};
+}
+
+float Runtime::handle(const MeasureTime& request) {
+  const Event& start = event_of(request.start);
+  const Event& end = event_of(request.end);
+  if (!start.has_timing || !end.has_timing || !start.milliseconds || !end.milliseconds)
+    throw Refusal(Status::invalid_handle);
+  return static_cast<float>(*end.milliseconds - *start.milliseconds);
+}
+
+Nothing Runtime::handle(const TakeTurn& request) {
+  require_stream(request.stream);
+  // A host function is often how a stream tells the host that it is done, by means that cannot be
+  // seen from here. So the host is taken to have waited.
+  wait_on_host(order_.wait(request.stream));
+  return {};
+}
+
+}  // namespace assay::cudart

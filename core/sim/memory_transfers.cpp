@@ -1,0 +1,108 @@
+// Copies into and out of a ShadowBuffer, between launches.
+
+#include <algorithm>
+
+#include "core/base/util/integer.h"
+#include "core/sim/memory.h"
+
+namespace assay::sim {
+
+void ShadowBuffer::require_within(const char* verb, int64_t offset, int64_t bytes) const {
+  if (is_within(offset, bytes)) return;
+  throw Fault(FindingKind::out_of_bounds, "the host {} {} bytes from {}, {}", verb, bytes,
+              describe(offset), describe_bounds());
+}
+
+void ShadowBuffer::align_cells_with(int64_t offsets) {
+  if (offsets != 0) refine(static_cast<int>(std::min<int64_t>(offsets & -offsets, layout_.grain)));
+}
+
+void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> bytes,
+                                   std::span<const Gap> gaps) {
+  require_within("writes", offset, std::ssize(bytes));
+  make_writable();
+  bytes_written_ += std::ssize(bytes);
+  int64_t edges = offset | std::ssize(bytes);
+  for (const Gap& gap : gaps) edges |= gap.begin | gap.end;
+  align_cells_with(edges);
+  if (is_huge()) visit_pages(offset, std::ssize(bytes));
+  std::ranges::copy(bytes, own_data_.data() + offset);
+  std::fill_n(states_.data() + (offset >> shift_), bytes.size() >> shift_, State::defined);
+  for (const auto& [begin, end, undefined] : gaps) {
+    if (undefined) {
+      put_undefined(offset + begin, static_cast<int>(end - begin), undefined);
+    } else {
+      std::fill_n(&states_[(offset + begin) >> shift_], (end - begin) >> shift_, State::unwritten);
+    }
+  }
+}
+
+void ShadowBuffer::fill_from_host(int64_t offset, int64_t bytes,
+                                  std::span<const std::byte> element) {
+  require_within("writes", offset, bytes);
+  if (is_huge() && bytes == size_) {
+    bytes_written_ += bytes;
+    forget();
+    pages_.clear();
+    has_whole_contents_ = false;
+    std::vector<std::byte> tile(kPageBytes);
+    for (size_t i = 0; i < tile.size(); ++i) tile[i] = element[i % element.size()];
+    fill_by_repeating(tile);
+    return;
+  }
+  if (bytes > kHugeBytes) throw Abandoned("it fills too much of {} to keep track of", name());
+  std::vector<std::byte> all(bytes, element.front());
+  for (size_t i = 0; element.size() > 1 && i < all.size(); ++i)
+    all[i] = element[i % element.size()];
+  write_from_host(offset, all);
+}
+
+std::vector<Gap> ShadowBuffer::read_from_host(int64_t offset, std::span<std::byte> bytes) {
+  const int64_t count = std::ssize(bytes);
+  require_within("reads", offset, count);
+  if (!tile_.empty()) visit_pages(offset, count);
+  for (int64_t done = 0; done < count;) {
+    const int64_t from = (offset + done) % period_;
+    const int64_t length = std::min(count - done, period_ - from);
+    std::copy_n(data_ + from, length, &bytes[done]);
+    done += length;
+  }
+  std::vector<Gap> gaps;
+  if (!states_) return gaps;
+  align_cells_with(offset | count);
+  for (int64_t at = 0; at < count; at += layout_.grain) {
+    const int64_t cell = (offset + at) >> shift_;
+    if (states_[cell] == State::defined) continue;
+    if (states_[cell] == State::tainted) {
+      gaps.push_back({at, at + layout_.grain, tainted_.at(cell)});
+    } else if (!gaps.empty() && gaps.back().end == at && !gaps.back().undefined) {
+      gaps.back().end += layout_.grain;
+    } else {
+      gaps.push_back({at, at + layout_.grain});
+    }
+  }
+  return gaps;
+}
+
+void ShadowBuffer::excuse_undefined() {
+  if (!states_ || is_huge()) return;
+  std::fill_n(states_.data(), copy_bytes() >> shift_, State::defined);
+  tainted_.clear();
+}
+
+std::vector<std::pair<int64_t, Taint>> ShadowBuffer::take_taints() {
+  std::vector<std::pair<int64_t, Taint>> taken;
+  std::erase_if(tainted_, [&](const auto& entry) {
+    const auto& [cell, undefined] = entry;
+    if (states_[cell] != State::tainted) return true;
+    // A compiler may store a structure's padding from a register that has had no value.
+    if (undefined.taint.cause == Taint::unwritten_register) return false;
+    states_[cell] = State::defined;
+    taken.emplace_back(cell << shift_, undefined.taint);
+    return true;
+  });
+  std::ranges::sort(taken, {}, &std::pair<int64_t, Taint>::first);
+  return taken;
+}
+
+}  // namespace assay::sim
