@@ -33,11 +33,13 @@ target_link_libraries(assay PRIVATE assay_app assay_options)
 assay_tests(app
   SOURCES buffers_test.cpp campaign_test.cpp command_line_test.cpp compare_test.cpp conforms_test.cpp
           cuda_sources_test.cpp earned_pass_test.cpp findings_test.cpp help_test.cpp main.cpp
-          mutate_test.cpp programs_test.cpp references_test.cpp scheduler_test.cpp speed_test.cpp stored_files_test.cpp
+          mutate_test.cpp programs_test.cpp references_test.cpp sanitize_test.cpp scheduler_test.cpp
+          speed_test.cpp stored_files_test.cpp
           validate_cuda_test.cpp validate_sim_test.cpp validate_test.cpp
   USES assay_app nlohmann_json::nlohmann_json)
 if(ASSAY_TESTS)
-  target_compile_definitions(assay_app_tests PRIVATE ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  target_compile_definitions(assay_app_tests PRIVATE ASSAY_EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
+    ASSAY_TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/tests/programs")
   add_executable(assay_added_kernels_test tests/added_kernels_test.cpp)
   target_compile_options(assay_added_kernels_test PRIVATE -O0)
   target_link_libraries(assay_added_kernels_test

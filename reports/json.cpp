@@ -241,6 +241,7 @@ std::string format_json(const Report& report) {
                  {"undecided", report.tally().undecided},
                  {"elements", report.tally().elements},
                  {"seconds", report.seconds},
+                 {"launches", or_null(report.launches)},
                  {"backends", encode_all(report.backends)},
                  {"findings", encode_findings(report, false)},
                  {"fixed", encode_findings(report, true)},

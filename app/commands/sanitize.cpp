@@ -71,7 +71,7 @@ class Sanitizer {
         report_.notes.push_back(*failure);
       } else if (failure) {
         add({FindingKind::crash, *failure});
-      } else if (runtime_.launches() == 0) {
+      } else if (runtime_.launches() == 0 && report_.count(Standing::fresh) == 0) {
         report_.add_obstacle("the program launched no kernel");
       }
     } catch (const Unavailable& error) {

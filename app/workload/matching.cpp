@@ -65,8 +65,10 @@ Subjects match_subjects(const std::vector<std::string>& words, const Subjects& k
     Subjects found = is_program_file(word) ? load_program(word, matched) : Subjects{};
     if (is_manifest_file(word)) found.push_back(manifest_subject(read_manifest(word)));
     if (found.empty() && is_source_file(word))
-      throw InputError("{} needs a manifest: `assay validate --init OP` writes one to start from",
-                       word);
+      throw InputError(
+          "{0} needs a manifest, which `assay validate --init {0}` drafts; if it has a main, "
+          "`assay sanitize {0}` needs none",
+          word);
     std::ranges::copy_if(known, std::back_inserter(found),
                          [&](const auto& subject) { return matches(word, *subject); });
     if (found.empty()) found.push_back(find_subject(word, known));

@@ -38,6 +38,24 @@ int most_threads_with(int registers, std::optional<int64_t> bound) {
   return static_cast<int>(threads);
 }
 
+bool has_modifier(const ptx::Body& body, std::string_view modifier) {
+  return std::ranges::any_of(body.statements, [&](const ptx::Statement& statement) {
+    if (const auto* inner = std::get_if<ptx::Body>(&statement.what))
+      return has_modifier(*inner, modifier);
+    const auto* instruction = std::get_if<ptx::Instruction>(&statement.what);
+    return instruction != nullptr && std::ranges::count(instruction->modifiers, modifier) > 0;
+  });
+}
+
+/// Whether an instruction has the modifier, in the kernel or in any function that it may call.
+bool may_use(const ptx::Module& module, const ptx::Function& kernel, std::string_view modifier) {
+  return std::ranges::any_of(module.functions, [&](const auto& named) {
+    const ptx::Function& function = named.second;
+    return (&function == &kernel || !function.is_entry) && function.body &&
+           has_modifier(*function.body, modifier);
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<const Module> Module::of(const Image& image, int capability,
@@ -70,6 +88,8 @@ Module::Kernel Module::decode(const ptx::Function& function) const {
   Kernel kernel{short_name(function.name)};
   for (const ptx::Variable& parameter : function.parameters)
     kernel.info.parameter_bytes.push_back(parameter.type ? parameter.bytes() : 0);
+  kernel.triggers_dependents = may_use(syntax_, function, "launch_dependents");
+  kernel.has_system_scope = may_use(syntax_, function, "sys");
   KernelInfo::Resources& resources = kernel.info.resources;
   std::optional<int64_t> bound;
   try {

@@ -21,6 +21,10 @@ class Module {
     /// Null if the simulator cannot run it, which matters only if it is launched.
     std::shared_ptr<const ptx::Kernel> code;
     std::exception_ptr error;
+    /// Whether it lets the next launch start before it has ended.
+    bool triggers_dependents = false;
+    /// Whether it has atomics or fences that hold for the host too.
+    bool has_system_scope = false;
   };
 
   /// Each case of a check starts its program afresh, so the latest modules are remembered. `read`

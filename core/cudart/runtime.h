@@ -149,7 +149,7 @@ class Runtime final : public SimulatedGpu::Guest {
 
   void require_stream(Handle stream);
   Event& event_of(Handle event);
-  std::shared_ptr<const Work> enqueue(Handle stream, Work work, bool is_kernel = false);
+  std::shared_ptr<const Work> enqueue(Handle stream, Work work, bool triggers_dependents = false);
   /// Reports the races of these accesses, which come after the clock, and logs them.
   void note(const std::shared_ptr<const Work>& work, const Clock& after, sim::ShadowBuffer& buffer,
             sim::Accesses accesses);

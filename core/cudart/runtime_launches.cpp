@@ -92,7 +92,9 @@ Nothing Runtime::handle(const LaunchKernel& request) {
   const Clock after_early = order_.ahead_of_early_start(request.stream);
   const auto work =
       enqueue(request.stream,
-              {.description = fmt::format("the kernel {} launched{}", kernel.name, place_)}, true);
+              {.description = fmt::format("the kernel {} launched{}", kernel.name, place_),
+               .has_system_scope = kernel.has_system_scope},
+              kernel.triggers_dependents);
   run_kernel(kernel, request);
   if (on_progress) on_progress("");
   printed_ += machine_.printed;

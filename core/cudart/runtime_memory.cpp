@@ -1,5 +1,7 @@
 // Allocations, and the variables of modules.
 
+#include <cstring>
+
 #include "core/cudart/runtime.h"
 
 namespace assay::cudart {
@@ -32,7 +34,8 @@ uint64_t Runtime::handle(const Allocate& request) {
   const std::string name =
       place_.empty()
           ? fmt::format("the {} bytes from {}", bytes, function_)
-          : fmt::format("the {}{}", is_on_host(kind) ? "host allocation" : "allocation", place_);
+          : fmt::format("the {} from {}", is_on_host(kind) ? "host allocation" : "allocation",
+                        place_.substr(std::strlen(" at ")));
   const auto size = static_cast<int64_t>(bytes);
   const uint64_t address =
       machine_.allocate(sim::BufferLayout::raw(name, size, sim::Space::global));

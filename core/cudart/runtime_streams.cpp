@@ -28,8 +28,8 @@ Runtime::Event& Runtime::event_of(Handle event) {
           "{} is given a stream or an event that was destroyed, or never made", call()});
 }
 
-std::shared_ptr<const Work> Runtime::enqueue(Handle stream, Work work, bool is_kernel) {
-  work.turn = order_.enqueue(stream, is_kernel);
+std::shared_ptr<const Work> Runtime::enqueue(Handle stream, Work work, bool triggers_dependents) {
+  work.turn = order_.enqueue(stream, triggers_dependents);
   work.description += " on " + order_.name_of(stream);
   return std::make_shared<const Work>(std::move(work));
 }
@@ -126,6 +126,13 @@ Nothing Runtime::handle(const HostAccess& access) {
   const End end = end_at(access.address);
   const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
                                {{end.offset, end.offset + 1}}};
+  for (const WorkLog::Conflict& conflict : log_.find_conflicts(end.buffer->id(), accesses, {})) {
+    if (!conflict.earlier->work->has_system_scope) continue;
+    throw Unavailable(
+        "the host{} and {} share {}, and may synchronise at system scope, which the simulator "
+        "cannot check",
+        place_, conflict.earlier->work->description, end.buffer->describe(end.offset));
+  }
   report_races(
       {.description = "the host" + place_, .remark = "the host must first wait for that stream"},
       {}, *end.buffer, accesses);

@@ -32,10 +32,10 @@ Clock StreamOrder::ahead_of_early_start(Handle stream) const {
   return own.before_kernel && std::ranges::none_of(clock, is_newer) ? *own.before_kernel : clock;
 }
 
-Turn StreamOrder::enqueue(Handle stream, bool is_kernel) {
+Turn StreamOrder::enqueue(Handle stream, bool triggers_dependents) {
   const Clock before = wait(stream);
   wait(stream, {{stream, ++issued_}});
-  if (is_kernel) streams_.at(stream).before_kernel = before;
+  if (triggers_dependents) streams_.at(stream).before_kernel = before;
   return {stream, issued_};
 }
 

@@ -34,7 +34,7 @@ class StreamOrder {
   Clock ahead_of(Handle stream) const;
   /// The same for a kernel that may start before the kernel ahead of it has ended.
   Clock ahead_of_early_start(Handle stream) const;
-  Turn enqueue(Handle stream, bool is_kernel = false);
+  Turn enqueue(Handle stream, bool triggers_dependents = false);
   /// Makes later work on the stream wait for a clock, and gives what that work now comes after.
   Clock wait(Handle stream, const Clock& clock = {});
 
@@ -51,7 +51,7 @@ class StreamOrder {
     std::string name;
     bool is_blocking = false;
     Clock clock;
-    /// If its latest work is a kernel: what that came after.
+    /// If its latest work is a kernel that triggers its dependents: what that came after.
     std::optional<Clock> before_kernel;
   };
 

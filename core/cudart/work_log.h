@@ -17,6 +17,8 @@ struct Work {
   std::string_view verb;
   /// A clause for a race with later work, if the reason is not plain.
   std::string_view remark;
+  /// Whether it may synchronise with the host by atomics or fences.
+  bool has_system_scope = false;
 };
 
 /// What the work that the host has not yet waited for does to each buffer. The simulator runs work

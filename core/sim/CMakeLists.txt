@@ -8,10 +8,11 @@ assay_part(sim
           ptx/control_flow.cpp ptx/decode.cpp ptx/flags.cpp ptx/formula.cpp ptx/fusion.cpp
           ptx/grid.cpp ptx/launch.cpp ptx/printing.cpp ptx/reader.cpp ptx/rounding.cpp
           ptx/shared_layout.cpp ptx/symbols.cpp ptx/warp.cpp ptx/warp_accesses.cpp
-          ptx/warp_matrices.cpp ptx/warp_meetings.cpp ptx/warp_printing.cpp ptx/warp_registers.cpp
+          ptx/warp_matrices.cpp ptx/warp_mbarriers.cpp ptx/warp_meetings.cpp ptx/warp_printing.cpp
+          ptx/warp_registers.cpp
           ptx/rules/accesses.cpp ptx/rules/bits.cpp ptx/rules/comparisons.cpp ptx/rules/control.cpp
           ptx/rules/conversions.cpp ptx/rules/floats.cpp ptx/rules/integers.cpp
-          ptx/rules/matrices.cpp ptx/rules/reals.cpp ptx/rules/threads.cpp
+          ptx/rules/matrices.cpp ptx/rules/mbarriers.cpp ptx/rules/reals.cpp ptx/rules/threads.cpp
   USES assay_kernel assay_ptx)
 assay_tests(sim
   SOURCES findings_test.cpp instruction_forms.cpp instructions_test.cpp ptx_findings_test.cpp

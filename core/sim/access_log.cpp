@@ -54,13 +54,18 @@ void AccessLog::mark_unordered(Access access, Lists& lists, const Actor& actor) 
   const BlockOrder& order = *actor.order;
   for (const int kind : EachBit{conflicting_kinds(access) % (1U << kAccessKinds)}) {
     const bool are_atomic = is_atomic(access) && is_atomic(static_cast<Access>(kind));
+    // The atomics on one place happen in one order. So the thread that has drawn the last ticket
+    // may reset the counter with a plain store.
+    bool follows_ticket = false;
     filter(lists[kind], [&](Entry& entry) {
       if (entry.epoch < floor) return false;
-      entry.unordered = are_atomic && order.timeline().block_of(entry.epoch) == order.block()
-                            ? 0
-                            : order.unordered(entry.epoch, entry.lanes, actor.thread);
+      entry.unordered =
+          follows_ticket || (are_atomic && order.timeline().block_of(entry.epoch) == order.block())
+              ? 0
+              : order.unordered(entry.epoch, entry.lanes, actor.thread);
       if (kind == static_cast<int>(Access::read) && has_shared_in(entry, actor))
         entry.unordered = 0;
+      if (access == Access::write && entry.observes && entry.unordered == 0) follows_ticket = true;
       return true;
     });
   }
@@ -140,7 +145,7 @@ void AccessLog::add(uint32_t& list, const Actor& actor, const std::optional<Valu
     unused_.push_back(entries_.size());
     entries_.emplace_back();
   }
-  entries_[unused_.back()] = {actor.epoch, own, actor.site, list, value, meetings};
+  entries_[unused_.back()] = {actor.epoch, own, actor.site, list, value, meetings, actor.observes};
   list = unused_.back();
   unused_.pop_back();
 }

@@ -59,6 +59,8 @@ class AccessLog {
     std::optional<Value> value;
     /// As BlockOrder::meetings_of() had it.
     uint32_t meetings = 0;
+    /// As its Actor had it.
+    bool observes = false;
     /// Whether no write has given the place a new value since, apart from those that race.
     bool is_current = true;
     /// Its lanes that race with the access that is being recorded.

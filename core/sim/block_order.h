@@ -22,6 +22,8 @@ struct Actor {
   Epoch launch_start;
   /// Whether its block has yet to wait for the launch before, which this one may overlap.
   bool is_early;
+  /// For an atomic: whether the thread learns from it which atomics came before, as from a ticket.
+  bool observes = false;
 
   int lane() const { return static_cast<int>(static_cast<unsigned>(thread) % kWarpSize); }
 };
@@ -69,8 +71,11 @@ class BlockOrder {
   /// A barrier among fewer threads: each warp adds to what has `gathered`, and then takes it.
   void arrive(int warp, Lanes lanes, View& gathered);
   void depart(int warp, Lanes lanes, const View& gathered);
+  /// Orders a thread after what has gathered, without adding to that.
+  void take(int thread, const View& gathered) { merge(own_view(thread), gathered); }
 
   void fence(int warp, Lanes lanes, Scope scope);
+  bool has_fenced(int thread) const { return view_of(thread).fenced != 0; }
   /// For an atomic write. One that does not read first replaces what the place held.
   void release(int thread, uint64_t address, Scope scope, bool is_update);
   /// For an atomic read. It needs no fence after it: see docs/simulator.md.

@@ -183,7 +183,7 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, c
     return true;
   }
   const std::optional<RaceDetector::Reads> plain = races_.reads_by(actor);
-  if (!plain || !is_ordinary_) return false;
+  if (!plain || !is_ordinary_ || log_) return false;
   const RaceDetector::Reads reads = *plain;
   const Actor reader = actor;
   const State* states = states_.data();

@@ -9,5 +9,5 @@ torch.set_num_threads(1)
 def own_folder(tmp_path, monkeypatch):
     """Each test starts with no saved failure and no history."""
     monkeypatch.chdir(tmp_path)
-    for name in ("ASSAY_OUT", "ASSAY_DB", "ASSAY_COMMIT", "ASSAY_MACHINE"):
+    for name in ("ASSAY_OUT", "ASSAY_DB", "ASSAY_COMMIT", "ASSAY_MACHINE", "ASSAY_KNOWN"):
         monkeypatch.delenv(name, raising=False)

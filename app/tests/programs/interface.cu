@@ -42,10 +42,12 @@ __global__ void apply(int* out, int (*function)(int)) { out[0] = function(21); }
 __device__ __noinline__ int pick(const Weights* weights, int i) { return weights->table[i]; }
 __global__ void weigh(int* out, const __grid_constant__ Weights first, Weights second, int2 pair) {
   const int i = threadIdx.x;
-  out[i] = pick(&first, i) + second.table[4 - i] * (int)second.scale + (int)first.offset.z + pair.y + first.tag;
+  out[i] = pick(&first, i) + second.table[4 - i] * (int)second.scale + (int)first.offset.z +
+           pair.y + first.tag;
 }
 __global__ void print(const char* text) {
-  printf("%d|%5u|%-4x|%lld|%c|%.2f|%e|%s|%6.2s|%%\n", -1, 2u, 255, 1LL << 40, 'z', 0.125f, 1e10, "lit", text);
+  printf("%d|%5u|%-4x|%lld|%c|%.2f|%e|%s|%6.2s|%%\n", -1, 2u, 255, 1LL << 40, 'z', 0.125f, 1e10,
+         "lit", text);
 }
 __global__ void stray(int* out) { out[0] = 1; }
 
@@ -60,8 +62,8 @@ void show_ints(const char* what, const int* on_device, int count) {
 void show_pointer(const char* what, const void* pointer) {
   cudaPointerAttributes own;
   cudaPointerGetAttributes(&own, pointer);
-  printf("%s: type %d, device %d, %d %d\n", what, own.type, own.device, own.devicePointer == pointer,
-         own.hostPointer == pointer);
+  printf("%s: type %d, device %d, %d %d\n", what, own.type, own.device,
+         own.devicePointer == pointer, own.hostPointer == pointer);
 }
 
 void device() {
@@ -72,9 +74,9 @@ void device() {
          own.maxThreadsPerMultiProcessor, own.maxBlocksPerMultiProcessor, own.sharedMemPerBlock,
          own.sharedMemPerBlockOptin, own.sharedMemPerMultiprocessor, own.reservedSharedMemPerBlock,
          own.regsPerMultiprocessor);
-  printf("grid %d %d, warp %d, abilities %d %d %d %d %d %d\n", own.maxGridSize[0], own.maxGridSize[2],
-         own.warpSize, own.managedMemory, own.cooperativeLaunch, own.memoryPoolsSupported,
-         own.clusterLaunch, own.unifiedAddressing, own.canMapHostMemory);
+  printf("grid %d %d, warp %d, abilities %d %d %d %d %d %d\n", own.maxGridSize[0],
+         own.maxGridSize[2], own.warpSize, own.managedMemory, own.cooperativeLaunch,
+         own.memoryPoolsSupported, own.clusterLaunch, own.unifiedAddressing, own.canMapHostMemory);
   SHOW(cudaSetDevice(99));
   int value = 0;
   SHOW(cudaDeviceGetAttribute(&value, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0));
@@ -194,7 +196,8 @@ void launches(int* out) {
         printf("%d ", blocks);
       }
     }
-    if (pass == 0) SHOW(cudaFuncSetAttribute(tiled, cudaFuncAttributeMaxDynamicSharedMemorySize, 223 * 1024));
+    if (pass == 0)
+      SHOW(cudaFuncSetAttribute(tiled, cudaFuncAttributeMaxDynamicSharedMemorySize, 223 * 1024));
   }
   SHOW(cudaFuncSetAttribute(tiled, cudaFuncAttributeMaxDynamicSharedMemorySize, 223 * 1024 + 1));
   SHOW(cudaLaunchKernel((void*)tiled, 1, 1, arguments, 223 * 1024));

@@ -15,6 +15,7 @@ void Block::start(int64_t index) {
   shared_.order.begin(index, grid_.starts_early);
   shared_.memory.forget_shared();
   shared_.copies.clear();
+  shared_.mbarriers.clear();
   shared_.position = grid_.launch.grid.position(index);
   for (Warp& warp : warps_) warp.start();
   live_ = sim::kAllLanes >> (sim::kMostWarps - warps_.size());

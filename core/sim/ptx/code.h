@@ -144,6 +144,20 @@ struct AwaitCopies {
   std::optional<int64_t> pending;
 };
 
+/// Sources: its address, and the threads that it counts, the bytes that it expects, or a parity.
+struct UseMbarrier {
+  enum Kind : uint8_t { init, arrive, test };
+  Kind kind;
+  Reach barrier;
+};
+
+/// Sources: the three addresses, and the number of bytes.
+struct StartBulkCopy {
+  Reach barrier;
+  Reach to;
+  Reach from;
+};
+
 /// If it has a source, that picks the target.
 struct Branch {
   /// Labels while a function is built, and then indices of ops.
@@ -169,9 +183,10 @@ struct Mark {
   std::optional<int> label;
 };
 
-using Operation = std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, Barrier,
-                               Collective, MultiplyMatrices, DistributeRows, StartCopy, AwaitCopies,
-                               Branch, Call, Return, Exit, Trap, Print, AwaitEarlierLaunch, Mark>;
+using Operation =
+    std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, Barrier, Collective,
+                 MultiplyMatrices, DistributeRows, StartCopy, AwaitCopies, UseMbarrier,
+                 StartBulkCopy, Branch, Call, Return, Exit, Trap, Print, AwaitEarlierLaunch, Mark>;
 
 struct Op {
   Operation operation;

@@ -14,7 +14,9 @@ int grain_of(const Code& code, Space space) {
     for (const Op& op : routine.ops) {
       if (const Reach* reach = reach_of(op); reach && reach->space.value_or(space) == space)
         grain = std::min(grain, reach->type.bytes());
-      if (std::holds_alternative<StartCopy>(op.operation)) grain = std::min(grain, 4);
+      if (std::holds_alternative<StartCopy>(op.operation) ||
+          std::holds_alternative<StartBulkCopy>(op.operation))
+        grain = std::min(grain, 4);
     }
   }
   return grain;

@@ -103,12 +103,13 @@ const Rules& memory_rules();
 const Rules& control_rules();
 const Rules& thread_rules();
 const Rules& matrix_rules();
+const Rules& mbarrier_rules();
 
 /// In the order tried. The first is only for an instruction with a floating-point type.
 inline auto all_rules() {
-  return std::array{&float_rules(),      &integer_rules(),    &bit_rules(),
-                    &comparison_rules(), &conversion_rules(), &memory_rules(),
-                    &control_rules(),    &thread_rules(),     &matrix_rules()};
+  return std::array{&float_rules(),      &integer_rules(), &bit_rules(),     &comparison_rules(),
+                    &conversion_rules(), &memory_rules(),  &control_rules(), &thread_rules(),
+                    &matrix_rules(),     &mbarrier_rules()};
 }
 
 /// Unset for a generic address.
@@ -117,6 +118,9 @@ std::optional<Space> take_space(Reader& reader);
 Ref read_address(Reader& r, size_t index, Reach& reach);
 /// For `.and`, `.add`, `.min` and the like on integers, as atomics and `redux` have them.
 std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type);
+
+/// The rule for what follows `cp.async.bulk`.
+void copy_in_bulk(Reader& r);
 
 /// Whether it is %tid or the like, which has four components.
 bool is_special_vector(std::string_view name);

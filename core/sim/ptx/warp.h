@@ -5,6 +5,7 @@
 #include "core/sim/async_copies.h"
 #include "core/sim/ptx/block_memory.h"
 #include "core/sim/ptx/collectives.h"
+#include "core/sim/ptx/mbarrier.h"
 #include "core/sim/tensor_cores.h"
 
 namespace assay::ptx {
@@ -42,6 +43,7 @@ struct BlockState {
   Dim3 position;
   std::optional<Awaited> awaited;
   sim::AsyncCopies copies;
+  std::map<std::pair<const ShadowBuffer*, int64_t>, Mbarrier> mbarriers;
 };
 
 /// A warp whose threads have all come to a barrier, or ended.
@@ -161,6 +163,16 @@ class Warp {
   bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);
   bool step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes);
   bool step(const AwaitCopies& wait, const Op& op, Group& group, Lanes lanes);
+
+  // Mbarriers, in warp_mbarriers.cpp.
+
+  /// The place that one of the op's sources points to. Throws Fault.
+  sim::AsyncCopies::End aligned_end(const Reach& reach, const Group& group, size_t index, int lane,
+                                    int alignment);
+  Mbarrier& mbarrier_at(const Reach& reach, const Group& group, int lane);
+  bool test(Mbarrier& barrier, const Group& group, int lane);
+  bool step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes);
+  bool step(const StartBulkCopy& copy, const Op& op, Group& group, Lanes lanes);
 
   // What the driver provides, in warp_printing.cpp.
 

@@ -240,7 +240,9 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
   for_each_element(atomic, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
     require_atomic_space(atomic, at);
-    at.buffer.touch(atomic.access, at.offset, bytes, at.actor);
+    Actor actor = at.actor;
+    actor.observes = atomic.is_poll || (atomic.acquires && block_.order.has_fenced(actor.thread));
+    at.buffer.touch(atomic.access, at.offset, bytes, actor);
     const Cell old = at.buffer.get(at.kept_at, bytes);
     const Undefined old_doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor);
     const size_t given = 1 + at.index;

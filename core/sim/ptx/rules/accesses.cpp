@@ -179,6 +179,12 @@ void update_atomically(Reader& r) {
 }
 
 void fence(Reader& r) {
+  // No bulk copy is simulated over shared memory that is in use, so this has nothing to order.
+  if (r.take("proxy")) {
+    r.support(r.take("async") && r.take("shared::cta"));
+    r.expect_operands(0);
+    return;
+  }
   const bool only_acquires = r.take_one_of({"acquire", "sc", "acq_rel", "release"}) == 0;
   const std::optional<Scope> scope = take_scope(r);
   r.support(scope.has_value());

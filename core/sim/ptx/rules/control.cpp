@@ -113,7 +113,7 @@ void pause(Reader& r) {
   r.expect_operands(1);
 }
 
-// A dependent launch may start early whether or not this one says when.
+// The runtime takes a dependent launch to start with this one, wherever this one triggers it.
 void await_earlier_grids(Reader& r) {
   if (r.require_one_of({"wait", "launch_dependents"}) == 0) r.emit(AwaitEarlierLaunch{});
 }

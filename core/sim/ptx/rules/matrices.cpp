@@ -81,8 +81,10 @@ void start_copy(Reader& r) {
 }
 
 void copy_asynchronously(Reader& r) {
-  r.support(r.take("async") && !r.names("bulk"));
-  if (r.take("wait_group")) {
+  r.support(r.take("async"));
+  if (r.take("bulk")) {
+    copy_in_bulk(r);
+  } else if (r.take("wait_group")) {
     r.expect_operands(1);
     r.emit(AwaitCopies{literal_operand(r, 0)});
   } else if (const auto which = r.take_one_of({"commit_group", "wait_all"})) {

@@ -1,0 +1,240 @@
+// Short uses of the runtime, right and wrong. The program's argument names the one to run.
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+
+constexpr int kCount = 64;
+constexpr size_t kBytes = kCount * sizeof(int);
+
+__global__ void fill(int* out, int value) { out[threadIdx.x] = value; }                // FILL
+__global__ void copy(int* out, const int* in) { out[threadIdx.x] = in[threadIdx.x]; }  // COPY
+__global__ void stage(int* out) {
+  extern __shared__ int tile[];
+  tile[threadIdx.x] = 1;  // STAGE
+  __syncthreads();
+  out[threadIdx.x] = tile[0];
+}
+
+__device__ unsigned tickets;
+__global__ void last_block(int* parts) {
+  parts[blockIdx.x] = 1;
+  __threadfence();
+  if (atomicAdd(&tickets, 1) != gridDim.x - 1) return;
+  parts[gridDim.x] = parts[0] + parts[1];
+  tickets = 0;
+}
+__global__ void blind_reset() {
+  __threadfence();
+  atomicAdd(&tickets, 1);
+  if (blockIdx.x == gridDim.x - 1) tickets = 0;  // RESET
+}
+
+__global__ void count_with_host(int* count) { atomicAdd_system(count, 1); }
+__global__ void producer(int* out) {
+  asm volatile("griddepcontrol.launch_dependents;");
+  out[threadIdx.x] = 1;  // PRODUCE
+}
+__global__ void consumer(int* out, const int* in, bool waits) {
+  if (waits) asm volatile("griddepcontrol.wait;" ::: "memory");
+  out[threadIdx.x] = in[threadIdx.x];  // CONSUME
+}
+
+enum class Wait { first, last, never_in_second_warp };
+__global__ void bulk(int* out, const int* in, Wait wait) {
+  __shared__ alignas(16) int tile[kCount];
+  __shared__ unsigned long long barrier;
+  const unsigned to = __cvta_generic_to_shared(tile), at = __cvta_generic_to_shared(&barrier);
+  if (threadIdx.x == 0) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(at));
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 256;" ::"r"(at));
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, "
+        "[%2];" ::"r"(to),
+        "l"(in), "r"(at)
+        : "memory");
+  }
+  __syncthreads();
+  if (wait == Wait::last && threadIdx.x >= 32) out[threadIdx.x] = tile[threadIdx.x];  // EARLY
+  for (int is_done = wait == Wait::never_in_second_warp && threadIdx.x >= 32; !is_done;)
+    asm volatile(
+        "{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.b32 %0, 1, 0, p;}"
+        : "=r"(is_done)
+        : "r"(at)
+        : "memory");
+  if (wait != Wait::last || threadIdx.x < 32) out[threadIdx.x] = tile[threadIdx.x];
+}
+
+struct Affine {
+  char tag;
+  double scale;
+  int3 steps;
+  short table[4];
+};
+__constant__ int offsets[2];
+__global__ void take_signatures(int* out, const __grid_constant__ Affine a, Affine b, float4 v) {
+  const int t = threadIdx.x;
+  out[t] = a.table[t] * static_cast<int>(a.scale) + b.table[3 - t] + a.steps.z +
+           static_cast<int>(v.w) + offsets[t % 2];
+  if (t == 0) printf("%c %5.2f %lld %s\n", a.tag, b.scale, 1LL << 40, "text");
+}
+
+int *a, *b;
+cudaStream_t one, two;
+
+void require(bool holds) {
+  if (!holds) exit(7);
+}
+int* pinned() {
+  int* host = nullptr;
+  cudaMallocHost(&host, kBytes);
+  for (int i = 0; i < kCount; ++i) host[i] = i;
+  return host;
+}
+int read_back(const int* from, int index) {
+  int values[kCount];
+  cudaMemcpy(values, from, kBytes, cudaMemcpyDeviceToHost);
+  return values[index];
+}
+void launch_dependent(bool waits) {
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, kCount, 0, one, &early, 1};
+  producer<<<1, kCount, 0, one>>>(a);
+  cudaLaunchKernelEx(&config, consumer, b, a, waits);
+}
+void copy_in_bulk(Wait wait) {
+  fill<<<1, kCount>>>(a, 5);
+  bulk<<<1, kCount>>>(b, a, wait);
+  require(read_back(b, 40) == 5 || wait != Wait::first);
+}
+
+const std::map<std::string, void (*)()> scenes{
+    {"two_streams",
+     [] {
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       copy<<<1, kCount, 0, two>>>(b, a);
+     }},
+    {"event",
+     [] {
+       cudaEvent_t event;
+       cudaEventCreate(&event);
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaEventRecord(event, one);
+       cudaStreamWaitEvent(two, event);
+       copy<<<1, kCount, 0, two>>>(b, a);
+     }},
+    {"event_too_soon",
+     [] {
+       cudaEvent_t event;
+       cudaEventCreate(&event);
+       cudaEventRecord(event, one);
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaStreamWaitEvent(two, event);
+       copy<<<1, kCount, 0, two>>>(b, a);
+     }},
+    {"halves",
+     [] {
+       fill<<<1, kCount / 2, 0, one>>>(a, 1);
+       fill<<<1, kCount / 2, 0, two>>>(a + kCount / 2, 2);
+       require(read_back(a, 32) == 2);
+     }},
+    {"default_stream",
+     [] {
+       fill<<<1, kCount>>>(a, 1);
+       copy<<<1, kCount, 0, two>>>(b, a);
+     }},
+    {"non_blocking",
+     [] {
+       cudaStreamCreateWithFlags(&two, cudaStreamNonBlocking);
+       fill<<<1, kCount>>>(a, 1);
+       copy<<<1, kCount, 0, two>>>(b, a);
+     }},
+    {"host_reads_early",
+     [] {
+       int* host = pinned();
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaMemcpyAsync(host, a, kBytes, cudaMemcpyDeviceToHost, one);
+       require(host[3] >= 0);  // HOST_READ
+     }},
+    {"host_waits",
+     [] {
+       int* host = pinned();
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaMemcpyAsync(host, a, kBytes, cudaMemcpyDeviceToHost, one);
+       cudaStreamSynchronize(one);
+       require(host[3] == 1);
+     }},
+    {"host_refills_early",
+     [] {
+       int* host = pinned();
+       cudaMemcpyAsync(a, host, kBytes, cudaMemcpyHostToDevice, one);
+       host[5] = 0;  // HOST_WRITE
+       copy<<<1, kCount, 0, one>>>(b, a);
+     }},
+    {"system_scope",
+     [] {
+       int* host = pinned();
+       count_with_host<<<1, 1>>>(host);
+       __sync_fetch_and_add(host, 1);
+     }},
+    {"dependent_waits", [] { launch_dependent(true); }},
+    {"dependent_hurries", [] { launch_dependent(false); }},
+    {"after_free",
+     [] {
+       cudaFree(a);  // FREE
+       fill<<<1, kCount>>>(a, 1);
+     }},
+    {"long_copy",
+     [] {
+       fill<<<1, kCount>>>(a, 1);
+       cudaMemcpy(b + 1, a, kBytes, cudaMemcpyDeviceToDevice);  // LONG
+     }},
+    {"little_shared", [] { stage<<<1, kCount, kCount>>>(a); }},
+    {"much_shared", [] { stage<<<1, kCount, 65536>>>(a); }},  // MUCH
+    {"allowed_shared",
+     [] {
+       cudaFuncSetAttribute(stage, cudaFuncAttributeMaxDynamicSharedMemorySize, 200000);
+       stage<<<1, kCount, 200000>>>(a);
+     }},
+    {"wide_block", [] { fill<<<1, 2048>>>(a, 1); }},  // WIDE
+    {"last_block", [] { last_block<<<4, 1>>>(a); }},
+    {"blind_reset", [] { blind_reset<<<4, 1>>>(); }},
+    {"bulk", [] { copy_in_bulk(Wait::first); }},
+    {"bulk_read_early", [] { copy_in_bulk(Wait::last); }},
+    {"bulk_part_waits", [] { copy_in_bulk(Wait::never_in_second_warp); }},
+    {"signatures",
+     [] {
+       const int own[2] = {1000, 2000};
+       const Affine affine{'q', 2.0, {0, 0, 100}, {1, 2, 3, 4}};
+       cudaMemcpyToSymbol(offsets, own, sizeof own);
+       cudaMemset(a, 0, kBytes);
+       take_signatures<<<1, 4>>>(a, affine, affine, {0, 0, 0, 10});
+       require(read_back(a, 1) == 2 * 2 + 3 + 100 + 10 + 2000);
+     }},
+    {"same_place_twice",
+     [] {
+       for (int i = 0; i < 2; ++i) fill<<<1, kCount + 1>>>(a, 1);
+     }},
+    {"lacking_call",
+     [] {
+       cudaIpcMemHandle_t handle;
+       cudaIpcGetMemHandle(&handle, a);
+     }},
+    {"fails",
+     [] {
+       fill<<<1, kCount>>>(a, 1);
+       require(false);
+     }},
+    {"no_launch", [] {}},
+};
+
+int main(int, char** words) {
+  cudaMalloc(&a, kBytes);
+  cudaMalloc(&b, kBytes);
+  cudaStreamCreate(&one);
+  cudaStreamCreate(&two);
+  scenes.at(words[1])();
+  cudaDeviceSynchronize();
+}

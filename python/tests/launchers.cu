@@ -1,0 +1,39 @@
+// Launchers that double a vector, rightly and wrongly.
+
+#include <stdexcept>
+
+__global__ void twice(float* out, const float* in, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = 2 * in[i];
+}
+
+__global__ void twice_with_faults(float* out, const float* in, int n) {
+  __shared__ float tile[32];
+  const int i = blockIdx.x * 32 + threadIdx.x;
+  tile[threadIdx.x] = in[i];
+  if (i < n) out[i] = tile[threadIdx.x] + tile[threadIdx.x ^ 1];
+}
+
+int blocks_for(int n) { return (n + 31) / 32; }
+
+extern "C" void right(float* out, const float* in, int n) {
+  twice<<<blocks_for(n), 32>>>(out, in, n);
+}
+
+extern "C" void short_grid(float* out, const float* in, int n) {
+  twice<<<min(blocks_for(n), 2), 32>>>(out, in, n);
+}
+
+extern "C" void unjoined(float* out, const float* in, int n) {
+  cudaStream_t side;
+  cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+  cudaDeviceSynchronize();
+  twice<<<blocks_for(n), 32, 0, side>>>(out, in, n);
+  cudaStreamDestroy(side);
+}
+
+extern "C" void two_faults(float* out, const float* in, int n) {
+  twice_with_faults<<<blocks_for(n), 32>>>(out, in, n);
+}
+
+extern "C" void throws(float*, const float*, int) { throw std::runtime_error("no such size"); }
