@@ -38,10 +38,11 @@ class HostCode : public WithManifest {
   /// Builds the program @p as a user would.
   void build(const std::filesystem::path& source, const std::string& options) const {
     const std::filesystem::path root = Nvcc::get().root();
-    ASSERT_EQ(std::system(fmt::format("{} {} {} -o {}", shell_quote(root / "bin" / "nvcc"), options,
-                                      shell_quote(source), shell_quote(folder / "p"))
-                              .c_str()),
-              0);
+    ASSERT_EQ(
+        std::system(fmt::format("{} {} {} -o {}", shell_quote((root / "bin/nvcc").string()),
+                                options, shell_quote(source.string()), shell_quote(folder / "p"))
+                        .c_str()),
+        0);
   }
   std::vector<std::string> kinds() const {
     std::vector<std::string> all;
@@ -165,7 +166,7 @@ TEST_F(HostCode, AProgramThatIsBuiltAlreadyNeedsTheSharedRuntimeAndPtx) {
 }
 
 TEST_F(HostCode, SeveralFilesAreLinkedAndAChangedHeaderIsBuiltAgain) {
-  create_directory(folder / "include");
+  std::filesystem::create_directory(folder / "include");
   write_file(folder / "a.cu",
              "#include <size.h>\n__device__ int place();\n"
              "__global__ void k(int* x) { x[place()] = 1; }\n"

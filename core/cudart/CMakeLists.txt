@@ -14,7 +14,7 @@ assay_part(cudart
 list(JOIN replaced_libraries " " replaced_names)
 target_compile_definitions(assay_cudart PRIVATE ASSAY_REPLACED_LIBRARIES="${replaced_names}")
 add_dependencies(assay_cudart assay_stand_in)
-assay_tests(cudart SOURCES cudart_test.cpp)
+assay_tests(cudart SOURCES cudart_test.cpp USES assay_cudart)
 
 # The stand-in goes into other people's programs. So it shows them nothing but NVIDIA's interface,
 # and needs no library but the C one.

@@ -26,6 +26,7 @@ struct SortedOptions {
   /// Those that say what device code is made, which a link for a GPU needs too.
   Words device;
   bool names_architecture = false;
+  bool is_relocatable = false;
 
   explicit SortedOptions(const Words& options) {
     for (auto at = options.begin(); at != options.end(); ++at) {
@@ -54,6 +55,7 @@ struct SortedOptions {
       if (!is_for_linker && !is_library) add_to(compile);
       if (names_gpu || is_relocation) add_to(device);
       names_architecture = names_architecture || names_gpu;
+      if (is_relocation) is_relocatable = words.back().ends_with("true");
     }
   }
 };
@@ -71,6 +73,28 @@ fs::path built_by(const Step& step) {
   } catch (const NvccFailure& failure) {
     fail_build(failure.what());
   }
+}
+
+/// The simulator links no device code, so CUDA files that may share theirs are compiled as one. If
+/// their names clash they stay apart, and only a use of another file's code is undecided.
+void join_cuda_files(std::vector<NvccSource>& sources) {
+  std::vector<NvccSource> joined{sources.front()};
+  const auto is_cuda = [](const NvccSource& source) { return source.file.extension() == ".cu"; };
+  for (const NvccSource& source : std::span(sources).subspan(1)) {
+    const auto first = std::ranges::find_if(joined, is_cuda);
+    if (is_cuda(source) && first != joined.end()) {
+      first->epilogue.insert(0, fmt::format("#include \"{}\"\n", absolute(source.file).string()));
+    } else {
+      joined.push_back(source);
+    }
+  }
+  if (joined.size() == sources.size()) return;
+  try {
+    Nvcc::get().compile(*std::ranges::find_if(joined, is_cuda), "-c");
+  } catch (const NvccFailure&) {
+    return;
+  }
+  sources = std::move(joined);
 }
 
 }  // namespace
@@ -91,7 +115,7 @@ std::string Build::entry_pointer_to(const std::string& function, const std::stri
                      kEntryPointer, function);
 }
 
-Build::Build(Sources sources) : sources_(std::move(sources)), objects_(sources_.files.size()) {
+Build::Build(Sources sources) : sources_(std::move(sources)) {
   for (const fs::path& file : sources_.files) {
     constexpr int kLimitMib = 64;
     read_text(file, kLimitMib);
@@ -105,12 +129,15 @@ Build::Build(Sources sources) : sources_(std::move(sources)), objects_(sources_.
   link_options_ = std::move(options.link);
   device_options_ = std::move(options.device);
 
+  std::vector<NvccSource> units;
+  for (const fs::path& file : sources_.files)
+    units.push_back({file, units.empty() ? sources_.epilogue : "", options.compile});
+  if (options.is_relocatable) join_cuda_files(units);
   const Nvcc& nvcc = Nvcc::get();
-  parallel_ranges(std::ssize(objects_), 1, [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i) {
-      const NvccSource source{sources_.files[i], i == 0 ? sources_.epilogue : "", options.compile};
-      objects_[i] = built_by([&] { return nvcc.compile(source, "-c"); });
-    }
+  objects_.resize(units.size());
+  parallel_ranges(std::ssize(units), 1, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i)
+      objects_[i] = built_by([&] { return nvcc.compile(units[i], "-c"); });
   });
   std::set<std::string> defined;
   for (const fs::path& file : objects_) {

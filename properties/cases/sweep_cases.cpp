@@ -1,6 +1,8 @@
 // Random data seldom shows that one element of a long row is skipped, if only the largest counts or
 // if a half's rounding outweighs one term. So these cases move spikes along the row.
 
+#include <bit>
+
 #include "core/base/util/integer.h"
 #include "core/tensor/composite.h"
 #include "properties/cases/placement.h"
@@ -51,6 +53,18 @@ Reductions reductions_of(const tensor::Program& program) {
   return found;
 }
 
+/// The multiples of `lines`. A sweep may be cut short, so those come first that lie beside the edge
+/// of a large tile.
+std::vector<int64_t> starts_below(int64_t end, int64_t lines) {
+  std::vector<int64_t> starts;
+  for (int64_t start = 0; start < end; start += lines) starts.push_back(start);
+  std::ranges::stable_sort(starts, std::greater(), [&](int64_t start) {
+    const auto turn = static_cast<uint64_t>(start / lines);
+    return start + lines >= end ? 64 : std::countr_zero(turn + turn % 2);
+  });
+  return starts;
+}
+
 class SweepCases {
  public:
   SweepCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
@@ -64,7 +78,9 @@ class SweepCases {
       for (const BufferSpec* spec : floats_)
         add_sweep(*spec, name, std::clamp(kLongAxis, range.min, range.max));
     }
-    return std::move(cases_);
+    std::vector<Case> cases;
+    for (auto& [turn, test] : cases_) cases.push_back(std::move(test));
+    return cases;
   }
 
  private:
@@ -127,10 +143,10 @@ class SweepCases {
     if (rest != Pattern::positive && !has_finite_results(test)) fill(test, Pattern::positive);
     const int64_t lines = element_count(swept.shape(*sizes)) / sizes->at(axis);
     const int64_t end = std::min(ceil_div(sizes->at(axis), int64_t{spikes}), lines * kLongAxis);
-    for (int64_t start = 0; start < end; start += lines) {
+    for (size_t turn = 0; const int64_t start : starts_below(end, lines)) {
       test.inputs[swept.name] = subject_.usage().adapt(
           swept, {Pattern::moving_spikes, spikes, 1, static_cast<uint64_t>(start)});
-      cases_.push_back(test);
+      cases_.emplace(turn++, test);
     }
   }
 
@@ -138,7 +154,8 @@ class SweepCases {
   Placement placement_;
   Knobs knobs_;
   std::vector<const BufferSpec*> floats_;
-  std::vector<Case> cases_;
+  /// By their places in their own sweeps, so that the sweeps take turns.
+  std::multimap<size_t, Case> cases_;
 };
 
 }  // namespace

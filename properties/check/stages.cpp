@@ -235,15 +235,27 @@ bool Stages::check_edges() {
 
 bool Stages::check_precision() {
   if (!edges_ || !options_.default_steps) return true;
-  const auto run = [&](const auto make, double most_steps) {
-    std::vector<Case> cases = make(*subject_, options_.sampling);
+  const auto wanted = [&](std::vector<Case> cases) {
     // A contract with no rewrites has radii that are sharp at any length.
     std::erase_if(cases, [&](const Case& test) {
       return !is_within_cap(test.sizes) || !subject_->contract(test).allows_rewrites();
     });
-    return take_in(run_listed(cases, able_, most_steps));
+    return cases;
   };
-  return run(precision_cases, 0x1p27) && run(sweep_cases, 0x1p30);
+  if (!take_in(run_listed(wanted(precision_cases(*subject_, options_.sampling)), able_, 0x1p27)))
+    return false;
+
+  // On the simulator, each case of a launcher starts a process several times.
+  constexpr size_t kMostLauncherCases = 512;
+  std::vector<Case> sweeps = wanted(sweep_cases(*subject_, options_.sampling));
+  const bool is_launcher = subject_->usage().has_own_launches;
+  if (is_launcher && hardware_.empty() && sweeps.size() > kMostLauncherCases) {
+    result_.gate.unchecked.push_back(
+        fmt::format("on sim, {} of the {} cases that move a spike along an axis",
+                    sweeps.size() - kMostLauncherCases, sweeps.size()));
+    sweeps.resize(kMostLauncherCases);
+  }
+  return take_in(run_listed(sweeps, is_launcher && !hardware_.empty() ? hardware_ : able_, 0x1p30));
 }
 
 bool Stages::check_knob_values() {

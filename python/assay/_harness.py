@@ -102,7 +102,9 @@ class Harness:
         """A case with PyTorch's own draws."""
         signature, tensors = self._stage.make(sizes, Drawing(), 0)
         traced = self._stage.trace(sizes, signature, tensors)
-        upstream = [torch.ones(shape, dtype=dtype) for shape, dtype in traced.effects.upstream_forms()]
+        upstream = [
+            torch.ones(shape, dtype=dtype) for shape, dtype in traced.effects.upstream_forms()
+        ]
         return Call.of(signature, self._effects_of(traced), [*tensors, *upstream])
 
     def outline(self, sizes: Sizes) -> Outline:

@@ -30,7 +30,7 @@ class Parameter(NamedTuple):
     name: str
 
 
-#: Takes a function's arguments, of which all but the tensors are words, and gives its result's word.
+#: Takes a function's arguments, as tensors and words, and gives its result's word.
 Caller = Callable[["Function", list[int | torch.Tensor]], int]
 _callers: list[Caller] = []
 

@@ -64,7 +64,9 @@ class Runner:
     def _run_whole(self, call: Call, runs: int) -> Ran:
         call = replace(call, storages=[storage.to(self.device) for storage in call.storages])
         start = time.perf_counter()
-        ran = Ran(self._call(call, GuardedMemory(self.device, 0)), seconds=time.perf_counter() - start)
+        ran = Ran(
+            self._call(call, GuardedMemory(self.device, 0)), seconds=time.perf_counter() - start
+        )
         start = time.perf_counter()
         for turn in range(1, runs if call.effects else max(runs, 2)):
             if turn >= len(GARBAGE) and time.perf_counter() - start > _SECONDS_OF_REPEATS:

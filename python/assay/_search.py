@@ -27,9 +27,22 @@ class Search:
     ) -> tuple[_engine.Check, Report]:
         """Gives the first check, and its report."""
         engine = start_check()
+        usual = self._harness.is_excused
         if self._goes_on:
             listed = _engine.KnownFindings(os.environ.get("ASSAY_KNOWN", ""))
             self._harness.is_excused = lambda *fault: self._is_excused(engine, listed, *fault)
+        try:
+            return engine, self._run_all(engine, start_check, show)
+        finally:
+            # The garbage collector cannot see a cycle that passes through the engine.
+            self._harness.is_excused = usual
+
+    def _run_all(
+        self,
+        engine: _engine.Check,
+        start_check: Callable[[], _engine.Check],
+        show: Callable[[str, int], None],
+    ) -> Report:
         first = report = engine.run(show)
         while failure := report["failure"]:
             self.found.append(failure)
@@ -40,7 +53,7 @@ class Search:
             if failure["kind"] == "timeout" or len(self.found) == _MOST_FINDINGS:
                 break
             report = start_check().run(show)
-        return engine, first
+        return first
 
     def _is_excused(
         self, engine: _engine.Check, listed: _engine.KnownFindings, kind: str, message: str

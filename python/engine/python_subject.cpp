@@ -33,6 +33,7 @@ Usage PythonSubject::usage_on(const Device& device) {
   usage.needs_isolation = device.processor() == Processor::gpu;
   usage.is_tied_to_thread = true;
   usage.can_be_rehearsed = false;
+  usage.has_own_launches = device.is_simulated();
   usage.may_be_shifted = false;
   usage.samples_drawn_cases = true;
   // New sizes cost a trace, and often a compile.

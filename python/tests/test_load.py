@@ -60,7 +60,9 @@ def test_an_exception_in_host_code_is_a_crash(library):
 
 def test_with_no_reference_each_place_is_found_once(library):
     failure = failure_of(calling(library.two_faults), None, vector, SIZES, device="sim")
-    places = {own.kind: set(re.findall(r"launchers.cu:\d+", own.message)) for own in failure.findings}
+    places = {
+        own.kind: set(re.findall(r"launchers.cu:\d+", own.message)) for own in failure.findings
+    }
     assert len(failure.findings) == len(places) == 2
     assert "launchers.cu:13" in places["out_of_bounds"]
     assert {"launchers.cu:13", "launchers.cu:14"} <= places["race"]
@@ -92,6 +94,6 @@ def test_a_missing_header_is_bad_input_and_a_syntax_error_is_a_finding():
     Path("k.cu").write_text('#include "absent.h"\n')
     with pytest.raises(ValueError, match=r"absent\.h"):
         assay.load("k.cu")
-    Path("k.cu").write_text("\nint f( {\n")
+    Path("k.cu").write_text("\nint f() { return x; }\n")
     with pytest.raises(assay.Failure, match=r"k\.cu:2"):
         assay.load("k.cu")

@@ -76,17 +76,25 @@ ModuleKernel find_kernel(const ManifestSource& source, const std::string& entry)
                                                  entry, suggestion(entry, names))));
 }
 
-/// It is taken for one if the manifest gives no launch, unless the source says that it is a kernel.
-bool names_launcher(const Setting& manifest, const std::vector<std::string>& texts) {
-  if (manifest.find("grid") || manifest.find("block")) return false;
-  const std::string entry = manifest.at("entry").text();
+/// The functions of the source that the entry may mean.
+std::vector<Declaration> declarations_of(const std::string& entry,
+                                         const std::vector<std::string>& texts) {
   const auto is_entry = [name = entry.substr(0, entry.find('<'))](const Declaration& function) {
     return is_spelling_of(name, function.name, false);
   };
   std::vector<Declaration> named;
   for (const std::string& text : texts)
     std::ranges::copy_if(find_declarations(text), std::back_inserter(named), is_entry);
-  return named.empty() || !std::ranges::all_of(named, &Declaration::is_kernel);
+  return named;
+}
+
+/// "ops::" for an entry that leaves it out, if only one function can be meant.
+std::string omitted_scope(const std::string& entry, const std::vector<Declaration>& named) {
+  const std::string name = entry.substr(0, entry.find('<'));
+  const bool is_clear =
+      !named.empty() && named.front().name.ends_with("::" + name) &&
+      std::ranges::count(named, named.front().name, &Declaration::name) == std::ssize(named);
+  return is_clear ? named.front().name.substr(0, named.front().name.size() - name.size()) : "";
 }
 
 void build_kernel(CudaSource source, ManifestSource::Build& result) {
@@ -184,7 +192,10 @@ ManifestSource ManifestSource::read(const Setting& manifest,
   if (source.kind != cuda) return source;
   const std::vector<std::string> texts =
       read_user_code(source.file, source.contents, source.options);
-  source.is_launcher = names_launcher(manifest, texts);
+  const std::vector<Declaration> meant = declarations_of(entry.text(), texts);
+  source.scope = omitted_scope(entry.text(), meant);
+  source.is_launcher = !manifest.find("grid") && !manifest.find("block") &&
+                       (meant.empty() || !std::ranges::all_of(meant, &Declaration::is_kernel));
   for (const std::string& text : texts) source.numbers.merge(numbers_in_source(text));
   for (const std::string& option : source.options) {
     if (option.starts_with("-D")) source.numbers.merge(numbers_in_source(option));
@@ -209,8 +220,8 @@ ManifestSource::Build ManifestSource::build(const Bindings& bindings, Processor 
         processor == Processor::cpu ? ArtifactFormat::host_library : ArtifactFormat::cuda_library;
     artifact.payload = absolute(file).string();
   } else if (kind == cuda) {
-    CudaSource source{file,   contents, artifact.entry_name, entry_origin.file, entry_origin.line,
-                      options};
+    CudaSource source{
+        file, contents, scope + artifact.entry_name, entry_origin.file, entry_origin.line, options};
     for (const auto& [name, value] : defines)
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
     is_launcher ? build_launcher(source, result) : build_kernel(std::move(source), result);

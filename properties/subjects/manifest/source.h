@@ -39,6 +39,8 @@ struct ManifestSource {
   Kind kind = cuda;
   /// Whether the entry is a host function in CUDA C++, which launches its own kernels.
   bool is_launcher = false;
+  /// The namespaces that the entry has left out: "ops::".
+  std::string scope;
   std::filesystem::path file;
   /// For a library, which is loaded by its path, only their digest.
   std::string contents;

@@ -1,1 +1,1 @@
-"""Runs a subject with the simulator as its GPU. Its tensors stay on the host, where PyTorch runs its ops."""
+"""Runs a subject with the simulator as its GPU. PyTorch's own ops run on the host."""

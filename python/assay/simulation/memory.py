@@ -54,7 +54,7 @@ def _offsets_of(tensor: torch.Tensor) -> torch.Tensor:
     return offsets.reshape(-1) * tensor.element_size()
 
 
-class SimulatedMemory(GuardedMemory):
+class SimulatedMemory(GuardedMemory):  # type: ignore[no-untyped-call]
     """The memory of one run. As a mode, it sees what PyTorch reads and writes between calls."""
 
     def __init__(
@@ -102,7 +102,10 @@ class SimulatedMemory(GuardedMemory):
             self._upload(storage)
         result = self._gpu.call(function.sources.for_simulator(capability), function.name, words)
         for storage in shared:
-            if not storage.is_lazy and self._gpu.bytes_written(storage.address) != storage.bytes_written:
+            if (
+                not storage.is_lazy
+                and self._gpu.bytes_written(storage.address) != storage.bytes_written
+            ):
                 self._download(storage)
         return result
 
@@ -123,9 +126,7 @@ class SimulatedMemory(GuardedMemory):
             elif storage.has_gaps and not storage.is_lazy:
                 self._gather(storage, result, name, must_be_written and not self._gpu.is_sampled)
 
-    def cut(
-        self, tensor: torch.Tensor, first: Sequence[int], shape: Sequence[int]
-    ) -> torch.Tensor:
+    def cut(self, tensor: torch.Tensor, first: Sequence[int], shape: Sequence[int]) -> torch.Tensor:
         """A window of an argument before the run, or of a result after it."""
         box = tuple(slice(start, start + n) for start, n in zip(first, shape, strict=True))
         window = tensor.detach()[box]
@@ -190,7 +191,9 @@ class SimulatedMemory(GuardedMemory):
             is_whole = is_typed and tensor.is_contiguous() and tensor.nbytes == size
             shape = [*tensor.shape] if is_whole else [size // dtype.itemsize]
             storage.name = storage.name or name
-            storage.address = self._gpu.allocate(storage.name, NAMES[dtype], shape, storage.is_input)
+            storage.address = self._gpu.allocate(
+                storage.name, NAMES[dtype], shape, storage.is_input
+            )
         return storage.address + int(tensor.storage_offset()) * tensor.element_size()
 
     def _upload(self, storage: Storage) -> None:
@@ -200,8 +203,12 @@ class SimulatedMemory(GuardedMemory):
             self._gpu.repeat(storage.address, bytes_of(storage.tile))
         elif storage.has_contents:
             # A real value of one or two bytes may well be the marker.
-            is_marked = storage.garbage is not None and storage.garbage.itemsize > 1 and self._garbage == 0
-            self._gpu.write(storage.address, storage.host, self._marker(storage) if is_marked else None)
+            is_marked = (
+                storage.garbage is not None and storage.garbage.itemsize > 1 and self._garbage == 0
+            )
+            self._gpu.write(
+                storage.address, storage.host, self._marker(storage) if is_marked else None
+            )
         if self._has_queued:
             self._gpu.note_caller(storage.address, True, False)
         storage.is_stale = False
@@ -228,7 +235,10 @@ class SimulatedMemory(GuardedMemory):
         name = func._schema.name if isinstance(func, torch._ops.OpOverload) else ""
         if role != "custom" and name and not func.is_view and not name.endswith(_BLIND):
             named = {a.name: a for a in func._schema.arguments}
-            pairs = [*zip(named.values(), args, strict=False), *((named[k], v) for k, v in kwargs.items())]
+            pairs = [
+                *zip(named.values(), args, strict=False),
+                *((named[k], v) for k, v in kwargs.items()),
+            ]
             for argument, value in pairs:
                 is_write = argument.alias_info is not None and argument.alias_info.is_write
                 for x in tree_leaves(value):
@@ -264,7 +274,9 @@ class SimulatedMemory(GuardedMemory):
         size = form.untyped_storage().nbytes()
         if size < _LEAST_LAZY:
             return None
-        storage = self._lazy(size, None if is_empty else torch.zeros(8, dtype=torch.uint8, device="cpu"))
+        storage = self._lazy(
+            size, None if is_empty else torch.zeros(8, dtype=torch.uint8, device="cpu")
+        )
         storage.garbage = form.dtype if is_empty else None
         blank = torch.empty(0, dtype=form.dtype, device="cpu")
         return blank.set_(storage.host.untyped_storage(), 0, form.shape, form.stride())

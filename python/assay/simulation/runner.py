@@ -153,16 +153,22 @@ class SimulatedRunner(Runner):
 
         def call(function: Function, arguments: list[int | torch.Tensor]) -> int:
             self.called[id(function.sources)] = function.sources
-            with torch._C.DisableTorchFunction(), _disable_current_modes():  # type: ignore[no-untyped-call]
+            with torch._C.DisableTorchFunction(), _disable_current_modes():
                 if any(isinstance(x, torch.Tensor) and imitation.is_on_host(x) for x in arguments):
-                    raise NotHere(f"{function.name} is given a tensor on the host, which sim cannot pass")
+                    raise NotHere(
+                        f"{function.name} is given a tensor on the host, which sim cannot pass"
+                    )
                 return memory.call(function, arguments, self._capability)
 
         with calls_going_to(call), imitation.imitating(), memory:
             yield
 
     def _finish(
-        self, call: Call, memory: GuardedMemory, tensors: list[torch.Tensor], results: list[torch.Tensor]
+        self,
+        call: Call,
+        memory: GuardedMemory,
+        tensors: list[torch.Tensor],
+        results: list[torch.Tensor],
     ) -> None:
         assert isinstance(memory, SimulatedMemory)
         named = {result_name(i, len(results)): x for i, x in enumerate(results)}

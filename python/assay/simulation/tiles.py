@@ -20,7 +20,7 @@ def _is_whole(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and tensor.nbytes == tensor.untyped_storage().nbytes()
 
 
-class TiledDrawing(Drawing):
+class TiledDrawing(Drawing):  # type: ignore[no-untyped-call]
     """Large tensors are made on the meta device, and elementwise ops are applied to their tiles."""
 
     def __init__(self, given: Sequence[Given]) -> None:
@@ -73,5 +73,7 @@ class TiledDrawing(Drawing):
         args, kwargs = tree_map_only(
             torch.Tensor, lambda x: self._tiles[_key(x)][0] if x.is_meta else x, (args, kwargs)
         )
-        tile: torch.Tensor = func(*args, **({**kwargs, "device": "cpu"} if "device" in kwargs else kwargs))
+        tile: torch.Tensor = func(
+            *args, **({**kwargs, "device": "cpu"} if "device" in kwargs else kwargs)
+        )
         return tile
