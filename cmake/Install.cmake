@@ -5,6 +5,8 @@ option(ASSAY_BUNDLE "Install copies of the shared libraries that the program nee
 
 file(RELATIVE_PATH to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/assay)
 set_target_properties(assay PROPERTIES INSTALL_RPATH "$ORIGIN/${to_private};$ORIGIN/${to_private}/peers")
+# A RUNPATH would not hold for what the bundled libraries need in turn.
+target_link_options(assay PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS assay RUNTIME_DEPENDENCY_SET bundled COMPONENT program)
 if(ASSAY_BUNDLE)
   # The C library is the system's. So is the C++ one, unless it came with a compiler of its own.

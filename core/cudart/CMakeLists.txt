@@ -32,6 +32,8 @@ foreach(target assay_stand_in assay_stand_in_per_thread)
   target_link_libraries(${target} PRIVATE assay_options fmt::fmt-header-only)
   target_compile_options(${target} PRIVATE -O1 -fno-sanitize=all)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 16)
+  # clang-tidy looks for its settings beside the file that includes the others.
+  configure_file(library/.clang-tidy CMakeFiles/${target}.dir/.clang-tidy COPYONLY)
 endforeach()
 # A program asks each library for a version of its own name. A symbol with no version serves any.
 list(JOIN replaced_libraries " {};\n" versions)

@@ -19,6 +19,12 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
   return std::ranges::count(words, word) > 0;
 }
 
+bool names_library(const std::string& flag) {
+  if (!flag.starts_with('-'))
+    return is_among(fs::path(flag).extension().string(), {".o", ".a", ".so"});
+  return (flag.starts_with("-l") && flag != "-lineinfo") || flag.starts_with("-L");
+}
+
 /// A user's options, by the step that needs each.
 struct SortedOptions {
   Words compile;
@@ -47,10 +53,7 @@ struct SortedOptions {
       if (is_dropped || is_among(flag, {"-c", "-shared", "--shared"})) continue;
       if (flag == "-l" || flag == "-L") words = {flag + words.back()};
       const auto add_to = [&](Words& all) { all.insert(all.end(), words.begin(), words.end()); };
-      const bool is_library = (flag.starts_with("-l") && flag != "-lineinfo") ||
-                              flag.starts_with("-L") ||
-                              (!flag.starts_with('-') &&
-                               is_among(fs::path(flag).extension().string(), {".o", ".a", ".so"}));
+      const bool is_library = names_library(flag);
       if (is_for_both || is_for_linker || is_library) add_to(link);
       if (!is_for_linker && !is_library) add_to(compile);
       if (names_gpu || is_relocation) add_to(device);

@@ -73,7 +73,7 @@ std::string_view take(std::string_view& bytes, uint64_t count) {
 template <class Header>
 std::string_view take_payload(std::string_view& bytes, Header& header) {
   if (bytes.size() < sizeof header) fail_damaged();
-  std::memcpy(&header, bytes.data(), sizeof header);
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
   if (header.header_bytes < sizeof header) fail_damaged();
   take(bytes, header.header_bytes);
   return take(bytes, header.bytes);
@@ -85,14 +85,14 @@ std::string expanded(const Entry& entry) {
   if ((header.flags & (EntryHeader::kLz4 | EntryHeader::kZstd)) == 0) return std::string(payload);
   if (header.compressed_bytes > payload.size() || header.compressed_bytes > INT32_MAX)
     fail_damaged();
+  const std::span<const char> packed(payload.substr(0, header.compressed_bytes));
   if (header.expanded_bytes > kLimitMib << 20)
     throw InputError("the program's device code is over the limit of {} MiB", kLimitMib);
   std::string text(header.expanded_bytes, '\0');
   const size_t count =
       (header.flags & EntryHeader::kZstd) != 0
-          ? ZSTD_decompress(text.data(), text.size(), payload.data(), header.compressed_bytes)
-          : LZ4_decompress_safe(payload.data(), text.data(),
-                                static_cast<int>(header.compressed_bytes),
+          ? ZSTD_decompress(text.data(), text.size(), packed.data(), packed.size())
+          : LZ4_decompress_safe(packed.data(), text.data(), static_cast<int>(packed.size()),
                                 static_cast<int>(text.size()));
   if (count != text.size()) fail_damaged();
   return text;

@@ -144,8 +144,8 @@ Nothing Runtime::handle(const Copy& copy) {
   }
 
   const auto is_host_only = [](const End& end) { return end.kind < MemoryKind::managed; };
-  const bool touches_pinned =
-      (to.buffer && is_on_host(to.kind)) || (from.buffer && is_on_host(from.kind));
+  const bool touches_pinned = (to.buffer != nullptr && is_on_host(to.kind)) ||
+                              (from.buffer != nullptr && is_on_host(from.kind));
   if (to.kind == MemoryKind::pageable || (is_host_only(to) && is_host_only(from)) ||
       (!copy.is_async && touches_pinned))
     wait_on_host(order_.ahead_of(copy.stream));

@@ -27,8 +27,8 @@ uint64_t Runtime::handle(const Allocate& request) {
   if (kind == MemoryKind::pooled) require_stream(stream);
   if (bytes > handle(CountFreeMemory{})) throw Refusal(Status::out_of_memory);
   if (bytes == 0) return 0;
-  if (kind == MemoryKind::registered &&
-      (end_at(host_address).buffer || end_at(host_address + bytes - 1).buffer))
+  if (kind == MemoryKind::registered && (end_at(host_address).buffer != nullptr ||
+                                         end_at(host_address + bytes - 1).buffer != nullptr))
     throw Refusal(Status::already_registered);
 
   const std::string name =
@@ -100,7 +100,7 @@ Runtime::End Runtime::end_at(uint64_t address) const {
     const auto found = buffer ? allocations_.find(buffer->id()) : allocations_.end();
     const bool is_pooled =
         found != allocations_.end() && found->second.region.kind == MemoryKind::pooled;
-    const bool is_managed = buffer && on_host_.contains(buffer->id());
+    const bool is_managed = buffer != nullptr && on_host_.contains(buffer->id());
     if (is_managed) return end_at(on_host_.at(buffer->id()).address + offset);
     return {address, is_pooled ? MemoryKind::pooled : MemoryKind::device, buffer, offset};
   }

@@ -57,7 +57,7 @@ class LineTable {
     Dwarf_Line* line = dwarf_getsrc_die(&unit, address);
     int number = 0;
     if (line == nullptr || dwarf_lineno(line, &number) != 0) return "";
-    const std::string place = place_at(dwarf_linesrc(line, nullptr, nullptr), number);
+    std::string place = place_at(dwarf_linesrc(line, nullptr, nullptr), number);
     Dwarf_Files* files = nullptr;
     if (!place.empty() || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return place;
     return find_inlined_call(unit, address, files);

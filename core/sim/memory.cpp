@@ -167,17 +167,13 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, c
     std::memcpy(&word, data + offset, sizeof word);
     return word;
   };
-  if (!states_) {
-    for (const int lane : EachBit{lanes}) {
-      if (offsets[lane] + skip >= end) return false;
-      values[lane] = word_at(offsets[lane] + skip);
-    }
-    return true;
-  }
-  if (space() == Space::constant) {
+  if (!states_ || space() == Space::constant) {
+    const bool may_be_undefined = static_cast<bool>(states_);
     for (const int lane : EachBit{lanes}) {
       const uint64_t offset = offsets[lane] + skip;
-      if (offset >= end || !is_defined(static_cast<int64_t>(offset), sizeof(Word))) return false;
+      if (offset >= end ||
+          (may_be_undefined && !is_defined(static_cast<int64_t>(offset), sizeof(Word))))
+        return false;
       values[lane] = word_at(offset);
     }
     return true;

@@ -268,6 +268,9 @@ class ShadowBuffer {
   void record(Access access, int64_t cell, int64_t offset, const Actor& actor,
               const Stored* stored);
   void log(Access access, int64_t offset, int bytes, const Actor& actor, Stored* stored);
+  /// Gives whether the race has been reported. One between rounded values may become the contest.
+  bool weigh(const Race& race, const AccessLog::Conflict& conflict, const Actor& actor,
+             std::optional<Race>& contest);
   void note_racing_reads(const Race& race, const AccessLog::Conflict& conflict, const Actor& actor);
   void note_read_of_contests(int64_t offset, int bytes);
   void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);

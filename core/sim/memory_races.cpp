@@ -30,15 +30,7 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
     bool is_reported = false;
     for (const Conflict& conflict : log_->record(access, cell, actor, value)) {
       const Race race{id_, cell << shift_, conflict.racer, Racer::of(access, actor)};
-      const bool spans_blocks = race.earlier.block != race.later.block;
-      if (conflict.kind == Conflict::other_value || review_->is_strict) report_race(race, actor);
-      if (review_->faults.has(FindingKind::race, race.earlier.site, race.later.site)) {
-        is_reported = true;
-        continue;
-      }
-      if (conflict.kind == Conflict::same_value && spans_blocks) harmless_race_ = race;
-      if (conflict.kind == Conflict::rounded_value && (!contest || spans_blocks)) contest = race;
-      if (conflict.kind == Conflict::read_write) note_racing_reads(race, conflict, actor);
+      is_reported = weigh(race, conflict, actor, contest) || is_reported;
     }
     // Or else each of a million threads would be compared with all before it.
     if (is_reported) log_->forget(cell);
@@ -49,6 +41,18 @@ void ShadowBuffer::log(Access access, int64_t offset, int bytes, const Actor& ac
   } else if (access == Access::write) {
     contests_.erase(offset);
   }
+}
+
+bool ShadowBuffer::weigh(const Race& race, const AccessLog::Conflict& conflict, const Actor& actor,
+                         std::optional<Race>& contest) {
+  using Conflict = AccessLog::Conflict;
+  const bool spans_blocks = race.earlier.block != race.later.block;
+  if (conflict.kind == Conflict::other_value || review_->is_strict) report_race(race, actor);
+  if (review_->faults.has(FindingKind::race, race.earlier.site, race.later.site)) return true;
+  if (conflict.kind == Conflict::same_value && spans_blocks) harmless_race_ = race;
+  if (conflict.kind == Conflict::rounded_value && (!contest || spans_blocks)) contest = race;
+  if (conflict.kind == Conflict::read_write) note_racing_reads(race, conflict, actor);
+  return false;
 }
 
 void ShadowBuffer::note_racing_reads(const Race& race, const AccessLog::Conflict& conflict,

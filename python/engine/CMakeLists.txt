@@ -8,7 +8,8 @@ nanobind_add_module(assay_engine NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
   records.cpp request.cpp simulation.cpp traced_reference.cpp)
 target_link_libraries(assay_engine PRIVATE assay_app assay_options)
 # Other modules in the process may hold other builds of the same libraries.
-target_link_options(assay_engine PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_link_options(assay_engine PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed
+  LINKER:--disable-new-dtags)
 set_target_properties(assay_engine PROPERTIES OUTPUT_NAME _engine
   INSTALL_RPATH "$ORIGIN/${ASSAY_PRIVATE_DIR}")
 install(TARGETS assay_engine LIBRARY DESTINATION . COMPONENT python)

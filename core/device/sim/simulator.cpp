@@ -121,6 +121,12 @@ class Exploration {
   bool is_thorough_ = true;
 };
 
+/// A launcher mostly has several launches, of which no sample can be judged.
+bool is_better_whole(SimulatedGpu& gpu, const Execution& execution) {
+  const double needed = gpu.launched().steps_if_whole;
+  return gpu.guest && !execution.shortfall.empty() && needed > 0 && needed <= kMostStepsWhenWhole;
+}
+
 }  // namespace
 
 // A launcher may size a workspace, or set an attribute, at its first call alone.
@@ -145,11 +151,7 @@ Execution Simulator::execute(const Task& task) {
     try {
       Execution execution = Exploration(gpu, task, cache()->can_compile()).run(runs_whole);
       execution.steps = steps += gpu.machine().steps;
-      // A launcher mostly has several launches, of which no sample can be judged.
-      const double needed = gpu.launched().steps_if_whole;
-      const bool can_do_better = gpu.guest && !execution.shortfall.empty() && !is_screening_ &&
-                                 needed > 0 && needed <= kMostStepsWhenWhole;
-      if (!runs_whole && can_do_better) continue;
+      if (!runs_whole && !is_screening_ && is_better_whole(gpu, execution)) continue;
       const bool has_passed =
           !execution.finding && execution.shortfall.empty() && !execution.is_block_sample;
       if (has_passed && !runs_whole && gpu.guest && gpu.guest->has_state())

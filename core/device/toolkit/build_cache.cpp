@@ -64,7 +64,8 @@ void remove_least_used(const fs::path& folder) {
   }
   std::ranges::sort(files, std::greater());
   for (uintmax_t total = 0; const auto& [time, bytes, file] : files) {
-    if ((total += bytes) > kMostCachedBytes) fs::remove(file, ignored);
+    total += bytes;
+    if (total > kMostCachedBytes) fs::remove(file, ignored);
   }
 }
 

@@ -212,7 +212,8 @@ std::vector<std::string> parts_of(std::string_view spelling) {
 std::string Declaration::spelling() const {
   const auto listed = [](const std::vector<Parameter>& all) {
     std::vector<std::string> texts;
-    for (const auto& [type, own] : all) texts.push_back(own.empty() ? type : type + " " + own);
+    for (const auto& [type, own] : all)
+      texts.push_back(own.empty() ? type : fmt::format("{} {}", type, own));
     return fmt::to_string(fmt::join(texts, ", "));
   };
   return fmt::format("{}{}({})", name,

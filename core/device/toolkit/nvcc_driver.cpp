@@ -112,7 +112,7 @@ class Compilation {
 
   std::string with_real_folders(std::string text) const {
     for (const auto& [link, real] : links_)
-      text = replaced(std::move(text), link + "/", (real / "").string());
+      text = replaced(std::move(text), fmt::format("{}/", link), (real / "").string());
     return text;
   }
 

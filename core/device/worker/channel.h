@@ -83,15 +83,8 @@ class Channel {
   template <bool Sends, class Value>
   void transfer(Value& value) {
     const auto each = [&](auto&... members) { (transfer<Sends>(members), ...); };
-    const auto raw = [&](auto span) {
-      if constexpr (Sends) {
-        send_bytes(std::as_bytes(span));
-      } else {
-        receive_bytes(std::as_writable_bytes(span));
-      }
-    };
     if constexpr (std::is_trivially_copyable_v<Value>) {
-      raw(std::span(&value, 1));
+      transfer_raw<Sends>(std::span(&value, 1));
     } else if constexpr (std::is_same_v<Value, Artifact>) {
       each(value.target, value.format, value.entry_name, value.parameters, value.payload,
            value.launch.block, value.launch.shared_bytes);
@@ -115,14 +108,28 @@ class Channel {
     } else if constexpr (requires { typename Value::key_type; }) {
       transfer_sorted<Sends>(value);
     } else {
-      size_t size = value.size();
-      each(size);
-      if constexpr (!Sends) value.resize(checked(size));
-      if constexpr (std::is_trivially_copyable_v<typename Value::value_type>) {
-        raw(std::span(value));
-      } else {
-        for (auto& item : value) each(item);
-      }
+      transfer_list<Sends>(value);
+    }
+  }
+
+  template <bool Sends, class Span>
+  void transfer_raw(Span span) {
+    if constexpr (Sends) {
+      send_bytes(std::as_bytes(span));
+    } else {
+      receive_bytes(std::as_writable_bytes(span));
+    }
+  }
+
+  template <bool Sends, class Value>
+  void transfer_list(Value& value) {
+    size_t size = value.size();
+    transfer<Sends>(size);
+    if constexpr (!Sends) value.resize(checked(size));
+    if constexpr (std::is_trivially_copyable_v<typename Value::value_type>) {
+      transfer_raw<Sends>(std::span(value));
+    } else {
+      for (auto& item : value) transfer<Sends>(item);
     }
   }
 

@@ -98,15 +98,16 @@ TEST(InstructionForms, LeaveOutNoOpcodeThatGivesAnExactValue) {
       return text.find(" " + opcode + ".") != std::string::npos;
     });
   }
-  EXPECT_THAT(missing, testing::UnorderedElementsAre(
-                           // Approximate.
-                           "cos", "ex2", "lg2", "rsqrt", "sin", "tanh",
-                           // Control and order, which whole kernels test.
-                           "bra", "brx", "call", "exit", "ret", "trap", "fence", "membar",
-                           // Those of a whole warp, in ptx_matrices_test.cpp.
-                           "mma", "ldmatrix", "cp",
-                           // Hints.
-                           "createpolicy", "griddepcontrol", "nanosleep", "prefetch", "prefetchu"));
+  EXPECT_THAT(missing,
+              testing::UnorderedElementsAre(
+                  // Approximate.
+                  "cos", "ex2", "lg2", "rsqrt", "sin", "tanh",
+                  // Control and order, which whole kernels test.
+                  "bra", "brx", "call", "exit", "ret", "trap", "fence", "membar", "mbarrier",
+                  // Those of a whole warp, in ptx_matrices_test.cpp.
+                  "mma", "ldmatrix", "cp",
+                  // Hints.
+                  "createpolicy", "griddepcontrol", "nanosleep", "prefetch", "prefetchu"));
 }
 
 /// A result that the manual states, or that a radius relies on.

@@ -111,7 +111,7 @@ TEST_F(PtxFindings, AnEndlessLoopMeetsItsBudget) {
 TEST_F(PtxFindings, TrapsAndEndlessRecursionCrash) {
   EXPECT_EQ(simulate(1, 4, "if (t == 2) __trap();"), "crash: thread 2 of block 0 traps at k.cu:1");
   EXPECT_EQ(simulate(1, 4, "printf(\"%d\", t);\n assert(t != 3);"),
-            "crash: thread 3 of block 0 fails an assertion at k.cu:2");
+            "crash: thread 3 of block 0 fails an assertion at k.cu:2: t != 3");
   prelude =
       "__device__ volatile int step = 2; __device__ float down(int n) { return n == 0 ? 0 : "
       "sqrtf(1 + down(n - step)); }";

@@ -169,11 +169,11 @@ TEST(PtxText, AGenericAddressMustLeadWhereItsInstructionCanGo) {
               testing::StartsWith("out_of_bounds"));
 }
 
-TEST(PtxText, AParametersAddressMayBeTakenButNotUsed) {
+TEST(PtxText, AParameterIsReadThroughItsAddressWithinItsBounds) {
   const std::string taken = ".reg .b64 %at; mov.b64 %at, src;\n";
-  EXPECT_EQ(outcome_of(taken), "clean");
-  EXPECT_EQ(outcome_of(taken + "ld.local.b32 %r1, [%at];"),
-            "unavailable: k.ptx:3: sim does not support the address of a parameter");
+  EXPECT_EQ(outcome_of(taken + "ld.param.b32 %r1, [%at+4];"), "clean");
+  EXPECT_THAT(outcome_of(taken + "ld.param.b32 %r1, [%at+8];"),
+              testing::StartsWith("out_of_bounds"));
 }
 
 TEST(PtxText, NoDamageToAKernelCrashesTheSimulator) {
