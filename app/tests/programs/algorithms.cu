@@ -7,12 +7,14 @@
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <thrust/transform.h>
+#include <thrust/unique.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
 #include <numeric>
 #include <vector>
 
@@ -87,6 +89,18 @@ int main(int argc, char**) {
     cub::DeviceReduce::Max(room, bytes, in, total.data().get(), n);
   });
   is_right &= check("CUB's reduction", total, {sorted.back()});
+
+  const thrust::device_vector<int> ends(std::vector<int>{0, n});
+  thrust::device_vector<int> moved(n);
+  with_workspace([&](void* room, size_t& bytes) {
+    cub::DeviceSegmentedRadixSort::SortPairsDescending(room, bytes, in, out, in, moved.data().get(),
+                                                       n, 1, ends.begin(), ends.begin() + 1);
+  });
+  std::reverse(sorted.begin(), sorted.end());
+  is_right &= check("CUB's segmented sort", moved, sorted);
+  moved.erase(thrust::unique(moved.begin(), moved.end()), moved.end());
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  is_right &= check("thrust's unique", moved, sorted);
 
   if (argc > 1) {
     int* unwritten = nullptr;

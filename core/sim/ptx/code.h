@@ -263,6 +263,8 @@ struct Code {
   /// From `.maxntid` and `.reqntid`.
   std::optional<int64_t> most_threads;
   std::optional<Dim3> required_block;
+  /// Whether the kernel is CUB's or thrust's own, whose idioms docs/simulator.md describes.
+  bool is_from_library = false;
 
   /// Whether any op's operation is a `Kind` for which `holds`.
   template <class Kind, class Test>

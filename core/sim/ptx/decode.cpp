@@ -160,6 +160,13 @@ void read_directives(const Function& kernel, Linker& linker) {
   }
 }
 
+/// The kernels that only apply a function to each element are the user's in all but name.
+bool is_library_algorithm(const std::string& symbol) {
+  const auto has = [&](const char* part) { return symbol.find(part) != std::string::npos; };
+  return (symbol.starts_with("_ZN3cub") || symbol.starts_with("_ZN6thrust")) &&
+         !has("6detail8for_each") && !has("6detail9transform") && !has("__parallel_for");
+}
+
 Code decode_unlinked(const Module& module, const std::string& entry) {
   const auto kernel = module.functions.find(entry);
   if (kernel == module.functions.end() || !kernel->second.is_entry || !kernel->second.body)
@@ -178,6 +185,7 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
   lacking.require_none();
   linker.lay_out_shared_memory();
   linker.code().routines = std::move(routines);
+  linker.code().is_from_library = is_library_algorithm(entry);
   return std::move(linker.code());
 }
 

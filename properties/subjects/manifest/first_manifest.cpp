@@ -41,7 +41,7 @@ class ArgumentGuesser {
 
   std::string guess(const Declaration::Parameter& parameter) {
     if (mentions(parameter.type, "cudaStream_t")) return "stream";
-    const std::string name = lower_case(parameter.name);
+    std::string name = lower_case(parameter.name);
     if (known_.contains(name)) return name;
     std::deque<std::string>* left = &sizes_;
     if (mentions(parameter.type, "*")) {
@@ -89,6 +89,13 @@ std::string entry_for(const Declaration& function, DType dtype, std::string& dom
                            : fmt::format("{}<{}>", function.name, fmt::join(arguments, ", "));
 }
 
+/// A block for each row, or a thread for each element.
+std::string guess_grid(const OpSignature* op) {
+  if (op == nullptr) return "1";
+  const auto& axes = op->main_input().axes;
+  return axes.size() > 1 ? axes.front() : fmt::format("ceil_div({}, 128)", axes.front());
+}
+
 }  // namespace
 
 const OpSignature* guess_op(const Declaration& function) {
@@ -130,9 +137,7 @@ std::string draft_manifest(const Declaration& function, const OpSignature* op,
       function.is_kernel
           ? fmt::format(
                 "# A guess. Launch it as your host code does.\ngrid = [\"{}\"]\nblock = [128]\n",
-                op && op->main_input().axes.size() > 1 ? op->main_input().axes.front()
-                : op ? fmt::format("ceil_div({}, 128)", op->main_input().axes.front())
-                     : "1")
+                guess_grid(op))
           : "";
   return fmt::format(R"({}dtype = "{}"
 source = {}

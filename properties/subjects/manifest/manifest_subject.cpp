@@ -109,7 +109,10 @@ class ManifestSubject final : public Subject {
           argument.value(code->parameters[i++].dtype, plan, bindings, test.scalars));
     plan.steps.push_back(std::move(step));
     auto* gpu = dynamic_cast<SimulatedGpu*>(&device);
-    if (gpu == nullptr || !build.program) return run_plan(plan, device, tensors);
+    if (gpu == nullptr || !build.program) {
+      run_plan(plan, device, tensors);
+      return;
+    }
     run_plan(plan, device, tensors, [&](const Step& /*step*/, Arguments words) {
       call_launcher(*gpu, *build.program, *code, words);
     });
