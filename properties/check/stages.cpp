@@ -245,8 +245,9 @@ bool Stages::check_precision() {
   if (!take_in(run_listed(wanted(precision_cases(*subject_, options_.sampling)), able_, 0x1p27)))
     return false;
 
-  // On the simulator, each case of a launcher starts a process several times.
-  constexpr size_t kMostLauncherCases = 512;
+  // On the simulator, each case of a launcher starts a process several times. This many reach both
+  // sides of each warp's edge in one line.
+  constexpr size_t kMostLauncherCases = 256;
   std::vector<Case> sweeps = wanted(sweep_cases(*subject_, options_.sampling));
   const bool is_launcher = subject_->usage().has_own_launches;
   if (is_launcher && hardware_.empty() && sweeps.size() > kMostLauncherCases) {
