@@ -56,7 +56,8 @@ class HostCode : public WithManifest {
 
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
   for (const char* scene : {"event", "halves", "default_stream", "host_waits", "dependent_waits",
-                            "allowed_shared", "last_block", "bulk"})
+                            "allowed_shared", "last_block", "bulk", "saves_beside_copy", "callback",
+                            "callback_starts_thread", "callback_feeds_own_stream", "padding"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -72,6 +73,12 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"non_blocking", "race", {"FILL", "COPY"}},
                              {"host_reads_early", "race", {"HOST_READ"}},
                              {"host_refills_early", "race", {"HOST_WRITE"}},
+                             {"saves_early", "race", {"SAVE"}},
+                             {"callback_on_other_stream", "race", {"CALLBACK_READ"}},
+                             {"unwritten_field", "uninitialized_read", {"POINTS"}},
+                             {"skips_every_other", "uninitialized_read", {}},
+                             {"fusion", "out_of_bounds", {"FUSED"}},
+                             {"active_mask", "race", {"LEADER"}},
                              {"dependent_hurries", "race", {"PRODUCE", "CONSUME"}},
                              {"blind_reset", "race", {"RESET"}},
                              {"after_free", "out_of_bounds", {"FILL", "FREE"}},
@@ -90,10 +97,15 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
 }
 
 TEST_F(HostCode, WhatCannotBeCheckedIsUndecidedByName) {
-  for (const auto& [scene, words] : {std::pair{"lacking_call", "cudaIpcGetMemHandle"},
-                                     {"system_scope", "system scope"},
-                                     {"bulk_part_waits", "part of a block"},
-                                     {"no_launch", "launched no kernel"}}) {
+  for (const auto& [scene, words] :
+       {std::pair{"lacking_call", "cudaIpcGetMemHandle"},
+        {"system_scope", "system scope"},
+        {"host_reads_after_callback", "a signal from the host function"},
+        {"callback_feeds_other_stream", "a signal from the host function"},
+        {"overwrites_under_callback", "a signal from the host function"},
+        {"skips_like_padding", "plain numbers"},
+        {"bulk_part_waits", "part of a block"},
+        {"no_launch", "launched no kernel"}}) {
     EXPECT_EQ(play(scene), ExitCode::undecided) << out << err;
     EXPECT_THAT(out + err, HasSubstr(words));
   }
@@ -144,6 +156,9 @@ TEST_F(HostCode, ThrustAndCubPassBesideAKernelThatDoesNot) {
               testing::UnorderedElementsAre("race", "out_of_bounds", "uninitialized_read"));
   for (const char* comment : {"The race.", "The overrun.", "The read of unwritten memory."})
     EXPECT_THAT(out, HasSubstr(line_of(comment, "algorithms.cu")));
+  EXPECT_EQ(sanitize(file, "functor"), ExitCode::finding);
+  EXPECT_THAT(kinds(), testing::ElementsAre("uninitialized_read"));
+  EXPECT_THAT(out, HasSubstr(line_of("The variable with no value.", "algorithms.cu")));
 }
 
 TEST_F(HostCode, TheExampleGivesBothLinesOfItsRace) {
@@ -157,6 +172,9 @@ TEST_F(HostCode, AProgramThatIsBuiltAlreadyNeedsTheSharedRuntimeAndPtx) {
   build(source, "-cudart shared -lineinfo");
   EXPECT_EQ(sanitize("@p"), ExitCode::finding) << out << err;
   EXPECT_THAT(out, HasSubstr("block_sum.cu:16"));
+  build(kPrograms / "scenes.cu", "-cudart shared -arch=sm_90");
+  EXPECT_EQ(sanitize("@p", "padding"), ExitCode::undecided) << out << err;
+  EXPECT_THAT(out + err, HasSubstr("with -g"));
   build(source, "");
   EXPECT_EQ(sanitize("@p"), ExitCode::undecided);
   EXPECT_THAT(out + err, HasSubstr("-cudart shared"));

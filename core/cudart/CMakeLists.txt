@@ -6,9 +6,10 @@ set(replaced_libraries
   libcusolver.so.11 libcusolver.so.12 libcusparse.so.12 libnccl.so.2)
 
 assay_part(cudart
-  SOURCES build.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp module.cpp
-          runtime.cpp runtime_copies.cpp runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp
-          runtime_streams.cpp source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp
+  SOURCES build.cpp debug_file.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp
+          module.cpp padding.cpp runtime.cpp runtime_callbacks.cpp runtime_copies.cpp
+          runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp runtime_streams.cpp
+          source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp
   USES assay_device
   PRIVATE assay::dw assay::elf assay::lz4 assay::zstd ${CMAKE_DL_LIBS})
 list(JOIN replaced_libraries " " replaced_names)
@@ -22,16 +23,17 @@ set(with_streams library/copies.cpp library/launches.cpp library/ordering.cpp)
 add_library(assay_stand_in_per_thread OBJECT ${with_streams})
 target_compile_definitions(assay_stand_in_per_thread PRIVATE ASSAY_PER_THREAD)
 add_library(assay_stand_in SHARED ${with_streams}
-  library/allocations.cpp library/calls.cpp library/connection.cpp library/cublas.cpp
-  library/device.cpp library/entry_points.cpp library/errors.cpp library/host_memory.cpp
-  library/kernels.cpp library/modules.cpp library/streams.cpp
+  library/allocations.cpp library/callbacks.cpp library/calls.cpp library/connection.cpp
+  library/cublas.cpp library/device.cpp library/entry_points.cpp library/errors.cpp
+  library/files.cpp library/host_memory.cpp library/kernels.cpp library/modules.cpp
+  library/streams.cpp
   ../device/worker/channel.cpp)
 target_link_libraries(assay_stand_in PRIVATE assay_stand_in_per_thread ${CMAKE_DL_LIBS})
 foreach(target assay_stand_in assay_stand_in_per_thread)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE assay_options fmt::fmt-header-only)
   target_compile_options(${target} PRIVATE -O1 -fno-sanitize=all)
-  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 16)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 32)
   # clang-tidy looks for its settings beside the file that includes the others.
   configure_file(library/.clang-tidy CMakeFiles/${target}.dir/.clang-tidy COPYONLY)
 endforeach()

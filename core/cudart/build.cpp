@@ -126,9 +126,9 @@ Build::Build(Sources sources) : sources_(std::move(sources)) {
   SortedOptions options(sources_.options);
   if (!options.names_architecture)
     options.compile.push_back(options.device.emplace_back(option_for(sources_.capability)));
-  // Findings name lines of host code too, and the types of a library's parameters are read.
+  // Findings name lines of host code too, and the types of parameters and structures are read.
   options.compile.insert(options.compile.end(),
-                         {"-lineinfo", "-Xcompiler", sources_.is_library ? "-fPIC,-g" : "-g1"});
+                         {"-lineinfo", "-Xcompiler", sources_.is_library ? "-fPIC,-g" : "-g"});
   link_options_ = std::move(options.link);
   device_options_ = std::move(options.device);
 

@@ -56,6 +56,21 @@ bool may_use(const ptx::Module& module, const ptx::Function& kernel, std::string
   });
 }
 
+std::vector<size_t> find_arrays_of_numbers(const std::string& symbol,
+                                           const std::vector<int64_t>& parameter_bytes) {
+  const std::string declaration = demangled(symbol);
+  const size_t open = declaration.rfind('(');
+  if (open == std::string::npos) return {};
+  const KernelSignature signature =
+      parse_cpp_parameters(declaration.substr(open + 1, declaration.size() - open - 2));
+  std::vector<size_t> words;
+  for (size_t i = 0, word = 0; signature.size() == parameter_bytes.size() && i < signature.size();
+       word += (parameter_bytes[i++] + 7) / 8) {
+    if (signature[i].points_to_numbers) words.push_back(word);
+  }
+  return words;
+}
+
 }  // namespace
 
 std::shared_ptr<const Module> Module::of(const Image& image, int capability,
@@ -88,6 +103,7 @@ Module::Kernel Module::decode(const ptx::Function& function) const {
   Kernel kernel{short_name(function.name)};
   for (const ptx::Variable& parameter : function.parameters)
     kernel.info.parameter_bytes.push_back(parameter.type ? parameter.bytes() : 0);
+  kernel.arrays_of_numbers = find_arrays_of_numbers(function.name, kernel.info.parameter_bytes);
   kernel.triggers_dependents = may_use(syntax_, function, "launch_dependents");
   kernel.has_system_scope = may_use(syntax_, function, "sys");
   KernelInfo::Resources& resources = kernel.info.resources;

@@ -25,6 +25,8 @@ class Module {
     bool triggers_dependents = false;
     /// Whether it has atomics or fences that hold for the host too.
     bool has_system_scope = false;
+    /// Those among the words of its arguments that its name shows to be pointers to numbers.
+    std::vector<size_t> arrays_of_numbers;
   };
 
   /// Each case of a check starts its program afresh, so the latest modules are remembered. `read`

@@ -51,7 +51,7 @@ enum class Status : int {
   capture_implicit = 906,
 };
 
-/// A stream, an event, a kernel or a graph.
+/// A stream, an event, a kernel, a graph or a run of a host function.
 using Handle = uint64_t;
 
 /// It is cudaStreamLegacy too.
@@ -278,9 +278,16 @@ struct MeasureTime {
 };
 
 /// Comes before a host function runs in a stream's order.
-struct TakeTurn {
-  using Reply = Nothing;
+struct BeginCallback {
+  using Reply = Handle;
   Handle stream;
+  /// Whether the program has no other thread than the one that asks.
+  bool is_alone;
+};
+
+struct EndCallback {
+  using Reply = Nothing;
+  Handle callback;
 };
 
 /// The reply is the graph that is being captured on the stream, or 0.
@@ -333,11 +340,11 @@ struct AwaitCall {
   auto members() { return std::tie(result, exception); }
 };
 
-using Request =
-    std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy, Fill,
-                 FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CreateStream,
-                 CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize, MeasureTime,
-                 TakeTurn, Capture, LaunchGraph, ResetDevice, HostAccess, Crash, Lack, AwaitCall>;
+using Request = std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy,
+                             Fill, FindVariable, FindKernel, AllowSharedMemory, LaunchKernel,
+                             CreateStream, CreateEvent, Destroy, RecordEvent, WaitForEvent,
+                             Synchronize, MeasureTime, BeginCallback, EndCallback, Capture,
+                             LaunchGraph, ResetDevice, HostAccess, Crash, Lack, AwaitCall>;
 
 using Reply =
     std::variant<Nothing, uint64_t, float, Region, KernelInfo, sim::Architecture, Invocation>;
@@ -348,8 +355,10 @@ struct Question {
   /// Where from, the innermost first.
   std::vector<CodeAddress> callers;
   Request request;
+  /// The host function that the asking thread runs, or that has started it. Otherwise 0.
+  Handle callback = 0;
 
-  auto members() { return std::tie(function, callers, request); }
+  auto members() { return std::tie(function, callers, request, callback); }
 };
 
 /// Bytes of the host's that some stream may still be using.

@@ -80,16 +80,23 @@ void Runtime::refuse(Status status, const sim::Fault& fault) {
   throw Refusal(status);
 }
 
+void Runtime::leave_undecided(const std::string& reason) {
+  if (!is_whole_program_) throw Unavailable("{}", reason);
+  if (first_doubt_.empty()) first_doubt_ = reason;
+}
+
 std::optional<std::string> Runtime::run(const Program& program,
                                         const std::vector<std::string>& arguments) {
   HostProcess host(program, arguments, HostProcess::whole_program);
+  is_whole_program_ = true;
   try {
     serve(host, std::nullopt);
     throw Unavailable("{} is a library, and has no main", program.name);
   } catch (const Channel::Closed&) {
     const int status = host.wait();
-    if (status == 0) return std::nullopt;
-    return describe_death("the program", status);
+    if (status != 0) return describe_death("the program", status);
+    if (!first_doubt_.empty()) throw Unavailable("{}", first_doubt_);
+    return std::nullopt;
   } catch (const Error&) {
     host.stop();
     throw;
@@ -158,7 +165,10 @@ AwaitCall Runtime::serve(HostProcess& host, std::optional<double> time_limit) {
 
 Answer Runtime::answer(Question& question) {
   function_ = as_in_source(question.function);
-  place_ = place_of(question.callers);
+  callers_ = std::move(question.callers);
+  place_ = place_of(callers_);
+  asking_callback_ = question.callback;
+  follow_callback(question);
   try {
     return {.reply = carry_out(question.request)};
   } catch (const Refusal& refusal) {

@@ -77,6 +77,16 @@ class Runtime final : public SimulatedGpu::Guest {
     Handle graph = 0;
   };
 
+  /// A host function on a stream.
+  struct Callback {
+    std::shared_ptr<const Work> work;
+    /// Its own turn, and what that comes after.
+    Clock clock;
+    bool is_running = true;
+    /// While it runs, by the ids of the buffers on the host.
+    std::map<size_t, std::vector<std::byte>> memory_before;
+  };
+
   struct Graph {
     struct Node {
       std::string function;
@@ -102,6 +112,8 @@ class Runtime final : public SimulatedGpu::Guest {
   /// "cudaMemcpy at main.cu:12"
   std::string call() const { return function_ + place_; }
   [[noreturn]] void refuse(Status status, const sim::Fault& fault);
+  /// Throws Unavailable. A whole program first runs to its end, as it may still draw a finding.
+  void leave_undecided(const std::string& reason);
   Handle new_handle() { return next_handle_ += 0x10; }
 
   sim::Architecture handle(const DescribeGpu& request) const;
@@ -167,8 +179,18 @@ class Runtime final : public SimulatedGpu::Guest {
   Nothing handle(const WaitForEvent& request);
   Nothing handle(const Synchronize& request);
   float handle(const MeasureTime& request);
-  Nothing handle(const TakeTurn& request);
   Nothing handle(const HostAccess& access);
+
+  // In runtime_callbacks.cpp.
+
+  Handle handle(const BeginCallback& request);
+  Nothing handle(const EndCallback& request);
+  std::vector<std::byte> contents_of(const Region& region);
+  /// A thread that a host function has started comes after that function's stream.
+  void follow_callback(const Question& question);
+  Clock ahead_of_running_callbacks() const;
+  /// One that may have told the host that this work is done, or null.
+  const Work* callback_after(const Work& work) const;
 
   // In runtime_graphs.cpp.
 
@@ -186,7 +208,9 @@ class Runtime final : public SimulatedGpu::Guest {
   // The request that is being carried out.
   HostProcess* host_ = nullptr;
   std::string function_;
+  std::vector<CodeAddress> callers_;
   std::string place_;
+  Handle asking_callback_ = 0;
   bool is_in_call_ = false;
   bool has_waited_ = false;
 
@@ -194,6 +218,8 @@ class Runtime final : public SimulatedGpu::Guest {
   std::map<size_t, Allocation> allocations_;
   /// The same for the buffers whose contents the host holds, even if they have been freed.
   std::map<size_t, Region> on_host_;
+  /// The ids of those that a kernel has taken as such.
+  std::set<size_t> arrays_of_numbers_;
   int64_t bytes_allocated_ = 0;
   std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<const Module>> modules_;
   std::map<Handle, Kernel> kernels_;
@@ -201,6 +227,8 @@ class Runtime final : public SimulatedGpu::Guest {
   StreamOrder order_;
   WorkLog log_{order_};
   std::map<Handle, Event> events_;
+  /// Those that the host has not waited for.
+  std::map<Handle, Callback> callbacks_;
   int64_t streams_created_ = 0;
   /// The latest work of each query that has been told to try again.
   std::set<int64_t> queried_;
@@ -218,6 +246,8 @@ class Runtime final : public SimulatedGpu::Guest {
   Status halt_ = Status::success;
   bool is_halt_known_ = false;
   std::string crash_;
+  bool is_whole_program_ = false;
+  std::string first_doubt_;
   std::set<std::string> reported_;
 };
 

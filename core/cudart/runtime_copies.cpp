@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/cudart/padding.h"
 #include "core/cudart/runtime.h"
 
 namespace assay::cudart {
@@ -26,41 +27,26 @@ std::vector<Gap> find_unwritten_words(uint64_t address, std::span<const std::byt
   return gaps;
 }
 
-/// Bytes of a tainted cell that are defined keep their values.
+/// A tainted cell may have bytes that are defined.
+bool lacks(const Gap& gap, int64_t at) {
+  return !gap.undefined || ((gap.undefined.bits >> (8 * (at - gap.begin))) & 0xff) != 0;
+}
+
 void mark_gaps(uint64_t address, std::span<std::byte> bytes, const std::vector<Gap>& gaps) {
-  for (const auto& [begin, end, undefined] : gaps) {
-    for (int64_t at = begin; at < end; ++at) {
-      if (!undefined || ((undefined.bits >> (8 * (at - begin))) & 0xff) != 0)
+  for (const Gap& gap : gaps) {
+    for (int64_t at = gap.begin; at < gap.end; ++at) {
+      if (lacks(gap, at))
         bytes[at] = static_cast<std::byte>(kUnwrittenWord >> (8 * ((address + at) % kWordBytes)));
     }
   }
 }
 
-/// Whether the gaps look like the padding of structures: they are short, lie alike in each record
-/// of some size, and take up less than half of it. The padding of a lone structure is shorter than
-/// its widest field, and is never the end of an array of words.
-bool are_padding(const std::vector<Gap>& gaps, int64_t bytes) {
-  constexpr int64_t kLargestRecord = 256;
+std::vector<bool> bytes_in_gaps(const std::vector<Gap>& gaps, int64_t bytes) {
   std::vector<bool> is_gap(bytes);
-  for (const auto& [begin, end, undefined] : gaps) {
-    for (int64_t at = begin; at < end; ++at)
-      is_gap[at] = !undefined || ((undefined.bits >> (8 * (at - begin))) & 0xff) != 0;
+  for (const Gap& gap : gaps) {
+    for (int64_t at = gap.begin; at < gap.end; ++at) is_gap[at] = lacks(gap, at);
   }
-  int64_t length = 0;
-  for (int64_t at = 0; at < bytes; ++at) {
-    length = is_gap[at] ? length + 1 : 0;
-    // Padding follows a field, and ends at a boundary that is longer than itself.
-    const bool has_ended = length > 0 && (at + 1 == bytes || !is_gap[at + 1]);
-    if (has_ended && (length > at || length >= std::min<int64_t>((at + 1) & -(at + 1), 16)))
-      return false;
-  }
-  if (2 * std::count(is_gap.begin(), is_gap.end(), true) >= bytes) return false;
-  for (int64_t size = 4; size <= std::min(bytes / 2, kLargestRecord); size += 4) {
-    if (bytes % size == 0 && std::equal(is_gap.begin() + size, is_gap.end(), is_gap.begin()))
-      return true;
-  }
-  constexpr int64_t kLargestLoneRecord = 64;
-  return bytes <= kLargestLoneRecord && bytes % 4 == 0 && (!is_gap.back() || bytes <= 24);
+  return is_gap;
 }
 
 }  // namespace
@@ -177,7 +163,19 @@ void Runtime::copy_row(const End& to, const End& from, int64_t bytes) {
 }
 
 void Runtime::report_gaps(const End& from, const std::vector<Gap>& gaps, int64_t bytes) {
-  if (are_padding(gaps, bytes)) return;
+  const std::string first = from.buffer->describe(from.offset + gaps.front().begin);
+  const IsPadding is_padding = judge_gaps(bytes_in_gaps(gaps, bytes), callers_);
+  if (is_padding == IsPadding::yes && !arrays_of_numbers_.contains(from.buffer->id())) return;
+  if (is_padding != IsPadding::no) {
+    leave_undecided(fmt::format(
+        "{} copies {} to the host before anything wrote it, which may be the padding of a "
+        "structure; {}",
+        call(), first,
+        is_padding == IsPadding::unknown
+            ? "build the host code with -g to tell"
+            : "a kernel takes that memory for plain numbers, so clear it first if it is padding"));
+    return;
+  }
   const auto tainted =
       std::ranges::find_if(gaps, [](const Gap& gap) { return gap.undefined.bits != 0; });
   if (tainted != gaps.end()) {
@@ -189,8 +187,8 @@ void Runtime::report_gaps(const End& from, const std::vector<Gap>& gaps, int64_t
   int64_t count = 0;
   for (const Gap& gap : gaps) count += gap.end - gap.begin;
   report({FindingKind::uninitialized_read,
-          "{} copies {} to the host before anything wrote it ({} of its {} bytes)", call(),
-          from.buffer->describe(from.offset + gaps.front().begin), count, bytes});
+          "{} copies {} to the host before anything wrote it ({} of its {} bytes)", call(), first,
+          count, bytes});
 }
 
 Nothing Runtime::handle(const Fill& fill) {

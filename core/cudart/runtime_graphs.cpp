@@ -56,7 +56,7 @@ bool Runtime::capture(Request& request) {
       launch && kernels_.contains(launch->kernel))
     check_launch(kernels_.at(launch->kernel), *launch);
   if (std::holds_alternative<Allocate>(request) || std::holds_alternative<Free>(request) ||
-      std::holds_alternative<TakeTurn>(request))
+      std::holds_alternative<BeginCallback>(request))
     handle(Lack{function_ + " in a graph"});
   graphs_.at(found->second).nodes.push_back({function_, place_, request});
   return true;

@@ -95,6 +95,10 @@ Nothing Runtime::handle(const LaunchKernel& request) {
               {.description = fmt::format("the kernel {} launched{}", kernel.name, place_),
                .has_system_scope = kernel.has_system_scope},
               kernel.triggers_dependents);
+  for (const size_t word : kernel.arrays_of_numbers) {
+    if (const sim::ShadowBuffer* buffer = machine_.resolve(request.words.at(word)).buffer)
+      arrays_of_numbers_.insert(buffer->id());
+  }
   run_kernel(kernel, request);
   if (on_progress) on_progress("");
   printed_ += machine_.printed;

@@ -91,6 +91,7 @@ void Runtime::release(size_t buffer) {
   const auto [region, address] = allocations_.extract(buffer).mapped();
   if (!is_on_host(region.kind)) bytes_allocated_ -= region.bytes;
   log_.forget(buffer);
+  arrays_of_numbers_.erase(buffer);
   machine_.free(address, place_);
 }
 

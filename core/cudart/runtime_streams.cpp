@@ -60,11 +60,19 @@ void Runtime::report_races(const Work& work, const Clock& after, const sim::Shad
     std::string_view remark = earlier.remark.empty() ? work.remark : earlier.remark;
     if (earlier.turn.stream == work.turn.stream)
       remark = "the later kernel may start early, and has not yet run griddepcontrol.wait";
-    report({FindingKind::race, "{} {} {}{} and {} {} it{}, with nothing to order them{}{}",
-            work.description, verb(work, accesses.access), buffer.describe(offset),
-            machine_.timeline.at(later_site), earlier.description,
-            verb(earlier, entry->accesses.access), machine_.timeline.at(earlier_site),
-            remark.empty() ? "" : "; ", remark});
+    const std::string both =
+        fmt::format("{} {} {}{} and {} {} it{}", work.description, verb(work, accesses.access),
+                    buffer.describe(offset), machine_.timeline.at(later_site), earlier.description,
+                    verb(earlier, entry->accesses.access), machine_.timeline.at(earlier_site));
+    if (const Work* callback = callback_after(earlier)) {
+      leave_undecided(fmt::format(
+          "{}; that is a race unless the host has waited for a signal from {}, which the simulator "
+          "cannot see: wait for the stream, or for an event",
+          both, callback->description));
+    } else {
+      report({FindingKind::race, "{}, with nothing to order them{}{}", both,
+              remark.empty() ? "" : "; ", remark});
+    }
   }
 }
 
@@ -93,18 +101,22 @@ void Runtime::synchronize() {
 
 void Runtime::note_wait() {
   log_.prune();
+  std::erase_if(callbacks_, [&](const auto& own) {
+    return !own.second.is_running && order_.is_before_host(own.second.work->turn);
+  });
   has_waited_ = true;
 }
 
 std::vector<Watch> Runtime::find_watches() const {
   static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   std::vector<Watch> watches;
+  const Clock after = ahead_of_running_callbacks();
   for (const auto& [buffer, region] : on_host_) {
     // Registered memory may share its first and last pages with anything, even a stack.
     const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
     const uint64_t least = (region.address + unit - 1) / unit * unit;
     const uint64_t most = (region.address + region.bytes) / unit * unit;
-    for (const WorkLog::Entry* entry : log_.pending(buffer, {})) {
+    for (const WorkLog::Entry* entry : log_.pending(buffer, after)) {
       const bool is_written = is_write(entry->accesses.access);
       for (const sim::Extent& extent : entry->accesses.extents) {
         const Watch own{std::max(region.address + extent.begin, least),
@@ -126,19 +138,24 @@ Nothing Runtime::handle(const HostAccess& access) {
   const End end = end_at(access.address);
   const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
                                {{end.offset, end.offset + 1}}};
-  for (const WorkLog::Conflict& conflict : log_.find_conflicts(end.buffer->id(), accesses, {})) {
+  const auto callback = callbacks_.find(asking_callback_);
+  const bool is_host = callback == callbacks_.end();
+  const Clock after = is_host ? Clock() : callback->second.clock;
+  const auto find_conflicts = [&] {
+    return log_.find_conflicts(end.buffer->id(), accesses, after);
+  };
+  for (const WorkLog::Conflict& conflict : find_conflicts()) {
     if (!conflict.earlier->work->has_system_scope) continue;
     throw Unavailable(
         "the host{} and {} share {}, and may synchronise at system scope, which the simulator "
         "cannot check",
         place_, conflict.earlier->work->description, end.buffer->describe(end.offset));
   }
-  report_races(
-      {.description = "the host" + place_, .remark = "the host must first wait for that stream"},
-      {}, *end.buffer, accesses);
+  report_races({.description = (is_host ? "the host" : "a host function") + place_,
+                .remark = is_host ? "the host must first wait for that stream" : ""},
+               after, *end.buffer, accesses);
   // The host has to get past these.
-  for (auto conflicts = log_.find_conflicts(end.buffer->id(), accesses, {}); !conflicts.empty();
-       conflicts = log_.find_conflicts(end.buffer->id(), accesses, {})) {
+  for (auto conflicts = find_conflicts(); !conflicts.empty(); conflicts = find_conflicts()) {
     const std::shared_ptr<const Work> work = conflicts.front().earlier->work;
     log_.forget(end.buffer->id(), *work);
   }
@@ -202,14 +219,6 @@ float Runtime::handle(const MeasureTime& request) {
   if (!start.has_timing || !end.has_timing || !start.milliseconds || !end.milliseconds)
     throw Refusal(Status::invalid_handle);
   return static_cast<float>(*end.milliseconds - *start.milliseconds);
-}
-
-Nothing Runtime::handle(const TakeTurn& request) {
-  require_stream(request.stream);
-  // A host function is often how a stream tells the host that it is done, by means that cannot be
-  // seen from here. So the host is taken to have waited.
-  wait_on_host(order_.wait(request.stream));
-  return {};
 }
 
 }  // namespace assay::cudart

@@ -41,6 +41,7 @@ class StreamOrder {
   void wait_on_host(const Clock& clock);
   void wait_for_all_on_host();
 
+  void join(Clock& clock, const Clock& other) const;
   bool is_before(Turn turn, const Clock& clock) const;
   bool is_before_host(Turn turn) const { return is_before(turn, {}); }
   /// The number of the latest work in the clock that the host has not waited for, or 0.
@@ -54,8 +55,6 @@ class StreamOrder {
     /// If its latest work is a kernel that triggers its dependents: what that came after.
     std::optional<Clock> before_kernel;
   };
-
-  void join(Clock& clock, const Clock& other) const;
 
   std::map<Handle, Stream> streams_;
   /// Of all the blocking streams together.

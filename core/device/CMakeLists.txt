@@ -1,7 +1,7 @@
 assay_part(device
   SOURCES device.cpp fenced_layout.cpp guarded_device.cpp hardware.cpp recording_device.cpp task.cpp
           cpu/cpu_device.cpp cpu/function_device.cpp cpu/host_memory.cpp cpu/library_function.cpp
-          sim/simulated_gpu.cpp sim/simulator.cpp
+          sim/simulated_gpu.cpp sim/simulator.cpp sim/variation.cpp
           toolkit/build_cache.cpp toolkit/declarations.cpp toolkit/host_macros.cpp
           toolkit/kernel_signature.cpp toolkit/module_kernels.cpp toolkit/nvcc.cpp
           toolkit/nvcc_driver.cpp toolkit/nvrtc.cpp toolkit/nvrtc_library.cpp

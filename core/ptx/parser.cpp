@@ -109,14 +109,16 @@ class Parser {
     } else if (in_.accept(".section")) {
       skip_past("}");
     } else if (in_.accept(".file")) {
-      std::string& name = module_.source_files[static_cast<int>(parse_count(in_))];
+      SourceFile& file = module_.source_files[static_cast<int>(parse_count(in_))];
       // LLVM gives the folder first.
+      std::string_view path;
       do {
-        name = in_.expect(Token::string, "a file's name");
+        path = in_.expect(Token::string, "a file's name");
       } while (in_.peek().kind == Token::string);
-      // Only the last part is shown.
-      name = name.substr(1, name.size() - 2);
-      name = name.substr(name.rfind('/') + 1, kLongestFileName);
+      path = path.substr(1, path.size() - 2);
+      const size_t start = path.rfind('/') + 1;
+      file = {std::string(path.substr(0, start)),
+              std::string(path.substr(start, kLongestFileName))};
       while (in_.accept(",")) in_.expect(Token::number, "a number");
     } else if (in_.accept(".loc")) {
       parse_location();

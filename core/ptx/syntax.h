@@ -79,6 +79,12 @@ struct Variable {
   }
 };
 
+struct SourceFile {
+  /// It ends with a slash, or is empty.
+  std::string folder;
+  std::string name;
+};
+
 /// A line of the source that the PTX was compiled from.
 struct SourceLine {
   int file = 0;
@@ -140,7 +146,7 @@ struct Module {
   std::string file;
   std::vector<Variable> variables;
   std::map<std::string, Function> functions;
-  std::map<int, std::string> source_files;
+  std::map<int, SourceFile> source_files;
   /// A caller comes before the lines that it calls.
   std::vector<SourceLine> source_lines{1};
   /// Whether its `.target` says `debug`, as that of `nvcc -G` does.

@@ -6,8 +6,8 @@ assay_part(sim
           ir/values.cpp
           ptx/block.cpp ptx/block_memory.cpp ptx/block_sample.cpp ptx/collectives.cpp
           ptx/control_flow.cpp ptx/decode.cpp ptx/flags.cpp ptx/formula.cpp ptx/fusion.cpp
-          ptx/grid.cpp ptx/launch.cpp ptx/printing.cpp ptx/reader.cpp ptx/rounding.cpp
-          ptx/shared_layout.cpp ptx/symbols.cpp ptx/warp.cpp ptx/warp_accesses.cpp
+          ptx/grid.cpp ptx/launch.cpp ptx/library_idioms.cpp ptx/printing.cpp ptx/reader.cpp
+          ptx/rounding.cpp ptx/shared_layout.cpp ptx/symbols.cpp ptx/warp.cpp ptx/warp_accesses.cpp
           ptx/warp_matrices.cpp ptx/warp_mbarriers.cpp ptx/warp_meetings.cpp ptx/warp_printing.cpp
           ptx/warp_registers.cpp
           ptx/rules/accesses.cpp ptx/rules/bits.cpp ptx/rules/comparisons.cpp ptx/rules/control.cpp

@@ -32,6 +32,7 @@ class FaultLog {
     return goes_on && seen_.contains(place_of(kind, one, other));
   }
 
+  const std::vector<Fault>& pending() const { return faults_; }
   /// Gives the faults since the last call.
   std::vector<Fault> take() {
     new_places_.clear();

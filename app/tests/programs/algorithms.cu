@@ -1,12 +1,15 @@
-// Sorts, scans and reduces with thrust and CUB, and checks each result on the host. With an
-// argument, it also runs a kernel that has three faults.
+// Sorts, scans and reduces with thrust and CUB, and checks each result on the host. With the
+// argument "planted" it also runs a kernel that has three faults, and with "functor" a functor that
+// has one.
 
 #include <thrust/copy.h>
 #include <thrust/device_vector.h>
+#include <thrust/extrema.h>
 #include <thrust/reduce.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <thrust/transform.h>
+#include <thrust/transform_reduce.h>
 #include <thrust/unique.h>
 
 #include <algorithm>
@@ -16,6 +19,7 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_radix_sort.cuh>
 #include <numeric>
+#include <string>
 #include <vector>
 
 __global__ void planted(int* out, const int* in, const int* unwritten, int n) {
@@ -29,6 +33,14 @@ __global__ void planted(int* out, const int* in, const int* unwritten, int n) {
 
 struct ByLastDigit {
   __host__ __device__ bool operator()(int a, int b) const { return a % 10 < b % 10; }
+};
+
+struct SumOfDigits {
+  __device__ int operator()(int value) const {
+    int sum;
+    for (; value > 0; value /= 10) sum += value % 10;  // The variable with no value.
+    return sum;
+  }
 };
 
 bool check(const char* what, const thrust::device_vector<int>& got,
@@ -50,7 +62,7 @@ void with_workspace(Algorithm algorithm) {
   cudaFree(workspace);
 }
 
-int main(int argc, char**) {
+int main(int argc, char** argv) {
   const int n = 20011;
   std::vector<int> values(n), sums(n), doubled(n);
   for (int i = 0; i < n; ++i) values[i] = i * 7919 % 10007;
@@ -102,7 +114,14 @@ int main(int argc, char**) {
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
   is_right &= check("thrust's unique", moved, sorted);
 
-  if (argc > 1) {
+  // Its result comes to the host as a tuple with padding.
+  is_right &= *thrust::max_element(source.begin(), source.end()) == sorted.front();
+
+  const std::string fault = argc > 1 ? argv[1] : "";
+  if (fault == "functor")
+    thrust::transform_reduce(source.begin(), source.end(), SumOfDigits(), 0,
+                             cuda::std::plus<int>());
+  if (fault == "planted") {
     int* unwritten = nullptr;
     cudaMalloc(&unwritten, 64 * sizeof(int));
     planted<<<1, 64>>>(out, in, unwritten, n);

@@ -1,9 +1,13 @@
 // Short uses of the runtime, right and wrong. The program's argument names the one to run.
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <map>
 #include <string>
+#include <thread>
 
 constexpr int kCount = 64;
 constexpr size_t kBytes = kCount * sizeof(int);
@@ -80,6 +84,31 @@ __global__ void take_signatures(int* out, const __grid_constant__ Affine a, Affi
   if (t == 0) printf("%c %5.2f %lld %s\n", a.tag, b.scale, 1LL << 40, "text");
 }
 
+struct Padded {
+  double weight;
+  int count;
+};
+struct Point {
+  float x, y;
+  int tag;
+};
+__global__ void make_padded(Padded* out) { out[threadIdx.x] = {1.0, 2}; }
+__global__ void forget_tag(Point* out) { out[threadIdx.x].x = out[threadIdx.x].y = 1; }
+__global__ void skip_each(int* out, int period) {
+  if (threadIdx.x % period != period - 1) out[threadIdx.x] = 1;
+}
+
+// The product is exact only when it is fused with the subtraction.
+__global__ void index_by_residue(int* out, float x, float square) {
+  float residue;
+  asm("{.reg .f32 p; mul.f32 p, %1, %1; sub.f32 %0, p, %2;}" : "=f"(residue) : "f"(x), "f"(square));
+  out[residue == 0 ? 0 : kCount] = 1;  // FUSED
+}
+__global__ void trust_active_mask(int* out, int* odd) {
+  if (threadIdx.x % 2 == 1) atomicAdd(odd, 1);
+  if (threadIdx.x == __ffs(__activemask()) - 1) *out = threadIdx.x;  // LEADER
+}
+
 int *a, *b;
 cudaStream_t one, two;
 
@@ -96,6 +125,20 @@ int read_back(const int* from, int index) {
   int values[kCount];
   cudaMemcpy(values, from, kBytes, cudaMemcpyDeviceToHost);
   return values[index];
+}
+/// Its copy has yet to be waited for.
+int* results_on_their_way() {
+  int* host = pinned();
+  fill<<<1, kCount, 0, one>>>(a, 1);
+  cudaMemcpyAsync(host, a, kBytes, cudaMemcpyDeviceToHost, one);
+  return host;
+}
+void check_results(void* host) {
+  require(static_cast<int*>(host)[3] == 1);  // CALLBACK_READ
+}
+void change_input(void* host) { static_cast<int*>(host)[3] = 100; }
+void save(const int* host, size_t bytes) {
+  require(write(fileno(tmpfile()), host, bytes) == bytes);  // SAVE
 }
 void launch_dependent(bool waits) {
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
@@ -153,16 +196,12 @@ const std::map<std::string, void (*)()> scenes{
      }},
     {"host_reads_early",
      [] {
-       int* host = pinned();
-       fill<<<1, kCount, 0, one>>>(a, 1);
-       cudaMemcpyAsync(host, a, kBytes, cudaMemcpyDeviceToHost, one);
+       const int* host = results_on_their_way();
        require(host[3] >= 0);  // HOST_READ
      }},
     {"host_waits",
      [] {
-       int* host = pinned();
-       fill<<<1, kCount, 0, one>>>(a, 1);
-       cudaMemcpyAsync(host, a, kBytes, cudaMemcpyDeviceToHost, one);
+       const int* host = results_on_their_way();
        cudaStreamSynchronize(one);
        require(host[3] == 1);
      }},
@@ -172,6 +211,87 @@ const std::map<std::string, void (*)()> scenes{
        cudaMemcpyAsync(a, host, kBytes, cudaMemcpyHostToDevice, one);
        host[5] = 0;  // HOST_WRITE
        copy<<<1, kCount, 0, one>>>(b, a);
+     }},
+    {"saves_early", [] { save(results_on_their_way(), kBytes); }},
+    {"saves_beside_copy",
+     [] {
+       int* host = pinned();
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaMemcpyAsync(host + 1, a, kBytes / 2, cudaMemcpyDeviceToHost, one);
+       save(host, sizeof *host);
+     }},
+    {"callback", [] { cudaLaunchHostFunc(one, check_results, results_on_their_way()); }},
+    {"callback_on_other_stream",
+     [] { cudaLaunchHostFunc(two, check_results, results_on_their_way()); }},
+    {"callback_starts_thread",
+     [] {
+       static std::thread reader;
+       static std::promise<void> returned;
+       const auto start = [](void* host) {
+         reader = std::thread([host] {
+           returned.get_future().wait();
+           check_results(host);
+         });
+       };
+       cudaLaunchHostFunc(one, start, results_on_their_way());
+       returned.set_value();
+       reader.join();
+     }},
+    {"host_reads_after_callback",
+     [] {
+       int* host = results_on_their_way();
+       cudaLaunchHostFunc(one, [](void*) {}, nullptr);
+       check_results(host);
+     }},
+    {"callback_feeds_own_stream",
+     [] {
+       int* host = pinned();
+       cudaLaunchHostFunc(one, change_input, host);
+       copy<<<1, kCount, 0, one>>>(b, host);
+       require(read_back(b, 3) == 100);
+     }},
+    {"callback_feeds_other_stream",
+     [] {
+       int* host = pinned();
+       cudaLaunchHostFunc(one, change_input, host);
+       copy<<<1, kCount, 0, two>>>(b, host);
+     }},
+    {"overwrites_under_callback",
+     [] {
+       int* host = results_on_their_way();
+       cudaEvent_t copied;
+       cudaEventCreate(&copied);
+       cudaEventRecord(copied, one);
+       cudaLaunchHostFunc(one, check_results, host);
+       cudaStreamWaitEvent(two, copied);
+       fill<<<1, kCount, 0, two>>>(host, 2);
+     }},
+    {"padding",
+     [] {
+       make_padded<<<1, kBytes / sizeof(Padded)>>>(reinterpret_cast<Padded*>(a));
+       require(read_back(a, 2) == 2);
+     }},
+    {"unwritten_field",
+     [] {
+       Point points[4];
+       forget_tag<<<1, 4>>>(reinterpret_cast<Point*>(a));
+       cudaMemcpy(points, a, sizeof points, cudaMemcpyDeviceToHost);  // POINTS
+     }},
+    {"skips_every_other",
+     [] {
+       skip_each<<<1, kCount>>>(a, 2);
+       read_back(a, 1);
+     }},
+    {"skips_like_padding",
+     [] {
+       skip_each<<<1, kCount>>>(a, 4);
+       read_back(a, 3);
+     }},
+    {"fusion", [] { index_by_residue<<<1, 1>>>(a, 1.1f, 1.1f * 1.1f); }},
+    {"active_mask",
+     [] {
+       cudaMemset(b, 0, kBytes);
+       trust_active_mask<<<1, 32>>>(a, b);
      }},
     {"system_scope",
      [] {

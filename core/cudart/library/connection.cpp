@@ -12,6 +12,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "core/cudart/library/callbacks.h"
 #include "core/cudart/library/host_memory.h"
 #include "core/device/worker/channel.h"
 
@@ -117,7 +118,8 @@ std::vector<CodeAddress> find_callers(const void* interrupted) {
   return callers;
 }
 
-Answer exchange(const Question& question) {
+Answer exchange(Question question) {
+  question.callback = own_callback();
   const auto lock = lock_state();
   try {
     channel().send(question);

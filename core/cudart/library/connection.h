@@ -18,7 +18,7 @@ std::unique_lock<std::recursive_mutex> lock_state();
 /// The calls that led here. If one of them is at `interrupted`, a signal has stopped it there.
 std::vector<CodeAddress> find_callers(const void* interrupted = nullptr);
 
-Answer exchange(const Question& question);
+Answer exchange(Question question);
 /// For a program that is dying. It does not wait for an answer.
 void send_last_words(const Question& question);
 /// Whether this thread is moving bytes for the simulator.

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <map>
 #include <utility>
@@ -25,6 +27,9 @@ struct State {
   bool is_protected = false;
   int steps = 0;
 };
+
+/// It lets most system calls by with no lock, as a signal handler or a forked child may make them.
+std::atomic<bool> has_watches = false;
 
 State& state() {
   static auto* const own = new State;
@@ -158,8 +163,40 @@ void renew_watches(std::optional<std::vector<Watch>> watches) {
     own.watches = std::move(*watches);
     // The others are those of another library, in another process.
     std::erase_if(own.watches, [](const Watch& watch) { return !is_own(watch.begin); });
+    has_watches = !own.watches.empty();
   }
   if (!own.is_protected || has_open_page) protect_all();
+}
+
+SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write) {
+  if (!has_watches) return;
+  const auto lock = lock_state();
+  const std::vector<Watch>& watches = state().watches;
+  for (const iovec& part : parts) {
+    const uint64_t begin = word_of(part.iov_base);
+    const uint64_t end = begin + part.iov_len;
+    const auto shares_page = [&](const Watch& watch) {
+      return page_of(begin) < watch.end && page_of(watch.begin) < end;
+    };
+    const auto races = [&](const Watch& watch) {
+      return begin < watch.end && watch.begin < end && (watch.is_written || is_write);
+    };
+    if (begin == end || std::ranges::none_of(watches, shares_page)) continue;
+    // Each answer drops the watches of the work that was met.
+    for (auto at = std::ranges::find_if(watches, races); at != watches.end();
+         at = std::ranges::find_if(watches, races))
+      exchange({"", find_callers(), HostAccess{std::max(begin, at->begin), is_write}});
+    has_opened_ = true;
+  }
+  if (has_opened_) lift_watches();
+}
+
+SystemAccess::~SystemAccess() {
+  if (!has_opened_) return;
+  const int error = errno;
+  const auto lock = lock_state();
+  protect_all();
+  errno = error;
 }
 
 void catch_signals() {

@@ -3,6 +3,10 @@
 // Pinned, registered and managed memory. While a stream may be using some of it, its pages are
 // protected, so that the host's first access there stops at the instruction that races.
 
+#include <sys/uio.h>
+
+#include <span>
+
 #include "core/cudart/protocol.h"
 
 namespace assay::cudart {
@@ -18,6 +22,19 @@ void release_host_memory(const Region& region);
 void lift_watches();
 /// Protects them again, with new watches if there are any.
 void renew_watches(std::optional<std::vector<Watch>> watches);
+
+/// Reports the races of a system call's access to these bytes, and keeps their pages open for as
+/// long as it lasts.
+class SystemAccess {
+ public:
+  SystemAccess(std::span<const iovec> parts, bool is_write);
+  SystemAccess(const SystemAccess&) = delete;
+  SystemAccess& operator=(const SystemAccess&) = delete;
+  ~SystemAccess();
+
+ private:
+  bool has_opened_ = false;
+};
 
 /// From now on, such an access is reported, and so is the place of a crash.
 void catch_signals();

@@ -1,27 +1,10 @@
 // The calls that order a stream with another, or with the host.
 
-#include <functional>
-#include <future>
-#include <thread>
-
+#include "core/cudart/library/callbacks.h"
 #include "core/cudart/library/default_stream.h"
 
 namespace assay::cudart {
 namespace {
-
-/// The stream's earlier work has been done by now, so the function runs at once. It has a thread of
-/// its own, as in CUDA, since it may wait for something that its caller does next.
-Status call_in_turn(const char* caller, Handle stream, std::function<void()> function) {
-  constexpr std::chrono::seconds kPatience{8};
-  const Status status = ask(caller, TakeTurn{stream_of(stream)});
-  if (status != Status::success) return status;
-  std::packaged_task<void()> task(std::move(function));
-  const std::future<void> end = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (end.wait_for(kPatience) == std::future_status::timeout)
-    lack("a way to run a host function that waits for its caller");
-  return status;
-}
 
 Status find_entry_point(const char* name, void** function, uint64_t flags, int* result) {
   constexpr uint64_t kAsksForLegacy = 1;
@@ -58,12 +41,13 @@ ASSAY_EXPORT Status WITH_STREAM(cudaStreamWaitEvent)(Handle stream, Handle event
 
 ASSAY_EXPORT Status WITH_STREAM(cudaLaunchHostFunc)(Handle stream, void (*function)(void*),
                                                     void* data) {
-  return call_in_turn(__func__, stream, [=] { function(data); });
+  return call_in_turn(__func__, stream_of(stream), [=] { function(data); });
 }
 ASSAY_EXPORT Status WITH_STREAM(cudaStreamAddCallback)(Handle stream,
                                                        void (*function)(Handle, Status, void*),
                                                        void* data) {
-  return call_in_turn(__func__, stream, [=] { function(stream, Status::success, data); });
+  return call_in_turn(__func__, stream_of(stream),
+                      [=] { function(stream, Status::success, data); });
 }
 
 ASSAY_EXPORT Status WITH_STREAM(cudaStreamGetFlags)(Handle stream, unsigned* flags) {

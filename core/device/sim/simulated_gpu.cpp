@@ -186,16 +186,46 @@ void SimulatedGpu::launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel,
   ptx::LaunchOptions options = options_for(kernel->plain, true);
   options.starts_early = starts_early;
   options.on_progress = std::move(on_progress);
-  // Outside a task, any buffer may be a result.
-  if (task_ == nullptr) options.checkpoint = [this] { machine_.report_stored_undefined(); };
-  run_ptx(*kernel, launch, words, options);
-  if (task_ == nullptr) machine_.report_stored_undefined();
+  if (task_ != nullptr) {
+    run_ptx(*kernel, launch, words, options);
+  } else {
+    // In a whole program any buffer may be a result, and nothing is run a second time.
+    options.checkpoint = [this] { machine_.report_stored_undefined(); };
+    const std::vector<sim::Fault> rare = rehearse(kernel, launch, words, options);
+    run_ptx(*kernel, launch, words, options);
+    machine_.report_stored_undefined();
+    for (const sim::Fault& fault : rare) machine_.review.faults.add(fault);
+  }
   // With no reference to judge each outcome by, values that are far apart are a fault.
   if (const std::optional<WriteRace> race = machine_.review.writes.worst; on_finding && race) {
     machine_.review.writes.worst.reset();
     if (race->is_gross)
       machine_.review.faults.add({FindingKind::race, "{}; their values differ", race->message});
   }
+}
+
+std::vector<sim::Fault> SimulatedGpu::rehearse(const std::shared_ptr<const ptx::Kernel>& kernel,
+                                               const Launch& launch, Arguments words,
+                                               ptx::LaunchOptions options) {
+  std::vector<sim::Fault> faults;
+  const sim::WriteRaces writes = machine_.review.writes;
+  for (const Variation& other : variation_.others_for({&kernel, 1})) {
+    options.reconverges = other.reconverges;
+    try {
+      ptx::run_launch(other.fuses && kernel->fused ? *kernel->fused : kernel->plain, launch, words,
+                      machine_, options);
+      machine_.report_stored_undefined();
+    } catch (const sim::Fault& fault) {
+      machine_.review.faults.add(fault);
+    }
+    for (const sim::Fault& fault : machine_.review.faults.pending()) {
+      faults.push_back(
+          {fault.kind(), sim::Halt::none, "{}; that is {}", fault.what(), other.circumstance});
+    }
+    machine_.roll_back();
+    machine_.review.writes = writes;
+  }
+  return faults;
 }
 
 bool SimulatedGpu::begin_work(bool may_change_results) {

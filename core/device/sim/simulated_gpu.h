@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/util/memo.h"
+#include "core/device/sim/variation.h"
 #include "core/device/task.h"
 #include "core/sim/machine.h"
 
@@ -35,27 +36,6 @@ class PtxCache {
   Compiler compile_;
   Memo<std::string, Decoded> kernels_{256};
 };
-
-/// One of the ways in which a GPU could run the same code.
-struct Variation {
-  /// How it differs from the plain way, for a message.
-  std::string circumstance;
-  /// Whether the kernel IR runs as the PTX that it compiles to.
-  bool compiles = false;
-  /// Whether each mul and add that names no rounding is fused.
-  bool fuses = false;
-  /// Whether lanes that have parted join again as soon as they can, or only where they must.
-  bool reconverges = true;
-  sim::WriteRaces::Winner winner = sim::WriteRaces::last;
-  size_t round = 0;
-  /// Whether a launch of up to kMostStepsWhenWhole steps runs all its blocks, however small its
-  /// task.
-  bool runs_whole = false;
-  /// Whether host code that keeps state is first to be called at its smallest sizes.
-  bool follows_smallest = false;
-};
-
-inline constexpr int64_t kMostStepsWhenWhole = int64_t{1} << 28;
 
 using FindingListener = std::function<void(const Finding&)>;
 
@@ -143,6 +123,10 @@ class SimulatedGpu : public Device {
   void note_loaded(const std::shared_ptr<const ptx::Kernel>& kernel);
   void run_ptx(const ptx::Kernel& kernel, const Launch& launch, Arguments arguments,
                const ptx::LaunchOptions& options);
+  /// Runs a launch in each other way that a GPU could, and undoes it. Gives the faults.
+  std::vector<sim::Fault> rehearse(const std::shared_ptr<const ptx::Kernel>& kernel,
+                                   const Launch& launch, Arguments words,
+                                   ptx::LaunchOptions options);
   ptx::LaunchOptions options_for(const ptx::Code& code, bool is_external);
 
   Execution run_and_read(const Task& task, DeviceTensors tensors);

@@ -12,12 +12,6 @@ namespace {
 /// more.
 constexpr int64_t kStepsForTurns = int64_t{1} << 18;
 
-Variation varied(Variation variation, std::string_view circumstance) {
-  variation.circumstance +=
-      fmt::format("{}{}", variation.circumstance.empty() ? "" : ", ", circumstance);
-  return variation;
-}
-
 /// Tries the ways in which a GPU could run one task.
 class Exploration {
  public:
@@ -65,22 +59,13 @@ class Exploration {
   /// Adds what else a compiler or a GPU could make of the code that has just run.
   void add_other_codes(const Variation& plain) {
     const SimulatedGpu::Launched& launched = gpu_.launched();
-    const auto any = [&](auto has) { return std::ranges::any_of(launched.ptx, has); };
-    const auto asks_who_is_there = [](const ptx::ReadSpecial& special) {
-      return special.kind == ptx::ReadSpecial::active_lanes;
-    };
     if (launched.has_ir && can_compile_) add(plain, kAsPtx).compiles = true;
     if (gpu_.guest && (gpu_.guest->has_state() || gpu_.machine().has_state())) {
       add(plain, "in a second call, which finds what the first one has left");
     } else if (gpu_.machine().has_state()) {
       add(plain, "in a second launch, which finds the first one's global variables");
     }
-    if (any([](const auto& kernel) { return kernel->fused.has_value(); }))
-      add(plain, "when ptxas fuses each mul and add that names no rounding").fuses = true;
-    if (any([&](const auto& kernel) {
-          return kernel->plain.template has<ptx::ReadSpecial>(asks_who_is_there);
-        }))
-      add(plain, "when lanes that have branched apart stay apart").reconverges = false;
+    std::ranges::move(plain.others_for(launched.ptx), std::back_inserter(pending_));
   }
 
   /// Adds the runs in which another of the racing writes lasts.
@@ -110,7 +95,7 @@ class Exploration {
   }
 
   Variation& add(const Variation& plain, std::string_view circumstance) {
-    return pending_.emplace_back(varied(plain, circumstance));
+    return pending_.emplace_back(plain.with(circumstance));
   }
 
   SimulatedGpu& gpu_;

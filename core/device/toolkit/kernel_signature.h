@@ -22,6 +22,8 @@ struct KernelParameter {
   /// For a C++ pointer: the dtype that it points to, if it is one, and whether that is const.
   std::optional<DType> pointee;
   bool is_const = false;
+  /// Whether it points to numbers that are wider than a byte, and so not to raw memory.
+  bool points_to_numbers = false;
 
   bool may_be(Kind kind) const { return (kinds & kind) != 0; }
 };

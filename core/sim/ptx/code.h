@@ -78,6 +78,8 @@ struct Load : Reach {};
 struct Store : Reach {
   /// Whether floating-point arithmetic may have gone into what it stores.
   bool is_rounded = false;
+  /// Whether a fence counts as coming before it, if it is of a flag. See LibraryIdioms.
+  bool is_fenced = false;
 };
 
 /// Further sources: the elements, and for `compare` what to store.
@@ -234,6 +236,8 @@ struct Routine {
   std::vector<Ref> parameters;
   std::vector<Ref> results;
   std::vector<Storage> locals;
+  /// These start as 0, and not undefined. See LibraryIdioms.
+  std::vector<Ref> zeroed;
 
   Ref add_register(int bits = 64) {
     registers.push_back(bits);
@@ -263,8 +267,6 @@ struct Code {
   /// From `.maxntid` and `.reqntid`.
   std::optional<int64_t> most_threads;
   std::optional<Dim3> required_block;
-  /// Whether the kernel is CUB's or thrust's own, whose idioms docs/simulator.md describes.
-  bool is_from_library = false;
 
   /// Whether any op's operation is a `Kind` for which `holds`.
   template <class Kind, class Test>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/sim/ptx/library_idioms.h"
 #include "core/sim/ptx/passes.h"
 #include "core/sim/ptx/reader.h"
 
@@ -58,7 +59,8 @@ class FunctionDecoder {
       : function_(function),
         linker_(linker),
         lacking_(lacking),
-        scopes_(linker, routine_, function.is_entry) {}
+        scopes_(linker, routine_, function.is_entry),
+        idioms_(linker.module(), linker.functions().front()->name) {}
 
   Routine decode() && {
     scopes_.open();
@@ -68,6 +70,7 @@ class FunctionDecoder {
     routine_.ops.push_back({Return{}});
     const std::vector<Op> copies = scopes_.copy_parameters();
     routine_.ops.insert(routine_.ops.begin(), copies.begin(), copies.end());
+    routine_.zeroed = idioms_.zeroed_registers(routine_);
     return std::move(routine_);
   }
 
@@ -103,7 +106,9 @@ class FunctionDecoder {
     const Rule rule = rule_for(reader);
     reader.require_plain_operands();
     rule(reader);
-    std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
+    std::vector<Op> ops = std::move(reader).finish();
+    idioms_.excuse(instruction, ops);
+    std::ranges::move(ops, std::back_inserter(routine_.ops));
   }
 
   const Function& function_;
@@ -111,6 +116,7 @@ class FunctionDecoder {
   Shortcomings& lacking_;
   Routine routine_;
   Scopes scopes_;
+  LibraryIdioms idioms_;
 };
 
 void add_names_moved_in(const Body& body, std::set<std::string>& names) {
@@ -160,13 +166,6 @@ void read_directives(const Function& kernel, Linker& linker) {
   }
 }
 
-/// The kernels that only apply a function to each element are the user's in all but name.
-bool is_library_algorithm(const std::string& symbol) {
-  const auto has = [&](const char* part) { return symbol.find(part) != std::string::npos; };
-  return (symbol.starts_with("_ZN3cub") || symbol.starts_with("_ZN6thrust")) &&
-         !has("6detail8for_each") && !has("6detail9transform") && !has("__parallel_for");
-}
-
 Code decode_unlinked(const Module& module, const std::string& entry) {
   const auto kernel = module.functions.find(entry);
   if (kernel == module.functions.end() || !kernel->second.is_entry || !kernel->second.body)
@@ -185,7 +184,6 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
   lacking.require_none();
   linker.lay_out_shared_memory();
   linker.code().routines = std::move(routines);
-  linker.code().is_from_library = is_library_algorithm(entry);
   return std::move(linker.code());
 }
 

@@ -191,7 +191,7 @@ void Linker::lay_out_shared_memory() {
 std::optional<std::string> Linker::text_of(const SourceLine& line) const {
   const auto file = module_.source_files.find(line.file);
   if (line.line == 0 || file == module_.source_files.end()) return std::nullopt;
-  return fmt::format("{}:{}", file->second, line.line);
+  return fmt::format("{}:{}", file->second.name, line.line);
 }
 
 std::string Linker::place_of(const Instruction& instruction) const {

@@ -261,9 +261,7 @@ bool Warp::step(const Call& /*call*/, const Op& op, Group& group, Lanes lanes) {
 
 void Warp::enter(const Frame* frame, Lanes lanes) {
   registers_->forget(frame->first_register, frame->routine->registers.size(), lanes);
-  // CUB's scans add the variables of idle threads, which have no values, and subtract them again.
-  for (Ref i = 0; grid_.code.is_from_library && i < std::ssize(frame->routine->registers); ++i)
-    assign(frame->first_register + i, Row{}, lanes);
+  for (const Ref ref : frame->routine->zeroed) assign(frame->first_register + ref, Row{}, lanes);
   for (size_t i = 0; i < frame->routine->locals.size(); ++i) {
     ShadowBuffer& buffer = *block_.memory.local(frame->first_local + i);
     for (const int lane : EachBit{lanes}) buffer.forget(thread_of(lane));

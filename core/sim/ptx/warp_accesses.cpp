@@ -208,8 +208,7 @@ void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lan
 }
 
 bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
-  // A tile of thrust's publishes its count with no fence, and the next then writes over its input.
-  if (grid_.code.is_from_library && store.access != Access::write)
+  if (store.is_fenced && store.access != Access::write)
     block_.order.fence(index_, lanes, store.scope);
   const int bytes = store.type.bytes();
   std::array<const Row*, 8> values{};

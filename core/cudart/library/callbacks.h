@@ -1,0 +1,18 @@
+#pragma once
+
+// Host functions on streams.
+
+#include <functional>
+
+#include "core/cudart/protocol.h"
+
+namespace assay::cudart {
+
+/// The stream's earlier work has been done by now, so the function runs at once. `caller` is the
+/// function of NVIDIA's interface.
+Status call_in_turn(const char* caller, Handle stream, std::function<void()> function);
+
+/// The one that this thread runs, or that has started this thread. Otherwise 0.
+Handle own_callback();
+
+}  // namespace assay::cudart

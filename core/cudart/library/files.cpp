@@ -1,0 +1,47 @@
+// A system call fails on a protected page, and raises no signal. So the stand-in comes before the C
+// library for the calls that pass a program's memory to a file, or fill it from one.
+
+#include <dlfcn.h>
+#include <sys/uio.h>
+
+#include <cstdio>
+
+#include "core/cudart/library/connection.h"
+#include "core/cudart/library/host_memory.h"
+
+namespace assay::cudart {
+namespace {
+
+std::array<iovec, 1> part_at(const void* memory, size_t bytes) {
+  return {{{const_cast<void*>(memory), bytes}}};
+}
+
+}  // namespace
+
+// The C library's headers declare these too, so each has its true name in a label.
+// NOLINTBEGIN(bugprone-macro-parentheses): the two lists have parentheses of their own.
+#define ASSAY_REPLACE(Result, name, parameters, arguments, parts, is_write)                        \
+  ASSAY_EXPORT Result replace_##name parameters asm(#name);                                        \
+  Result replace_##name parameters {                                                               \
+    static const auto next = reinterpret_cast<decltype(&replace_##name)>(dlsym(RTLD_NEXT, #name)); \
+    const SystemAccess access(parts, is_write);                                                    \
+    return next arguments;                                                                         \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+ASSAY_REPLACE(ssize_t, read, (int file, void* to, size_t bytes), (file, to, bytes),
+              part_at(to, bytes), true)
+ASSAY_REPLACE(ssize_t, pread, (int file, void* to, size_t bytes, off_t offset),
+              (file, to, bytes, offset), part_at(to, bytes), true)
+ASSAY_REPLACE(size_t, fread, (void* to, size_t size, size_t count, FILE* file),
+              (to, size, count, file), part_at(to, size* count), true)
+ASSAY_REPLACE(ssize_t, write, (int file, const void* from, size_t bytes), (file, from, bytes),
+              part_at(from, bytes), false)
+ASSAY_REPLACE(ssize_t, pwrite, (int file, const void* from, size_t bytes, off_t offset),
+              (file, from, bytes, offset), part_at(from, bytes), false)
+ASSAY_REPLACE(size_t, fwrite, (const void* from, size_t size, size_t count, FILE* file),
+              (from, size, count, file), part_at(from, size* count), false)
+ASSAY_REPLACE(ssize_t, writev, (int file, const iovec* parts, int count), (file, parts, count),
+              std::span(parts, std::max(count, 0)), false)
+
+}  // namespace assay::cudart
