@@ -99,13 +99,16 @@ bool is_writable(const GElf_Sym& symbol, Elf* elf, GElf_Word section) {
 
 /// To take a variable for the user's wrongly costs only time.
 bool is_users(const std::string& symbol) {
+  constexpr std::array kOthers{
+      "std::",   "cuda::",       "cub::",          "thrust::",
+      "nvtx3::", "nvtxGlobals_", "nvtxInitialize", "InitializeInjectionNvtx",
+      "DW.ref.", kEntryPointer};
   std::string name = demangled(symbol);
   if (name.empty()) name = symbol;
   const std::string_view own = std::string_view(name).substr(name.rfind(':') + 1);
   const auto starts = [&](const char* start) { return name.starts_with(start); };
   return !own.starts_with("__") && name.find(" for ") == std::string::npos &&
-         std::ranges::none_of(
-             std::array{"std::", "cuda::", "cub::", "thrust::", "DW.ref.", kEntryPointer}, starts);
+         std::ranges::none_of(kOthers, starts);
 }
 
 }  // namespace

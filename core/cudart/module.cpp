@@ -7,6 +7,7 @@
 #include "core/cudart/fatbin.h"
 #include "core/device/toolkit/kernel_signature.h"
 #include "core/sim/ptx/grid.h"
+#include "core/sim/ptx/library_idioms.h"
 
 namespace assay::cudart {
 namespace {
@@ -104,6 +105,7 @@ Module::Kernel Module::decode(const ptx::Function& function) const {
   for (const ptx::Variable& parameter : function.parameters)
     kernel.info.parameter_bytes.push_back(parameter.type ? parameter.bytes() : 0);
   kernel.arrays_of_numbers = find_arrays_of_numbers(function.name, kernel.info.parameter_bytes);
+  kernel.hides_idioms = syntax_.source_files.empty() && ptx::is_library_algorithm(function.name);
   kernel.triggers_dependents = may_use(syntax_, function, "launch_dependents");
   kernel.has_system_scope = may_use(syntax_, function, "sys");
   KernelInfo::Resources& resources = kernel.info.resources;

@@ -25,6 +25,8 @@ class Module {
     bool triggers_dependents = false;
     /// Whether it has atomics or fences that hold for the host too.
     bool has_system_scope = false;
+    /// Whether it is one of CUB's or thrust's, with no source lines to show which code is theirs.
+    bool hides_idioms = false;
     /// Those among the words of its arguments that its name shows to be pointers to numbers.
     std::vector<size_t> arrays_of_numbers;
   };

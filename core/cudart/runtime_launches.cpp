@@ -119,12 +119,21 @@ Nothing Runtime::handle(const LaunchKernel& request) {
 
 void Runtime::run_kernel(const Module::Kernel& kernel, const LaunchKernel& request) {
   const Launch& launch = request.shape.launch;
-  const std::string context = fmt::format("; in the kernel {}, launched{}", kernel.name, place_);
+  const std::string context = fmt::format("; in the kernel {}{}{}", kernel.name,
+                                          place_.empty() ? "" : ", launched", place_);
   bool is_cut_short = false;
   const auto report_all = [&](const std::vector<sim::Fault>& faults) {
     for (const sim::Fault& fault : faults) {
-      is_cut_short = is_cut_short || fault.halt() != sim::Halt::none;
-      report(fault, place_.empty() ? "; in the kernel " + kernel.name : context);
+      const bool may_be_idiom =
+          kernel.hides_idioms && fault.kind() == FindingKind::uninitialized_read;
+      is_cut_short = is_cut_short || may_be_idiom || fault.halt() != sim::Halt::none;
+      if (may_be_idiom) {
+        leave_undecided(
+            fmt::format("{}{}; that may be CUB's own idiom: build with -lineinfo to tell",
+                        fault.what(), context));
+      } else {
+        report(fault, context);
+      }
     }
   };
   const auto show = [&](int64_t blocks) {

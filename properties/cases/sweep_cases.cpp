@@ -16,6 +16,8 @@ using tensor::Operation;
 /// The axes along which a program ranks elements, and those along which it sums them.
 struct Reductions {
   tensor::Axes ranked;
+  /// Ranked too, but with every element kept.
+  tensor::Axes reordered;
   tensor::Axes summed;
 };
 
@@ -25,6 +27,22 @@ int64_t count_along(const tensor::Axes& axes, const std::string& size, const Siz
                     bool has_names) {
   return has_names ? std::ranges::count(axes, size, &tensor::Axis::name)
                    : std::ranges::count(axes, sizes.at(size), &tensor::Axis::extent);
+}
+
+/// Whether the value, and all that is made from it, keeps its operand's axes of this extent.
+bool keeps_extent(const tensor::Program& program, tensor::ValueId first, int64_t extent) {
+  std::set<tensor::ValueId> made;
+  for (tensor::ValueId value = first; value < program.value_count(); ++value) {
+    const auto is_made = [&](tensor::ValueId operand) { return made.contains(operand); };
+    if (value != first && std::ranges::none_of(program.operation_of(value).operands, is_made))
+      continue;
+    const auto count_in = [&](tensor::ValueId own) {
+      return std::ranges::count(program.type_of(own).axes(), extent, &tensor::Axis::extent);
+    };
+    if (count_in(value) < count_in(program.operation_of(first).operands[0])) return false;
+    made.insert(value);
+  }
+  return true;
 }
 
 Reductions reductions_of(const tensor::Program& program) {
@@ -44,7 +62,10 @@ Reductions reductions_of(const tensor::Program& program) {
     const auto add = [&](tensor::Axes& axes, const tensor::Names& names) {
       std::ranges::copy(program.operand_type(value, 0).axes_named(names), std::back_inserter(axes));
     };
-    if (const auto* sort = operation.as<tensor::Sort>()) add(found.ranked, {sort->axis});
+    if (const auto* sort = operation.as<tensor::Sort>()) {
+      const int64_t extent = program.operand_type(value, 0).axes_named({sort->axis})[0].extent;
+      add(keeps_extent(program, value, extent) ? found.reordered : found.ranked, {sort->axis});
+    }
     if (const auto* dot = operation.as<tensor::DotGeneral>()) add(found.summed, dot->contract.left);
     if (const auto* reduce = operation.as<tensor::Reduce>();
         reduce != nullptr && !shifts.contains(&operation))
@@ -101,7 +122,11 @@ class SweepCases {
       return is_half(spec.dtype(subject_.dtype()));
     };
     const int64_t sums = count_along(reductions.summed, axis, sizes, has_names);
-    if (sums == 0 || std::ranges::none_of(subject_.op().buffers, is_narrow)) return std::nullopt;
+    if (sums == 0 || std::ranges::none_of(subject_.op().buffers, is_narrow)) {
+      if (count_along(reductions.reordered, axis, sizes, has_names) == 0) return std::nullopt;
+      // In a whole sort, one spike hides no other.
+      return Sweep{16, Pattern::positive};
+    }
     // The loss of one of four spikes is well beyond the roundings of a sum or two. A gradient has
     // more, and it subtracts means, which would cancel most of each positive value.
     return sums <= 2 ? Sweep{4, Pattern::positive} : Sweep{1, Pattern::either_sign};

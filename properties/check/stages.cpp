@@ -245,17 +245,8 @@ bool Stages::check_precision() {
   if (!take_in(run_listed(wanted(precision_cases(*subject_, options_.sampling)), able_, 0x1p27)))
     return false;
 
-  // On the simulator, each case of a launcher starts a process several times. This many reach both
-  // sides of each warp's edge in one line.
-  constexpr size_t kMostLauncherCases = 256;
-  std::vector<Case> sweeps = wanted(sweep_cases(*subject_, options_.sampling));
+  const std::vector<Case> sweeps = wanted(sweep_cases(*subject_, options_.sampling));
   const bool is_launcher = subject_->usage().has_own_launches;
-  if (is_launcher && hardware_.empty() && sweeps.size() > kMostLauncherCases) {
-    result_.gate.unchecked.push_back(
-        fmt::format("on sim, {} of the {} cases that move a spike along an axis",
-                    sweeps.size() - kMostLauncherCases, sweeps.size()));
-    sweeps.resize(kMostLauncherCases);
-  }
   return take_in(run_listed(sweeps, is_launcher && !hardware_.empty() ? hardware_ : able_, 0x1p30));
 }
 

@@ -1,4 +1,4 @@
-// Launchers that double a vector, rightly and wrongly.
+// Launchers on a vector, right and wrong.
 
 #include <stdexcept>
 
@@ -37,3 +37,13 @@ extern "C" void two_faults(float* out, const float* in, int n) {
 }
 
 extern "C" void throws(float*, const float*, int) { throw std::runtime_error("no such size"); }
+
+__global__ void largest_but_one(float* out, const float* in, int n) {
+  float most = in[0];
+  for (int i = 1; i < n; ++i) most = n > 1000 && i == 437 ? most : fmaxf(most, in[i]);
+  *out = most;
+}
+
+extern "C" void skips_one(float* out, const float* in, int n) {
+  largest_but_one<<<1, 1>>>(out, in, n);
+}

@@ -58,6 +58,16 @@ def test_an_exception_in_host_code_is_a_crash(library):
     assert "no such size" in finding.message
 
 
+def test_a_spike_visits_every_place_for_a_launcher_too(library):
+    def largest(x):
+        out = x.new_empty(())
+        library.skips_one(out, x, len(x))
+        return out
+
+    with pytest.raises(assay.Failure, match=r"\[437\]"):
+        assay.check(largest, torch.max, inputs=vector, sizes={"n": (1, 1024)}, device="sim")
+
+
 def test_with_no_reference_each_place_is_found_once(library):
     failure = failure_of(calling(library.two_faults), None, vector, SIZES, device="sim")
     places = {

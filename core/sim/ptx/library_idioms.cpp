@@ -2,34 +2,10 @@
 
 #include <algorithm>
 
-#include "core/base/util/text.h"
 #include "core/sim/ptx/passes.h"
 
 namespace assay::ptx {
 namespace {
-
-/// The kernels that only apply a function to each element are the user's in all but name.
-bool is_library_algorithm(const std::string& symbol) {
-  const auto has = [&](const char* part) { return symbol.find(part) != std::string::npos; };
-  return (symbol.starts_with("_ZN3cub") || symbol.starts_with("_ZN6thrust")) &&
-         !has("6detail8for_each") && !has("6detail9transform") && !has("__parallel_for");
-}
-
-/// A user's functor or iterator gets into an algorithm only as an argument of its template.
-bool names_users_type(const std::string& symbol) {
-  constexpr std::array<std::string_view, 20> kOthers{
-      "cub",    "thrust",   "cuda",  "std",    "void",          "bool",    "char",
-      "short",  "int",      "long",  "true",   "false",         "float",   "double",
-      "signed", "unsigned", "const", "__half", "__nv_bfloat16", "volatile"};
-  std::string text = demangled(symbol);
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_' && c != ':'; }, ' ');
-  return text.empty() || std::ranges::any_of(split(text, ' '), [&](std::string_view name) {
-           name = name.substr(0, name.find(':'));
-           return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
-                  std::ranges::count(kOthers, name) == 0;
-         });
-}
 
 /// Whether it is a header of those libraries, or one of the toolkit's that they call.
 bool is_library_header(const SourceFile& file) {
@@ -45,11 +21,12 @@ bool is_library_header(const SourceFile& file) {
 
 }  // namespace
 
-LibraryIdioms::LibraryIdioms(const Module& module, const std::string& entry)
-    : module_(module),
-      is_algorithm_(is_library_algorithm(entry)),
-      may_hide_users_code_(is_algorithm_ && module.source_files.empty() &&
-                           names_users_type(entry)) {}
+// The kernels that only apply a function to each element are the user's in all but name.
+bool is_library_algorithm(std::string_view symbol) {
+  const auto has = [&](const char* part) { return symbol.find(part) != std::string::npos; };
+  return (symbol.starts_with("_ZN3cub") || symbol.starts_with("_ZN6thrust")) &&
+         !has("6detail8for_each") && !has("6detail9transform") && !has("__parallel_for");
+}
 
 bool LibraryIdioms::is_users(const Instruction& instruction) const {
   for (int line = instruction.source; line != 0; line = module_.source_lines[line].caller) {
@@ -76,7 +53,8 @@ void LibraryIdioms::excuse(const Instruction& instruction, std::span<Op> ops) {
 }
 
 std::vector<Ref> LibraryIdioms::zeroed_registers(const Routine& routine) const {
-  if (!is_algorithm_ || may_hide_users_code_) return {};
+  // With no source lines, the user's variables cannot be told from the library's.
+  if (!is_algorithm_ || module_.source_files.empty()) return {};
   // One variable may pass through several registers, by moves that belong to no line.
   std::vector<std::vector<Ref>> links(routine.registers.size());
   for (const auto& [to, from] : moves_) {

@@ -10,11 +10,14 @@
 
 namespace assay::ptx {
 
+bool is_library_algorithm(std::string_view symbol);
+
 /// Excuses those idioms in one function, but not in the user's code that was inlined into it.
 class LibraryIdioms {
  public:
   /// `entry` is the symbol of the kernel.
-  LibraryIdioms(const Module& module, const std::string& entry);
+  LibraryIdioms(const Module& module, const std::string& entry)
+      : module_(module), is_algorithm_(is_library_algorithm(entry)) {}
 
   /// For each instruction in turn, with the ops that it has become.
   void excuse(const Instruction& instruction, std::span<Op> ops);
@@ -26,8 +29,6 @@ class LibraryIdioms {
 
   const Module& module_;
   bool is_algorithm_;
-  /// With no source lines, the user's code cannot be told from the library's.
-  bool may_hide_users_code_;
   std::vector<Ref> users_registers_;
   std::vector<std::pair<Ref, Ref>> moves_;
 };
