@@ -55,9 +55,10 @@ class HostCode : public WithManifest {
 };
 
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
-  for (const char* scene : {"event", "halves", "default_stream", "host_waits", "dependent_waits",
-                            "allowed_shared", "last_block", "bulk", "saves_beside_copy", "callback",
-                            "callback_starts_thread", "callback_feeds_own_stream", "padding"})
+  for (const char* scene :
+       {"event", "halves", "default_stream", "host_waits", "dependent_waits", "allowed_shared",
+        "last_block", "bulk", "saves_beside_copy", "callback", "callback_starts_thread",
+        "callback_feeds_own_stream", "padding", "host_fills_the_rest"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -77,6 +78,7 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"callback_on_other_stream", "race", {"CALLBACK_READ"}},
                              {"unwritten_field", "uninitialized_read", {"POINTS"}},
                              {"skips_every_other", "uninitialized_read", {}},
+                             {"host_reads_unwritten", "uninitialized_read", {"UNWRITTEN"}},
                              {"fusion", "out_of_bounds", {"FUSED"}},
                              {"active_mask", "race", {"LEADER"}},
                              {"dependent_hurries", "race", {"PRODUCE", "CONSUME"}},

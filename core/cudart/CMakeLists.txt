@@ -9,7 +9,7 @@ assay_part(cudart
   SOURCES build.cpp debug_file.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp
           module.cpp padding.cpp runtime.cpp runtime_callbacks.cpp runtime_copies.cpp
           runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp runtime_streams.cpp
-          source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp
+          runtime_watches.cpp source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp
   USES assay_device
   PRIVATE assay::dw assay::elf assay::lz4 assay::zstd ${CMAKE_DL_LIBS})
 list(JOIN replaced_libraries " " replaced_names)

@@ -361,7 +361,7 @@ struct Question {
   auto members() { return std::tie(function, callers, request, callback); }
 };
 
-/// Bytes of the host's that some stream may still be using.
+/// Bytes of the host's that some stream may still be using, or that a kernel has left unwritten.
 struct Watch {
   uint64_t begin;
   uint64_t end;

@@ -188,7 +188,7 @@ Answer Runtime::finish_answer(Answer answer) {
   }
   // The work is still done, so that a program which ignores its errors shows its other faults too.
   if (is_halt_known_) answer.status = halt_;
-  if (may_watch_) {
+  if (may_watch_ || !host_->watches.empty()) {
     std::vector<Watch> watches = find_watches();
     may_watch_ = !watches.empty();
     if (watches != host_->watches) answer.watches = host_->watches = std::move(watches);

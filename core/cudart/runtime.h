@@ -171,7 +171,6 @@ class Runtime final : public SimulatedGpu::Guest {
                     const sim::Accesses& accesses);
   void wait_on_host(const Clock& clock);
   void note_wait();
-  std::vector<Watch> find_watches() const;
   Handle handle(const CreateStream& request);
   Handle handle(const CreateEvent& request);
   Nothing handle(const Destroy& request);
@@ -179,6 +178,13 @@ class Runtime final : public SimulatedGpu::Guest {
   Nothing handle(const WaitForEvent& request);
   Nothing handle(const Synchronize& request);
   float handle(const MeasureTime& request);
+
+  // In runtime_watches.cpp.
+
+  /// After a launch has written to the buffer.
+  void watch_unwritten(sim::ShadowBuffer& buffer);
+  void check_written(const End& end, bool is_write);
+  std::vector<Watch> find_watches() const;
   Nothing handle(const HostAccess& access);
 
   // In runtime_callbacks.cpp.
@@ -220,6 +226,8 @@ class Runtime final : public SimulatedGpu::Guest {
   std::map<size_t, Region> on_host_;
   /// The ids of those that a kernel has taken as such.
   std::set<size_t> arrays_of_numbers_;
+  /// By buffer on the host, some of what launches have left unwritten there.
+  std::map<size_t, std::vector<sim::Gap>> unwritten_;
   int64_t bytes_allocated_ = 0;
   std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<const Module>> modules_;
   std::map<Handle, Kernel> kernels_;

@@ -77,8 +77,7 @@ Runtime::End Runtime::checked_end(const Rows& rows, uint64_t width, uint64_t hei
     fail(fmt::format("{} bytes from {}, {}", span, end.buffer->describe(end.offset),
                      end.buffer->describe_bounds()));
   }
-  if (is_write && end.buffer->spec().role == BufferRole::input &&
-      end.buffer->space() == sim::Space::global) {
+  if (is_write && end.buffer->is_global_input()) {
     refuse(Status::success, {FindingKind::input_modified, "{} writes {}, which is an input", call(),
                              end.buffer->describe(end.offset)});
   }

@@ -112,6 +112,7 @@ Nothing Runtime::handle(const LaunchKernel& request) {
   }
   for (auto& [buffer, accesses] : all) {
     write_back(*buffer, accesses);
+    if (is_write(accesses.access)) watch_unwritten(*buffer);
     log(work, *buffer, std::move(accesses));
   }
   return {};

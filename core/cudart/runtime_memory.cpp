@@ -92,6 +92,7 @@ void Runtime::release(size_t buffer) {
   if (!is_on_host(region.kind)) bytes_allocated_ -= region.bytes;
   log_.forget(buffer);
   arrays_of_numbers_.erase(buffer);
+  unwritten_.erase(buffer);
   machine_.free(address, place_);
 }
 

@@ -1,8 +1,4 @@
-// Streams and events, and the races between streams, or between a stream and the host.
-
-#include <unistd.h>
-
-#include <algorithm>
+// Streams and events, and the races between them.
 
 #include "core/cudart/runtime.h"
 
@@ -105,61 +101,6 @@ void Runtime::note_wait() {
     return !own.second.is_running && order_.is_before_host(own.second.work->turn);
   });
   has_waited_ = true;
-}
-
-std::vector<Watch> Runtime::find_watches() const {
-  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  std::vector<Watch> watches;
-  const Clock after = ahead_of_running_callbacks();
-  for (const auto& [buffer, region] : on_host_) {
-    // Registered memory may share its first and last pages with anything, even a stack.
-    const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
-    const uint64_t least = (region.address + unit - 1) / unit * unit;
-    const uint64_t most = (region.address + region.bytes) / unit * unit;
-    for (const WorkLog::Entry* entry : log_.pending(buffer, after)) {
-      const bool is_written = is_write(entry->accesses.access);
-      for (const sim::Extent& extent : entry->accesses.extents) {
-        const Watch own{std::max(region.address + extent.begin, least),
-                        std::min(region.address + extent.end, most), is_written};
-        if (own.begin >= own.end) continue;
-        if (!watches.empty() &&
-            watches.back() == Watch{watches.back().begin, own.begin, is_written}) {
-          watches.back().end = own.end;
-        } else {
-          watches.push_back(own);
-        }
-      }
-    }
-  }
-  return watches;
-}
-
-Nothing Runtime::handle(const HostAccess& access) {
-  const End end = end_at(access.address);
-  const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
-                               {{end.offset, end.offset + 1}}};
-  const auto callback = callbacks_.find(asking_callback_);
-  const bool is_host = callback == callbacks_.end();
-  const Clock after = is_host ? Clock() : callback->second.clock;
-  const auto find_conflicts = [&] {
-    return log_.find_conflicts(end.buffer->id(), accesses, after);
-  };
-  for (const WorkLog::Conflict& conflict : find_conflicts()) {
-    if (!conflict.earlier->work->has_system_scope) continue;
-    throw Unavailable(
-        "the host{} and {} share {}, and may synchronise at system scope, which the simulator "
-        "cannot check",
-        place_, conflict.earlier->work->description, end.buffer->describe(end.offset));
-  }
-  report_races({.description = (is_host ? "the host" : "a host function") + place_,
-                .remark = is_host ? "the host must first wait for that stream" : ""},
-               after, *end.buffer, accesses);
-  // The host has to get past these.
-  for (auto conflicts = find_conflicts(); !conflicts.empty(); conflicts = find_conflicts()) {
-    const std::shared_ptr<const Work> work = conflicts.front().earlier->work;
-    log_.forget(end.buffer->id(), *work);
-  }
-  return {};
 }
 
 Handle Runtime::handle(const CreateStream& request) {

@@ -209,8 +209,7 @@ bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, int bytes, Lan
                         (bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values));
   if (!has_read || !footprint_) return has_read;
   // An input's footprint has one cell.
-  const bool is_input = spec().role == BufferRole::input && space() == Space::global;
-  for (const int lane : EachBit{is_input ? lanes & -lanes : lanes})
+  for (const int lane : EachBit{is_global_input() ? lanes & -lanes : lanes})
     footprint_->note(Access::read, static_cast<int64_t>(offsets[lane] + skip), bytes, actor);
   return true;
 }

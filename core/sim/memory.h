@@ -69,6 +69,9 @@ class ShadowBuffer {
   size_t id() const { return id_; }
   const BufferDesc& spec() const { return layout_.spec; }
   Space space() const { return layout_.space; }
+  bool is_global_input() const {
+    return spec().role == BufferRole::input && space() == Space::global;
+  }
   /// In bytes, with any padding.
   int64_t size() const { return size_; }
   /// What the work that it warrants goes by. Mere bytes are taken for 4-byte elements.

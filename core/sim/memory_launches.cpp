@@ -14,9 +14,9 @@ void ShadowBuffer::begin_launch(bool keeps_footprint) {
     log_.emplace(copy_bytes() >> shift_, space() == Space::shared);
   if (space() == Space::shared || space() == Space::local) return;
   // Only the caller writes an input, and all of it at once, so one cell can stand for the whole.
-  const bool is_whole = spec().role == BufferRole::input && space() == Space::global;
   if (keeps_footprint && !footprint_)
-    footprint_ = std::make_unique<Footprint>(size_, is_whole ? ceil_log2(size_ + 1) : shift_);
+    footprint_ =
+        std::make_unique<Footprint>(size_, is_global_input() ? ceil_log2(size_ + 1) : shift_);
   if (!is_watched_) return;
   before_launch_ = {last_written_, bytes_written_, has_atomic_writes_};
   if (!is_page_saved_) is_page_saved_ = ZeroedArray<bool>(size_ / kPageBytes + 1);

@@ -140,6 +140,13 @@ void change_input(void* host) { static_cast<int*>(host)[3] = 100; }
 void save(const int* host, size_t bytes) {
   require(write(fileno(tmpfile()), host, bytes) == bytes);  // SAVE
 }
+int* half_filled() {
+  int* managed = nullptr;
+  cudaMallocManaged(&managed, kBytes);
+  fill<<<1, kCount / 2>>>(managed, 1);
+  cudaDeviceSynchronize();
+  return managed;
+}
 void launch_dependent(bool waits) {
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
@@ -286,6 +293,13 @@ const std::map<std::string, void (*)()> scenes{
      [] {
        skip_each<<<1, kCount>>>(a, 4);
        read_back(a, 3);
+     }},
+    {"host_reads_unwritten", [] { require(half_filled()[40] != 1); }},  // UNWRITTEN
+    {"host_fills_the_rest",
+     [] {
+       volatile int* managed = half_filled();
+       managed[40] = managed[3];
+       require(managed[40] == 1);
      }},
     {"fusion", [] { index_by_residue<<<1, 1>>>(a, 1.1f, 1.1f * 1.1f); }},
     {"active_mask",

@@ -1,7 +1,7 @@
 #pragma once
 
-// Pinned, registered and managed memory. While a stream may be using some of it, its pages are
-// protected, so that the host's first access there stops at the instruction that races.
+// Pinned, registered and managed memory. While some of it is watched, its pages are protected,
+// so that the host's first access there stops at its very instruction.
 
 #include <sys/uio.h>
 
