@@ -55,10 +55,10 @@ class HostCode : public WithManifest {
 };
 
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
-  for (const char* scene :
-       {"event", "halves", "default_stream", "host_waits", "dependent_waits", "allowed_shared",
-        "last_block", "bulk", "saves_beside_copy", "callback", "callback_starts_thread",
-        "callback_feeds_own_stream", "padding", "host_fills_the_rest"})
+  for (const char* scene : {"event", "halves", "default_stream", "host_waits", "dependent_waits",
+                            "allowed_shared", "last_block", "bulk", "saves_beside_copy", "callback",
+                            "callback_starts_thread", "callback_feeds_own_stream", "padding",
+                            "host_fills_the_rest", "bit_fields", "unused_gaps", "times_early"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -76,8 +76,14 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"host_refills_early", "race", {"HOST_WRITE"}},
                              {"saves_early", "race", {"SAVE"}},
                              {"callback_on_other_stream", "race", {"CALLBACK_READ"}},
-                             {"unwritten_field", "uninitialized_read", {"POINTS"}},
+                             {"unwritten_field", "uninitialized_read", {"POINTS", "TAG"}},
                              {"skips_every_other", "uninitialized_read", {}},
+                             {"skips_like_padding", "uninitialized_read", {}},
+                             {"compares_gaps", "uninitialized_read", {"COMPARE"}},
+                             {"registered_edge", "race", {"EDGE"}},
+                             {"overlapping_copy", "race", {"OVERLAP"}},
+                             {"callback_calls_cuda", "invalid_launch", {}},
+                             {"allocates_in_capture", "invalid_launch", {"CAPTURED"}},
                              {"host_reads_unwritten", "uninitialized_read", {"UNWRITTEN"}},
                              {"fusion", "out_of_bounds", {"FUSED"}},
                              {"active_mask", "race", {"LEADER"}},
@@ -105,7 +111,6 @@ TEST_F(HostCode, WhatCannotBeCheckedIsUndecidedByName) {
         {"host_reads_after_callback", "a signal from the host function"},
         {"callback_feeds_other_stream", "a signal from the host function"},
         {"overwrites_under_callback", "a signal from the host function"},
-        {"skips_like_padding", "plain numbers"},
         {"bulk_part_waits", "part of a block"},
         {"no_launch", "launched no kernel"}}) {
     EXPECT_EQ(play(scene), ExitCode::undecided) << out << err;
@@ -174,15 +179,26 @@ TEST_F(HostCode, AProgramThatIsBuiltAlreadyNeedsTheSharedRuntimeAndPtx) {
   build(source, "-cudart shared -lineinfo");
   EXPECT_EQ(sanitize("@p"), ExitCode::finding) << out << err;
   EXPECT_THAT(out, HasSubstr("block_sum.cu:16"));
-  build(kPrograms / "scenes.cu", "-cudart shared -arch=sm_90");
-  EXPECT_EQ(sanitize("@p", "padding"), ExitCode::undecided) << out << err;
-  EXPECT_THAT(out + err, HasSubstr("with -g"));
   build(source, "");
   EXPECT_EQ(sanitize("@p"), ExitCode::undecided);
   EXPECT_THAT(out + err, HasSubstr("-cudart shared"));
   build(source, "-cudart shared -gencode arch=compute_90,code=sm_90");
   EXPECT_EQ(sanitize("@p"), ExitCode::undecided);
   EXPECT_THAT(out + err, HasSubstr("no PTX"));
+}
+
+TEST_F(HostCode, InAProgramThatIsBuiltAlreadyOnlyItsTypesExcuseAGap) {
+  build(kPrograms / "scenes.cu", "-cudart shared -arch=sm_90");
+  EXPECT_EQ(sanitize("@p", "padding"), ExitCode::undecided) << out << err;
+  EXPECT_THAT(out + err, HasSubstr("with -g"));
+  build(kPrograms / "scenes.cu", "-cudart shared -arch=sm_90 -g");
+  for (const auto& [scene, code] : {std::pair{"padding", ExitCode::held},
+                                    {"bit_fields", ExitCode::held},
+                                    {"host_fills_the_rest", ExitCode::held},
+                                    {"skips_like_padding", ExitCode::undecided},
+                                    {"unwritten_field", ExitCode::finding},
+                                    {"host_reads_unwritten", ExitCode::finding}})
+    EXPECT_EQ(sanitize("@p", scene), code) << scene << "\n" << out << err;
 }
 
 TEST_F(HostCode, SeveralFilesAreLinkedAndAChangedHeaderIsBuiltAgain) {

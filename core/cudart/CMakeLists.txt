@@ -9,7 +9,8 @@ assay_part(cudart
   SOURCES build.cpp debug_file.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp
           module.cpp padding.cpp runtime.cpp runtime_callbacks.cpp runtime_copies.cpp
           runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp runtime_streams.cpp
-          runtime_watches.cpp source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp
+          runtime_unwritten.cpp runtime_watches.cpp source_lines.cpp stand_in.cpp stream_order.cpp
+          work_log.cpp
   USES assay_device
   PRIVATE assay::dw assay::elf assay::lz4 assay::zstd ${CMAKE_DL_LIBS})
 list(JOIN replaced_libraries " " replaced_names)
@@ -23,10 +24,10 @@ set(with_streams library/copies.cpp library/launches.cpp library/ordering.cpp)
 add_library(assay_stand_in_per_thread OBJECT ${with_streams})
 target_compile_definitions(assay_stand_in_per_thread PRIVATE ASSAY_PER_THREAD)
 add_library(assay_stand_in SHARED ${with_streams}
-  library/allocations.cpp library/callbacks.cpp library/calls.cpp library/connection.cpp
-  library/cublas.cpp library/device.cpp library/entry_points.cpp library/errors.cpp
-  library/files.cpp library/host_memory.cpp library/kernels.cpp library/modules.cpp
-  library/streams.cpp
+  library/allocations.cpp library/atomics.cpp library/callbacks.cpp library/calls.cpp
+  library/connection.cpp library/cublas.cpp library/device.cpp library/entry_points.cpp
+  library/errors.cpp library/files.cpp library/host_memory.cpp library/kernels.cpp
+  library/loads.cpp library/modules.cpp library/streams.cpp
   ../device/worker/channel.cpp)
 target_link_libraries(assay_stand_in PRIVATE assay_stand_in_per_thread ${CMAKE_DL_LIBS})
 foreach(target assay_stand_in assay_stand_in_per_thread)

@@ -69,6 +69,15 @@ std::string option_for(int capability) {
                      capability >= 90 ? "a" : "");
 }
 
+/// GCC then calls a function before each load and store. The stand-in has those, and the
+/// sanitizer's own library is not linked.
+constexpr const char* kInstruments = "-fsanitize=thread,-U__SANITIZE_THREAD__";
+
+bool bars_instruments(const std::string& option) {
+  return option.find("-fsanitize") != std::string::npos ||
+         option.find("clang") != std::string::npos;
+}
+
 template <class Step>
 fs::path built_by(const Step& step) {
   try {
@@ -129,6 +138,10 @@ Build::Build(Sources sources) : sources_(std::move(sources)) {
   // Findings name lines of host code too, and the types of parameters and structures are read.
   options.compile.insert(options.compile.end(),
                          {"-lineinfo", "-Xcompiler", sources_.is_library ? "-fPIC,-g" : "-g"});
+  // A library's objects serve on a GPU too, where they are timed.
+  is_instrumented_ =
+      !sources_.is_library && std::ranges::none_of(options.compile, bars_instruments);
+  if (is_instrumented_) options.compile.insert(options.compile.end(), {"-Xcompiler", kInstruments});
   link_options_ = std::move(options.link);
   device_options_ = std::move(options.device);
 
@@ -177,9 +190,11 @@ Program Build::for_simulator() const {
     options.insert(options.end(), {"-Xlinker", "--wrap=main,--export-dynamic"});
     glue += thunks_for(functions_);
   }
+  if (is_instrumented_) options.insert(options.end(), {"-Xlinker", "--wrap=memcmp"});
   Program program =
       Program::built_here(sources_.files.front().filename(), link(glue, options, true));
   program.has_statics = has_statics_;
+  program.is_instrumented = is_instrumented_;
   return program;
 }
 

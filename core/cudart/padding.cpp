@@ -24,6 +24,14 @@ std::vector<Dwarf_Die> children_of(Dwarf_Die& parent) {
   return all;
 }
 
+/// 0 if it has none.
+Dwarf_Word number_in(Dwarf_Die& owner, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr(&owner, name, &attribute), &number);
+  return number;
+}
+
 bool is_structure(int tag) {
   return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
@@ -38,19 +46,18 @@ Holes holes_in_type_of(Dwarf_Die& owner) {
   return holes_of(type);
 }
 
-/// A bit field may be written in part, and so may a union beyond its smallest member.
+/// A union may be unwritten beyond its smallest member.
 Holes holes_of_structure(Dwarf_Die& type, size_t bytes) {
   std::vector<int> covers(bytes);
   int members = 0;
   for (Dwarf_Die& member : children_of(type)) {
     if ((dwarf_tag(&member) != DW_TAG_member && dwarf_tag(&member) != DW_TAG_inheritance) ||
-        dwarf_hasattr(&member, DW_AT_declaration) != 0 ||
-        dwarf_hasattr(&member, DW_AT_bit_size) != 0)
+        dwarf_hasattr(&member, DW_AT_declaration) != 0)
       continue;
-    Dwarf_Attribute attribute;
-    Dwarf_Word offset = 0;
-    dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &offset);
-    const Holes own = holes_in_type_of(member);
+    const int bits = dwarf_bitsize(&member);
+    const Dwarf_Word first_bit = number_in(member, DW_AT_data_bit_offset);
+    const Dwarf_Word offset = number_in(member, DW_AT_data_member_location) + first_bit / 8;
+    const Holes own = bits > 0 ? Holes((first_bit % 8 + bits + 7) / 8) : holes_in_type_of(member);
     for (size_t i = 0; i < own.size() && offset + i < bytes; ++i)
       covers[offset + i] += own[i] ? 0 : 1;
     ++members;

@@ -46,6 +46,7 @@ enum class Status : int {
   misaligned_address = 716,
   launch_failure = 719,
   cooperative_too_large = 720,
+  not_permitted = 800,
   capture_unsupported = 900,
   capture_unjoined = 904,
   capture_implicit = 906,
@@ -297,6 +298,8 @@ struct Capture {
 
   Step step;
   Handle stream;
+  /// Whether its mode forbids all threads the calls that cannot be captured.
+  bool is_global = false;
 };
 
 struct LaunchGraph {
@@ -314,6 +317,14 @@ struct HostAccess {
   using Reply = Nothing;
   uint64_t address;
   bool is_write;
+};
+
+/// The host is about to read a kUnwrittenWord.
+struct UnwrittenRead {
+  using Reply = Nothing;
+  uint64_t address;
+  /// Whether it takes much at once, as to write it to a file, and so padding too.
+  bool is_in_block = false;
 };
 
 /// The program is about to die of a signal.
@@ -340,11 +351,12 @@ struct AwaitCall {
   auto members() { return std::tie(result, exception); }
 };
 
-using Request = std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy,
-                             Fill, FindVariable, FindKernel, AllowSharedMemory, LaunchKernel,
-                             CreateStream, CreateEvent, Destroy, RecordEvent, WaitForEvent,
-                             Synchronize, MeasureTime, BeginCallback, EndCallback, Capture,
-                             LaunchGraph, ResetDevice, HostAccess, Crash, Lack, AwaitCall>;
+using Request =
+    std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy, Fill,
+                 FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CreateStream,
+                 CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize, MeasureTime,
+                 BeginCallback, EndCallback, Capture, LaunchGraph, ResetDevice, HostAccess,
+                 UnwrittenRead, Crash, Lack, AwaitCall>;
 
 using Reply =
     std::variant<Nothing, uint64_t, float, Region, KernelInfo, sim::Architecture, Invocation>;
@@ -357,8 +369,9 @@ struct Question {
   Request request;
   /// The host function that the asking thread runs, or that has started it. Otherwise 0.
   Handle callback = 0;
+  bool is_in_callback = false;
 
-  auto members() { return std::tie(function, callers, request, callback); }
+  auto members() { return std::tie(function, callers, request, callback, is_in_callback); }
 };
 
 /// Bytes of the host's that some stream may still be using, or that a kernel has left unwritten.
@@ -366,6 +379,8 @@ struct Watch {
   uint64_t begin;
   uint64_t end;
   bool is_written;
+  /// Whether its pages may be protected. Otherwise only instrumented code is watched.
+  bool is_paged;
 
   bool operator==(const Watch&) const = default;
 };

@@ -63,6 +63,9 @@ Runtime& Runtime::on(SimulatedGpu& gpu) {
 Runtime::Runtime(SimulatedGpu& gpu) : gpu_(gpu), machine_(gpu.machine()) {
   machine_.review.faults.goes_on = gpu.on_finding != nullptr;
   machine_.on_reach = [this](sim::ShadowBuffer& buffer) { fetch(buffer); };
+  machine_.may_hold_padding = [this](sim::ShadowBuffer& own) {
+    return may_be_copying_padding(own);
+  };
 }
 
 void Runtime::report(const sim::Fault& fault, std::string_view context) {
@@ -89,6 +92,7 @@ std::optional<std::string> Runtime::run(const Program& program,
                                         const std::vector<std::string>& arguments) {
   HostProcess host(program, arguments, HostProcess::whole_program);
   is_whole_program_ = true;
+  is_instrumented_ = program.is_instrumented;
   try {
     serve(host, std::nullopt);
     throw Unavailable("{} is a library, and has no main", program.name);
@@ -168,8 +172,8 @@ Answer Runtime::answer(Question& question) {
   callers_ = std::move(question.callers);
   place_ = place_of(callers_);
   asking_callback_ = question.callback;
-  follow_callback(question);
   try {
+    follow_callback(question);
     return {.reply = carry_out(question.request)};
   } catch (const Refusal& refusal) {
     return {refusal.status};

@@ -77,6 +77,15 @@ class Runtime final : public SimulatedGpu::Guest {
     Handle graph = 0;
   };
 
+  /// A copy that has taken unwritten bytes to the host.
+  struct Delivery {
+    uint64_t begin;
+    uint64_t end;
+    /// For when the host uses them.
+    Finding finding;
+    bool is_padding;
+  };
+
   /// A host function on a stream.
   struct Callback {
     std::shared_ptr<const Work> work;
@@ -95,6 +104,7 @@ class Runtime final : public SimulatedGpu::Guest {
     };
 
     Handle origin;
+    bool is_global;
     std::vector<Node> nodes;
   };
 
@@ -143,10 +153,19 @@ class Runtime final : public SimulatedGpu::Guest {
                  sim::Access access, const Rows& rows, uint64_t width, uint64_t height);
   void copy_row(const End& to, const End& from, int64_t bytes);
   std::vector<sim::Gap> read_row(const End& from, std::span<std::byte> bytes);
-  void report_gaps(const End& from, const std::vector<sim::Gap>& gaps, int64_t bytes);
   /// Brings the simulator's copy of pinned or managed memory up to date, and then the host's.
   void fetch(sim::ShadowBuffer& buffer);
   void write_back(sim::ShadowBuffer& buffer, const sim::Accesses& accesses);
+
+  // In runtime_unwritten.cpp.
+
+  /// Whether the undefined values that a launch has stored may be a structure's padding.
+  bool may_be_copying_padding(sim::ShadowBuffer& buffer) const;
+  /// For a copy of so many bytes to the host.
+  void check_gaps(const End& to, const End& from, const std::vector<sim::Gap>& gaps, int64_t bytes);
+  sim::Fault fault_of_gaps(const End& from, const std::vector<sim::Gap>& gaps, int64_t bytes) const;
+  Nothing handle(const UnwrittenRead& read);
+  void report_unwritten(const End& end);
 
   // In runtime_launches.cpp.
 
@@ -228,6 +247,8 @@ class Runtime final : public SimulatedGpu::Guest {
   std::set<size_t> arrays_of_numbers_;
   /// By buffer on the host, some of what launches have left unwritten there.
   std::map<size_t, std::vector<sim::Gap>> unwritten_;
+  /// The latest first.
+  std::deque<Delivery> deliveries_;
   int64_t bytes_allocated_ = 0;
   std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<const Module>> modules_;
   std::map<Handle, Kernel> kernels_;
@@ -255,6 +276,7 @@ class Runtime final : public SimulatedGpu::Guest {
   bool is_halt_known_ = false;
   std::string crash_;
   bool is_whole_program_ = false;
+  bool is_instrumented_ = false;
   std::string first_doubt_;
   std::set<std::string> reported_;
 };

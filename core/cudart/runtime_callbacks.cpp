@@ -64,9 +64,14 @@ Nothing Runtime::handle(const EndCallback& request) {
 void Runtime::follow_callback(const Question& question) {
   const auto found = callbacks_.find(question.callback);
   if (found == callbacks_.end()) return;
+  const bool is_call = !question.function.empty();
+  if (question.is_in_callback && is_call) {
+    refuse(Status::not_permitted,
+           {FindingKind::invalid_launch, "{} is called from a host function, which CUDA forbids",
+            call()});
+  }
   // All threads but that of the host function itself count as one host.
-  if (!found->second.is_running || !std::holds_alternative<HostAccess>(question.request))
-    wait_on_host(Clock(found->second.clock));
+  if (!found->second.is_running || is_call) wait_on_host(Clock(found->second.clock));
 }
 
 Clock Runtime::ahead_of_running_callbacks() const {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/cudart/padding.h"
 #include "core/cudart/runtime.h"
 
 namespace assay::cudart {
@@ -27,26 +26,15 @@ std::vector<Gap> find_unwritten_words(uint64_t address, std::span<const std::byt
   return gaps;
 }
 
-/// A tainted cell may have bytes that are defined.
-bool lacks(const Gap& gap, int64_t at) {
-  return !gap.undefined || ((gap.undefined.bits >> (8 * (at - gap.begin))) & 0xff) != 0;
-}
-
 void mark_gaps(uint64_t address, std::span<std::byte> bytes, const std::vector<Gap>& gaps) {
   for (const Gap& gap : gaps) {
     for (int64_t at = gap.begin; at < gap.end; ++at) {
-      if (lacks(gap, at))
-        bytes[at] = static_cast<std::byte>(kUnwrittenWord >> (8 * ((address + at) % kWordBytes)));
+      const std::byte mask{gap.undefined_bits(at)};
+      const auto mark =
+          static_cast<std::byte>(kUnwrittenWord >> (8 * ((address + at) % kWordBytes)));
+      bytes[at] = (bytes[at] & ~mask) | (mark & mask);
     }
   }
-}
-
-std::vector<bool> bytes_in_gaps(const std::vector<Gap>& gaps, int64_t bytes) {
-  std::vector<bool> is_gap(bytes);
-  for (const Gap& gap : gaps) {
-    for (int64_t at = gap.begin; at < gap.end; ++at) is_gap[at] = lacks(gap, at);
-  }
-  return is_gap;
 }
 
 }  // namespace
@@ -108,6 +96,10 @@ Nothing Runtime::handle(const Copy& copy) {
   End to = checked_end(copy.to, copy.width, copy.height, true, is_on_device(Copy::to_device));
   End from = checked_end(copy.from, copy.width, copy.height, false, is_on_device(Copy::to_host));
 
+  const uint64_t apart = std::max(to.address, from.address) - std::min(to.address, from.address);
+  if (copy.height == 1 && apart != 0 && apart < copy.width)
+    report({FindingKind::race, "{} copies between ranges that overlap, in no set order", call()});
+
   const bool is_staged = from.kind == MemoryKind::pageable && !copy.is_async;
   if (is_staged) wait_on_host(order_.ahead_of(copy.stream));
   const Clock after = order_.ahead_of(copy.stream);
@@ -154,40 +146,10 @@ void Runtime::copy_row(const End& to, const End& from, int64_t bytes) {
     to.buffer->write_from_host(to.offset, data, gaps);
     return;
   }
-  // What the host does with the bytes cannot be followed, so they are taken for results.
   if (!gaps.empty() && !is_on_host(from.kind) && to.kind != MemoryKind::managed)
-    report_gaps(from, gaps, bytes);
+    check_gaps(to, from, gaps, bytes);
   mark_gaps(to.address, data, gaps);
   host_->write(to.address, data);
-}
-
-void Runtime::report_gaps(const End& from, const std::vector<Gap>& gaps, int64_t bytes) {
-  const std::string first = from.buffer->describe(from.offset + gaps.front().begin);
-  const IsPadding is_padding = judge_gaps(bytes_in_gaps(gaps, bytes), callers_);
-  if (is_padding == IsPadding::yes && !arrays_of_numbers_.contains(from.buffer->id())) return;
-  if (is_padding != IsPadding::no) {
-    leave_undecided(fmt::format(
-        "{} copies {} to the host before anything wrote it, which may be the padding of a "
-        "structure; {}",
-        call(), first,
-        is_padding == IsPadding::unknown
-            ? "build the host code with -g to tell"
-            : "a kernel takes that memory for plain numbers, so clear it first if it is padding"));
-    return;
-  }
-  const auto tainted =
-      std::ranges::find_if(gaps, [](const Gap& gap) { return gap.undefined.bits != 0; });
-  if (tainted != gaps.end()) {
-    const std::string use = fmt::format("what {} copies from {}", call(),
-                                        from.buffer->describe(from.offset + tainted->begin));
-    report(machine_.fault_of_undefined(use, tainted->undefined.taint));
-    return;
-  }
-  int64_t count = 0;
-  for (const Gap& gap : gaps) count += gap.end - gap.begin;
-  report({FindingKind::uninitialized_read,
-          "{} copies {} to the host before anything wrote it ({} of its {} bytes)", call(), first,
-          count, bytes});
 }
 
 Nothing Runtime::handle(const Fill& fill) {

@@ -35,6 +35,10 @@ bool Runtime::capture(Request& request) {
       wait && (wait->handle == Synchronize::kWholeDevice || captures_.contains(wait->handle)))
     fail(Status::capture_unsupported, "waits");
   const Handle* stream = stream_in(request);
+  const auto* allocation = std::get_if<Allocate>(&request);
+  const auto is_global = [&](const auto& capture) { return graphs_.at(capture.second).is_global; };
+  if (allocation != nullptr && stream == nullptr && std::ranges::any_of(captures_, is_global))
+    fail(Status::capture_unsupported, "allocates");
   if (stream == nullptr || std::holds_alternative<Capture>(request)) return false;
   if (*stream == kLegacyStream) {
     for (const auto& [own, graph] : captures_) {
@@ -71,7 +75,7 @@ Handle Runtime::handle(const Capture& request) {
     if (request.stream == kLegacyStream) throw Refusal(Status::capture_unsupported);
     if (graph != 0) throw Refusal(Status::illegal_state);
     return captures_[request.stream] =
-               graphs_.emplace(new_handle(), Graph{request.stream}).first->first;
+               graphs_.emplace(new_handle(), Graph{request.stream, request.is_global}).first->first;
   }
   if (graph == 0 || graphs_.at(graph).origin != request.stream)
     throw Refusal(Status::illegal_state);

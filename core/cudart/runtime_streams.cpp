@@ -159,6 +159,7 @@ float Runtime::handle(const MeasureTime& request) {
   const Event& end = event_of(request.end);
   if (!start.has_timing || !end.has_timing || !start.milliseconds || !end.milliseconds)
     throw Refusal(Status::invalid_handle);
+  for (const Handle event : {request.end, request.start}) handle(Synchronize{event, true});
   return static_cast<float>(*end.milliseconds - *start.milliseconds);
 }
 

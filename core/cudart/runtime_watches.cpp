@@ -8,12 +8,38 @@
 #include "core/cudart/runtime.h"
 
 namespace assay::cudart {
+namespace {
+
+void add_watch(std::vector<Watch>& watches, const Region& region, const sim::Extent& extent,
+               bool is_written) {
+  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  const auto add = [&](uint64_t from, uint64_t to, bool is_paged) {
+    const Watch own{std::max(region.address + extent.begin, from),
+                    std::min(region.address + extent.end, to), is_written, is_paged};
+    if (own.begin >= own.end) return;
+    if (!watches.empty() &&
+        watches.back() == Watch{watches.back().begin, own.begin, is_written, is_paged}) {
+      watches.back().end = own.end;
+    } else {
+      watches.push_back(own);
+    }
+  };
+  // Registered memory may share its first and last pages with anything, even a stack.
+  const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
+  const uint64_t least = (region.address + unit - 1) / unit * unit;
+  const uint64_t most = std::max((region.address + region.bytes) / unit * unit, least);
+  add(0, least, false);
+  add(least, most, true);
+  add(most, UINT64_MAX, false);
+}
+
+}  // namespace
 
 void Runtime::watch_unwritten(sim::ShadowBuffer& buffer) {
   // Each access beside a gap is slow, and a loop meets the first ones first.
   constexpr size_t kMostWatched = 8;
   // Other memory may have padding, or a string that the C library reads beyond.
-  if (!arrays_of_numbers_.contains(buffer.id())) return;
+  if (is_instrumented_ || !arrays_of_numbers_.contains(buffer.id())) return;
   const auto found = on_host_.find(buffer.id());
   if (found == on_host_.end() || found->second.kind == MemoryKind::registered) return;
   std::vector<std::byte> bytes(buffer.size());
@@ -32,37 +58,21 @@ void Runtime::check_written(const End& end, bool is_write) {
   // A copy or a fill may have written it since.
   uint32_t word = 0;
   host_->read(end.address / sizeof word * sizeof word, std::as_writable_bytes(std::span(&word, 1)));
-  if (is_write || (word ^ kUnwrittenWord) >> (8 * (end.address % sizeof word)) != 0) return;
-  report({FindingKind::uninitialized_read, "the host{} reads {} before anything wrote it", place_,
-          end.buffer->describe(end.offset)});
+  if (!is_write && (word ^ kUnwrittenWord) >> (8 * (end.address % sizeof word)) == 0)
+    report_unwritten(end);
 }
 
 std::vector<Watch> Runtime::find_watches() const {
-  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   std::vector<Watch> watches;
   const Clock after = ahead_of_running_callbacks();
   for (const auto& [buffer, region] : on_host_) {
-    // Registered memory may share its first and last pages with anything, even a stack.
-    const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
-    const uint64_t least = (region.address + unit - 1) / unit * unit;
-    const uint64_t most = (region.address + region.bytes) / unit * unit;
     if (const auto found = unwritten_.find(buffer); found != unwritten_.end()) {
       for (const sim::Gap& gap : found->second)
-        watches.push_back({region.address + gap.begin, region.address + gap.end, true});
+        add_watch(watches, region, {gap.begin, gap.end}, true);
     }
     for (const WorkLog::Entry* entry : log_.pending(buffer, after)) {
-      const bool is_written = is_write(entry->accesses.access);
-      for (const sim::Extent& extent : entry->accesses.extents) {
-        const Watch own{std::max(region.address + extent.begin, least),
-                        std::min(region.address + extent.end, most), is_written};
-        if (own.begin >= own.end) continue;
-        if (!watches.empty() &&
-            watches.back() == Watch{watches.back().begin, own.begin, is_written}) {
-          watches.back().end = own.end;
-        } else {
-          watches.push_back(own);
-        }
-      }
+      for (const sim::Extent& extent : entry->accesses.extents)
+        add_watch(watches, region, extent, is_write(entry->accesses.access));
     }
   }
   return watches;

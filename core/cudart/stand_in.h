@@ -29,6 +29,8 @@ struct Program {
   std::vector<std::string> settings;
   /// Whether it has variables of its own in which one call could leave something for the next.
   bool has_statics = false;
+  /// Whether its host code calls the stand-in before each load and store.
+  bool is_instrumented = false;
 
   /// One that has been linked with the stand-in.
   static Program built_here(std::string name, std::filesystem::path file);

@@ -126,8 +126,9 @@ void Machine::check_results(std::optional<Taint::Cause> cause) const {
 
 void Machine::report_stored_undefined() {
   for (ShadowBuffer* buffer : reached_) {
-    if (buffer->space() != Space::global) continue;
-    for (const auto& [offset, taint] : buffer->take_taints())
+    if (buffer->space() != Space::global || !buffer->may_be_tainted()) continue;
+    const bool keeps_copies = may_hold_padding && may_hold_padding(*buffer);
+    for (const auto& [offset, taint] : buffer->take_taints(keeps_copies))
       report_undefined([&, at = offset] { return buffer->describe(at); }, taint);
   }
 }

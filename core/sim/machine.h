@@ -89,6 +89,9 @@ class Machine {
   /// Set where host code drives the machine. Each buffer then keeps a Footprint, and this is called
   /// when a launch first reaches it.
   std::function<void(ShadowBuffer&)> on_reach;
+  /// Set there too. What a launch has copied to such a buffer from unwritten memory stays
+  /// undefined, and is reported only where it is used.
+  std::function<bool(ShadowBuffer&)> may_hold_padding;
 
  private:
   ShadowBuffer& add_buffer(BufferLayout layout);

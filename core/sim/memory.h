@@ -48,6 +48,11 @@ struct Gap {
   int64_t end;
   /// Unset if they were never written. Otherwise they are at most 8.
   Undefined undefined;
+
+  /// Of one of its bytes.
+  uint8_t undefined_bits(int64_t at) const {
+    return undefined ? static_cast<uint8_t>(undefined.bits >> (8 * (at - begin))) : 0xff;
+  }
 };
 
 /// The defined value of a plain store.
@@ -114,7 +119,8 @@ class ShadowBuffer {
   /// Takes all of it for defined, after a fault that has kept a kernel from writing it.
   void excuse_undefined();
   /// The bytes that were written with an undefined value, in order. They become defined.
-  std::vector<std::pair<int64_t, Taint>> take_taints();
+  /// `keeps_copies` leaves out those that come from unwritten memory.
+  std::vector<std::pair<int64_t, Taint>> take_taints(bool keeps_copies);
 
   /// Makes it unwritten again: all of it, one copy, or some bytes.
   void forget();

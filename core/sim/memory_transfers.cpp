@@ -90,13 +90,14 @@ void ShadowBuffer::excuse_undefined() {
   tainted_.clear();
 }
 
-std::vector<std::pair<int64_t, Taint>> ShadowBuffer::take_taints() {
+std::vector<std::pair<int64_t, Taint>> ShadowBuffer::take_taints(bool keeps_copies) {
   std::vector<std::pair<int64_t, Taint>> taken;
   std::erase_if(tainted_, [&](const auto& entry) {
     const auto& [cell, undefined] = entry;
     if (states_[cell] != State::tainted) return true;
     // A compiler may store a structure's padding from a register that has had no value.
     if (undefined.taint.cause == Taint::unwritten_register) return false;
+    if (keeps_copies && undefined.taint.cause == Taint::unwritten_memory) return false;
     states_[cell] = State::defined;
     taken.emplace_back(cell << shift_, undefined.taint);
     return true;

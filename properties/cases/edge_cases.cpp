@@ -10,6 +10,15 @@ namespace {
 /// A range that nobody has stated has a real end only if a kernel's own bound makes one.
 constexpr int64_t kMostImpliedElements = int64_t{1} << 24;
 
+/// A launcher changes course where some bytes of shared memory no longer hold a row.
+void add_counts_of_elements(std::set<int64_t>& numbers) {
+  constexpr int64_t kKib = 1024;
+  for (const int64_t bytes : std::set(numbers)) {
+    if (bytes % kKib == 0 && bytes >= 16 * kKib && bytes < 256 * kKib)
+      numbers.insert({bytes / 2, bytes / 4, bytes / 8});
+  }
+}
+
 class EdgeFinder {
  public:
   EdgeFinder(const Subject& subject, const Sampling& sampling)
@@ -24,6 +33,7 @@ class EdgeFinder {
     for (const Knobs& knobs : settings_) {
       std::set<int64_t>& own = numbers_[knobs] = subject_.domain().numbers(knobs);
       own.insert(in_reference.begin(), in_reference.end());
+      if (subject_.usage().has_own_launches) add_counts_of_elements(own);
     }
     for (const SizeSpec& size : subject_.op().sizes) add_numbers(size.name);
     std::stable_sort(edges_.all.begin() + ends, edges_.all.end(),

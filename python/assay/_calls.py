@@ -41,6 +41,7 @@ class Call:
     effects: Effects | None
     storages: list[torch.Tensor]
     layouts: list[Layout]
+    sizes: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(

@@ -149,7 +149,7 @@ class Harness:
             grad = repeated(values.to(dtype), shape, "cpu")
             tensors.append(laid_out(grad, int(variants.get("upstream_layout", 0))))
         read = [tensors[x] if isinstance(x, int) else x for x in traced.sources]
-        call = Call.of(signature, self._effects_of(traced), tensors)
+        call = replace(Call.of(signature, self._effects_of(traced), tensors), sizes=dict(sizes))
         is_random = not is_repeated and all(map(_looks_random, read))
         return Posed(traced, call, [*map(to_array, read)], is_random)
 

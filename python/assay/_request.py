@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import torch
@@ -146,7 +145,9 @@ def _survey_calls(runner: Runner, harness: Harness, sizes: Sequence[Size]) -> li
     """The CUDA sources that the subject calls on the simulator, however it holds them."""
     if not isinstance(runner, SimulatedRunner):
         return []
-    runner.smallest = cache(lambda: harness.call_at({size.name: size.low for size in sizes}))
+    runner.call_near = lambda wanted: harness.call_at(
+        {size.name: size.nearest(wanted[size.name]) for size in sizes}
+    )
     if read_source(runner.subject).libraries:
         return []
     ran = runner.execute(harness.call_at(harness.typical), 1, _SURVEY_SECONDS)

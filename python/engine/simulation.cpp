@@ -230,8 +230,10 @@ void bind_simulation(nb::module_& module) {
   const nb::exception<Stopped> stopped(module, "Stopped", PyExc_BaseException);
   nb::class_<Gpu>(module, "Gpu")
       .def_prop_ro("circumstance", [](const Gpu& gpu) { return gpu.variation().circumstance; })
-      .def_prop_ro("follows_smallest",
-                   [](const Gpu& gpu) { return gpu.variation().follows_smallest; })
+      .def_prop_ro("follows_call",
+                   [](const Gpu& gpu) { return gpu.variation().earlier != Variation::none; })
+      .def("earlier_size", [](const Gpu& gpu, size_t index,
+                              int64_t size) { return gpu.variation().earlier_size(index, size); })
       .def_prop_ro("launches", &Gpu::launches)
       .def_prop_ro("is_sampled", &Gpu::is_sampled)
       .def("allocate", &Gpu::allocate)

@@ -58,6 +58,21 @@ def test_an_exception_in_host_code_is_a_crash(library):
     assert "no such size" in finding.message
 
 
+@pytest.mark.usefixtures("library")
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("only_grows", "after a call"),
+        ("allows_once", "after a call"),
+        ("forgets_static_shared", "may have 49136"),
+    ],
+)
+def test_a_launcher_is_tried_after_other_calls_and_at_the_edge_of_shared_memory(name, words):
+    subject = calling(getattr(assay.load(Path(__file__).with_name("stateful.cu")), name))
+    with pytest.raises(assay.Failure, match=words):
+        assay.check(subject, double, inputs=vector, sizes={"n": (1, 20000)}, device="sim")
+
+
 def test_a_spike_visits_every_place_for_a_launcher_too(library):
     def largest(x):
         out = x.new_empty(())

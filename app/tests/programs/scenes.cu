@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 constexpr int kCount = 64;
 constexpr size_t kBytes = kCount * sizeof(int);
@@ -92,7 +93,16 @@ struct Point {
   float x, y;
   int tag;
 };
-__global__ void make_padded(Padded* out) { out[threadIdx.x] = {1.0, 2}; }
+__global__ void make_padded(Padded* out) {
+  out[threadIdx.x].weight = 1;
+  out[threadIdx.x].count = 2;
+}
+struct Flags {
+  unsigned low : 1, high : 2;
+};
+__global__ void make_flags(Flags* out) { out[threadIdx.x].low = out[threadIdx.x].high = 1; }
+struct alignas(16) Block : Padded {};
+__global__ void reverse(Block* out, const Block* in) { out[threadIdx.x] = in[3 - threadIdx.x]; }
 __global__ void forget_tag(Point* out) { out[threadIdx.x].x = out[threadIdx.x].y = 1; }
 __global__ void skip_each(int* out, int period) {
   if (threadIdx.x % period != period - 1) out[threadIdx.x] = 1;
@@ -137,7 +147,7 @@ void check_results(void* host) {
   require(static_cast<int*>(host)[3] == 1);  // CALLBACK_READ
 }
 void change_input(void* host) { static_cast<int*>(host)[3] = 100; }
-void save(const int* host, size_t bytes) {
+void save(const void* host, size_t bytes) {
   require(write(fileno(tmpfile()), host, bytes) == bytes);  // SAVE
 }
 int* half_filled() {
@@ -275,14 +285,70 @@ const std::map<std::string, void (*)()> scenes{
      }},
     {"padding",
      [] {
-       make_padded<<<1, kBytes / sizeof(Padded)>>>(reinterpret_cast<Padded*>(a));
-       require(read_back(a, 2) == 2);
+       Padded records[4];
+       make_padded<<<1, 4>>>(reinterpret_cast<Padded*>(a));
+       reverse<<<1, 4>>>(reinterpret_cast<Block*>(b), reinterpret_cast<Block*>(a));
+       cudaMemcpy(records, b, sizeof records, cudaMemcpyDeviceToHost);
+       save(records, sizeof records);
+       require(records[2].count == 2);
+     }},
+    {"bit_fields",
+     [] {
+       Flags flags[4];
+       make_flags<<<1, 4>>>(reinterpret_cast<Flags*>(a));
+       cudaMemcpy(flags, a, sizeof flags, cudaMemcpyDeviceToHost);
+       require(flags[2].high == 1);
+     }},
+    {"unused_gaps",
+     [] {
+       skip_each<<<1, kCount>>>(a, 2);
+       require(read_back(a, 2) == 1);
+     }},
+    {"compares_gaps",
+     [] {
+       std::vector<int> got(kCount), ones(kCount, 1);
+       skip_each<<<1, kCount>>>(a, kCount);
+       cudaMemcpy(got.data(), a, kBytes, cudaMemcpyDeviceToHost);
+       require(got != ones);  // COMPARE
+     }},
+    {"registered_edge",
+     [] {
+       volatile int values[kCount];
+       cudaHostRegister(const_cast<int*>(values), kBytes, 0);
+       fill<<<1, kCount, 0, one>>>(a, 1);
+       cudaMemcpyAsync(const_cast<int*>(values), a, kBytes, cudaMemcpyDeviceToHost, one);
+       require(values[0] == 1);  // EDGE
+       cudaHostUnregister(const_cast<int*>(values));
+     }},
+    {"overlapping_copy",
+     [] {
+       fill<<<1, kCount>>>(a, 1);
+       cudaMemcpy(a, a + 1, kBytes / 2, cudaMemcpyDeviceToDevice);  // OVERLAP
+     }},
+    {"callback_calls_cuda",
+     [] { cudaLaunchHostFunc(one, [](void*) { cudaFree(b); }, results_on_their_way()); }},
+    {"allocates_in_capture",
+     [] {
+       cudaGraph_t graph;
+       cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
+       cudaMalloc(&a, kBytes);  // CAPTURED
+       cudaStreamEndCapture(one, &graph);
+     }},
+    {"times_early",
+     [] {
+       cudaEvent_t end;
+       float milliseconds = 0;
+       cudaEventCreate(&end);
+       fill<<<1, kCount>>>(a, 1);
+       cudaEventRecord(end);
+       require(cudaEventElapsedTime(&milliseconds, end, end) == cudaErrorNotReady);
      }},
     {"unwritten_field",
      [] {
        Point points[4];
        forget_tag<<<1, 4>>>(reinterpret_cast<Point*>(a));
        cudaMemcpy(points, a, sizeof points, cudaMemcpyDeviceToHost);  // POINTS
+       require(points[1].tag != 0);                                   // TAG
      }},
     {"skips_every_other",
      [] {

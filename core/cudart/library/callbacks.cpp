@@ -18,6 +18,8 @@ namespace {
 constexpr const char* kThreadName = "assay:%" SCNx64;
 using ThreadName = std::array<char, 16>;
 
+thread_local bool runs_callback = false;
+
 Handle callback_named(const char* name) {
   Handle callback = 0;
   return std::sscanf(name, kThreadName, &callback) == 1 ? callback : 0;
@@ -45,6 +47,8 @@ Handle own_callback() {
   return callback;
 }
 
+bool is_in_callback() { return runs_callback; }
+
 Status call_in_turn(const char* caller, Handle stream, std::function<void()> function) {
   constexpr std::chrono::seconds kPatience{8};
   Handle callback = 0;
@@ -55,6 +59,7 @@ Status call_in_turn(const char* caller, Handle stream, std::function<void()> fun
     ThreadName name{};
     std::snprintf(name.data(), name.size(), kThreadName, callback);
     prctl(PR_SET_NAME, name.data());
+    runs_callback = true;
     if (status == Status::success) function();
   });
   const std::future<void> end = task.get_future();

@@ -14,5 +14,6 @@ Status call_in_turn(const char* caller, Handle stream, std::function<void()> fun
 
 /// The one that this thread runs, or that has started this thread. Otherwise 0.
 Handle own_callback();
+bool is_in_callback();
 
 }  // namespace assay::cudart

@@ -120,6 +120,7 @@ std::vector<CodeAddress> find_callers(const void* interrupted) {
 
 Answer exchange(Question question) {
   question.callback = own_callback();
+  question.is_in_callback = is_in_callback();
   const auto lock = lock_state();
   try {
     channel().send(question);

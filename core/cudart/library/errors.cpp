@@ -54,6 +54,8 @@ constexpr auto kNames = std::to_array<Names>({
      "unspecified launch failure"},
     {Status::cooperative_too_large, "cudaErrorCooperativeLaunchTooLarge",
      "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE", "too many blocks in cooperative launch"},
+    {Status::not_permitted, "cudaErrorNotPermitted", "CUDA_ERROR_NOT_PERMITTED",
+     "operation not permitted"},
     {Status::capture_unsupported, "cudaErrorStreamCaptureUnsupported", nullptr,
      "operation not permitted when stream is capturing"},
     {Status::capture_unjoined, "cudaErrorStreamCaptureUnjoined", nullptr,

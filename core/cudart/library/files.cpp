@@ -8,12 +8,17 @@
 
 #include "core/cudart/library/connection.h"
 #include "core/cudart/library/host_memory.h"
+#include "core/cudart/library/loads.h"
 
 namespace assay::cudart {
 namespace {
 
 std::array<iovec, 1> part_at(const void* memory, size_t bytes) {
   return {{{const_cast<void*>(memory), bytes}}};
+}
+
+void check_parts(std::span<const iovec> parts) {
+  for (const iovec& part : parts) check_block(part.iov_base, part.iov_len);
 }
 
 }  // namespace
@@ -25,7 +30,9 @@ std::array<iovec, 1> part_at(const void* memory, size_t bytes) {
   Result replace_##name parameters {                                                               \
     static const auto next = reinterpret_cast<decltype(&replace_##name)>(dlsym(RTLD_NEXT, #name)); \
     const SystemAccess access(parts, is_write);                                                    \
-    return next arguments;                                                                         \
+    const Result result = next arguments;                                                          \
+    if (!(is_write) && result > 0) check_parts(parts);                                             \
+    return result;                                                                                 \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -30,6 +30,9 @@ struct State {
 
 /// It lets most system calls by with no lock, as a signal handler or a forked child may make them.
 std::atomic<bool> has_watches = false;
+/// All the watches that have no protected pages lie between these.
+std::atomic<uint64_t> first_unpaged = 0;
+std::atomic<uint64_t> end_of_unpaged = 0;
 
 State& state() {
   static auto* const own = new State;
@@ -53,7 +56,7 @@ void protect_watched(bool is_written, int protection) {
   Watch done{};
   for (const Watch& watch : state().watches) {
     const bool is_done = watch.begin >= done.begin && watch.end <= done.end;
-    if (watch.is_written != is_written || is_done) continue;
+    if (watch.is_written != is_written || is_done || !watch.is_paged) continue;
     done = {page_of(watch.begin), page_of(watch.end - 1) + page_bytes()};
     protect(done.begin, done.end, protection);
   }
@@ -84,6 +87,18 @@ const void* instruction_of(const ucontext_t& /*context*/) { return nullptr; }
 bool is_known_to_write(const ucontext_t& /*context*/) { return false; }
 void set_stepping(ucontext_t& /*context*/, bool /*steps*/) {}
 #endif
+
+void report_conflicts(uint64_t begin, uint64_t end, bool is_write) {
+  const auto conflicts = [&](const Watch& watch) {
+    return std::max(begin, watch.begin) < std::min(end, watch.end) &&
+           (watch.is_written || is_write);
+  };
+  const std::vector<Watch>& watches = state().watches;
+  // Each answer drops the watches that were met.
+  for (auto at = std::ranges::find_if(watches, conflicts); at != watches.end();
+       at = std::ranges::find_if(watches, conflicts))
+    exchange({"", find_callers(), HostAccess{std::max(begin, at->begin), is_write}});
+}
 
 /// Gives whether the access can be tried again.
 bool watch_access(uint64_t address, ucontext_t& context) {
@@ -164,28 +179,33 @@ void renew_watches(std::optional<std::vector<Watch>> watches) {
     // The others are those of another library, in another process.
     std::erase_if(own.watches, [](const Watch& watch) { return !is_own(watch.begin); });
     has_watches = !own.watches.empty();
+    Watch all{UINT64_MAX, 0};
+    for (const Watch& watch : own.watches) {
+      if (!watch.is_paged) all = {std::min(all.begin, watch.begin), std::max(all.end, watch.end)};
+    }
+    first_unpaged = all.begin;
+    end_of_unpaged = all.end;
   }
   if (!own.is_protected || has_open_page) protect_all();
+}
+
+void check_unpaged(uint64_t address, uint64_t bytes, bool is_write) {
+  if (address >= end_of_unpaged || address + bytes <= first_unpaged) return;
+  const auto lock = lock_state();
+  report_conflicts(address, address + bytes, is_write);
 }
 
 SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write) {
   if (!has_watches) return;
   const auto lock = lock_state();
-  const std::vector<Watch>& watches = state().watches;
   for (const iovec& part : parts) {
     const uint64_t begin = word_of(part.iov_base);
     const uint64_t end = begin + part.iov_len;
     const auto shares_page = [&](const Watch& watch) {
       return page_of(begin) < watch.end && page_of(watch.begin) < end;
     };
-    const auto races = [&](const Watch& watch) {
-      return begin < watch.end && watch.begin < end && (watch.is_written || is_write);
-    };
-    if (begin == end || std::ranges::none_of(watches, shares_page)) continue;
-    // Each answer drops the watches of the work that was met.
-    for (auto at = std::ranges::find_if(watches, races); at != watches.end();
-         at = std::ranges::find_if(watches, races))
-      exchange({"", find_callers(), HostAccess{std::max(begin, at->begin), is_write}});
+    if (begin == end || std::ranges::none_of(state().watches, shares_page)) continue;
+    report_conflicts(begin, end, is_write);
     has_opened_ = true;
   }
   if (has_opened_) lift_watches();

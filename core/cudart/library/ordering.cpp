@@ -65,8 +65,8 @@ ASSAY_EXPORT Status WITH_STREAM(cudaStreamGetDevice)(Handle /*stream*/, int* dev
 /// A stream's attributes are preferences, which change no result.
 ASSAY_EXPORT Status WITH_STREAM(cudaStreamSetAttribute)() { return Status::success; }
 
-ASSAY_EXPORT Status WITH_STREAM(cudaStreamBeginCapture)(Handle stream) {
-  return ask(__func__, Capture{Capture::begin, stream_of(stream)});
+ASSAY_EXPORT Status WITH_STREAM(cudaStreamBeginCapture)(Handle stream, int mode) {
+  return ask(__func__, Capture{Capture::begin, stream_of(stream), mode == 0});
 }
 ASSAY_EXPORT Status WITH_STREAM(cudaStreamEndCapture)(Handle stream, Handle* graph) {
   if (graph != nullptr) *graph = 0;

@@ -114,16 +114,27 @@ bool is_better_whole(SimulatedGpu& gpu, const Execution& execution) {
 
 }  // namespace
 
-// A launcher may size a workspace, or set an attribute, at its first call alone.
-void Simulator::follow_smallest(const Task& task, Execution& first) {
-  SimulatedGpu gpu(cache(), machine().architecture, on_finding);
-  gpu.set_variation(
-      {.circumstance = "after a call at the smallest sizes", .follows_smallest = true});
-  Execution later = gpu.execute(task);
-  const int64_t steps = first.steps + gpu.machine().steps;
-  if (later.finding || (later.shortfall.empty() && !later.is_block_sample))
-    first.take_in(std::move(later), gpu.variation().circumstance);
-  first.steps = steps;
+// A launcher may size a workspace, set an attribute or fill a table at some of its calls alone.
+// Each case tries two kinds of earlier call, and the cases take turns by their lengths.
+void Simulator::follow_other_calls(const Task& task, Execution& first) {
+  using Kind = std::pair<Variation::Earlier, const char*>;
+  constexpr std::array<Kind, 2> kLess{{{Variation::smallest, "at the smallest sizes"},
+                                       {Variation::smaller, "at slightly smaller sizes"}}};
+  constexpr std::array<Kind, 3> kOther{
+      {{Variation::larger, "at larger sizes"},
+       {Variation::halved_first, "whose sizes were in turn halved and doubled"},
+       {Variation::doubled_first, "whose sizes were in turn doubled and halved"}}};
+  const size_t turn = static_cast<uint64_t>(first.steps) * 0x9e3779b97f4a7c15 >> 32;
+  for (const auto& [earlier, how] : {kLess[turn % kLess.size()], kOther[turn % kOther.size()]}) {
+    SimulatedGpu gpu(cache(), machine().architecture, on_finding);
+    gpu.set_variation({.circumstance = fmt::format("after a call {}", how), .earlier = earlier});
+    Execution later = gpu.execute(task);
+    const int64_t steps = first.steps + gpu.machine().steps;
+    if (later.finding || (later.shortfall.empty() && !later.is_block_sample))
+      first.take_in(std::move(later), gpu.variation().circumstance);
+    first.steps = steps;
+    if (first.finding) return;
+  }
 }
 
 Execution Simulator::execute(const Task& task) {
@@ -140,7 +151,7 @@ Execution Simulator::execute(const Task& task) {
       const bool has_passed =
           !execution.finding && execution.shortfall.empty() && !execution.is_block_sample;
       if (has_passed && !runs_whole && gpu.guest && gpu.guest->has_state())
-        follow_smallest(task, execution);
+        follow_other_calls(task, execution);
       return execution;
     } catch (const BuildError& error) {
       // Where there is a driver, it is the judge of what is PTX.

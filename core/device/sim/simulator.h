@@ -29,7 +29,7 @@ class Simulator final : public SimulatedGpu {
   Execution execute(const Task& task) override;
 
  private:
-  void follow_smallest(const Task& task, Execution& first);
+  void follow_other_calls(const Task& task, Execution& first);
 
   bool is_screening_;
 };

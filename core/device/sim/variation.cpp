@@ -6,6 +6,16 @@
 
 namespace assay {
 
+int64_t Variation::earlier_size(size_t index, int64_t size) const {
+  switch (earlier) {
+    case none: return size;
+    case smallest: return 1;
+    case smaller: return std::max<int64_t>(size - 1 - size / 16, 1);
+    case larger: return size + 1 + size / 4;
+    default: return (index % 2 == 0) == (earlier == halved_first) ? (size + 1) / 2 : 2 * size;
+  }
+}
+
 Variation Variation::with(std::string_view another) const {
   Variation copy = *this;
   copy.circumstance += fmt::format("{}{}", circumstance.empty() ? "" : ", ", another);

@@ -15,6 +15,8 @@ struct Kernel;
 
 /// One of the ways in which a GPU could run the same code.
 struct Variation {
+  enum Earlier : uint8_t { none, smallest, smaller, larger, halved_first, doubled_first };
+
   /// How it differs from the plain way, for a message.
   std::string circumstance;
   /// Whether the kernel IR runs as the PTX that it compiles to.
@@ -28,9 +30,11 @@ struct Variation {
   /// Whether a launch of up to kMostStepsWhenWhole steps runs all its blocks, however small its
   /// task.
   bool runs_whole = false;
-  /// Whether host code that keeps state is first to be called at its smallest sizes.
-  bool follows_smallest = false;
+  /// The sizes at which host code that keeps state is called first.
+  Earlier earlier = none;
 
+  /// What one of a case's sizes is in that earlier call, if it is allowed to be.
+  int64_t earlier_size(size_t index, int64_t size) const;
   /// A copy, with one more circumstance.
   Variation with(std::string_view another) const;
   /// What else ptxas and a GPU could make of these kernels.

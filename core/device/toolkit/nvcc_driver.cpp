@@ -263,7 +263,9 @@ std::string first_errors(std::string_view log) {
     // NVRTC's own table of the names asked for only repeats what is wrong with the entry.
     if (line.starts_with("__nv_name_map") && errors > 0) break;
     if (trimmed(line).empty() || line.find(" detected in the compilation") != std::string::npos ||
-        line.find("assay_glue.c") != std::string::npos || line == "compilation terminated.")
+        (line.find("assay_glue.c") != std::string::npos &&
+         line.find("error") == std::string::npos) ||
+        line == "compilation terminated.")
       continue;
     const size_t close = line.find("): ");
     if (const size_t open = line.rfind('(', close);

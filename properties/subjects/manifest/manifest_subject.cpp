@@ -79,7 +79,7 @@ class ManifestSubject final : public Subject {
 
   void run(const Case& test, Device& device, DeviceTensors tensors) const override {
     auto* gpu = dynamic_cast<SimulatedGpu*>(&device);
-    if (gpu != nullptr && gpu->variation().follows_smallest) run_smallest(test, *gpu);
+    if (gpu != nullptr && gpu->variation().earlier != Variation::none) call_earlier(test, *gpu);
     call(test, device, tensors);
   }
 
@@ -119,16 +119,18 @@ class ManifestSubject final : public Subject {
   }
 
   /// On zeros. Its results are not judged, as they are those of a case of their own.
-  void run_smallest(const Case& test, Device& device) const {
+  void call_earlier(const Case& test, SimulatedGpu& device) const {
     const SizeRanges all = *ranges(test.knobs);
-    Sizes least;
-    for (const auto& [name, range] : all)
-      least[name] = std::clamp<int64_t>(1, range.min, range.max);
-    Case smallest;
-    smallest.knobs = test.knobs;
-    smallest.scalars = test.scalars;
-    smallest.sizes = nearest_allowed(test.knobs, least, all).value_or(test.sizes);
-    std::vector<BufferDesc> own = buffers(smallest);
+    Sizes wanted;
+    for (size_t index = 0; const auto& [name, range] : all) {
+      wanted[name] = std::clamp(device.variation().earlier_size(index++, test.sizes.at(name)),
+                                range.min, range.max);
+    }
+    Case earlier;
+    earlier.knobs = test.knobs;
+    earlier.scalars = test.scalars;
+    earlier.sizes = nearest_allowed(test.knobs, wanted, all).value_or(test.sizes);
+    std::vector<BufferDesc> own = buffers(earlier);
     std::vector<std::unique_ptr<DeviceMemory>> memories;
     std::vector<DeviceTensor> tensors;
     for (BufferDesc& buffer : own) {
@@ -138,7 +140,7 @@ class ManifestSubject final : public Subject {
                            buffer.strides, buffer.constant, buffer.preset}));
       tensors.push_back({buffer, *memories.back()});
     }
-    call(smallest, device, tensors);
+    call(earlier, device, tensors);
   }
 
   KernelContract contract(const Case& test) const override {

@@ -49,8 +49,8 @@ class SimulatedRunner(Runner):
         self._simulation = _engine.Simulation(capability, goes_on)
         self._time_limit = 0.0
         self.description = self._simulation.description()
-        #: A call at the smallest sizes, for a launcher that keeps state.
-        self.smallest: Callable[[], Call] | None = None
+        #: Makes a call as near to these sizes as it may be, for a launcher that keeps state.
+        self.call_near: Callable[[Mapping[str, int]], Call] | None = None
         #: The libraries that it has called, and whether any has launched a kernel.
         self.called: dict[int, Sources] = {}
         self.has_launched = False
@@ -107,8 +107,9 @@ class SimulatedRunner(Runner):
         outcomes: list[tuple[list[torch.Tensor], str]] = []
 
         def run(gpu: _engine.Gpu) -> None:
-            if gpu.follows_smallest and self.smallest:
-                self._call_on(gpu, self.smallest(), SimulatedMemory(gpu, 0, None), whole)
+            if gpu.follows_call and self.call_near and call.sizes:
+                sizes = {k: gpu.earlier_size(i, n) for i, (k, n) in enumerate(call.sizes.items())}
+                self._call_on(gpu, self.call_near(sizes), SimulatedMemory(gpu, 0, None), whole)
             for garbage in range(len(GARBAGE)):
                 memory = SimulatedMemory(gpu, garbage, tiles)
                 if not outcomes and sources:

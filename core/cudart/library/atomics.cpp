@@ -1,0 +1,73 @@
+// Instrumented code calls these in place of its atomic instructions. Each has the strongest order.
+
+#include "core/cudart/library/connection.h"
+
+namespace assay::cudart {
+namespace {
+
+/// Gives the old value.
+template <class Word, class Change>
+Word update(Word* place, Change change) {
+  if constexpr (sizeof(Word) > sizeof(uint64_t)) {
+    const auto lock = lock_state();
+    const Word old = *place;
+    *place = change(old);
+    return old;
+  } else {
+    Word old = __atomic_load_n(place, __ATOMIC_SEQ_CST);
+    // A load may be of memory that cannot be written.
+    for (bool is_done = false; !is_done;) {
+      const auto value = static_cast<Word>(change(old));
+      is_done = value == old || __atomic_compare_exchange_n(place, &old, value, false,
+                                                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    }
+    return old;
+  }
+}
+
+template <class Word>
+bool compare_exchange(Word* place, Word* expected, Word value) {
+  const Word wanted = *expected;
+  const Word old = update(place, [&](Word own) { return own == wanted ? value : own; });
+  if (old != wanted) *expected = old;
+  return old == wanted;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a type takes none.
+#define ASSAY_UPDATE(bits, Word, name, result)                                               \
+  ASSAY_EXPORT Word __tsan_atomic##bits##_##name(Word* place, [[maybe_unused]] Word value) { \
+    return update(place, [&]([[maybe_unused]] Word old) { return result; });                 \
+  }
+
+#define ASSAY_ATOMICS(bits, Word)                                                              \
+  ASSAY_UPDATE(bits, Word, load, old)                                                          \
+  ASSAY_UPDATE(bits, Word, store, value)                                                       \
+  ASSAY_UPDATE(bits, Word, exchange, value)                                                    \
+  ASSAY_UPDATE(bits, Word, fetch_add, old + value)                                             \
+  ASSAY_UPDATE(bits, Word, fetch_sub, old - value)                                             \
+  ASSAY_UPDATE(bits, Word, fetch_and, (old & value))                                           \
+  ASSAY_UPDATE(bits, Word, fetch_or, old | value)                                              \
+  ASSAY_UPDATE(bits, Word, fetch_xor, old ^ value)                                             \
+  ASSAY_UPDATE(bits, Word, fetch_nand, ~(old & value))                                         \
+  ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_strong(Word* place, Word* expected, \
+                                                                  Word value) {                \
+    return compare_exchange(place, expected, value);                                           \
+  }                                                                                            \
+  ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_weak(Word* place, Word* expected,   \
+                                                                Word value) {                  \
+    return compare_exchange(place, expected, value);                                           \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+ASSAY_ATOMICS(8, uint8_t)
+ASSAY_ATOMICS(16, uint16_t)
+ASSAY_ATOMICS(32, uint32_t)
+ASSAY_ATOMICS(64, uint64_t)
+ASSAY_ATOMICS(128, __uint128_t)
+
+ASSAY_EXPORT void __tsan_atomic_thread_fence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+ASSAY_EXPORT void __tsan_atomic_signal_fence() {}
+
+}  // namespace assay::cudart

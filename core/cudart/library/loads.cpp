@@ -1,0 +1,83 @@
+#include "core/cudart/library/loads.h"
+
+#include <atomic>
+#include <cstring>
+#include <set>
+
+#include "core/cudart/library/connection.h"
+#include "core/cudart/library/host_memory.h"
+
+namespace assay::cudart {
+namespace {
+
+constexpr uint64_t kWordBytes = sizeof kUnwrittenWord;
+
+std::atomic<bool> is_instrumented = false;
+
+/// Of the word that holds this byte.
+bool is_unwritten(uint64_t address) {
+  return *static_cast<const uint32_t*>(pointer_of(address / kWordBytes * kWordBytes)) ==
+         kUnwrittenWord;
+}
+
+void report_once(uint64_t address, const void* instruction) {
+  static auto* const reported = new std::set<const void*>;
+  const auto lock = lock_state();
+  if (reported->insert(instruction).second) exchange({"", find_callers(), UnwrittenRead{address}});
+}
+
+void check_load(uint64_t address, uint64_t bytes, const void* instruction) {
+  check_unpaged(address, bytes, false);
+  // A wider load copies a structure, and each of its fields is checked where it is used.
+  if (bytes <= 8 && is_unwritten(address) && is_unwritten(address + bytes - 1))
+    report_once(address, instruction);
+}
+
+}  // namespace
+
+void check_block(const void* memory, size_t bytes) {
+  if (!is_instrumented.load(std::memory_order_relaxed) || memory == nullptr) return;
+  const uint64_t end = word_of(memory) + bytes;
+  for (uint64_t at = word_of(memory); at + kWordBytes <= end; at += kWordBytes) {
+    if (!is_unwritten(at)) continue;
+    exchange({"", find_callers(), UnwrittenRead{at, true}});
+    return;
+  }
+}
+
+// These are the names that GCC's -fsanitize=thread calls.
+
+#define ASSAY_CHECK_ACCESSES(bytes)                          \
+  ASSAY_EXPORT void __tsan_read##bytes(uint64_t address) {   \
+    check_load(address, bytes, __builtin_return_address(0)); \
+  }                                                          \
+  ASSAY_EXPORT void __tsan_write##bytes(uint64_t address) { check_unpaged(address, bytes, true); }
+
+ASSAY_CHECK_ACCESSES(1)
+ASSAY_CHECK_ACCESSES(2)
+ASSAY_CHECK_ACCESSES(4)
+ASSAY_CHECK_ACCESSES(8)
+ASSAY_CHECK_ACCESSES(16)
+
+ASSAY_EXPORT void __tsan_read_range(uint64_t address, uint64_t bytes) {
+  if (bytes > 0) check_load(address, bytes, __builtin_return_address(0));
+}
+ASSAY_EXPORT void __tsan_write_range(uint64_t address, uint64_t bytes) {
+  check_unpaged(address, bytes, true);
+}
+ASSAY_EXPORT void __tsan_init() { is_instrumented = true; }
+ASSAY_EXPORT void __tsan_func_entry() {}
+ASSAY_EXPORT void __tsan_func_exit() {}
+ASSAY_EXPORT void __tsan_vptr_update() {}
+
+/// The program's own calls come here. `==` on vectors of integers is one.
+ASSAY_EXPORT int __wrap_memcmp(const void* left, const void* right, size_t bytes) {
+  const int order = std::memcmp(left, right, bytes);
+  for (const void* side : {left, right}) {
+    check_unpaged(word_of(side), bytes, false);
+    check_block(side, bytes);
+  }
+  return order;
+}
+
+}  // namespace assay::cudart
