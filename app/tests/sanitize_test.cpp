@@ -81,6 +81,8 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"skips_like_padding", "uninitialized_read", {}},
                              {"compares_gaps", "uninitialized_read", {"COMPARE"}},
                              {"registered_edge", "race", {"EDGE"}},
+                             {"short_host_buffer", "out_of_bounds", {"SHORT"}},
+                             {"frees_under_copy", "race", {"DELETE"}},
                              {"overlapping_copy", "race", {"OVERLAP"}},
                              {"callback_calls_cuda", "invalid_launch", {}},
                              {"allocates_in_capture", "invalid_launch", {"CAPTURED"}},

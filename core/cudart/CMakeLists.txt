@@ -26,8 +26,8 @@ target_compile_definitions(assay_stand_in_per_thread PRIVATE ASSAY_PER_THREAD)
 add_library(assay_stand_in SHARED ${with_streams}
   library/allocations.cpp library/atomics.cpp library/callbacks.cpp library/calls.cpp
   library/connection.cpp library/cublas.cpp library/device.cpp library/entry_points.cpp
-  library/errors.cpp library/files.cpp library/host_memory.cpp library/kernels.cpp
-  library/loads.cpp library/modules.cpp library/streams.cpp
+  library/errors.cpp library/files.cpp library/heap.cpp library/host_memory.cpp
+  library/kernels.cpp library/loads.cpp library/modules.cpp library/streams.cpp
   ../device/worker/channel.cpp)
 target_link_libraries(assay_stand_in PRIVATE assay_stand_in_per_thread ${CMAKE_DL_LIBS})
 foreach(target assay_stand_in assay_stand_in_per_thread)

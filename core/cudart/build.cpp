@@ -73,9 +73,9 @@ std::string option_for(int capability) {
 /// sanitizer's own library is not linked.
 constexpr const char* kInstruments = "-fsanitize=thread,-U__SANITIZE_THREAD__";
 
-bool bars_instruments(const std::string& option) {
-  return option.find("-fsanitize") != std::string::npos ||
-         option.find("clang") != std::string::npos;
+bool any_has(const Words& words, std::string_view part) {
+  return std::ranges::any_of(
+      words, [&](const std::string& own) { return own.find(part) != std::string::npos; });
 }
 
 template <class Step>
@@ -138,9 +138,10 @@ Build::Build(Sources sources) : sources_(std::move(sources)) {
   // Findings name lines of host code too, and the types of parameters and structures are read.
   options.compile.insert(options.compile.end(),
                          {"-lineinfo", "-Xcompiler", sources_.is_library ? "-fPIC,-g" : "-g"});
+  has_own_sanitizer_ = any_has(options.compile, "-fsanitize");
   // A library's objects serve on a GPU too, where they are timed.
   is_instrumented_ =
-      !sources_.is_library && std::ranges::none_of(options.compile, bars_instruments);
+      !sources_.is_library && !has_own_sanitizer_ && !any_has(options.compile, "clang");
   if (is_instrumented_) options.compile.insert(options.compile.end(), {"-Xcompiler", kInstruments});
   link_options_ = std::move(options.link);
   device_options_ = std::move(options.device);
@@ -186,6 +187,10 @@ fs::path Build::link(const std::string& glue, Words options, bool has_stand_in) 
 Program Build::for_simulator() const {
   Words options{"-cudart=none", "-cudadevrt=none", "--no-device-link"};
   std::string glue = stand_ins_for(undefined_);
+  if (!has_own_sanitizer_) {
+    options.insert(options.end(), {"-Xlinker", kHeapWrapping});
+    glue += kHeapGlue;
+  }
   if (sources_.is_library) {
     options.insert(options.end(), {"-Xlinker", "--wrap=main,--export-dynamic"});
     glue += thunks_for(functions_);

@@ -51,6 +51,7 @@ class Build {
   std::vector<HostFunction> functions_;
   std::set<std::string> undefined_;
   bool has_statics_ = false;
+  bool has_own_sanitizer_ = false;
   bool is_instrumented_ = false;
 };
 

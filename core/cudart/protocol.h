@@ -164,6 +164,9 @@ struct DescribePointer {
 struct Rows {
   uint64_t address;
   uint64_t pitch = 0;
+  /// For pageable memory: the bytes from there to the end of its block on the heap, if that is
+  /// known.
+  uint64_t room = UINT64_MAX;
 };
 
 struct Copy {
@@ -323,8 +326,8 @@ struct HostAccess {
 struct UnwrittenRead {
   using Reply = Nothing;
   uint64_t address;
-  /// Whether it takes much at once, as to write it to a file, and so padding too.
-  bool is_in_block = false;
+  /// Whether it takes raw bytes, as to hash them or write them to a file.
+  bool may_take_padding;
 };
 
 /// The program is about to die of a signal.

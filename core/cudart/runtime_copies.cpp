@@ -59,6 +59,8 @@ Runtime::End Runtime::checked_end(const Rows& rows, uint64_t width, uint64_t hei
             "{} {} device memory, where it is told to expect host memory", call(), verb});
   const __uint128_t span = __uint128_t{rows.pitch} * (height - 1) + width;
   if (span >= sim::kLowestFarAddress) fail(fmt::format("{} bytes, which no memory has", span));
+  if (span > rows.room)
+    fail(fmt::format("{} bytes of host memory, where its allocation has only {}", span, rows.room));
   if (end.kind == MemoryKind::pageable) return end;
   if (!end.buffer) fail("an address far from any buffer");
   if (!end.buffer->is_within(end.offset, static_cast<int64_t>(span))) {

@@ -71,12 +71,12 @@ void Runtime::check_gaps(const End& to, const End& from, const std::vector<Gap>&
   const bool has_numbers = arrays_of_numbers_.contains(from.buffer->id());
   std::vector<bool> is_gap = bytes_in_gaps(gaps, bytes);
   IsPadding is_padding = judge_gaps(is_gap, callers_);
+  constexpr size_t kMostKept = 1024;
+  if (deliveries_.size() == kMostKept) deliveries_.pop_back();
+  deliveries_.push_front({to.address, to.address + bytes, fault.finding(),
+                          is_padding == IsPadding::yes && !has_numbers});
   const bool is_computed = has_numbers && std::ranges::any_of(gaps, is_tainted);
   if (is_instrumented_ && !is_computed) {
-    constexpr size_t kMostKept = 1024;
-    if (deliveries_.size() == kMostKept) deliveries_.pop_back();
-    deliveries_.push_front({to.address, to.address + bytes, fault.finding(),
-                            is_padding == IsPadding::yes && !has_numbers});
     is_gap = without_long_gaps(std::move(is_gap), to.address);
     if (std::find(is_gap.begin(), is_gap.end(), true) == is_gap.end()) return;
     is_padding = judge_gaps(is_gap, callers_);
@@ -97,12 +97,16 @@ Nothing Runtime::handle(const UnwrittenRead& read) {
     return own.begin <= read.address && read.address < own.end;
   });
   if (const End end = end_at(read.address); delivery == deliveries_.end() && end.buffer) {
-    if (!read.is_in_block || arrays_of_numbers_.contains(end.buffer->id())) report_unwritten(end);
+    if (!read.may_take_padding || arrays_of_numbers_.contains(end.buffer->id()))
+      report_unwritten(end);
     return {};
   }
-  // The host may have moved the bytes since.
   if (delivery == deliveries_.end()) delivery = deliveries_.begin();
-  if (delivery == deliveries_.end() || (read.is_in_block && delivery->is_padding)) return {};
+  if (delivery == deliveries_.end() || (read.may_take_padding && delivery->is_padding)) return {};
+  // The host may have moved the bytes, even to where a structure once lay.
+  if (const auto other = std::ranges::find(deliveries_, false, &Delivery::is_padding);
+      delivery->is_padding && other < delivery)
+    delivery = other;
   report({delivery->finding.kind, "{}; the host uses it{}", delivery->finding.message, place_});
   return {};
 }

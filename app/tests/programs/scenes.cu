@@ -320,6 +320,18 @@ const std::map<std::string, void (*)()> scenes{
        require(values[0] == 1);  // EDGE
        cudaHostUnregister(const_cast<int*>(values));
      }},
+    {"short_host_buffer",
+     [] {
+       std::vector<int> half(kCount / 2);
+       cudaMemcpy(a, half.data(), kBytes, cudaMemcpyHostToDevice);  // SHORT
+     }},
+    {"frees_under_copy",
+     [] {
+       int* host = new int[kCount]();
+       cudaHostRegister(host, kBytes, 0);
+       cudaMemcpyAsync(a, host, kBytes, cudaMemcpyHostToDevice, one);
+       delete[] host;  // DELETE
+     }},
     {"overlapping_copy",
      [] {
        fill<<<1, kCount>>>(a, 1);

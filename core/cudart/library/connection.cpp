@@ -112,7 +112,10 @@ std::vector<CodeAddress> find_callers(const void* interrupted) {
   for (const void* frame : std::span(frames).first(backtrace(frames.data(), frames.size()))) {
     // A return address may lie on the line after its call.
     std::optional<CodeAddress> caller = locate(word_of(frame) - (frame == interrupted ? 0 : 1));
-    if (caller && caller->file != own->file && caller->file.find("/libc.so") == std::string::npos)
+    const auto is_in = [&](const char* name) {
+      return caller->file.find(name) != std::string::npos;
+    };
+    if (caller && caller->file != own->file && !is_in("/libc.so") && !is_in("/libasan.so"))
       callers.push_back(std::move(*caller));
   }
   return callers;

@@ -1,6 +1,7 @@
 // Copies and fills, and the allocations that take a stream.
 
 #include "core/cudart/library/default_stream.h"
+#include "core/cudart/library/heap.h"
 #include "core/cudart/library/modules.h"
 #include "core/cudart/library/pitched.h"
 
@@ -33,8 +34,8 @@ using Stream = std::optional<Handle>;
 
 Status copy_rows(const char* function, Rows to, Rows from, size_t width, size_t height,
                  Direction direction, Stream stream = {}) {
-  return ask(function, Copy{to, from, width, height, direction, stream_of(stream.value_or(0)),
-                            stream.has_value()});
+  return ask(function, Copy{bounded(to), bounded(from), width, height, direction,
+                            stream_of(stream.value_or(0)), stream.has_value()});
 }
 
 Status copy_bytes(const char* function, uint64_t to, uint64_t from, size_t bytes,

@@ -20,17 +20,17 @@ bool is_unwritten(uint64_t address) {
          kUnwrittenWord;
 }
 
-void report_once(uint64_t address, const void* instruction) {
+void report_once(UnwrittenRead read, const void* instruction) {
   static auto* const reported = new std::set<const void*>;
   const auto lock = lock_state();
-  if (reported->insert(instruction).second) exchange({"", find_callers(), UnwrittenRead{address}});
+  if (reported->insert(instruction).second) exchange({"", find_callers(), read});
 }
 
 void check_load(uint64_t address, uint64_t bytes, const void* instruction) {
   check_unpaged(address, bytes, false);
   // A wider load copies a structure, and each of its fields is checked where it is used.
   if (bytes <= 8 && is_unwritten(address) && is_unwritten(address + bytes - 1))
-    report_once(address, instruction);
+    report_once({address, bytes == 1}, instruction);
 }
 
 }  // namespace

@@ -1,0 +1,66 @@
+#include "core/cudart/library/heap.h"
+
+#include <map>
+
+#include "core/cudart/library/connection.h"
+#include "core/cudart/library/host_memory.h"
+
+namespace assay::cudart {
+namespace {
+
+struct HeapBlock {
+  uint64_t bytes;
+  /// A shared library may free the block unseen. Its header then tells when the place is reused.
+  uint64_t header;
+};
+
+struct Heap {
+  std::mutex mutex;
+  std::map<uint64_t, HeapBlock> blocks;
+};
+
+Heap& heap() {
+  static auto* const own = new Heap;
+  return *own;
+}
+
+/// glibc keeps a block's size before it, with flags in the three lowest bits.
+uint64_t header_of(uint64_t address) {
+  return *static_cast<const uint64_t*>(pointer_of(address - sizeof(uint64_t))) >> 3;
+}
+
+}  // namespace
+
+Rows bounded(Rows rows) {
+  const std::scoped_lock lock(heap().mutex);
+  const auto next = heap().blocks.upper_bound(rows.address);
+  if (next == heap().blocks.begin()) return rows;
+  const auto& [start, block] = *std::prev(next);
+  if (rows.address < start + block.bytes && header_of(start) == block.header)
+    rows.room = start + block.bytes - rows.address;
+  return rows;
+}
+
+// The glue that is linked with the program calls these.
+
+ASSAY_EXPORT void* assay_has_allocated(void* memory, size_t bytes) {
+  if (memory == nullptr) return memory;
+  const uint64_t start = word_of(memory);
+  const std::scoped_lock lock(heap().mutex);
+  std::map<uint64_t, HeapBlock>& blocks = heap().blocks;
+  blocks.erase(blocks.lower_bound(start), blocks.lower_bound(start + bytes));
+  blocks[start] = {bytes, header_of(start)};
+  return memory;
+}
+
+ASSAY_EXPORT void* assay_will_free(void* memory) {
+  std::unique_lock lock(heap().mutex);
+  const auto block = heap().blocks.extract(word_of(memory));
+  lock.unlock();
+  // It may be registered, and still in use by a stream.
+  const std::array<iovec, 1> whole{{{memory, block ? block.mapped().bytes : 0}}};
+  const SystemAccess access(whole, true);
+  return memory;
+}
+
+}  // namespace assay::cudart
