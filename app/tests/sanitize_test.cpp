@@ -79,6 +79,7 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"unwritten_field", "uninitialized_read", {"POINTS", "TAG"}},
                              {"skips_every_other", "uninitialized_read", {}},
                              {"skips_like_padding", "uninitialized_read", {}},
+                             {"gaps_come_back", "uninitialized_read", {"COPY"}},
                              {"compares_gaps", "uninitialized_read", {"COMPARE"}},
                              {"registered_edge", "race", {"EDGE"}},
                              {"short_host_buffer", "out_of_bounds", {"SHORT"}},
@@ -198,6 +199,7 @@ TEST_F(HostCode, InAProgramThatIsBuiltAlreadyOnlyItsTypesExcuseAGap) {
                                     {"bit_fields", ExitCode::held},
                                     {"host_fills_the_rest", ExitCode::held},
                                     {"skips_like_padding", ExitCode::undecided},
+                                    {"registered_edge", ExitCode::undecided},
                                     {"unwritten_field", ExitCode::finding},
                                     {"host_reads_unwritten", ExitCode::finding}})
     EXPECT_EQ(sanitize("@p", scene), code) << scene << "\n" << out << err;

@@ -139,23 +139,13 @@ Build::Build(Sources sources) : sources_(std::move(sources)) {
   options.compile.insert(options.compile.end(),
                          {"-lineinfo", "-Xcompiler", sources_.is_library ? "-fPIC,-g" : "-g"});
   has_own_sanitizer_ = any_has(options.compile, "-fsanitize");
-  // A library's objects serve on a GPU too, where they are timed.
-  is_instrumented_ =
-      !sources_.is_library && !has_own_sanitizer_ && !any_has(options.compile, "clang");
-  if (is_instrumented_) options.compile.insert(options.compile.end(), {"-Xcompiler", kInstruments});
+  is_instrumented_ = !has_own_sanitizer_ && !any_has(options.compile, "clang");
   link_options_ = std::move(options.link);
   device_options_ = std::move(options.device);
+  compile_options_ = std::move(options.compile);
+  is_relocatable_ = options.is_relocatable;
 
-  std::vector<NvccSource> units;
-  for (const fs::path& file : sources_.files)
-    units.push_back({file, units.empty() ? sources_.epilogue : "", options.compile});
-  if (options.is_relocatable) join_cuda_files(units);
-  const Nvcc& nvcc = Nvcc::get();
-  objects_.resize(units.size());
-  parallel_ranges(std::ssize(units), 1, [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i)
-      objects_[i] = built_by([&] { return nvcc.compile(units[i], "-c"); });
-  });
+  objects_ = compile(is_instrumented_);
   std::set<std::string> defined;
   for (const fs::path& file : objects_) {
     ObjectFile object = ObjectFile::read(file);
@@ -172,9 +162,25 @@ Build::Build(Sources sources) : sources_(std::move(sources)) {
   }
 }
 
+std::vector<fs::path> Build::compile(bool instruments) const {
+  Words options = compile_options_;
+  if (instruments) options.insert(options.end(), {"-Xcompiler", kInstruments});
+  std::vector<NvccSource> units;
+  for (const fs::path& file : sources_.files)
+    units.push_back({file, units.empty() ? sources_.epilogue : "", options});
+  if (is_relocatable_) join_cuda_files(units);
+  const Nvcc& nvcc = Nvcc::get();
+  std::vector<fs::path> objects(units.size());
+  parallel_ranges(std::ssize(units), 1, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i)
+      objects[i] = built_by([&] { return nvcc.compile(units[i], "-c"); });
+  });
+  return objects;
+}
+
 fs::path Build::link(const std::string& glue, Words options, bool has_stand_in) const {
   std::vector<std::pair<std::string, fs::path>> files;
-  for (const fs::path& object : objects_)
+  for (const fs::path& object : has_stand_in ? objects_ : compile(false))
     files.emplace_back(fmt::format("file{}.o", files.size()), object);
   if (has_stand_in) files.emplace_back("stand_in.so", stand_in_file());
   for (const std::string& option : link_options_) {
@@ -199,7 +205,11 @@ Program Build::for_simulator() const {
   Program program =
       Program::built_here(sources_.files.front().filename(), link(glue, options, true));
   program.has_statics = has_statics_;
-  program.is_instrumented = is_instrumented_;
+  // The results might be read by code that was compiled elsewhere.
+  program.is_instrumented =
+      is_instrumented_ && std::ranges::none_of(link_options_, [](const std::string& option) {
+        return !option.starts_with('-') && names_library(option);
+      });
   return program;
 }
 

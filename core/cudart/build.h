@@ -41,15 +41,19 @@ class Build {
   std::filesystem::path for_gpu() const;
 
  private:
+  /// Gives the object files. Those for a GPU have no instruments, as they may be timed.
+  std::vector<std::filesystem::path> compile(bool instruments) const;
   std::filesystem::path link(const std::string& glue, std::vector<std::string> options,
                              bool has_stand_in) const;
 
   Sources sources_;
+  std::vector<std::string> compile_options_;
   std::vector<std::string> link_options_;
   std::vector<std::string> device_options_;
   std::vector<std::filesystem::path> objects_;
   std::vector<HostFunction> functions_;
   std::set<std::string> undefined_;
+  bool is_relocatable_ = false;
   bool has_statics_ = false;
   bool has_own_sanitizer_ = false;
   bool is_instrumented_ = false;

@@ -112,6 +112,7 @@ uint64_t Runtime::call(const Program& library, const Invocation& invocation) {
       library.file, library, std::vector<std::string>(), HostProcess::library);
   HostProcess& host = found->second;
   has_statics_ = has_statics_ || library.has_statics;
+  is_instrumented_ = library.is_instrumented;
   try {
     if (is_new) {
       machine_.steps += kStepsToStart;
@@ -195,6 +196,12 @@ Answer Runtime::finish_answer(Answer answer) {
   if (may_watch_ || !host_->watches.empty()) {
     std::vector<Watch> watches = find_watches();
     may_watch_ = !watches.empty();
+    if (!is_instrumented_ && !std::ranges::all_of(watches, &Watch::is_paged)) {
+      leave_undecided(call() +
+                      " leaves a stream at work on registered memory that shares a page, where "
+                      "the host's accesses cannot be watched: align that memory to pages, or give "
+                      "assay the source files");
+    }
     if (watches != host_->watches) answer.watches = host_->watches = std::move(watches);
   }
   return answer;

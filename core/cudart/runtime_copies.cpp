@@ -14,7 +14,7 @@ using sim::Gap;
 constexpr int64_t kWordBytes = sizeof kUnwrittenWord;
 constexpr int64_t kBytesPerStep = 128;
 
-/// The words of pinned or managed memory that still hold what it was filled with.
+/// The words of the host's memory that are marked as unwritten.
 std::vector<Gap> find_unwritten_words(uint64_t address, std::span<const std::byte> bytes) {
   std::vector<Gap> gaps;
   for (auto at = static_cast<int64_t>(-address % kWordBytes); at + kWordBytes <= std::ssize(bytes);
@@ -134,8 +134,9 @@ Nothing Runtime::handle(const Copy& copy) {
 std::vector<Gap> Runtime::read_row(const End& from, std::span<std::byte> bytes) {
   if (!is_on_host(from.kind)) return from.buffer->read_from_host(from.offset, bytes);
   host_->read(from.address, bytes);
-  const bool was_filled = from.kind == MemoryKind::pinned || from.kind == MemoryKind::managed;
-  return was_filled ? find_unwritten_words(from.address, bytes) : std::vector<Gap>();
+  const bool may_be_marked =
+      from.kind == MemoryKind::pinned || from.kind == MemoryKind::managed || !deliveries_.empty();
+  return may_be_marked ? find_unwritten_words(from.address, bytes) : std::vector<Gap>();
 }
 
 void Runtime::copy_row(const End& to, const End& from, int64_t bytes) {

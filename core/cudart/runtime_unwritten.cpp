@@ -78,7 +78,7 @@ void Runtime::check_gaps(const End& to, const End& from, const std::vector<Gap>&
   const bool is_computed = has_numbers && std::ranges::any_of(gaps, is_tainted);
   if (is_instrumented_ && !is_computed) {
     is_gap = without_long_gaps(std::move(is_gap), to.address);
-    if (std::find(is_gap.begin(), is_gap.end(), true) == is_gap.end()) return;
+    if (std::ranges::find(is_gap, true) == is_gap.end()) return;
     is_padding = judge_gaps(is_gap, callers_);
   }
   if (is_padding == IsPadding::no) {
@@ -96,7 +96,8 @@ Nothing Runtime::handle(const UnwrittenRead& read) {
   auto delivery = std::ranges::find_if(deliveries_, [&](const Delivery& own) {
     return own.begin <= read.address && read.address < own.end;
   });
-  if (const End end = end_at(read.address); delivery == deliveries_.end() && end.buffer) {
+  if (const End end = end_at(read.address);
+      delivery == deliveries_.end() && end.buffer != nullptr) {
     if (!read.may_take_padding || arrays_of_numbers_.contains(end.buffer->id()))
       report_unwritten(end);
     return {};

@@ -111,14 +111,13 @@ class Parser {
     } else if (in_.accept(".file")) {
       SourceFile& file = module_.source_files[static_cast<int>(parse_count(in_))];
       // LLVM gives the folder first.
-      std::string_view path;
+      std::string path;
       do {
         path = in_.expect(Token::string, "a file's name");
       } while (in_.peek().kind == Token::string);
       path = path.substr(1, path.size() - 2);
       const size_t start = path.rfind('/') + 1;
-      file = {std::string(path.substr(0, start)),
-              std::string(path.substr(start, kLongestFileName))};
+      file = {path.substr(0, start), path.substr(start, kLongestFileName)};
       while (in_.accept(",")) in_.expect(Token::number, "a number");
     } else if (in_.accept(".loc")) {
       parse_location();

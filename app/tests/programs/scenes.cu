@@ -304,6 +304,14 @@ const std::map<std::string, void (*)()> scenes{
        skip_each<<<1, kCount>>>(a, 2);
        require(read_back(a, 2) == 1);
      }},
+    {"gaps_come_back",
+     [] {
+       int values[kCount];
+       skip_each<<<1, kCount>>>(a, 2);
+       cudaMemcpy(values, a, kBytes, cudaMemcpyDeviceToHost);
+       cudaMemcpy(b, values, kBytes, cudaMemcpyHostToDevice);
+       copy<<<1, kCount>>>(a, b);
+     }},
     {"compares_gaps",
      [] {
        std::vector<int> got(kCount), ones(kCount, 1);

@@ -219,8 +219,9 @@ std::vector<sim::Fault> SimulatedGpu::rehearse(const std::shared_ptr<const ptx::
       machine_.review.faults.add(fault);
     }
     for (const sim::Fault& fault : machine_.review.faults.pending()) {
-      faults.push_back(
-          {fault.kind(), sim::Halt::none, "{}; that is {}", fault.what(), other.circumstance});
+      const sim::Fault own(fault.kind(), sim::Halt::none, "{}; that is {}", fault.what(),
+                           other.circumstance);
+      faults.push_back(own);
     }
     machine_.roll_back();
     machine_.review.writes = writes;

@@ -51,7 +51,7 @@ KernelParameter parse_cpp_parameter(std::string_view type) {
     parameter.kinds = KernelParameter::pointer;
     parameter.bytes = 8;
     parameter.pointee = find_pointee(type);
-    parameter.points_to_numbers = find_cpp_type(type) && find_cpp_type(type)->bytes > 1;
+    parameter.points_to_numbers = find_cpp_type(type) != nullptr && find_cpp_type(type)->bytes > 1;
   } else if (const CppType* known = find_cpp_type(type)) {
     parameter.kinds = known->kinds;
     parameter.bytes = known->bytes;
