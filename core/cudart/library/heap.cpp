@@ -26,6 +26,9 @@ Heap& heap() {
 
 /// glibc keeps a block's size before it, with flags in the three lowest bits.
 uint64_t header_of(uint64_t address) {
+  // Another allocator may have mapped nothing before a page.
+  constexpr uint64_t kSmallestPage = 4096;
+  if (address % kSmallestPage < sizeof(uint64_t)) return 0;
   return *static_cast<const uint64_t*>(pointer_of(address - sizeof(uint64_t))) >> 3;
 }
 
