@@ -1,5 +1,6 @@
 #include "core/cudart/debug_file.h"
 
+#include <dwarf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -18,6 +19,19 @@ bool is_machinery(std::string_view path) {
                               "assay_glue"};
   return std::ranges::any_of(
       kMarks, [&](const char* mark) { return path.find(mark) != std::string_view::npos; });
+}
+
+std::vector<Dwarf_Die> children_of(Dwarf_Die& parent) {
+  std::vector<Dwarf_Die> all;
+  Dwarf_Die child;
+  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child))
+    all.push_back(child);
+  return all;
+}
+
+bool find_type(Dwarf_Die& owner, Dwarf_Die& type) {
+  Dwarf_Attribute attribute;
+  return dwarf_formref_die(dwarf_attr_integrate(&owner, DW_AT_type, &attribute), &type) != nullptr;
 }
 
 std::shared_ptr<DebugFile> DebugFile::of(const std::string& file) {

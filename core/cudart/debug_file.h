@@ -17,6 +17,10 @@ namespace assay::cudart {
 /// Whether it is a header of the toolkit's or the C++ library's, or code that nvcc has made up.
 bool is_machinery(std::string_view path);
 
+std::vector<Dwarf_Die> children_of(Dwarf_Die& parent);
+/// False if it has none, as what is void does not.
+bool find_type(Dwarf_Die& owner, Dwarf_Die& type);
+
 /// One program or shared library. It may have no debug information at all.
 class DebugFile {
  public:

@@ -9,15 +9,10 @@
 
 #include "core/base/error.h"
 #include "core/base/util/text.h"
+#include "core/cudart/debug_file.h"
 
 namespace assay::cudart {
 namespace {
-
-/// False if it has none, as what is void does not.
-bool find_type(Dwarf_Die& owner, Dwarf_Die& type) {
-  Dwarf_Attribute attribute;
-  return dwarf_formref_die(dwarf_attr_integrate(&owner, DW_AT_type, &attribute), &type) != nullptr;
-}
 
 std::string name_of_number(Dwarf_Die& type) {
   Dwarf_Attribute attribute;
@@ -57,8 +52,7 @@ KernelParameter parameter_of(const Dwarf_Die& owner) {
 
 HostFunction read_function(std::string name, Dwarf_Die function) {
   HostFunction own{std::move(name), {}, parameter_of(function)};
-  Dwarf_Die child;
-  for (int end = dwarf_child(&function, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+  for (Dwarf_Die& child : children_of(function)) {
     if (dwarf_tag(&child) == DW_TAG_formal_parameter) {
       own.parameters.push_back(parameter_of(child));
       own.names.emplace_back(dwarf_diename(&child) ? dwarf_diename(&child) : "");
@@ -69,8 +63,7 @@ HostFunction read_function(std::string name, Dwarf_Die function) {
 }
 
 void add_functions(Dwarf_Die& scope, ObjectFile& object) {
-  Dwarf_Die child;
-  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+  for (Dwarf_Die& child : children_of(scope)) {
     const int tag = dwarf_tag(&child);
     if (tag == DW_TAG_namespace) add_functions(child, object);
     const char* name = dwarf_diename(&child);

@@ -16,14 +16,6 @@ constexpr Dwarf_Word kLargestStructure = 1 << 16;
 /// It is shorter than the widest alignment that is usual.
 constexpr int kLongestPadding = 63;
 
-std::vector<Dwarf_Die> children_of(Dwarf_Die& parent) {
-  std::vector<Dwarf_Die> all;
-  Dwarf_Die child;
-  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child))
-    all.push_back(child);
-  return all;
-}
-
 /// 0 if it has none.
 Dwarf_Word number_in(Dwarf_Die& owner, unsigned name) {
   Dwarf_Attribute attribute;
@@ -40,10 +32,8 @@ Holes holes_of(Dwarf_Die type);
 
 /// Of a member, or of an array's element.
 Holes holes_in_type_of(Dwarf_Die& owner) {
-  Dwarf_Attribute attribute;
   Dwarf_Die type;
-  if (dwarf_formref_die(dwarf_attr(&owner, DW_AT_type, &attribute), &type) == nullptr) return {};
-  return holes_of(type);
+  return find_type(owner, type) ? holes_of(type) : Holes();
 }
 
 /// A union may be unwritten beyond its smallest member.

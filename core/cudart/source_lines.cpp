@@ -17,8 +17,7 @@ std::string place_at(const char* path, uint64_t line) {
 
 /// The innermost call of the user's, among those that were inlined around the address.
 std::string find_inlined_call(Dwarf_Die& scope, uint64_t address, Dwarf_Files* files) {
-  Dwarf_Die child;
-  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+  for (Dwarf_Die& child : children_of(scope)) {
     if (dwarf_tag(&child) != DW_TAG_namespace && dwarf_haspc(&child, address) != 1) continue;
     if (std::string inner = find_inlined_call(child, address, files); !inner.empty()) return inner;
   }

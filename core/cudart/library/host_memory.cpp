@@ -88,29 +88,27 @@ bool is_known_to_write(const ucontext_t& /*context*/) { return false; }
 void set_stepping(ucontext_t& /*context*/, bool /*steps*/) {}
 #endif
 
-void report_conflicts(uint64_t begin, uint64_t end, bool is_write) {
+/// Gives whether there were any.
+bool report_conflicts(uint64_t begin, uint64_t end, bool is_write,
+                      const void* interrupted = nullptr) {
   const auto conflicts = [&](const Watch& watch) {
     return std::max(begin, watch.begin) < std::min(end, watch.end) &&
            (watch.is_written || is_write);
   };
-  const std::vector<Watch>& watches = state().watches;
   // Each answer drops the watches that were met.
-  for (auto at = std::ranges::find_if(watches, conflicts); at != watches.end();
-       at = std::ranges::find_if(watches, conflicts))
-    exchange({"", find_callers(), HostAccess{std::max(begin, at->begin), is_write}});
+  for (bool has_any = false;; has_any = true) {
+    const auto at = std::ranges::find_if(state().watches, conflicts);
+    if (at == state().watches.end()) return has_any;
+    exchange({"", find_callers(interrupted), HostAccess{std::max(begin, at->begin), is_write}});
+  }
 }
 
 /// Gives whether the access can be tried again.
 bool watch_access(uint64_t address, ucontext_t& context) {
   const auto lock = lock_state();
   if (!is_own(address)) return false;
-  const bool is_write = is_known_to_write(context);
-  const auto races = [&](const Watch& watch) {
-    return address >= watch.begin && address < watch.end && (watch.is_written || is_write);
-  };
-  if (std::ranges::any_of(state().watches, races)) {
-    exchange({"", find_callers(instruction_of(context)), HostAccess{address, is_write}});
-  } else {
+  if (!report_conflicts(address, address + 1, is_known_to_write(context),
+                        instruction_of(context))) {
     protect(address, address + 1, PROT_READ | PROT_WRITE);
     set_stepping(context, ++state().steps <= kMostSteps);
   }
