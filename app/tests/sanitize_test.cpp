@@ -55,10 +55,11 @@ class HostCode : public WithManifest {
 };
 
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
-  for (const char* scene : {"event", "halves", "default_stream", "host_waits", "dependent_waits",
-                            "allowed_shared", "last_block", "bulk", "saves_beside_copy", "callback",
-                            "callback_starts_thread", "callback_feeds_own_stream", "padding",
-                            "host_fills_the_rest", "bit_fields", "unused_gaps", "times_early"})
+  for (const char* scene :
+       {"event", "halves", "default_stream", "host_waits", "dependent_waits", "allowed_shared",
+        "last_block", "bulk", "saves_beside_copy", "callback", "callback_starts_thread",
+        "callback_feeds_own_stream", "padding", "host_fills_the_rest", "bit_fields", "unused_gaps",
+        "times_early", "host_polls"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -74,6 +75,7 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"non_blocking", "race", {"FILL", "COPY"}},
                              {"host_reads_early", "race", {"HOST_READ"}},
                              {"host_refills_early", "race", {"HOST_WRITE"}},
+                             {"ignores_queries", "race", {"CALLBACK_READ"}},
                              {"saves_early", "race", {"SAVE"}},
                              {"callback_on_other_stream", "race", {"CALLBACK_READ"}},
                              {"unwritten_field", "uninitialized_read", {"POINTS", "TAG"}},

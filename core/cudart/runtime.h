@@ -259,8 +259,8 @@ class Runtime final : public SimulatedGpu::Guest {
   /// Those that the host has not waited for.
   std::map<Handle, Callback> callbacks_;
   int64_t streams_created_ = 0;
-  /// The latest work of each query that has been told to try again.
-  std::set<int64_t> queried_;
+  /// Each query that has been told to try again: its latest work, and the code that called it.
+  std::set<std::pair<int64_t, std::vector<uint64_t>>> queried_;
   bool may_watch_ = false;
   std::map<Handle, Graph> graphs_;
   /// By stream, the graph that it is capturing.

@@ -146,9 +146,11 @@ Nothing Runtime::handle(const Synchronize& request) {
   }
   const Clock clock =
       order_.has(request.handle) ? order_.ahead_of(request.handle) : event_of(request.handle).clock;
-  // The first query finds the work unfinished, so a program cannot pass by ignoring the answer.
+  // The work is unfinished until the same code asks again, as a loop that waits for it does.
   const int64_t pending = order_.latest_pending(clock);
-  if (request.is_query && pending != 0 && queried_.insert(pending).second)
+  std::vector<uint64_t> code;
+  for (const CodeAddress& caller : callers_) code.push_back(caller.offset);
+  if (request.is_query && pending != 0 && queried_.emplace(pending, std::move(code)).second)
     throw Refusal(Status::not_ready);
   wait_on_host(clock);
   return {};

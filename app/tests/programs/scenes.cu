@@ -229,6 +229,19 @@ const std::map<std::string, void (*)()> scenes{
        host[5] = 0;  // HOST_WRITE
        copy<<<1, kCount, 0, one>>>(b, a);
      }},
+    {"host_polls",
+     [] {
+       int* host = results_on_their_way();
+       while (cudaStreamQuery(one) == cudaErrorNotReady) continue;
+       check_results(host);
+     }},
+    {"ignores_queries",
+     [] {
+       int* host = results_on_their_way();
+       cudaStreamQuery(one);
+       cudaStreamQuery(one);
+       check_results(host);
+     }},
     {"saves_early", [] { save(results_on_their_way(), kBytes); }},
     {"saves_beside_copy",
      [] {
