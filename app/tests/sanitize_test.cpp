@@ -57,9 +57,8 @@ class HostCode : public WithManifest {
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
   for (const char* scene :
        {"event", "halves", "default_stream", "host_waits", "dependent_waits", "allowed_shared",
-        "last_block", "bulk", "saves_beside_copy", "callback", "callback_starts_thread",
-        "callback_feeds_own_stream", "padding", "host_fills_the_rest", "bit_fields", "unused_gaps",
-        "times_early", "host_polls"})
+        "last_block", "bulk", "saves_beside_copy", "callback", "padding", "host_fills_the_rest",
+        "bit_fields", "unused_gaps", "times_early", "host_polls"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -84,6 +83,7 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"gaps_come_back", "uninitialized_read", {"COPY"}},
                              {"compares_gaps", "uninitialized_read", {"COMPARE"}},
                              {"registered_edge", "race", {"EDGE"}},
+                             {"overruns_pinned", "out_of_bounds", {"OVERRUN"}},
                              {"short_host_buffer", "out_of_bounds", {"SHORT"}},
                              {"frees_under_copy", "race", {"DELETE"}},
                              {"overlapping_copy", "race", {"OVERLAP"}},
@@ -110,16 +110,62 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
 }
 
 TEST_F(HostCode, WhatCannotBeCheckedIsUndecidedByName) {
-  for (const auto& [scene, words] :
-       {std::pair{"lacking_call", "cudaIpcGetMemHandle"},
-        {"system_scope", "system scope"},
-        {"host_reads_after_callback", "a signal from the host function"},
-        {"callback_feeds_other_stream", "a signal from the host function"},
-        {"overwrites_under_callback", "a signal from the host function"},
-        {"bulk_part_waits", "part of a block"},
-        {"no_launch", "launched no kernel"}}) {
+  for (const auto& [scene, words] : {std::pair{"lacking_call", "cudaIpcGetMemHandle"},
+                                     {"system_scope", "system scope"},
+                                     {"bulk_part_waits", "part of a block"},
+                                     {"no_launch", "launched no kernel"}}) {
     EXPECT_EQ(play(scene), ExitCode::undecided) << out << err;
     EXPECT_THAT(out + err, HasSubstr(words));
+  }
+}
+
+class HostThreads : public HostCode {
+ protected:
+  ExitCode play(const std::string& scene, const std::string& flags = "") {
+    return sanitize((kPrograms / "threads.cu").string() + " -Xcompiler -fopenmp " + flags, scene);
+  }
+};
+
+TEST_F(HostThreads, AWaitIsPassedOnByAnySignal) {
+  for (const char* flags : {"", "-O2"}) {
+    for (const char* scene :
+         {"worker_is_joined", "worker_signals", "team_shares", "team_fills", "callback_signals",
+          "callback_starts_thread", "callback_feeds_own_stream", "callbacks_free_their_arguments"})
+      EXPECT_EQ(play(scene, flags), ExitCode::held) << scene << flags << "\n" << out << err;
+  }
+}
+
+TEST_F(HostThreads, AWaitServesNoOtherThread) {
+  for (const auto& [scene, comments] : std::map<std::string, std::vector<std::string>>{
+           {"worker_is_not_joined", {"USE", "COPY"}},
+           {"worker_signals_too_soon", {"USE", "COPY"}},
+           {"worker_copies_early", {"MEMCPY", "COPY"}},
+           {"worker_fills_unawaited", {"CHANGE", "UPLOAD"}},
+           {"worker_launches_unordered", {"CLEAR", "COPY"}},
+           {"team_lacks_barrier", {"USE", "COPY"}},
+           {"callback_is_not_awaited", {"USE", "COPY"}},
+           {"callback_feeds_other_stream", {"CHANGE", "UPLOAD"}},
+           {"overwrites_under_callback", {"USE"}},
+           {"pageable_result_is_read_early", {"CHANGE", "RESULT"}},
+           {"pageable_result_is_copied_early", {"CHANGE", "UPLOAD"}},
+           {"argument_is_freed_early", {"CHANGE", "DELETE"}}}) {
+    SCOPED_TRACE(scene);
+    EXPECT_EQ(play(scene), ExitCode::finding) << out << err;
+    EXPECT_THAT(kinds(), testing::ElementsAre("race")) << out;
+    for (const std::string& comment : comments)
+      EXPECT_THAT(out, HasSubstr(line_of(comment, "threads.cu")));
+  }
+}
+
+TEST_F(HostThreads, OrderThatCannotBeSeenIsUndecided) {
+  EXPECT_EQ(play("worker_signals_by_pipe"), ExitCode::undecided) << out << err;
+  EXPECT_THAT(out + err, HasSubstr("a library or a pipe"));
+  build(kPrograms / "threads.cu", "-cudart shared -arch=sm_90 -Xcompiler -fopenmp");
+  EXPECT_EQ(sanitize("@p", "callback_feeds_own_stream"), ExitCode::held) << out << err;
+  for (const char* scene : {"worker_signals", "worker_is_not_joined", "callback_signals",
+                            "callback_feeds_other_stream"}) {
+    EXPECT_EQ(sanitize("@p", scene), ExitCode::undecided) << scene << "\n" << out << err;
+    EXPECT_THAT(out + err, HasSubstr("all the source files"));
   }
 }
 

@@ -7,10 +7,10 @@ set(replaced_libraries
 
 assay_part(cudart
   SOURCES build.cpp debug_file.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp
-          module.cpp padding.cpp runtime.cpp runtime_callbacks.cpp runtime_copies.cpp
-          runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp runtime_streams.cpp
-          runtime_unwritten.cpp runtime_watches.cpp source_lines.cpp stand_in.cpp stream_order.cpp
-          work_log.cpp
+          module.cpp padding.cpp runtime.cpp runtime_copies.cpp runtime_graphs.cpp
+          runtime_launches.cpp runtime_memory.cpp runtime_races.cpp runtime_streams.cpp
+          runtime_threads.cpp runtime_unwritten.cpp runtime_watches.cpp source_lines.cpp
+          stand_in.cpp stream_order.cpp work_log.cpp wrappers.cpp
   USES assay_device
   PRIVATE assay::dw assay::elf assay::lz4 assay::zstd ${CMAKE_DL_LIBS})
 list(JOIN replaced_libraries " " replaced_names)
@@ -27,7 +27,8 @@ add_library(assay_stand_in SHARED ${with_streams}
   library/allocations.cpp library/atomics.cpp library/callbacks.cpp library/calls.cpp
   library/connection.cpp library/cublas.cpp library/device.cpp library/entry_points.cpp
   library/errors.cpp library/files.cpp library/heap.cpp library/host_memory.cpp
-  library/kernels.cpp library/loads.cpp library/modules.cpp library/streams.cpp
+  library/kernels.cpp library/loads.cpp library/modules.cpp library/recording.cpp
+  library/streams.cpp library/threads.cpp
   ../device/worker/channel.cpp)
 target_link_libraries(assay_stand_in PRIVATE assay_stand_in_per_thread ${CMAKE_DL_LIBS})
 foreach(target assay_stand_in assay_stand_in_per_thread)

@@ -5,6 +5,7 @@
 #include "core/base/util/files.h"
 #include "core/base/util/parallel.h"
 #include "core/base/util/text.h"
+#include "core/cudart/wrappers.h"
 #include "core/device/hardware.h"
 #include "core/device/toolkit/nvcc_driver.h"
 
@@ -70,8 +71,10 @@ std::string option_for(int capability) {
 }
 
 /// GCC then calls a function before each load and store. The stand-in has those, and the
-/// sanitizer's own library is not linked.
-constexpr const char* kInstruments = "-fsanitize=thread,-U__SANITIZE_THREAD__";
+/// sanitizer's own library is not linked. A copy or a fill that was inlined would have no call.
+constexpr const char* kInstruments =
+    "-fsanitize=thread,-U__SANITIZE_THREAD__,--param=tsan-distinguish-volatile=1,"
+    "-fno-builtin-memcpy,-fno-builtin-memmove,-fno-builtin-memset";
 
 bool any_has(const Words& words, std::string_view part) {
   return std::ranges::any_of(
@@ -194,14 +197,14 @@ Program Build::for_simulator() const {
   Words options{"-cudart=none", "-cudadevrt=none", "--no-device-link"};
   std::string glue = stand_ins_for(undefined_);
   if (!has_own_sanitizer_) {
-    options.insert(options.end(), {"-Xlinker", kHeapWrapping});
-    glue += kHeapGlue;
+    const Wrappers wrappers = wrappers_for(undefined_);
+    options.insert(options.end(), {"-Xlinker", wrappers.options});
+    glue += wrappers.text;
   }
   if (sources_.is_library) {
     options.insert(options.end(), {"-Xlinker", "--wrap=main,--export-dynamic"});
     glue += thunks_for(functions_);
   }
-  if (is_instrumented_) options.insert(options.end(), {"-Xlinker", "--wrap=memcmp"});
   Program program =
       Program::built_here(sources_.files.front().filename(), link(glue, options, true));
   program.has_statics = has_statics_;

@@ -56,22 +56,6 @@ std::string thunk_for(const HostFunction& function, size_t number) {
 
 }  // namespace
 
-const char* const kHeapGlue = R"(extern "C" {
-void* assay_has_allocated(void*, unsigned long);
-void* assay_will_free(void*);
-#define ALLOCATE(name, bytes, parameters, ...) void* __real_##name parameters; \
-  void* __wrap_##name parameters { return assay_has_allocated(__real_##name(__VA_ARGS__), bytes); }
-#define FREE(name) void __real_##name(void*, unsigned long); \
-  void __wrap_##name(void* p, unsigned long n) { __real_##name(assay_will_free(p), n); }
-ALLOCATE(malloc, n, (unsigned long n), n)
-ALLOCATE(calloc, m * n, (unsigned long m, unsigned long n), m, n)
-ALLOCATE(realloc, n, (void* p, unsigned long n), assay_will_free(p), n)
-ALLOCATE(_Znwm, n, (unsigned long n), n)
-ALLOCATE(_Znam, n, (unsigned long n), n)
-FREE(free) FREE(_ZdlPv) FREE(_ZdaPv) FREE(_ZdlPvm) FREE(_ZdaPvm)
-}
-)";
-
 std::string thunks_for(const std::vector<HostFunction>& functions) {
   std::string text = kPrelude;
   for (size_t i = 0; i < functions.size(); ++i) {

@@ -12,12 +12,6 @@ inline constexpr const char* kEntryFunction = "assay_launcher";
 /// A Thunk for each function that can be called, and kEntryFunction if it has a place.
 std::string thunks_for(const std::vector<HostFunction>& functions);
 
-/// Tells the stand-in of the program's blocks on the heap, if it is linked with kHeapWrapping.
-extern const char* const kHeapGlue;
-inline constexpr const char* kHeapWrapping =
-    "--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=_Znwm,--wrap=_Znam,"
-    "--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm,--wrap=_ZdaPvm";
-
 /// Defines those of the symbols that NVIDIA's libraries or its linker would, and that the stand-in
 /// does not.
 std::string stand_ins_for(std::set<std::string> undefined);

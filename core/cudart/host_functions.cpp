@@ -131,7 +131,7 @@ ObjectFile ObjectFile::read(const std::filesystem::path& file) {
     const char* name =
         dwfl_module_getsym_info(module, i, &symbol, &address, &section, &elf, nullptr);
     if (name == nullptr) continue;
-    if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL && !std::string_view(name).starts_with("_Z"))
+    if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
       (symbol.st_shndx == SHN_UNDEF ? object.undefined : object.defined).insert(name);
     object.has_statics =
         object.has_statics || (is_writable(symbol, elf, section) && is_users(name));

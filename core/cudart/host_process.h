@@ -39,8 +39,9 @@ class HostProcess {
   /// Gives its status, as waitpid does.
   int wait();
 
-  /// What it has last been told to watch.
+  /// What it has last been told to watch, and to record.
   std::vector<Watch> watches;
+  std::vector<Range> recorded;
 
  private:
   pid_t id_ = 0;

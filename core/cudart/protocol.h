@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/cudart/clock.h"
 #include "core/sim/architecture.h"
 
 namespace assay::cudart {
@@ -52,9 +53,6 @@ enum class Status : int {
   capture_implicit = 906,
 };
 
-/// A stream, an event, a kernel, a graph or a run of a host function.
-using Handle = uint64_t;
-
 /// It is cudaStreamLegacy too.
 inline constexpr Handle kLegacyStream = 1;
 
@@ -86,6 +84,14 @@ struct Image {
   uint64_t address = 0;
   uint64_t bytes = 0;
   uint64_t hash = 0;
+};
+
+/// Addresses in the program.
+struct Range {
+  uint64_t begin;
+  uint64_t end;
+
+  auto operator<=>(const Range&) const = default;
 };
 
 struct Region {
@@ -281,17 +287,24 @@ struct MeasureTime {
   Handle end;
 };
 
-/// Comes before a host function runs in a stream's order.
+/// A host function's own thread sends this before it runs. The reply is its stream.
 struct BeginCallback {
   using Reply = Handle;
   Handle stream;
-  /// Whether the program has no other thread than the one that asks.
-  bool is_alone;
 };
 
 struct EndCallback {
   using Reply = Nothing;
-  Handle callback;
+  Handle stream;
+  /// Its thread's last.
+  Clock clock;
+
+  auto members() { return std::tie(stream, clock); }
+};
+
+/// Only tells of the host's threads, as every question does.
+struct Update {
+  using Reply = Nothing;
 };
 
 /// The reply is the graph that is being captured on the stream, or 0.
@@ -358,11 +371,54 @@ using Request =
     std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy, Fill,
                  FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CreateStream,
                  CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize, MeasureTime,
-                 BeginCallback, EndCallback, Capture, LaunchGraph, ResetDevice, HostAccess,
+                 BeginCallback, EndCallback, Update, Capture, LaunchGraph, ResetDevice, HostAccess,
                  UnwrittenRead, Crash, Lack, AwaitCall>;
 
 using Reply =
     std::variant<Nothing, uint64_t, float, Region, KernelInfo, sim::Architecture, Invocation>;
+
+/// What one instruction of host code has done to memory that it was told to record.
+struct RecordedAccess {
+  enum Kind : uint8_t {
+    read,
+    write,
+    /// The memory is freed or newly allocated, so what was done to it no longer counts.
+    reuse,
+  };
+
+  Kind kind;
+  /// Whether it is atomic or volatile.
+  bool is_signal;
+  std::vector<CodeAddress> callers;
+  /// They are in order, and do not overlap.
+  std::vector<Range> ranges;
+
+  auto members() { return std::tie(kind, is_signal, callers, ranges); }
+};
+
+/// What a thread has done between two points at which it met another, or the simulator.
+struct Epoch {
+  Handle thread;
+  /// It holds this epoch's own number too.
+  Clock clock;
+  bool is_in_callback;
+  std::vector<RecordedAccess> accesses;
+
+  auto members() { return std::tie(thread, clock, is_in_callback, accesses); }
+};
+
+struct HostThreads {
+  /// Of each living thread. The first is that of the one that asks, unless it has ended.
+  std::vector<Clock> clocks;
+  /// Those since the last question, the oldest first.
+  std::vector<Epoch> epochs;
+  /// Whether a host function asks.
+  bool is_in_callback = false;
+  /// Whether the threads may order each other by means that the stand-in does not see.
+  bool may_hide_order = false;
+
+  auto members() { return std::tie(clocks, epochs, is_in_callback, may_hide_order); }
+};
 
 struct Question {
   /// The function of NVIDIA's interface that was called.
@@ -370,20 +426,17 @@ struct Question {
   /// Where from, the innermost first.
   std::vector<CodeAddress> callers;
   Request request;
-  /// The host function that the asking thread runs, or that has started it. Otherwise 0.
-  Handle callback = 0;
-  bool is_in_callback = false;
+  HostThreads threads;
 
-  auto members() { return std::tie(function, callers, request, callback, is_in_callback); }
+  auto members() { return std::tie(function, callers, request, threads); }
 };
 
-/// Bytes of the host's that some stream may still be using, or that a kernel has left unwritten.
+/// Bytes of the host's that no thread has waited for, or that a kernel has left unwritten. Their
+/// pages are protected.
 struct Watch {
   uint64_t begin;
   uint64_t end;
   bool is_written;
-  /// Whether its pages may be protected. Otherwise only instrumented code is watched.
-  bool is_paged;
 
   bool operator==(const Watch&) const = default;
 };
@@ -393,10 +446,14 @@ struct Answer {
   Reply reply;
   /// What kernels have printed.
   std::string printed;
+  /// What the thread that has asked now comes after.
+  Clock clock;
   /// All of them, if they have changed.
   std::optional<std::vector<Watch>> watches;
+  /// Likewise, where instrumented code is to record its accesses. They are in order, and apart.
+  std::optional<std::vector<Range>> recorded;
 
-  auto members() { return std::tie(status, reply, printed, watches); }
+  auto members() { return std::tie(status, reply, printed, clock, watches, recorded); }
 };
 
 /// What the program is told after a Question. Comments give what follows.

@@ -113,6 +113,7 @@ uint64_t Runtime::call(const Program& library, const Invocation& invocation) {
   HostProcess& host = found->second;
   has_statics_ = has_statics_ || library.has_statics;
   is_instrumented_ = library.is_instrumented;
+  callback_ = nullptr;
   try {
     if (is_new) {
       machine_.steps += kStepsToStart;
@@ -158,6 +159,7 @@ AwaitCall Runtime::serve(HostProcess& host, std::optional<double> time_limit) {
     is_in_call_ = false;
     Question question = host.next_question(
         std::chrono::duration<double>(time_limit ? *time_limit + kHostSeconds : HUGE_VAL));
+    follow_threads(std::move(question.threads));
     if (auto* ready = std::get_if<AwaitCall>(&question.request)) return std::move(*ready);
     machine_.steps += kStepsPerRequest;
     most_requests_ = std::max(most_requests_, requests);
@@ -172,9 +174,12 @@ Answer Runtime::answer(Question& question) {
   function_ = as_in_source(question.function);
   callers_ = std::move(question.callers);
   place_ = place_of(callers_);
-  asking_callback_ = question.callback;
   try {
-    follow_callback(question);
+    if (is_in_callback_ && !function_.empty()) {
+      refuse(Status::not_permitted,
+             {FindingKind::invalid_launch, "{} is called from a host function, which CUDA forbids",
+              call()});
+    }
     return {.reply = carry_out(question.request)};
   } catch (const Refusal& refusal) {
     return {refusal.status};
@@ -193,17 +198,11 @@ Answer Runtime::finish_answer(Answer answer) {
   }
   // The work is still done, so that a program which ignores its errors shows its other faults too.
   if (is_halt_known_) answer.status = halt_;
-  if (may_watch_ || !host_->watches.empty()) {
-    std::vector<Watch> watches = find_watches();
-    may_watch_ = !watches.empty();
-    if (!is_instrumented_ && !std::ranges::all_of(watches, &Watch::is_paged)) {
-      leave_undecided(call() +
-                      " leaves a stream at work on registered memory that shares a page, where "
-                      "the host's accesses cannot be watched: align that memory to pages, or give "
-                      "assay the source files");
-    }
-    if (watches != host_->watches) answer.watches = host_->watches = std::move(watches);
-  }
+  answer.clock = order_.host();
+  if (std::vector<Watch> watches = find_watches(); watches != host_->watches)
+    answer.watches = host_->watches = std::move(watches);
+  if (std::vector<Range> recorded = find_recorded_ranges(); recorded != host_->recorded)
+    answer.recorded = host_->recorded = std::move(recorded);
   return answer;
 }
 

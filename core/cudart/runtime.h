@@ -30,6 +30,7 @@ class Runtime final : public SimulatedGpu::Guest {
   /// A library's caller works on the default stream. This notes that it reads or writes a buffer
   /// there, before a call or after one.
   void note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is_after_call);
+  /// The host waits for all work.
   void synchronize();
   /// Throws the fault, or passes it on if its places have had no such fault before.
   void report(const sim::Fault& fault, std::string_view context = "");
@@ -84,16 +85,6 @@ class Runtime final : public SimulatedGpu::Guest {
     /// For when the host uses them.
     Finding finding;
     bool is_padding;
-  };
-
-  /// A host function on a stream.
-  struct Callback {
-    std::shared_ptr<const Work> work;
-    /// Its own turn, and what that comes after.
-    Clock clock;
-    bool is_running = true;
-    /// While it runs, by the ids of the buffers on the host.
-    std::map<size_t, std::vector<std::byte>> memory_before;
   };
 
   struct Graph {
@@ -181,15 +172,7 @@ class Runtime final : public SimulatedGpu::Guest {
   void require_stream(Handle stream);
   Event& event_of(Handle event);
   std::shared_ptr<const Work> enqueue(Handle stream, Work work, bool triggers_dependents = false);
-  /// Reports the races of these accesses, which come after the clock, and logs them.
-  void note(const std::shared_ptr<const Work>& work, const Clock& after, sim::ShadowBuffer& buffer,
-            sim::Accesses accesses);
-  void log(const std::shared_ptr<const Work>& work, const sim::ShadowBuffer& buffer,
-           sim::Accesses accesses);
-  void report_races(const Work& work, const Clock& after, const sim::ShadowBuffer& buffer,
-                    const sim::Accesses& accesses);
   void wait_on_host(const Clock& clock);
-  void note_wait();
   Handle handle(const CreateStream& request);
   Handle handle(const CreateEvent& request);
   Nothing handle(const Destroy& request);
@@ -198,24 +181,39 @@ class Runtime final : public SimulatedGpu::Guest {
   Nothing handle(const Synchronize& request);
   float handle(const MeasureTime& request);
 
+  // In runtime_races.cpp.
+
+  /// Reports the races of these accesses, which come after the clock, and logs them.
+  void note(const std::shared_ptr<const Work>& work, const Clock& after, sim::ShadowBuffer& buffer,
+            sim::Accesses accesses);
+  /// With no buffer, they are to pageable memory.
+  void report_races(const Work& work, const Clock& after, const sim::ShadowBuffer* buffer,
+                    const sim::Accesses& accesses);
+  /// `both` describes the two accesses.
+  void report_race(const Work& later, const Work& earlier, const std::string& both);
+
   // In runtime_watches.cpp.
 
   /// After a launch has written to the buffer.
   void watch_unwritten(sim::ShadowBuffer& buffer);
   void check_written(const End& end, bool is_write);
-  std::vector<Watch> find_watches() const;
+  std::vector<Watch> find_watches();
   Nothing handle(const HostAccess& access);
 
-  // In runtime_callbacks.cpp.
+  // In runtime_threads.cpp.
 
+  void follow_threads(HostThreads threads);
+  void note_recorded(const Epoch& epoch, const RecordedAccess& access);
+  /// For the part of a recorded access that falls in one buffer, or just beyond it.
+  void note_recorded(const std::shared_ptr<const Work>& work, const Clock& after,
+                     sim::ShadowBuffer& buffer, sim::Accesses accesses);
+  std::vector<Range> find_recorded_ranges() const;
+  /// `place` is as " at main.cu:12".
+  Work work_of_host(bool is_in_callback, const std::string& place) const;
+  bool may_hide_order() const { return !is_instrumented_ || has_hidden_order_; }
   Handle handle(const BeginCallback& request);
   Nothing handle(const EndCallback& request);
-  std::vector<std::byte> contents_of(const Region& region);
-  /// A thread that a host function has started comes after that function's stream.
-  void follow_callback(const Question& question);
-  Clock ahead_of_running_callbacks() const;
-  /// One that may have told the host that this work is done, or null.
-  const Work* callback_after(const Work& work) const;
+  static Nothing handle(const Update& /*request*/) { return {}; }
 
   // In runtime_graphs.cpp.
 
@@ -235,7 +233,7 @@ class Runtime final : public SimulatedGpu::Guest {
   std::string function_;
   std::vector<CodeAddress> callers_;
   std::string place_;
-  Handle asking_callback_ = 0;
+  bool is_in_callback_ = false;
   bool is_in_call_ = false;
   bool has_waited_ = false;
 
@@ -243,6 +241,8 @@ class Runtime final : public SimulatedGpu::Guest {
   std::map<size_t, Allocation> allocations_;
   /// The same for the buffers whose contents the host holds, even if they have been freed.
   std::map<size_t, Region> on_host_;
+  /// Those that have not.
+  std::map<size_t, sim::ShadowBuffer*> live_on_host_;
   /// The ids of those that a kernel has taken as such.
   std::set<size_t> arrays_of_numbers_;
   /// By buffer on the host, some of what launches have left unwritten there.
@@ -256,12 +256,12 @@ class Runtime final : public SimulatedGpu::Guest {
   StreamOrder order_;
   WorkLog log_{order_};
   std::map<Handle, Event> events_;
-  /// Those that the host has not waited for.
-  std::map<Handle, Callback> callbacks_;
+  /// The host function that is running, or null. Meanwhile no thread calls CUDA.
+  std::shared_ptr<const Work> callback_;
+  bool has_hidden_order_ = false;
   int64_t streams_created_ = 0;
   /// Each query that has been told to try again: its latest work, and the code that called it.
   std::set<std::pair<int64_t, std::vector<uint64_t>>> queried_;
-  bool may_watch_ = false;
   std::map<Handle, Graph> graphs_;
   /// By stream, the graph that it is capturing.
   std::map<Handle, Handle> captures_;

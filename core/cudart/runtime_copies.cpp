@@ -76,14 +76,19 @@ Runtime::End Runtime::checked_end(const Rows& rows, uint64_t width, uint64_t hei
 
 void Runtime::note_rows(const std::shared_ptr<const Work>& work, const Clock& after, const End& end,
                         sim::Access access, const Rows& rows, uint64_t width, uint64_t height) {
-  if (!end.buffer) return;
   if (rows.pitch == width) width *= std::exchange(height, 1);
   sim::Accesses accesses{access};
   for (uint64_t row = 0; row < height; ++row) {
-    const auto begin = static_cast<int64_t>(end.offset + row * rows.pitch);
+    const auto begin =
+        static_cast<int64_t>((end.buffer ? end.offset : end.address) + row * rows.pitch);
     accesses.extents.push_back({begin, begin + static_cast<int64_t>(width)});
   }
-  note(work, after, *end.buffer, std::move(accesses));
+  if (end.buffer) {
+    note(work, after, *end.buffer, std::move(accesses));
+  } else {
+    // A pageable source may be staged at once, before its stream has got that far.
+    report_races(*work, is_write(access) ? after : order_.host(), nullptr, accesses);
+  }
 }
 
 Nothing Runtime::handle(const Copy& copy) {

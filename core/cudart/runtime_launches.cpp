@@ -106,14 +106,14 @@ Nothing Runtime::handle(const LaunchKernel& request) {
   std::vector<std::pair<sim::ShadowBuffer*, sim::Accesses>> all;
   for (sim::ShadowBuffer* buffer : machine_.reached()) {
     for (sim::Accesses& accesses : buffer->take_accesses()) {
-      report_races(*work, accesses.is_early ? after_early : after, *buffer, accesses);
+      report_races(*work, accesses.is_early ? after_early : after, buffer, accesses);
       all.emplace_back(buffer, std::move(accesses));
     }
   }
   for (auto& [buffer, accesses] : all) {
     write_back(*buffer, accesses);
     if (is_write(accesses.access)) watch_unwritten(*buffer);
-    log(work, *buffer, std::move(accesses));
+    log_.add(buffer->id(), {work, std::move(accesses)});
   }
   return {};
 }

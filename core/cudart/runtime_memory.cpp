@@ -45,6 +45,7 @@ uint64_t Runtime::handle(const Allocate& request) {
   if (is_on_host(kind)) {
     machine_.map_at(host_address, buffer);
     on_host_[buffer.id()] = region;
+    live_on_host_[buffer.id()] = &buffer;
   } else {
     bytes_allocated_ += size;
   }
@@ -75,10 +76,11 @@ Region Runtime::handle(const Free& request) {
   // Only memory from a pool is freed without waiting for the device.
   if (is_async) {
     const Clock after = order_.ahead_of(request.stream);
-    report_races(*enqueue(request.stream, {.description = call(), .verb = "frees"}), after, buffer,
+    report_races(*enqueue(request.stream, {.description = call(), .verb = "frees"}), after, &buffer,
                  write_of_all(buffer));
   } else if (end.kind == MemoryKind::pooled) {
-    report_races({.description = call(), .verb = "frees"}, {}, buffer, write_of_all(buffer));
+    report_races({.description = call(), .verb = "frees"}, order_.host(), &buffer,
+                 write_of_all(buffer));
   } else {
     synchronize();
   }
@@ -90,6 +92,7 @@ Region Runtime::handle(const Free& request) {
 void Runtime::release(size_t buffer) {
   const auto [region, address] = allocations_.extract(buffer).mapped();
   if (!is_on_host(region.kind)) bytes_allocated_ -= region.bytes;
+  live_on_host_.erase(buffer);
   log_.forget(buffer);
   arrays_of_numbers_.erase(buffer);
   unwritten_.erase(buffer);
@@ -140,6 +143,7 @@ Region Runtime::handle(const FindVariable& request) {
   buffer.read_from_host(0, initial);
   host_->write(request.host_address, initial);
   machine_.map_at(request.host_address, buffer);
+  live_on_host_[buffer.id()] = &buffer;
   return on_host_[buffer.id()] = {request.host_address, buffer.size(), MemoryKind::managed};
 }
 

@@ -1,4 +1,4 @@
-// Streams and events, and the races between them.
+// Streams and events.
 
 #include "core/cudart/runtime.h"
 
@@ -30,48 +30,6 @@ std::shared_ptr<const Work> Runtime::enqueue(Handle stream, Work work, bool trig
   return std::make_shared<const Work>(std::move(work));
 }
 
-void Runtime::note(const std::shared_ptr<const Work>& work, const Clock& after,
-                   sim::ShadowBuffer& buffer, sim::Accesses accesses) {
-  // The two ends of a copy may lie in one buffer.
-  Clock with_own = after;
-  with_own[work->turn.stream] = work->turn.number;
-  report_races(*work, with_own, buffer, accesses);
-  log(work, buffer, std::move(accesses));
-}
-
-void Runtime::log(const std::shared_ptr<const Work>& work, const sim::ShadowBuffer& buffer,
-                  sim::Accesses accesses) {
-  may_watch_ = may_watch_ || on_host_.contains(buffer.id());
-  log_.add(buffer.id(), {work, std::move(accesses)});
-}
-
-void Runtime::report_races(const Work& work, const Clock& after, const sim::ShadowBuffer& buffer,
-                           const sim::Accesses& accesses) {
-  const auto verb = [](const Work& own, sim::Access access) {
-    return own.verb.empty() ? verb_of(access) : own.verb;
-  };
-  for (const auto& [entry, offset, earlier_site, later_site] :
-       log_.find_conflicts(buffer.id(), accesses, after)) {
-    const Work& earlier = *entry->work;
-    std::string_view remark = earlier.remark.empty() ? work.remark : earlier.remark;
-    if (earlier.turn.stream == work.turn.stream)
-      remark = "the later kernel may start early, and has not yet run griddepcontrol.wait";
-    const std::string both =
-        fmt::format("{} {} {}{} and {} {} it{}", work.description, verb(work, accesses.access),
-                    buffer.describe(offset), machine_.timeline.at(later_site), earlier.description,
-                    verb(earlier, entry->accesses.access), machine_.timeline.at(earlier_site));
-    if (const Work* callback = callback_after(earlier)) {
-      leave_undecided(fmt::format(
-          "{}; that is a race unless the host has waited for a signal from {}, which the simulator "
-          "cannot see: wait for the stream, or for an event",
-          both, callback->description));
-    } else {
-      report({FindingKind::race, "{}, with nothing to order them{}{}", both,
-              remark.empty() ? "" : "; ", remark});
-    }
-  }
-}
-
 void Runtime::note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is_after_call) {
   if (buffer.size() == 0) return;
   const Clock after = order_.ahead_of(kLegacyStream);
@@ -86,22 +44,11 @@ void Runtime::note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is
 
 void Runtime::wait_on_host(const Clock& clock) {
   order_.wait_on_host(clock);
-  note_wait();
-}
-
-void Runtime::synchronize() {
-  order_.wait_for_all_on_host();
-  queried_.clear();
-  note_wait();
-}
-
-void Runtime::note_wait() {
   log_.prune();
-  std::erase_if(callbacks_, [&](const auto& own) {
-    return !own.second.is_running && order_.is_before_host(own.second.work->turn);
-  });
   has_waited_ = true;
 }
+
+void Runtime::synchronize() { wait_on_host(order_.all_work()); }
 
 Handle Runtime::handle(const CreateStream& request) {
   const Handle stream = new_handle();
@@ -147,7 +94,8 @@ Nothing Runtime::handle(const Synchronize& request) {
   const Clock clock =
       order_.has(request.handle) ? order_.ahead_of(request.handle) : event_of(request.handle).clock;
   // The work is unfinished until the same code asks again, as a loop that waits for it does.
-  const int64_t pending = order_.latest_pending(clock);
+  const int64_t pending =
+      order_.latest_pending(clock, may_hide_order() ? order_.ever_known() : order_.host());
   std::vector<uint64_t> code;
   for (const CodeAddress& caller : callers_) code.push_back(caller.offset);
   if (request.is_query && pending != 0 && queried_.emplace(pending, std::move(code)).second)

@@ -1,5 +1,5 @@
-// The host's own accesses to pinned and managed memory. The program is told which bytes to watch,
-// and stops at its first access to those.
+// Pinned and managed memory that no thread may use yet. The program is told which bytes to watch,
+// and stops at its first access to those, whatever code makes it.
 
 #include <unistd.h>
 
@@ -10,27 +10,22 @@
 namespace assay::cudart {
 namespace {
 
-void add_watch(std::vector<Watch>& watches, const Region& region, const sim::Extent& extent,
+/// Gives whether all its bytes can be watched.
+bool add_watch(std::vector<Watch>& watches, const Region& region, const sim::Extent& extent,
                bool is_written) {
   static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  const auto add = [&](uint64_t from, uint64_t to, bool is_paged) {
-    const Watch own{std::max(region.address + extent.begin, from),
-                    std::min(region.address + extent.end, to), is_written, is_paged};
-    if (own.begin >= own.end) return;
-    if (!watches.empty() &&
-        watches.back() == Watch{watches.back().begin, own.begin, is_written, is_paged}) {
-      watches.back().end = own.end;
-    } else {
-      watches.push_back(own);
-    }
-  };
   // Registered memory may share its first and last pages with anything, even a stack.
   const uint64_t unit = region.kind == MemoryKind::registered ? page : 1;
-  const uint64_t least = (region.address + unit - 1) / unit * unit;
-  const uint64_t most = std::max((region.address + region.bytes) / unit * unit, least);
-  add(0, least, false);
-  add(least, most, true);
-  add(most, UINT64_MAX, false);
+  const Watch whole{region.address + extent.begin, region.address + extent.end, is_written};
+  const Watch own{std::max(whole.begin, (region.address + unit - 1) / unit * unit),
+                  std::min(whole.end, (region.address + region.bytes) / unit * unit), is_written};
+  if (own.begin >= own.end) return false;
+  if (!watches.empty() && watches.back() == Watch{watches.back().begin, own.begin, is_written}) {
+    watches.back().end = own.end;
+  } else {
+    watches.push_back(own);
+  }
+  return own == whole;
 }
 
 }  // namespace
@@ -45,7 +40,6 @@ void Runtime::watch_unwritten(sim::ShadowBuffer& buffer) {
   std::vector<std::byte> bytes(buffer.size());
   std::vector<sim::Gap>& gaps = unwritten_[buffer.id()] = buffer.read_from_host(0, bytes);
   gaps.resize(std::min(gaps.size(), kMostWatched));
-  may_watch_ = true;
 }
 
 void Runtime::check_written(const End& end, bool is_write) {
@@ -62,17 +56,33 @@ void Runtime::check_written(const End& end, bool is_write) {
     report_unwritten(end);
 }
 
-std::vector<Watch> Runtime::find_watches() const {
+std::vector<Watch> Runtime::find_watches() {
   std::vector<Watch> watches;
-  const Clock after = ahead_of_running_callbacks();
-  for (const auto& [buffer, region] : on_host_) {
-    if (const auto found = unwritten_.find(buffer); found != unwritten_.end()) {
+  const Clock known = order_.known_to_any_thread();
+  for (const auto& [id, buffer] : live_on_host_) {
+    const Region& region = on_host_.at(id);
+    if (const auto found = unwritten_.find(id); found != unwritten_.end()) {
       for (const sim::Gap& gap : found->second)
         add_watch(watches, region, {gap.begin, gap.end}, true);
     }
-    for (const WorkLog::Entry* entry : log_.pending(buffer, after)) {
+    const std::vector<const WorkLog::Entry*> pending = log_.pending(id, known);
+    bool is_all_watched = true;
+    for (const WorkLog::Entry* entry : pending) {
+      if (entry->work->doer == Work::host_thread) continue;
       for (const sim::Extent& extent : entry->accesses.extents)
-        add_watch(watches, region, extent, is_write(entry->accesses.access));
+        is_all_watched &= add_watch(watches, region, extent, is_write(entry->accesses.access));
+    }
+    if (is_instrumented_) continue;
+    if (!is_all_watched) {
+      leave_undecided(call() +
+                      " leaves a stream at work on registered memory that shares a page, where "
+                      "the host's accesses cannot be watched: align that memory to pages, or give "
+                      "assay the source files");
+    } else if (!callback_ && log_.pending(id, {}).size() > pending.size()) {
+      leave_undecided(fmt::format(
+          "only some of the host's threads have waited for the work on {}, and assay tells their "
+          "accesses apart only in code that it builds: give it all the source files",
+          buffer->name()));
     }
   }
   return watches;
@@ -82,22 +92,10 @@ Nothing Runtime::handle(const HostAccess& access) {
   const End end = end_at(access.address);
   const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
                                {{end.offset, end.offset + 1}}};
-  const auto callback = callbacks_.find(asking_callback_);
-  const bool is_host = callback == callbacks_.end();
-  const Clock after = is_host ? Clock() : callback->second.clock;
   const auto find_conflicts = [&] {
-    return log_.find_conflicts(end.buffer->id(), accesses, after);
+    return log_.find_conflicts(end.buffer->id(), accesses, order_.host());
   };
-  for (const WorkLog::Conflict& conflict : find_conflicts()) {
-    if (!conflict.earlier->work->has_system_scope) continue;
-    throw Unavailable(
-        "the host{} and {} share {}, and may synchronise at system scope, which the simulator "
-        "cannot check",
-        place_, conflict.earlier->work->description, end.buffer->describe(end.offset));
-  }
-  report_races({.description = (is_host ? "the host" : "a host function") + place_,
-                .remark = is_host ? "the host must first wait for that stream" : ""},
-               after, *end.buffer, accesses);
+  report_races(work_of_host(is_in_callback_, place_), order_.host(), end.buffer, accesses);
   check_written(end, access.is_write);
   // The host has to get past these.
   for (auto conflicts = find_conflicts(); !conflicts.empty(); conflicts = find_conflicts()) {

@@ -9,12 +9,12 @@ void StreamOrder::create(Handle stream, bool is_blocking, std::string name) {
 }
 
 void StreamOrder::join(Clock& clock, const Clock& other) const {
-  for (const auto& [stream, number] : other) clock[stream] = std::max(clock[stream], number);
-  std::erase_if(clock,
-                [&](const auto& entry) { return is_before_host({entry.first, entry.second}); });
+  advance(clock, other);
+  std::erase_if(
+      clock, [&](const auto& entry) { return is_before_all_threads({entry.first, entry.second}); });
 }
 
-Clock StreamOrder::ahead_of(Handle stream) const {
+Clock StreamOrder::ahead_on_device(Handle stream) const {
   const Stream& own = streams_.at(stream);
   Clock clock = own.clock;
   if (stream == kLegacyStream) join(clock, blocking_);
@@ -22,14 +22,22 @@ Clock StreamOrder::ahead_of(Handle stream) const {
   return clock;
 }
 
+Clock StreamOrder::ahead_of(Handle stream) const {
+  Clock clock = ahead_on_device(stream);
+  join(clock, host());
+  return clock;
+}
+
 Clock StreamOrder::ahead_of_early_start(Handle stream) const {
   const Stream& own = streams_.at(stream);
-  const Clock clock = ahead_of(stream);
+  Clock clock = ahead_on_device(stream);
   // Work of another stream that has come between waits for the whole of that kernel.
   const auto is_newer = [&](const auto& entry) {
     return !is_before({entry.first, entry.second}, own.clock);
   };
-  return own.before_kernel && std::ranges::none_of(clock, is_newer) ? *own.before_kernel : clock;
+  if (own.before_kernel && std::ranges::none_of(clock, is_newer)) clock = *own.before_kernel;
+  join(clock, host());
+  return clock;
 }
 
 Turn StreamOrder::enqueue(Handle stream, bool triggers_dependents) {
@@ -45,16 +53,37 @@ Clock StreamOrder::wait(Handle stream, const Clock& clock) {
   own.before_kernel.reset();
   join(own.clock, clock);
   if (own.is_blocking) join(blocking_, own.clock);
+  join(all_work_, own.clock);
   return own.clock;
 }
 
-void StreamOrder::wait_on_host(const Clock& clock) {
-  for (const auto& [stream, number] : clock) host_[stream] = std::max(host_[stream], number);
+void StreamOrder::set_threads(std::vector<Clock> clocks) {
+  if (clocks.empty()) return;
+  threads_ = std::move(clocks);
+  raise_floor();
 }
 
-void StreamOrder::wait_for_all_on_host() {
-  host_floor_ = issued_;
-  host_.clear();
+void StreamOrder::wait_on_host(const Clock& clock) {
+  advance(threads_.front(), clock);
+  raise_floor();
+}
+
+void StreamOrder::raise_floor() {
+  for (auto [own, number] : host()) {
+    for (const Clock& thread : threads_) {
+      const auto found = thread.find(own);
+      number = std::min(number, found == thread.end() ? 0 : found->second);
+    }
+    floor_[own] = std::max(floor_[own], number);
+  }
+  join(threads_.front(), {});
+  join(ever_known_, known_to_any_thread());
+}
+
+Clock StreamOrder::known_to_any_thread() const {
+  Clock clock;
+  for (const Clock& thread : threads_) advance(clock, thread);
+  return clock;
 }
 
 bool StreamOrder::is_before(Turn turn, const Clock& clock) const {
@@ -62,13 +91,14 @@ bool StreamOrder::is_before(Turn turn, const Clock& clock) const {
     const auto found = one.find(turn.stream);
     return found != one.end() && found->second >= turn.number;
   };
-  return turn.number <= host_floor_ || covers(host_) || covers(clock);
+  return covers(floor_) || covers(clock);
 }
 
-int64_t StreamOrder::latest_pending(const Clock& clock) const {
+int64_t StreamOrder::latest_pending(const Clock& clock, const Clock& known) const {
   int64_t latest = 0;
   for (const auto& [stream, number] : clock) {
-    if (!is_before_host({stream, number})) latest = std::max(latest, number);
+    if ((stream & kThreadBit) == 0 && !is_before({stream, number}, known))
+      latest = std::max(latest, number);
   }
   return latest;
 }

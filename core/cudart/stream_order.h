@@ -7,17 +7,14 @@
 
 namespace assay::cudart {
 
-/// One piece of work on a stream. The numbers rise in the order that the host issues work.
+/// One piece of work on a stream, or one epoch of a thread. The numbers of each rise.
 struct Turn {
   Handle stream;
   int64_t number;
 };
 
-/// A vector clock: for each stream, the number of its latest work that lies before some point.
-using Clock = std::map<Handle, int64_t>;
-
-/// What the work on each stream is ordered after. All work is ordered after what the host had
-/// waited for when it issued that work, so no stream's clock repeats the host's.
+/// What the work on each stream is ordered after. Work also comes after all that the thread which
+/// issues it has waited for. Clocks leave out what every thread has waited for.
 class StreamOrder {
  public:
   StreamOrder() { streams_[kLegacyStream] = {"the default stream"}; }
@@ -38,14 +35,21 @@ class StreamOrder {
   /// Makes later work on the stream wait for a clock, and gives what that work now comes after.
   Clock wait(Handle stream, const Clock& clock = {});
 
+  /// Takes the clocks of the host's threads. "The host" is the first of them from now on.
+  void set_threads(std::vector<Clock> clocks);
+  const Clock& host() const { return threads_.front(); }
+  size_t count_threads() const { return threads_.size(); }
   void wait_on_host(const Clock& clock);
-  void wait_for_all_on_host();
+  const Clock& all_work() const { return all_work_; }
+  /// What at least one living thread has waited for.
+  Clock known_to_any_thread() const;
+  /// The same with the threads that have ended.
+  const Clock& ever_known() const { return ever_known_; }
 
-  void join(Clock& clock, const Clock& other) const;
   bool is_before(Turn turn, const Clock& clock) const;
-  bool is_before_host(Turn turn) const { return is_before(turn, {}); }
-  /// The number of the latest work in the clock that the host has not waited for, or 0.
-  int64_t latest_pending(const Clock& clock) const;
+  bool is_before_all_threads(Turn turn) const { return is_before(turn, {}); }
+  /// The number of the latest work on a stream that is in the clock and not in `known`, or 0.
+  int64_t latest_pending(const Clock& clock, const Clock& known) const;
 
  private:
   struct Stream {
@@ -56,12 +60,19 @@ class StreamOrder {
     std::optional<Clock> before_kernel;
   };
 
+  void join(Clock& clock, const Clock& other) const;
+  /// What the next work on the stream would come after, whichever thread issued it.
+  Clock ahead_on_device(Handle stream) const;
+  void raise_floor();
+
   std::map<Handle, Stream> streams_;
   /// Of all the blocking streams together.
   Clock blocking_;
-  Clock host_;
-  /// The host has waited for all work up to this number.
-  int64_t host_floor_ = 0;
+  Clock all_work_;
+  std::vector<Clock> threads_{Clock()};
+  /// What every living thread has waited for. A new one starts from the thread that makes it.
+  Clock floor_;
+  Clock ever_known_;
   int64_t issued_ = 0;
 };
 

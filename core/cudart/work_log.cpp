@@ -63,10 +63,21 @@ void WorkLog::forget(size_t buffer, const Work& work) {
                 [&](const Entry& entry) { return entry.work.get() == &work; });
 }
 
+void WorkLog::forget(size_t buffer, const sim::Extent& bytes) {
+  for (auto& [stream, entries] : entries_[buffer]) {
+    std::erase_if(entries, [&](Entry& entry) {
+      std::erase_if(entry.accesses.extents, [&](const sim::Extent& own) {
+        return own.begin < bytes.end && bytes.begin < own.end;
+      });
+      return entry.accesses.extents.empty();
+    });
+  }
+}
+
 void WorkLog::prune() {
   for (auto& [buffer, streams] : entries_) {
     for (auto& [stream, entries] : streams) {
-      while (!entries.empty() && order_.is_before_host(entries.front().work->turn))
+      while (!entries.empty() && order_.is_before_all_threads(entries.front().work->turn))
         entries.pop_front();
     }
     std::erase_if(streams, [](const auto& stream) { return stream.second.empty(); });

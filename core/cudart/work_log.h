@@ -8,8 +8,16 @@
 
 namespace assay::cudart {
 
-/// A launch, a copy, or anything else that takes a turn on a stream.
+/// A launch, a copy, anything else that takes a turn on a stream, or an access by host code.
 struct Work {
+  enum Doer : uint8_t {
+    stream,
+    host_thread,
+    host_function,
+    /// Its code is not instrumented, so it is taken to write all that it could.
+    opaque_host_function,
+  };
+
   Turn turn;
   /// "cudaMemsetAsync at main.cu:12 on stream 1"
   std::string description;
@@ -19,12 +27,18 @@ struct Work {
   std::string_view remark;
   /// Whether it may synchronise with the host by atomics or fences.
   bool has_system_scope = false;
+  Doer doer = stream;
+  /// Whether host code makes an atomic or a volatile access.
+  bool is_signal = false;
 };
 
-/// What the work that the host has not yet waited for does to each buffer. The simulator runs work
+/// What the work that some thread has yet to wait for does to each buffer. The simulator runs work
 /// as it is issued, so races are found here, by happens-before, and not by their effects.
 class WorkLog {
  public:
+  /// Stands for a buffer that is all the host's memory, with addresses for offsets.
+  static constexpr size_t kPageable = SIZE_MAX;
+
   struct Entry {
     std::shared_ptr<const Work> work;
     sim::Accesses accesses;
@@ -44,10 +58,11 @@ class WorkLog {
   std::vector<Conflict> find_conflicts(size_t buffer, const sim::Accesses& accesses,
                                        const Clock& after) const;
   void add(size_t buffer, Entry entry);
-  /// Drops all of a buffer's entries, or those of one piece of work.
+  /// Drops all of a buffer's entries, those of one piece of work, or those for some bytes.
   void forget(size_t buffer) { entries_.erase(buffer); }
   void forget(size_t buffer, const Work& work);
-  /// Drops what the host has waited for.
+  void forget(size_t buffer, const sim::Extent& bytes);
+  /// Drops what every thread has waited for.
   void prune();
   /// The entries of a buffer that do not come before the clock.
   std::vector<const Entry*> pending(size_t buffer, const Clock& after) const;

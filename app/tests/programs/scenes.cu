@@ -4,10 +4,8 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 #include <map>
 #include <string>
-#include <thread>
 #include <vector>
 
 constexpr int kCount = 64;
@@ -146,7 +144,6 @@ int* results_on_their_way() {
 void check_results(void* host) {
   require(static_cast<int*>(host)[3] == 1);  // CALLBACK_READ
 }
-void change_input(void* host) { static_cast<int*>(host)[3] = 100; }
 void save(const void* host, size_t bytes) {
   require(write(fileno(tmpfile()), host, bytes) == bytes);  // SAVE
 }
@@ -253,49 +250,6 @@ const std::map<std::string, void (*)()> scenes{
     {"callback", [] { cudaLaunchHostFunc(one, check_results, results_on_their_way()); }},
     {"callback_on_other_stream",
      [] { cudaLaunchHostFunc(two, check_results, results_on_their_way()); }},
-    {"callback_starts_thread",
-     [] {
-       static std::thread reader;
-       static std::promise<void> returned;
-       const auto start = [](void* host) {
-         reader = std::thread([host] {
-           returned.get_future().wait();
-           check_results(host);
-         });
-       };
-       cudaLaunchHostFunc(one, start, results_on_their_way());
-       returned.set_value();
-       reader.join();
-     }},
-    {"host_reads_after_callback",
-     [] {
-       int* host = results_on_their_way();
-       cudaLaunchHostFunc(one, [](void*) {}, nullptr);
-       check_results(host);
-     }},
-    {"callback_feeds_own_stream",
-     [] {
-       int* host = pinned();
-       cudaLaunchHostFunc(one, change_input, host);
-       copy<<<1, kCount, 0, one>>>(b, host);
-       require(read_back(b, 3) == 100);
-     }},
-    {"callback_feeds_other_stream",
-     [] {
-       int* host = pinned();
-       cudaLaunchHostFunc(one, change_input, host);
-       copy<<<1, kCount, 0, two>>>(b, host);
-     }},
-    {"overwrites_under_callback",
-     [] {
-       int* host = results_on_their_way();
-       cudaEvent_t copied;
-       cudaEventCreate(&copied);
-       cudaEventRecord(copied, one);
-       cudaLaunchHostFunc(one, check_results, host);
-       cudaStreamWaitEvent(two, copied);
-       fill<<<1, kCount, 0, two>>>(host, 2);
-     }},
     {"padding",
      [] {
        Padded records[4];
@@ -341,6 +295,7 @@ const std::map<std::string, void (*)()> scenes{
        require(values[0] == 1);  // EDGE
        cudaHostUnregister(const_cast<int*>(values));
      }},
+    {"overruns_pinned", [] { pinned()[kCount] = 0; }},  // OVERRUN
     {"short_host_buffer",
      [] {
        std::vector<int> half(kCount / 2);

@@ -32,7 +32,7 @@ Status allocate_rows(const char* function, uint64_t* address, size_t* pitch, siz
                                    : status;
 }
 
-Status release(const char* function, MemoryKind kind, uint64_t address) {
+Status free_memory(const char* function, MemoryKind kind, uint64_t address) {
   Region region;
   const Status status = ask(function, Free{kind, address}, &region);
   if (is_on_host(region.kind)) release_host_memory(region);
@@ -79,13 +79,13 @@ ASSAY_EXPORT Status cudaHostRegister(uint64_t address, size_t bytes) {
 }
 
 ASSAY_EXPORT Status cudaFree(uint64_t address) {
-  return release(__func__, MemoryKind::device, address);
+  return free_memory(__func__, MemoryKind::device, address);
 }
 ASSAY_EXPORT Status cudaFreeHost(uint64_t address) {
-  return release(__func__, MemoryKind::pinned, address);
+  return free_memory(__func__, MemoryKind::pinned, address);
 }
 ASSAY_EXPORT Status cudaHostUnregister(uint64_t address) {
-  return release(__func__, MemoryKind::registered, address);
+  return free_memory(__func__, MemoryKind::registered, address);
 }
 
 ASSAY_EXPORT Status cudaPointerGetAttributes(PointerAttributes* attributes, uint64_t address) {
@@ -132,7 +132,7 @@ ASSAY_EXPORT Status cuMemAlloc_v2(uint64_t* address, size_t bytes) {
                     : allocate(__func__, address, MemoryKind::device, bytes);
 }
 ASSAY_EXPORT Status cuMemFree_v2(uint64_t address) {
-  return release(__func__, MemoryKind::device, address);
+  return free_memory(__func__, MemoryKind::device, address);
 }
 ASSAY_EXPORT Status cuMemGetInfo_v2(uint64_t* free, size_t* total) {
   return count_free(__func__, free, total);

@@ -1,15 +1,16 @@
 // Instrumented code calls these in place of its atomic instructions. Each has the strongest order.
 
 #include "core/cudart/library/connection.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
 
 /// Gives the old value.
 template <class Word, class Change>
-Word update(Word* place, Change change) {
+Word apply(Word* place, Change change) {
   if constexpr (sizeof(Word) > sizeof(uint64_t)) {
-    const auto lock = lock_state();
+    const auto lock = lock_connection();
     const Word old = *place;
     *place = change(old);
     return old;
@@ -25,10 +26,26 @@ Word update(Word* place, Change change) {
   }
 }
 
+enum class Use : uint8_t { load, store, both };
+
+template <class Word, class Change>
+Word update(Word* place, Use use, const void* instruction, Change change) {
+  const uint64_t address = word_of(place);
+  if (use != Use::load) {
+    record({address, sizeof *place, RecordedAccess::write, instruction, true});
+    release(address);
+  }
+  const Word old = apply(place, change);
+  if (use != Use::store) acquire(address);
+  if (use == Use::load) record({address, sizeof *place, RecordedAccess::read, instruction, true});
+  return old;
+}
+
 template <class Word>
-bool compare_exchange(Word* place, Word* expected, Word value) {
+bool compare_exchange(Word* place, Word* expected, Word value, const void* instruction) {
   const Word wanted = *expected;
-  const Word old = update(place, [&](Word own) { return own == wanted ? value : own; });
+  const Word old =
+      update(place, Use::both, instruction, [&](Word own) { return own == wanted ? value : own; });
   if (old != wanted) *expected = old;
   return old == wanted;
 }
@@ -36,28 +53,29 @@ bool compare_exchange(Word* place, Word* expected, Word value) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type takes none.
-#define ASSAY_UPDATE(bits, Word, name, result)                                               \
+#define ASSAY_UPDATE(bits, Word, name, use, result)                                          \
   ASSAY_EXPORT Word __tsan_atomic##bits##_##name(Word* place, [[maybe_unused]] Word value) { \
-    return update(place, [&]([[maybe_unused]] Word old) { return result; });                 \
+    return update(place, Use::use, __builtin_return_address(0),                              \
+                  [&]([[maybe_unused]] Word old) { return result; });                        \
   }
 
 #define ASSAY_ATOMICS(bits, Word)                                                              \
-  ASSAY_UPDATE(bits, Word, load, old)                                                          \
-  ASSAY_UPDATE(bits, Word, store, value)                                                       \
-  ASSAY_UPDATE(bits, Word, exchange, value)                                                    \
-  ASSAY_UPDATE(bits, Word, fetch_add, old + value)                                             \
-  ASSAY_UPDATE(bits, Word, fetch_sub, old - value)                                             \
-  ASSAY_UPDATE(bits, Word, fetch_and, (old & value))                                           \
-  ASSAY_UPDATE(bits, Word, fetch_or, old | value)                                              \
-  ASSAY_UPDATE(bits, Word, fetch_xor, old ^ value)                                             \
-  ASSAY_UPDATE(bits, Word, fetch_nand, ~(old & value))                                         \
+  ASSAY_UPDATE(bits, Word, load, load, old)                                                    \
+  ASSAY_UPDATE(bits, Word, store, store, value)                                                \
+  ASSAY_UPDATE(bits, Word, exchange, both, value)                                              \
+  ASSAY_UPDATE(bits, Word, fetch_add, both, old + value)                                       \
+  ASSAY_UPDATE(bits, Word, fetch_sub, both, old - value)                                       \
+  ASSAY_UPDATE(bits, Word, fetch_and, both, (old & value))                                     \
+  ASSAY_UPDATE(bits, Word, fetch_or, both, old | value)                                        \
+  ASSAY_UPDATE(bits, Word, fetch_xor, both, old ^ value)                                       \
+  ASSAY_UPDATE(bits, Word, fetch_nand, both, ~(old & value))                                   \
   ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_strong(Word* place, Word* expected, \
                                                                   Word value) {                \
-    return compare_exchange(place, expected, value);                                           \
+    return compare_exchange(place, expected, value, __builtin_return_address(0));              \
   }                                                                                            \
   ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_weak(Word* place, Word* expected,   \
                                                                 Word value) {                  \
-    return compare_exchange(place, expected, value);                                           \
+    return compare_exchange(place, expected, value, __builtin_return_address(0));              \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -1,72 +1,44 @@
 #include "core/cudart/library/callbacks.h"
 
-#include <sys/prctl.h>
+#include <dlfcn.h>
+#include <pthread.h>
 
-#include <algorithm>
-#include <cinttypes>
-#include <filesystem>
-#include <fstream>
-#include <future>
-#include <thread>
+#include <ctime>
 
 #include "core/cudart/library/connection.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
-namespace {
 
-/// A host function's thread is named after it, since the threads that it starts inherit that name.
-constexpr const char* kThreadName = "assay:%" SCNx64;
-using ThreadName = std::array<char, 16>;
-
-thread_local bool runs_callback = false;
-
-Handle callback_named(const char* name) {
-  Handle callback = 0;
-  return std::sscanf(name, kThreadName, &callback) == 1 ? callback : 0;
-}
-
-bool is_only_thread() {
-  const auto is_programs = [](const std::filesystem::directory_entry& thread) {
-    std::string name;
-    return std::getline(std::ifstream(thread.path() / "comm"), name) &&
-           callback_named(name.c_str()) == 0;
-  };
-  return own_callback() == 0 &&
-         std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"),
-                               is_programs) == 1;
-}
-
-}  // namespace
-
-Handle own_callback() {
-  thread_local const Handle callback = [] {
-    ThreadName name{};
-    prctl(PR_GET_NAME, name.data());
-    return callback_named(name.data());
-  }();
-  return callback;
-}
-
-bool is_in_callback() { return runs_callback; }
-
-Status call_in_turn(const char* caller, Handle stream, std::function<void()> function) {
-  constexpr std::chrono::seconds kPatience{8};
-  Handle callback = 0;
-  const Status status = ask(caller, BeginCallback{stream, is_only_thread()}, &callback);
-  if (callback == 0) return status;
-  // It has a thread of its own, as in CUDA, since it may wait for what its caller does next.
-  std::packaged_task<void()> task([=, function = std::move(function)] {
-    ThreadName name{};
-    std::snprintf(name.data(), name.size(), kThreadName, callback);
-    prctl(PR_SET_NAME, name.data());
-    runs_callback = true;
+Status call_in_turn(const char* caller, Handle stream, const std::function<void()>& function) {
+  constexpr time_t kSecondsOfPatience = 8;
+  // Work runs as it is issued, so none may be issued until the function has ended.
+  const auto lock = lock_state();
+  const Question begin{caller, find_callers(), BeginCallback{stream}};
+  if (is_in_callback()) return remembered(exchange(begin).status);
+  Status status = Status::success;
+  auto run = [&] {
+    const Answer answer = exchange(begin);
+    status = answer.status;
+    if (!std::holds_alternative<Handle>(answer.reply)) return;
+    become_callback(stream);
     if (status == Status::success) function();
-  });
-  const std::future<void> end = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (end.wait_for(kPatience) == std::future_status::timeout)
+    exchange({"", {}, EndCallback{stream, leave()}});
+  };
+  const auto start = [](void* data) -> void* {
+    (*static_cast<decltype(run)*>(data))();
+    return nullptr;
+  };
+  // A sanitizer's library may come before this one, and must know of the thread too.
+  static const auto create =
+      reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_DEFAULT, "pthread_create"));
+  pthread_t own{};
+  if (create(&own, nullptr, start, &run) != 0) lack("a thread for a host function");
+  // This wait gives the caller no order, as CUDA would not have made it.
+  const timespec limit{time(nullptr) + kSecondsOfPatience, 0};
+  if (pthread_timedjoin_np(own, nullptr, &limit) != 0)
     lack("a way to run a host function that waits for its caller");
-  return ask(caller, EndCallback{callback});
+  return remembered(status);
 }
 
 }  // namespace assay::cudart

@@ -10,10 +10,6 @@ namespace assay::cudart {
 
 /// The stream's earlier work has been done by now, so the function runs at once. `caller` is the
 /// function of NVIDIA's interface.
-Status call_in_turn(const char* caller, Handle stream, std::function<void()> function);
-
-/// The one that this thread runs, or that has started this thread. Otherwise 0.
-Handle own_callback();
-bool is_in_callback();
+Status call_in_turn(const char* caller, Handle stream, const std::function<void()>& function);
 
 }  // namespace assay::cudart

@@ -12,8 +12,8 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/cudart/library/callbacks.h"
 #include "core/cudart/library/host_memory.h"
+#include "core/cudart/library/threads.h"
 #include "core/device/worker/channel.h"
 
 namespace assay::cudart {
@@ -44,7 +44,7 @@ thread_local bool is_moving_bytes = false;
 }
 
 Channel& channel() {
-  if (served_process != getpid()) {
+  if (!is_served()) {
     std::fputs("assay: only the process that assay has started can use the simulator\n", stderr);
     if (served_process != 0) kill(served_process, kForkSignal);
     end_program();
@@ -79,14 +79,17 @@ struct Search {
   std::optional<CodeAddress> found;
 };
 
+const std::string& program_file() {
+  static const auto* const own = new std::string(std::filesystem::read_symlink("/proc/self/exe"));
+  return *own;
+}
+
 int search_file(dl_phdr_info* file, size_t /*size*/, void* data) {
-  static const std::string* const program =
-      new std::string(std::filesystem::read_symlink("/proc/self/exe"));
   auto& [address, found] = *static_cast<Search*>(data);
   const uint64_t offset = address - file->dlpi_addr;
   for (const ElfW(Phdr) & segment : std::span(file->dlpi_phdr, file->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || offset - segment.p_vaddr >= segment.p_memsz) continue;
-    found = {*file->dlpi_name != '\0' ? file->dlpi_name : *program, offset};
+    found = {*file->dlpi_name != '\0' ? file->dlpi_name : program_file(), offset};
     return 1;
   }
   return 0;
@@ -102,7 +105,21 @@ std::optional<CodeAddress> locate(uint64_t address) {
 
 std::unique_lock<std::recursive_mutex> lock_state() {
   static auto* const mutex = new std::recursive_mutex;
+  // The thread that has launched a host function holds it for that.
+  return is_in_callback() ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(*mutex);
+}
+
+std::unique_lock<std::recursive_mutex> lock_connection() {
+  static auto* const mutex = new std::recursive_mutex;
   return std::unique_lock(*mutex);
+}
+
+bool is_served() { return served_process == getpid(); }
+
+std::string library_of(const void* address) {
+  const std::optional<CodeAddress> found = locate(word_of(address));
+  return found && found->file != program_file() ? std::filesystem::path(found->file).filename()
+                                                : "";
 }
 
 std::vector<CodeAddress> find_callers(const void* interrupted) {
@@ -122,9 +139,8 @@ std::vector<CodeAddress> find_callers(const void* interrupted) {
 }
 
 Answer exchange(Question question) {
-  question.callback = own_callback();
-  question.is_in_callback = is_in_callback();
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
+  question.threads = describe_threads();
   try {
     channel().send(question);
     for (auto order = channel().receive<Order>(); order != Order::answer;
@@ -133,7 +149,9 @@ Answer exchange(Question question) {
       move_bytes(order);
     }
     auto answer = channel().receive<Answer>();
+    set_own_clock(std::move(answer.clock));
     renew_watches(std::move(answer.watches));
+    if (answer.recorded) set_recorded_ranges(std::move(*answer.recorded));
     std::fwrite(answer.printed.data(), 1, answer.printed.size(), stdout);
     return answer;
   } catch (const Channel::Closed&) {
@@ -141,9 +159,10 @@ Answer exchange(Question question) {
   }
 }
 
-void send_last_words(const Question& question) {
-  const auto lock = lock_state();
-  if (served_process != getpid()) return;
+void send_last_words(Question question) {
+  const auto lock = lock_connection();
+  if (!is_served()) return;
+  question.threads = describe_threads();
   try {
     channel().send(question);
     channel().flush();

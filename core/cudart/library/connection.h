@@ -11,16 +11,23 @@
 
 namespace assay::cudart {
 
-/// It guards all the stand-in's state. That is never destroyed, since a program's own static
-/// destructors may still call CUDA.
+/// A call of NVIDIA's interface holds this. What it guards is never destroyed, since a program's
+/// own static destructors may still call CUDA.
 std::unique_lock<std::recursive_mutex> lock_state();
+/// It guards the socket, and what is known of the host's memory and threads. It is taken second.
+std::unique_lock<std::recursive_mutex> lock_connection();
 
+/// Whether this is the process that assay has started.
+bool is_served();
+
+/// The name of the shared library that holds the address. It is empty for the program itself.
+std::string library_of(const void* address);
 /// The calls that led here. If one of them is at `interrupted`, a signal has stopped it there.
 std::vector<CodeAddress> find_callers(const void* interrupted = nullptr);
 
 Answer exchange(Question question);
 /// For a program that is dying. It does not wait for an answer.
-void send_last_words(const Question& question);
+void send_last_words(Question question);
 /// Whether this thread is moving bytes for the simulator.
 bool is_transferring();
 
@@ -32,6 +39,7 @@ Status& last_error();
 template <class Request>
 Status ask(const char* function, Request request, typename Request::Reply* reply = nullptr,
            std::vector<CodeAddress> callers = find_callers()) {
+  const auto lock = lock_state();
   Answer answer = exchange({function, std::move(callers), std::move(request)});
   if (auto* own = std::get_if<typename Request::Reply>(&answer.reply); own && reply)
     *reply = std::move(*own);

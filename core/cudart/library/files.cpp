@@ -29,7 +29,7 @@ void check_parts(std::span<const iovec> parts) {
   ASSAY_EXPORT Result replace_##name parameters asm(#name);                                        \
   Result replace_##name parameters {                                                               \
     static const auto next = reinterpret_cast<decltype(&replace_##name)>(dlsym(RTLD_NEXT, #name)); \
-    const SystemAccess access(parts, is_write);                                                    \
+    const SystemAccess access(parts, is_write, __builtin_return_address(0));                       \
     const Result result = next arguments;                                                          \
     if (!(is_write) && result > 0) check_parts(parts);                                             \
     return result;                                                                                 \

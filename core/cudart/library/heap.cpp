@@ -4,6 +4,7 @@
 
 #include "core/cudart/library/connection.h"
 #include "core/cudart/library/host_memory.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
@@ -44,26 +45,26 @@ Rows bounded(Rows rows) {
   return rows;
 }
 
-// The glue that is linked with the program calls these.
+// The wrappers that are linked with the program call these.
 
-ASSAY_EXPORT void* assay_has_allocated(void* memory, size_t bytes) {
-  if (memory == nullptr) return memory;
-  const uint64_t start = word_of(memory);
+ASSAY_EXPORT void assay_has_allocated(uint64_t start, uint64_t bytes) {
+  if (start == 0) return;
+  record({start, bytes, RecordedAccess::reuse, nullptr});
   const std::scoped_lock lock(heap().mutex);
   std::map<uint64_t, HeapBlock>& blocks = heap().blocks;
   blocks.erase(blocks.lower_bound(start), blocks.lower_bound(start + bytes));
   blocks[start] = {bytes, header_of(start)};
-  return memory;
 }
 
-ASSAY_EXPORT void* assay_will_free(void* memory) {
+ASSAY_EXPORT void assay_will_free(void* memory) {
   std::unique_lock lock(heap().mutex);
   const auto block = heap().blocks.extract(word_of(memory));
   lock.unlock();
-  // It may be registered, and still in use by a stream.
-  const std::array<iovec, 1> whole{{{memory, block ? block.mapped().bytes : 0}}};
-  const SystemAccess access(whole, true);
-  return memory;
+  if (!block) return;
+  // A stream may still be using it, if it is registered or a host function was given it.
+  const std::array<iovec, 1> whole{{{memory, block.mapped().bytes}}};
+  const SystemAccess access(whole, true, nullptr);
+  record({word_of(memory), block.mapped().bytes, RecordedAccess::reuse, nullptr});
 }
 
 }  // namespace assay::cudart

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/cudart/library/connection.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
@@ -30,9 +31,6 @@ struct State {
 
 /// It lets most system calls by with no lock, as a signal handler or a forked child may make them.
 std::atomic<bool> has_watches = false;
-/// All the watches that have no protected pages lie between these.
-std::atomic<uint64_t> first_unpaged = 0;
-std::atomic<uint64_t> end_of_unpaged = 0;
 
 State& state() {
   static auto* const own = new State;
@@ -56,7 +54,7 @@ void protect_watched(bool is_written, int protection) {
   Watch done{};
   for (const Watch& watch : state().watches) {
     const bool is_done = watch.begin >= done.begin && watch.end <= done.end;
-    if (watch.is_written != is_written || is_done || !watch.is_paged) continue;
+    if (watch.is_written != is_written || is_done) continue;
     done = {page_of(watch.begin), page_of(watch.end - 1) + page_bytes()};
     protect(done.begin, done.end, protection);
   }
@@ -105,7 +103,7 @@ bool report_conflicts(uint64_t begin, uint64_t end, bool is_write,
 
 /// Gives whether the access can be tried again.
 bool watch_access(uint64_t address, ucontext_t& context) {
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   if (!is_own(address)) return false;
   if (!report_conflicts(address, address + 1, is_known_to_write(context),
                         instruction_of(context))) {
@@ -118,7 +116,7 @@ bool watch_access(uint64_t address, ucontext_t& context) {
 void on_signal(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
   if (signal == SIGTRAP && info->si_code == TRAP_TRACE) {
-    const auto lock = lock_state();
+    const auto lock = lock_connection();
     set_stepping(context, false);
     protect_all();
     return;
@@ -152,12 +150,12 @@ void* map_host_memory(uint64_t bytes) {
 }
 
 void adopt_host_memory(uint64_t address, uint64_t bytes) {
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   state().memory[address] = address + bytes;
 }
 
 void release_host_memory(const Region& region) {
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   if (state().memory.erase(region.address) == 0 || region.kind == MemoryKind::registered) return;
   protect(region.address, region.address + region.bytes, PROT_NONE);
   madvise(pointer_of(region.address), region.bytes, MADV_DONTNEED);
@@ -177,25 +175,17 @@ void renew_watches(std::optional<std::vector<Watch>> watches) {
     // The others are those of another library, in another process.
     std::erase_if(own.watches, [](const Watch& watch) { return !is_own(watch.begin); });
     has_watches = !own.watches.empty();
-    Watch all{UINT64_MAX, 0};
-    for (const Watch& watch : own.watches) {
-      if (!watch.is_paged) all = {std::min(all.begin, watch.begin), std::max(all.end, watch.end)};
-    }
-    first_unpaged = all.begin;
-    end_of_unpaged = all.end;
   }
   if (!own.is_protected || has_open_page) protect_all();
 }
 
-void check_unpaged(uint64_t address, uint64_t bytes, bool is_write) {
-  if (address >= end_of_unpaged || address + bytes <= first_unpaged) return;
-  const auto lock = lock_state();
-  report_conflicts(address, address + bytes, is_write);
-}
-
-SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write) {
+SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write, const void* instruction) {
+  for (const iovec& part : parts) {
+    record({word_of(part.iov_base), part.iov_len,
+            is_write ? RecordedAccess::write : RecordedAccess::read, instruction});
+  }
   if (!has_watches) return;
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   for (const iovec& part : parts) {
     const uint64_t begin = word_of(part.iov_base);
     const uint64_t end = begin + part.iov_len;
@@ -212,7 +202,7 @@ SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write) {
 SystemAccess::~SystemAccess() {
   if (!has_opened_) return;
   const int error = errno;
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   protect_all();
   errno = error;
 }

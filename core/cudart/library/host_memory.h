@@ -23,14 +23,11 @@ void lift_watches();
 /// Protects them again, with new watches if there are any.
 void renew_watches(std::optional<std::vector<Watch>> watches);
 
-/// Reports the races of an access with the watches that have no protected pages.
-void check_unpaged(uint64_t address, uint64_t bytes, bool is_write);
-
 /// Reports the races of a system call's access to these bytes, and keeps their pages open for as
 /// long as it lasts.
 class SystemAccess {
  public:
-  SystemAccess(std::span<const iovec> parts, bool is_write);
+  SystemAccess(std::span<const iovec> parts, bool is_write, const void* instruction);
   SystemAccess(const SystemAccess&) = delete;
   SystemAccess& operator=(const SystemAccess&) = delete;
   ~SystemAccess();

@@ -1,11 +1,10 @@
 #include "core/cudart/library/loads.h"
 
 #include <atomic>
-#include <cstring>
 #include <set>
 
 #include "core/cudart/library/connection.h"
-#include "core/cudart/library/host_memory.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
@@ -22,15 +21,24 @@ bool is_unwritten(uint64_t address) {
 
 void report_once(UnwrittenRead read, const void* instruction) {
   static auto* const reported = new std::set<const void*>;
-  const auto lock = lock_state();
+  const auto lock = lock_connection();
   if (reported->insert(instruction).second) exchange({"", find_callers(), read});
 }
 
-void check_load(uint64_t address, uint64_t bytes, const void* instruction) {
-  check_unpaged(address, bytes, false);
+void check_load(uint64_t address, uint64_t bytes, const void* instruction,
+                bool is_volatile = false) {
+  if (is_volatile) acquire(address);
+  record({address, bytes, RecordedAccess::read, instruction, is_volatile});
+  if (is_volatile) acquire_soon(address);
   // A wider load copies a structure, and each of its fields is checked where it is used.
   if (bytes <= 8 && is_unwritten(address) && is_unwritten(address + bytes - 1))
     report_once({address, bytes == 1}, instruction);
+}
+
+void check_store(uint64_t address, uint64_t bytes, const void* instruction,
+                 bool is_volatile = false) {
+  record({address, bytes, RecordedAccess::write, instruction, is_volatile});
+  if (is_volatile) release(address);
 }
 
 }  // namespace
@@ -47,11 +55,19 @@ void check_block(const void* memory, size_t bytes) {
 
 // These are the names that GCC's -fsanitize=thread calls.
 
-#define ASSAY_CHECK_ACCESSES(bytes)                          \
-  ASSAY_EXPORT void __tsan_read##bytes(uint64_t address) {   \
-    check_load(address, bytes, __builtin_return_address(0)); \
-  }                                                          \
-  ASSAY_EXPORT void __tsan_write##bytes(uint64_t address) { check_unpaged(address, bytes, true); }
+#define ASSAY_CHECK_ACCESSES(bytes)                                  \
+  ASSAY_EXPORT void __tsan_read##bytes(uint64_t address) {           \
+    check_load(address, bytes, __builtin_return_address(0));         \
+  }                                                                  \
+  ASSAY_EXPORT void __tsan_write##bytes(uint64_t address) {          \
+    check_store(address, bytes, __builtin_return_address(0));        \
+  }                                                                  \
+  ASSAY_EXPORT void __tsan_volatile_read##bytes(uint64_t address) {  \
+    check_load(address, bytes, __builtin_return_address(0), true);   \
+  }                                                                  \
+  ASSAY_EXPORT void __tsan_volatile_write##bytes(uint64_t address) { \
+    check_store(address, bytes, __builtin_return_address(0), true);  \
+  }
 
 ASSAY_CHECK_ACCESSES(1)
 ASSAY_CHECK_ACCESSES(2)
@@ -63,21 +79,21 @@ ASSAY_EXPORT void __tsan_read_range(uint64_t address, uint64_t bytes) {
   if (bytes > 0) check_load(address, bytes, __builtin_return_address(0));
 }
 ASSAY_EXPORT void __tsan_write_range(uint64_t address, uint64_t bytes) {
-  check_unpaged(address, bytes, true);
+  check_store(address, bytes, __builtin_return_address(0));
 }
 ASSAY_EXPORT void __tsan_init() { is_instrumented = true; }
 ASSAY_EXPORT void __tsan_func_entry() {}
 ASSAY_EXPORT void __tsan_func_exit() {}
 ASSAY_EXPORT void __tsan_vptr_update() {}
 
-/// The program's own calls come here. `==` on vectors of integers is one.
-ASSAY_EXPORT int __wrap_memcmp(const void* left, const void* right, size_t bytes) {
-  const int order = std::memcmp(left, right, bytes);
-  for (const void* side : {left, right}) {
-    check_unpaged(word_of(side), bytes, false);
-    check_block(side, bytes);
-  }
-  return order;
+// The wrappers that are linked with the program call these.
+
+ASSAY_EXPORT void assay_will_access(uint64_t address, uint64_t bytes, bool is_write,
+                                    const void* instruction) {
+  record({address, bytes, is_write ? RecordedAccess::write : RecordedAccess::read, instruction});
+}
+ASSAY_EXPORT void assay_has_compared(const void* memory, size_t bytes) {
+  check_block(memory, bytes);
 }
 
 }  // namespace assay::cudart

@@ -81,6 +81,18 @@ TEST_F(Streams, TheHostPassesOnWhatItHasWaitedFor) {
   EXPECT_FALSE(precedes(later, kApart));
 }
 
+TEST_F(Streams, WorkIsForgottenOnlyOnceEveryThreadHasWaitedForIt) {
+  const Turn turn = order.enqueue(kFirst);
+  order.set_threads({{}, {}});
+  order.wait_on_host(order.ahead_of(kFirst));
+  const Clock waiter = order.host();
+  EXPECT_TRUE(precedes(turn, kApart));
+  order.set_threads({{}, waiter});
+  EXPECT_FALSE(precedes(turn, kApart));
+  order.set_threads({waiter, waiter});
+  EXPECT_TRUE(order.is_before_all_threads(turn));
+}
+
 TEST_F(Streams, OnlyAKernelThatTriggersItsDependentsOverlapsThem) {
   const Turn plain = order.enqueue(kFirst);
   EXPECT_TRUE(order.is_before(plain, order.ahead_of_early_start(kFirst)));

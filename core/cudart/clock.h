@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+
+namespace assay::cudart {
+
+/// A stream, a thread of the host, an event, a kernel or a graph.
+using Handle = uint64_t;
+
+/// Only the handles of threads have this bit.
+inline constexpr Handle kThreadBit = Handle{1} << 63;
+
+/// A vector clock: for each stream and thread, the number of its latest work before some point.
+using Clock = std::map<Handle, int64_t>;
+
+inline void advance(Clock& clock, const Clock& other) {
+  for (const auto& [own, number] : other) clock[own] = std::max(clock[own], number);
+}
+
+}  // namespace assay::cudart
