@@ -117,7 +117,10 @@ uint64_t Runtime::call(const Program& library, const Invocation& invocation) {
   try {
     if (is_new) {
       machine_.steps += kStepsToStart;
+      // The caller's thread goes on in this process.
+      const Clock caller = order_.host();
       serve(host, gpu_.time_limit());
+      order_.wait_on_host(caller);
     }
     host_ = &host;
     host.answer(finish_answer({.reply = invocation}));

@@ -5,12 +5,6 @@
 namespace assay::cudart {
 namespace {
 
-/// Races between the host's own threads are left to the host's sanitizers.
-bool can_race(const Work& one, const Work& other) {
-  return (one.doer != Work::host_thread || other.doer != Work::host_thread) &&
-         (!one.is_signal || !other.is_signal);
-}
-
 std::string_view verb_for(const Work& work, sim::Access access) {
   return work.verb.empty() ? verb_of(access) : work.verb;
 }
@@ -29,9 +23,8 @@ void Runtime::note(const std::shared_ptr<const Work>& work, const Clock& after,
 void Runtime::report_races(const Work& work, const Clock& after, const sim::ShadowBuffer* buffer,
                            const sim::Accesses& accesses) {
   for (const auto& [entry, offset, earlier_site, later_site] :
-       log_.find_conflicts(buffer ? buffer->id() : WorkLog::kPageable, accesses, after)) {
+       log_.find_conflicts(buffer ? buffer->id() : WorkLog::kPageable, work, accesses, after)) {
     const Work& earlier = *entry->work;
-    if (!can_race(work, earlier)) continue;
     report_race(
         work, earlier,
         fmt::format("{} {} {}{} and {} {} it{}", work.description, verb_for(work, accesses.access),

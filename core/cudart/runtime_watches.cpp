@@ -92,15 +92,16 @@ Nothing Runtime::handle(const HostAccess& access) {
   const End end = end_at(access.address);
   const sim::Accesses accesses{access.is_write ? sim::Access::write : sim::Access::read,
                                {{end.offset, end.offset + 1}}};
+  const Work work = work_of_host(is_in_callback_, place_);
   const auto find_conflicts = [&] {
-    return log_.find_conflicts(end.buffer->id(), accesses, order_.host());
+    return log_.find_conflicts(end.buffer->id(), work, accesses, order_.host());
   };
-  report_races(work_of_host(is_in_callback_, place_), order_.host(), end.buffer, accesses);
+  report_races(work, order_.host(), end.buffer, accesses);
   check_written(end, access.is_write);
   // The host has to get past these.
   for (auto conflicts = find_conflicts(); !conflicts.empty(); conflicts = find_conflicts()) {
-    const std::shared_ptr<const Work> work = conflicts.front().earlier->work;
-    log_.forget(end.buffer->id(), *work);
+    const std::shared_ptr<const Work> earlier = conflicts.front().earlier->work;
+    log_.forget(end.buffer->id(), *earlier);
   }
   return {};
 }

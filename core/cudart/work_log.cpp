@@ -22,15 +22,24 @@ std::optional<WorkLog::Conflict> find_overlap(const WorkLog::Entry& entry,
 
 }  // namespace
 
-std::vector<WorkLog::Conflict> WorkLog::find_conflicts(size_t buffer, const sim::Accesses& accesses,
+std::vector<WorkLog::Conflict> WorkLog::find_conflicts(size_t buffer, const Work& work,
+                                                       const sim::Accesses& accesses,
                                                        const Clock& after) const {
   std::vector<Conflict> conflicts;
-  for (const Entry* entry : pending(buffer, after)) {
-    if (!conflicts.empty() &&
-        conflicts.back().earlier->work->turn.stream == entry->work->turn.stream)
-      continue;
-    if (const std::optional<Conflict> conflict = find_overlap(*entry, accesses))
-      conflicts.push_back(*conflict);
+  const auto found = entries_.find(buffer);
+  if (found == entries_.end()) return conflicts;
+  for (const auto& [stream, entries] : found->second) {
+    for (const Entry& entry : std::views::reverse(entries)) {
+      const Work& earlier = *entry.work;
+      // Races between the host's own threads are left to the host's sanitizers.
+      if (earlier.doer == Work::host_thread && work.doer == Work::host_thread) break;
+      if (order_.is_before(earlier.turn, after)) break;
+      if (earlier.is_signal && work.is_signal) continue;
+      if (const std::optional<Conflict> conflict = find_overlap(entry, accesses)) {
+        conflicts.push_back(*conflict);
+        break;
+      }
+    }
   }
   return conflicts;
 }

@@ -55,8 +55,8 @@ class WorkLog {
 
   /// For each stream, the latest work that races with these accesses, which come after the clock.
   /// They are valid until the log changes.
-  std::vector<Conflict> find_conflicts(size_t buffer, const sim::Accesses& accesses,
-                                       const Clock& after) const;
+  std::vector<Conflict> find_conflicts(size_t buffer, const Work& work,
+                                       const sim::Accesses& accesses, const Clock& after) const;
   void add(size_t buffer, Entry entry);
   /// Drops all of a buffer's entries, those of one piece of work, or those for some bytes.
   void forget(size_t buffer) { entries_.erase(buffer); }
