@@ -126,10 +126,11 @@ class HostThreads : public HostCode {
   }
 };
 
-TEST_F(HostThreads, AWaitIsPassedOnByAnySignal) {
+TEST_F(HostThreads, AWaitIsPassedOnToThoseThatWaitInTurn) {
   for (const char* flags : {"", "-O2"}) {
     for (const char* scene :
-         {"worker_is_joined", "worker_signals", "team_shares", "team_fills", "callback_signals",
+         {"worker_is_joined", "worker_signals", "team_shares", "team_fills",
+          "callback_returns_pageable_result", "callback_shares_library_state",
           "callback_starts_thread", "callback_feeds_own_stream", "callbacks_free_their_arguments"})
       EXPECT_EQ(play(scene, flags), ExitCode::held) << scene << flags << "\n" << out << err;
   }
@@ -148,6 +149,7 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
            {"overwrites_under_callback", {"USE"}},
            {"pageable_result_is_read_early", {"CHANGE", "RESULT"}},
            {"pageable_result_is_copied_early", {"CHANGE", "UPLOAD"}},
+           {"argument_is_a_local", {"CHANGE", "RETURN"}},
            {"argument_is_freed_early", {"CHANGE", "DELETE"}}}) {
     SCOPED_TRACE(scene);
     EXPECT_EQ(play(scene), ExitCode::finding) << out << err;
@@ -158,8 +160,13 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
 }
 
 TEST_F(HostThreads, OrderThatCannotBeSeenIsUndecided) {
-  EXPECT_EQ(play("worker_signals_by_pipe"), ExitCode::undecided) << out << err;
-  EXPECT_THAT(out + err, HasSubstr("a library or a pipe"));
+  for (const auto& [scene, words] : {std::pair{"worker_signals_by_pipe", "such as a pipe"},
+                                     {"worker_signals_relaxed", "has signalled in between"},
+                                     {"callback_signals", "has signalled in between"},
+                                     {"callback_shares_a_lock", "has signalled in between"}}) {
+    EXPECT_EQ(play(scene), ExitCode::undecided) << scene << "\n" << out << err;
+    EXPECT_THAT(out + err, HasSubstr(words));
+  }
   build(kPrograms / "threads.cu", "-cudart shared -arch=sm_90 -Xcompiler -fopenmp");
   EXPECT_EQ(sanitize("@p", "callback_feeds_own_stream"), ExitCode::held) << out << err;
   for (const char* scene : {"worker_signals", "worker_is_not_joined", "callback_signals",
@@ -167,6 +174,14 @@ TEST_F(HostThreads, OrderThatCannotBeSeenIsUndecided) {
     EXPECT_EQ(sanitize("@p", scene), ExitCode::undecided) << scene << "\n" << out << err;
     EXPECT_THAT(out + err, HasSubstr("all the source files"));
   }
+}
+
+TEST_F(HostThreads, TheStandInLeaksNothingThatAddressSanitizerWouldBlameOnAProgram) {
+  write_file(folder / "a.cu",
+             "#include <thread>\n__global__ void k() {}\n"
+             "int main() { std::thread([] { k<<<1, 1>>>(); }).join();\n"
+             "  cudaLaunchHostFunc(0, [](void*) {}, nullptr); }\n");
+  EXPECT_EQ(sanitize("@a.cu -Xcompiler -fsanitize=address"), ExitCode::held) << out << err;
 }
 
 TEST_F(HostCode, KernelsTakeStructuresAndPrint) {

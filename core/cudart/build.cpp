@@ -72,9 +72,11 @@ std::string option_for(int capability) {
 
 /// GCC then calls a function before each load and store. The stand-in has those, and the
 /// sanitizer's own library is not linked. A copy or a fill that was inlined would have no call.
+/// A function's frame is found by its frame pointer, as it returns.
 constexpr const char* kInstruments =
     "-fsanitize=thread,-U__SANITIZE_THREAD__,--param=tsan-distinguish-volatile=1,"
-    "-fno-builtin-memcpy,-fno-builtin-memmove,-fno-builtin-memset";
+    "-fno-builtin-memcpy,-fno-builtin-memmove,-fno-builtin-memset,"
+    "-fno-omit-frame-pointer,-fno-optimize-sibling-calls";
 
 bool any_has(const Words& words, std::string_view part) {
   return std::ranges::any_of(

@@ -382,8 +382,10 @@ struct RecordedAccess {
   enum Kind : uint8_t {
     read,
     write,
-    /// The memory is freed or newly allocated, so what was done to it no longer counts.
-    reuse,
+    // After any of these, what was done to the memory no longer counts.
+    free,
+    free_frame,
+    allocate,
   };
 
   Kind kind;

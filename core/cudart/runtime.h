@@ -102,6 +102,11 @@ class Runtime final : public SimulatedGpu::Guest {
   /// The calls that stand for one second of a task's time limit.
   static constexpr double kRequestsPerSecond = 0x1p16;
 
+  static constexpr std::string_view kOnlyInBuiltCode =
+      "assay follows threads and host functions only in code that it builds with g++: give it all "
+      "the "
+      "source files, and no -fsanitize";
+
   // In runtime.cpp.
 
   /// Until the library is ready for a call, or the program has ended.
@@ -190,7 +195,9 @@ class Runtime final : public SimulatedGpu::Guest {
   void report_races(const Work& work, const Clock& after, const sim::ShadowBuffer* buffer,
                     const sim::Accesses& accesses);
   /// `both` describes the two accesses.
-  void report_race(const Work& later, const Work& earlier, const std::string& both);
+  void report_race(const Work& later, const Work& earlier, bool is_hinted, const std::string& both);
+  /// Why their conflict may be no race. It is empty if it is one.
+  std::string_view find_doubt(const Work& later, const Work& earlier, bool is_hinted) const;
 
   // In runtime_watches.cpp.
 

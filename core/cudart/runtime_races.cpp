@@ -25,8 +25,11 @@ void Runtime::report_races(const Work& work, const Clock& after, const sim::Shad
   for (const auto& [entry, offset, earlier_site, later_site] :
        log_.find_conflicts(buffer ? buffer->id() : WorkLog::kPageable, work, accesses, after)) {
     const Work& earlier = *entry->work;
+    const bool is_hinted = order_.may_be_before(earlier.turn, after);
+    // Between host code and host code, in memory that CUDA does not know, any signal is enough.
+    if (is_hinted && buffer == nullptr && work.doer != Work::stream) continue;
     report_race(
-        work, earlier,
+        work, earlier, is_hinted,
         fmt::format("{} {} {}{} and {} {} it{}", work.description, verb_for(work, accesses.access),
                     buffer ? buffer->describe(offset) : "a byte of pageable memory",
                     machine_.timeline.at(later_site), earlier.description,
@@ -34,24 +37,36 @@ void Runtime::report_races(const Work& work, const Clock& after, const sim::Shad
   }
 }
 
-void Runtime::report_race(const Work& later, const Work& earlier, const std::string& both) {
+std::string_view Runtime::find_doubt(const Work& later, const Work& earlier, bool is_hinted) const {
+  const bool is_guess =
+      later.doer == Work::opaque_host_function || earlier.doer == Work::opaque_host_function;
+  const bool may_be_known =
+      earlier.doer != Work::stream || order_.is_before(earlier.turn, order_.ever_known());
+  if (!is_instrumented_ && (is_guess || may_be_known)) return kOnlyInBuiltCode;
+  if (is_hinted) {
+    return "a host function or a relaxed atomic has signalled in between, and assay cannot tell "
+           "whether the host would have waited for that: wait for the stream, or for an event";
+  }
+  if (has_hidden_order_ && may_be_known) {
+    return "the host's threads may order it by means that assay cannot see, such as a pipe, a "
+           "library, or OpenMP's tasks and ordered regions";
+  }
+  return "";
+}
+
+void Runtime::report_race(const Work& later, const Work& earlier, bool is_hinted,
+                          const std::string& both) {
   if (later.has_system_scope ? earlier.doer != Work::stream
                              : earlier.has_system_scope && later.doer != Work::stream) {
     throw Unavailable(
         "{}; the two may synchronise at system scope, which the simulator cannot check", both);
   }
-  const bool is_guess =
-      later.doer == Work::opaque_host_function || earlier.doer == Work::opaque_host_function;
-  if (is_guess || (may_hide_order() && order_.is_before(earlier.turn, order_.ever_known()))) {
-    leave_undecided(fmt::format(
-        "{}; that may be a race, but {}", both,
-        is_instrumented_
-            ? "the host's threads may order it through a library or a pipe, which assay cannot see"
-            : "assay follows threads and host functions only in code that it builds: give it all "
-              "the source files"));
+  if (const std::string_view doubt = find_doubt(later, earlier, is_hinted); !doubt.empty()) {
+    leave_undecided(fmt::format("{}; that may be a race, but {}", both, doubt));
     return;
   }
   std::string_view remark = earlier.remark.empty() ? later.remark : earlier.remark;
+  if (earlier.doer == Work::host_function && later.doer == Work::stream) remark = "";
   if (earlier.doer == Work::host_thread)
     remark = "the thread that issues the work must first wait for that one";
   if (earlier.turn.stream == later.turn.stream)

@@ -56,8 +56,11 @@ void Runtime::follow_threads(HostThreads threads) {
 }
 
 Work Runtime::work_of_host(bool is_in_callback, const std::string& place) const {
-  if (is_in_callback)
-    return {.description = "a host function" + place, .doer = Work::host_function};
+  if (is_in_callback) {
+    return {.description =
+                place.empty() && callback_ ? callback_->description : "a host function" + place,
+            .doer = Work::host_function};
+  }
   const bool is_alone = order_.count_threads() == 1;
   return {.description = (is_alone ? "the host" : "a thread of the host") + place,
           .remark = is_alone
@@ -70,20 +73,29 @@ void Runtime::note_recorded(const Epoch& epoch, const RecordedAccess& access) {
   const sim::Access kind =
       access.kind == RecordedAccess::read ? sim::Access::read : sim::Access::write;
   sim::Accesses all{kind, extents_in(access.ranges, kAllMemory)};
-  if (access.kind == RecordedAccess::reuse) {
+  const auto forget = [&] {
     for (const sim::Extent& extent : all.extents) log_.forget(WorkLog::kPageable, extent);
+  };
+  if (access.kind == RecordedAccess::allocate) {
+    forget();
     return;
   }
   const auto work =
       std::make_shared<Work>(work_of_host(epoch.is_in_callback, place_of(access.callers)));
   work->turn = {epoch.thread, epoch.clock.at(epoch.thread)};
   work->is_signal = access.is_signal;
+  if (access.kind == RecordedAccess::free) work->verb = "frees";
+  if (access.kind == RecordedAccess::free_frame) work->verb = "returns, and so frees";
   for (const auto& [id, buffer] : live_on_host_) {
     sim::Accesses own{kind, extents_in(access.ranges, reach_of(on_host_.at(id)))};
     if (!own.extents.empty()) note_recorded(work, epoch.clock, *buffer, std::move(own));
   }
   report_races(*work, epoch.clock, nullptr, all);
-  if (epoch.is_in_callback) log_.add(WorkLog::kPageable, {work, std::move(all)});
+  if (access.kind >= RecordedAccess::free) {
+    forget();
+  } else if (epoch.is_in_callback) {
+    log_.add(WorkLog::kPageable, {work, std::move(all)});
+  }
 }
 
 void Runtime::note_recorded(const std::shared_ptr<const Work>& work, const Clock& after,

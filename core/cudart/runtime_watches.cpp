@@ -79,10 +79,9 @@ std::vector<Watch> Runtime::find_watches() {
                       "the host's accesses cannot be watched: align that memory to pages, or give "
                       "assay the source files");
     } else if (!callback_ && log_.pending(id, {}).size() > pending.size()) {
-      leave_undecided(fmt::format(
-          "only some of the host's threads have waited for the work on {}, and assay tells their "
-          "accesses apart only in code that it builds: give it all the source files",
-          buffer->name()));
+      leave_undecided(
+          fmt::format("only some of the host's threads have waited for the work on {}, and {}",
+                      buffer->name(), kOnlyInBuiltCode));
     }
   }
   return watches;

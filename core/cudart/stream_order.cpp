@@ -97,7 +97,7 @@ bool StreamOrder::is_before(Turn turn, const Clock& clock) const {
 int64_t StreamOrder::latest_pending(const Clock& clock, const Clock& known) const {
   int64_t latest = 0;
   for (const auto& [stream, number] : clock) {
-    if ((stream & kThreadBit) == 0 && !is_before({stream, number}, known))
+    if ((stream & (kThreadBit | kHintBit)) == 0 && !may_be_before({stream, number}, known))
       latest = std::max(latest, number);
   }
   return latest;

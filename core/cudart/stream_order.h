@@ -47,8 +47,12 @@ class StreamOrder {
   const Clock& ever_known() const { return ever_known_; }
 
   bool is_before(Turn turn, const Clock& clock) const;
+  bool may_be_before(Turn turn, const Clock& clock) const {
+    return is_before(turn, clock) || is_before({turn.stream | kHintBit, turn.number}, clock);
+  }
   bool is_before_all_threads(Turn turn) const { return is_before(turn, {}); }
-  /// The number of the latest work on a stream that is in the clock and not in `known`, or 0.
+  /// The number of the latest work on a stream that is in the clock and unheard of in `known`, or
+  /// 0.
   int64_t latest_pending(const Clock& clock, const Clock& known) const;
 
  private:

@@ -7,7 +7,7 @@
 namespace assay::cudart {
 namespace {
 
-constexpr const char* kPrelude = R"(#include <new>
+constexpr const char* kHelpers = R"(#include <new>
 typedef unsigned long Word;
 extern "C" {
 void assay_has_allocated(Word memory, Word bytes);
@@ -66,19 +66,20 @@ constexpr std::array kRules{
     // `==` on vectors of integers is one of these.
     Rule{"memcmp", "READ(a) READ(b)", "assay_has_compared(a, c); assay_has_compared(b, c);"},
 
-    Rule{"pthread_(mutex|rwlock|spin)_unlock|sem_post|omp_unset_.*lock|__cxa_guard_release|"
+    Rule{"pthread_(mutex|rwlock|spin)_unlock|mtx_unlock|sem_post|omp_unset_.*lock|__cxa_guard_"
+         "release|"
          "GOMP_critical_name_end",
          "assay_release(a);"},
-    Rule{"pthread_(mutex|rwlock|spin)_.*lock|sem_.*wait|pthread_.*join_np", "",
+    Rule{"pthread_(mutex|rwlock|spin)_.*lock|mtx_.*lock|sem_.*wait|pthread_.*join_np", "",
          "if ((int)result == 0) assay_acquire(a);"},
     Rule{"omp_(set|test)_.*lock|__cxa_guard_acquire|GOMP_critical_name_start", "",
          "assay_acquire(a);"},
-    Rule{"pthread_cond_.*wait", "assay_release(b);", "assay_acquire(b);"},
+    Rule{"(pthread_cond|cnd)_.*wait", "assay_release(b);", "assay_acquire(b);"},
     // A unique_lock starts with a pointer to its mutex.
     Rule{"_ZNSt18condition_variable4wait.*", "assay_release(*(Word*)b);",
          "assay_acquire(*(Word*)b);"},
     Rule{"pthread_barrier_wait", "assay_release(a);", "assay_acquire(a);"},
-    Rule{"pthread_once", "once = {a, b}; b = (Word)run_once;", "assay_acquire(a);"},
+    Rule{"pthread_once|call_once", "once = {a, b}; b = (Word)run_once;", "assay_acquire(a);"},
 
     Rule{
         "GOMP_parallel(_sections|_loop_.*(static|dynamic|guided|runtime))?",
@@ -89,8 +90,9 @@ constexpr std::array kRules{
     Rule{"GOMP_(critical|atomic)_start", "", "assay_acquire((Word)run_member);"},
     Rule{"GOMP_(critical|atomic)_end", "assay_release((Word)run_member);"},
 
-    Rule{"GOMP_(task|ordered|doacross|single_copy|parallel_|.*_cancel).*|(thrd|mtx|cnd|mq)_.*|"
-         "pipe2?|socket(pair)?|eventfd|sigwait.*|_Z.*(at_thread_exit|_Make_ready|_Sp_locker).*",
+    Rule{"GOMP_(task|ordered|doacross|single_copy|parallel_|.*_cancel).*|thrd_create|mq_.*|"
+         "pipe2?|socket(pair)?|eventfd|sigwait.*|"
+         "_Z.*(at_thread_exit|_Make_ready|_Sp_locker|synchronized_pool_resource).*",
          "assay_hides_order();"},
 };
 
@@ -105,7 +107,7 @@ Wrappers wrappers_for(std::set<std::string> undefined) {
     return all;
   }();
   constexpr size_t kLongestName = 255;
-  Wrappers wrappers{kPrelude};
+  Wrappers wrappers{kHelpers};
   for (const std::string& symbol : undefined) {
     const auto pattern = std::ranges::find_if(patterns, [&](const std::regex& own) {
       return symbol.size() <= kLongestName && std::regex_match(symbol, own);

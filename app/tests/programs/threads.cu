@@ -9,6 +9,7 @@
 #include <cstring>
 #include <future>
 #include <map>
+#include <regex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -61,6 +62,12 @@ void hand_over_from_stream(Signal signal, Wait wait) {
   wait();
   use_results();
   cudaStreamSynchronize(one);
+}
+
+/// The host function's argument does not last.
+[[gnu::noinline]] void launch_with_local() {
+  int values[kCount];
+  cudaLaunchHostFunc(one, change, values);  // RETURN
 }
 
 template <class HandOver>
@@ -136,6 +143,14 @@ const std::map<std::string, void (*)()> scenes{
        use_results();
        worker.join();
      }},
+    {"worker_signals_relaxed",
+     [] {
+       std::atomic<bool> flag = false;
+       hand_over([&] { flag.store(true, std::memory_order_relaxed); },
+                 [&] {
+                   while (!flag.load(std::memory_order_relaxed)) continue;
+                 });
+     }},
     {"worker_signals_by_pipe",
      [] {
        int ends[2];
@@ -186,6 +201,36 @@ const std::map<std::string, void (*)()> scenes{
      }},
     {"callback_signals",
      [] { try_each_signal([](auto signal, auto wait) { hand_over_from_stream(signal, wait); }); }},
+    {"callback_shares_a_lock",
+     [] {
+       static std::mutex log;
+       const auto write_log = [] { const std::lock_guard lock(log); };
+       hand_over_from_stream(write_log, write_log);
+     }},
+    {"callback_returns_pageable_result",
+     [] {
+       std::promise<std::string> promise;
+       std::future<std::string> future = promise.get_future();
+       auto answer = [&] { promise.set_value(std::string(kCount, 'x')); };
+       start_copy();
+       cudaLaunchHostFunc(
+           one, [](void* own) { (*static_cast<decltype(answer)*>(own))(); }, &answer);
+       require(future.get()[3] == 'x');
+     }},
+    {"callback_shares_library_state",
+     [] {
+       auto shared = std::make_shared<int>(1);
+       const auto finish = [](void* data) {
+         const std::unique_ptr<std::weak_ptr<int>> own(static_cast<std::weak_ptr<int>*>(data));
+         if (const auto value = own->lock()) require(*value == 1);
+         require(std::regex_match("a1", std::regex("a[0-9]")));
+       };
+       start_copy();
+       cudaLaunchHostFunc(one, finish, new std::weak_ptr<int>(shared));
+       shared.reset();
+       require(std::regex_match("a1", std::regex("a[0-9]")));
+     }},
+    {"argument_is_a_local", launch_with_local},
     {"callback_is_not_awaited", [] { hand_over_from_stream([] {}, [] {}); }},
     {"callback_starts_thread",
      [] {

@@ -1,4 +1,7 @@
-// Instrumented code calls these in place of its atomic instructions. Each has the strongest order.
+// Instrumented code calls these in place of its atomic instructions. Each is carried out with the
+// strongest order.
+
+#include <functional>
 
 #include "core/cudart/library/connection.h"
 #include "core/cudart/library/threads.h"
@@ -29,23 +32,28 @@ Word apply(Word* place, Change change) {
 enum class Use : uint8_t { load, store, both };
 
 template <class Word, class Change>
-Word update(Word* place, Use use, const void* instruction, Change change) {
+Word update(Word* place, Use use, int order, const void* instruction, Change change) {
   const uint64_t address = word_of(place);
+  const bool is_relaxed = order == __ATOMIC_RELAXED;
   if (use != Use::load) {
     record({address, sizeof *place, RecordedAccess::write, instruction, true});
-    release(address);
+    release(address, is_relaxed);
   }
   const Word old = apply(place, change);
-  if (use != Use::store) acquire(address);
-  if (use == Use::load) record({address, sizeof *place, RecordedAccess::read, instruction, true});
+  if (use != Use::store) acquire(address, is_relaxed);
+  if (use == Use::load) {
+    // A shared_ptr loads its two counts as one word.
+    if (sizeof *place == 2 * sizeof(int)) acquire(address + sizeof(int), is_relaxed);
+    record({address, sizeof *place, RecordedAccess::read, instruction, true});
+  }
   return old;
 }
 
 template <class Word>
-bool compare_exchange(Word* place, Word* expected, Word value, const void* instruction) {
+bool compare_exchange(Word* place, Word* expected, Word value, int order, const void* instruction) {
   const Word wanted = *expected;
-  const Word old =
-      update(place, Use::both, instruction, [&](Word own) { return own == wanted ? value : own; });
+  const Word old = update(place, Use::both, order, instruction,
+                          [&](Word own) { return own == wanted ? value : own; });
   if (old != wanted) *expected = old;
   return old == wanted;
 }
@@ -53,14 +61,16 @@ bool compare_exchange(Word* place, Word* expected, Word value, const void* instr
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type takes none.
-#define ASSAY_UPDATE(bits, Word, name, use, result)                                          \
-  ASSAY_EXPORT Word __tsan_atomic##bits##_##name(Word* place, [[maybe_unused]] Word value) { \
-    return update(place, Use::use, __builtin_return_address(0),                              \
-                  [&]([[maybe_unused]] Word old) { return result; });                        \
+#define ASSAY_UPDATE(bits, Word, name, use, result)                                    \
+  ASSAY_EXPORT Word __tsan_atomic##bits##_##name(Word* place, Word value, int order) { \
+    return update(place, Use::use, order, __builtin_return_address(0),                 \
+                  [&]([[maybe_unused]] Word old) { return result; });                  \
   }
 
 #define ASSAY_ATOMICS(bits, Word)                                                              \
-  ASSAY_UPDATE(bits, Word, load, load, old)                                                    \
+  ASSAY_EXPORT Word __tsan_atomic##bits##_load(Word* place, int order) {                       \
+    return update(place, Use::load, order, __builtin_return_address(0), std::identity());      \
+  }                                                                                            \
   ASSAY_UPDATE(bits, Word, store, store, value)                                                \
   ASSAY_UPDATE(bits, Word, exchange, both, value)                                              \
   ASSAY_UPDATE(bits, Word, fetch_add, both, old + value)                                       \
@@ -70,12 +80,12 @@ bool compare_exchange(Word* place, Word* expected, Word value, const void* instr
   ASSAY_UPDATE(bits, Word, fetch_xor, both, old ^ value)                                       \
   ASSAY_UPDATE(bits, Word, fetch_nand, both, ~(old & value))                                   \
   ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_strong(Word* place, Word* expected, \
-                                                                  Word value) {                \
-    return compare_exchange(place, expected, value, __builtin_return_address(0));              \
+                                                                  Word value, int order) {     \
+    return compare_exchange(place, expected, value, order, __builtin_return_address(0));       \
   }                                                                                            \
   ASSAY_EXPORT bool __tsan_atomic##bits##_compare_exchange_weak(Word* place, Word* expected,   \
-                                                                Word value) {                  \
-    return compare_exchange(place, expected, value, __builtin_return_address(0));              \
+                                                                Word value, int order) {       \
+    return compare_exchange(place, expected, value, order, __builtin_return_address(0));       \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -37,7 +37,7 @@ Status call_in_turn(const char* caller, Handle stream, const std::function<void(
   // This wait gives the caller no order, as CUDA would not have made it.
   const timespec limit{time(nullptr) + kSecondsOfPatience, 0};
   if (pthread_timedjoin_np(own, nullptr, &limit) != 0)
-    lack("a way to run a host function that waits for its caller");
+    lack("a host function that waits for its caller, or runs for more than 8 s");
   return remembered(status);
 }
 

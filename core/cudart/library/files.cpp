@@ -9,12 +9,20 @@
 #include "core/cudart/library/connection.h"
 #include "core/cudart/library/host_memory.h"
 #include "core/cudart/library/loads.h"
+#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
 
 std::array<iovec, 1> part_at(const void* memory, size_t bytes) {
   return {{{const_cast<void*>(memory), bytes}}};
+}
+
+void record_parts(std::span<const iovec> parts, bool is_write, const void* instruction) {
+  for (const iovec& part : parts) {
+    record({word_of(part.iov_base), part.iov_len,
+            is_write ? RecordedAccess::write : RecordedAccess::read, instruction});
+  }
 }
 
 void check_parts(std::span<const iovec> parts) {
@@ -29,7 +37,8 @@ void check_parts(std::span<const iovec> parts) {
   ASSAY_EXPORT Result replace_##name parameters asm(#name);                                        \
   Result replace_##name parameters {                                                               \
     static const auto next = reinterpret_cast<decltype(&replace_##name)>(dlsym(RTLD_NEXT, #name)); \
-    const SystemAccess access(parts, is_write, __builtin_return_address(0));                       \
+    record_parts(parts, is_write, __builtin_return_address(0));                                    \
+    const SystemAccess access(parts, is_write);                                                    \
     const Result result = next arguments;                                                          \
     if (!(is_write) && result > 0) check_parts(parts);                                             \
     return result;                                                                                 \

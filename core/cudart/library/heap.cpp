@@ -49,7 +49,7 @@ Rows bounded(Rows rows) {
 
 ASSAY_EXPORT void assay_has_allocated(uint64_t start, uint64_t bytes) {
   if (start == 0) return;
-  record({start, bytes, RecordedAccess::reuse, nullptr});
+  record({start, bytes, RecordedAccess::allocate, nullptr});
   const std::scoped_lock lock(heap().mutex);
   std::map<uint64_t, HeapBlock>& blocks = heap().blocks;
   blocks.erase(blocks.lower_bound(start), blocks.lower_bound(start + bytes));
@@ -62,9 +62,9 @@ ASSAY_EXPORT void assay_will_free(void* memory) {
   lock.unlock();
   if (!block) return;
   // A stream may still be using it, if it is registered or a host function was given it.
+  record({word_of(memory), block.mapped().bytes, RecordedAccess::free, nullptr});
   const std::array<iovec, 1> whole{{{memory, block.mapped().bytes}}};
-  const SystemAccess access(whole, true, nullptr);
-  record({word_of(memory), block.mapped().bytes, RecordedAccess::reuse, nullptr});
+  const SystemAccess access(whole, true);
 }
 
 }  // namespace assay::cudart

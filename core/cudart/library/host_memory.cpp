@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "core/cudart/library/connection.h"
-#include "core/cudart/library/threads.h"
 
 namespace assay::cudart {
 namespace {
@@ -179,11 +178,7 @@ void renew_watches(std::optional<std::vector<Watch>> watches) {
   if (!own.is_protected || has_open_page) protect_all();
 }
 
-SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write, const void* instruction) {
-  for (const iovec& part : parts) {
-    record({word_of(part.iov_base), part.iov_len,
-            is_write ? RecordedAccess::write : RecordedAccess::read, instruction});
-  }
+SystemAccess::SystemAccess(std::span<const iovec> parts, bool is_write) {
   if (!has_watches) return;
   const auto lock = lock_connection();
   for (const iovec& part : parts) {

@@ -27,7 +27,7 @@ void renew_watches(std::optional<std::vector<Watch>> watches);
 /// long as it lasts.
 class SystemAccess {
  public:
-  SystemAccess(std::span<const iovec> parts, bool is_write, const void* instruction);
+  SystemAccess(std::span<const iovec> parts, bool is_write);
   SystemAccess(const SystemAccess&) = delete;
   SystemAccess& operator=(const SystemAccess&) = delete;
   ~SystemAccess();

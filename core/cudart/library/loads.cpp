@@ -83,7 +83,13 @@ ASSAY_EXPORT void __tsan_write_range(uint64_t address, uint64_t bytes) {
 }
 ASSAY_EXPORT void __tsan_init() { is_instrumented = true; }
 ASSAY_EXPORT void __tsan_func_entry() {}
-ASSAY_EXPORT void __tsan_func_exit() {}
+ASSAY_EXPORT void __tsan_func_exit() {
+  // The caller's variables lie between this frame and its own, whose address is saved here.
+  const auto* frame = static_cast<const uint64_t*>(__builtin_frame_address(0));
+  const uint64_t begin = word_of(frame);
+  if (*frame > begin)
+    record({begin, *frame - begin, RecordedAccess::free_frame, __builtin_return_address(0)});
+}
 ASSAY_EXPORT void __tsan_vptr_update() {}
 
 // The wrappers that are linked with the program call these.

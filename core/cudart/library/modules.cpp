@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 #include <sstream>
+#include <thread>
 #include <utility>
 
 #include "core/cudart/library/host_memory.h"
@@ -101,8 +102,9 @@ struct Configurations {
 
 /// A program's static destructors may launch kernels after a thread's own have run.
 Configurations& configurations() {
-  thread_local auto* const own = new Configurations;
-  return *own;
+  static auto* const all = new std::map<std::thread::id, Configurations>;
+  const auto lock = lock_state();
+  return (*all)[std::this_thread::get_id()];
 }
 
 }  // namespace

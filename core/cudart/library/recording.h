@@ -48,7 +48,7 @@ class Recording {
   std::vector<Range> ranges_;
   uint64_t version_ = 0;
   std::mutex mutex_;
-  /// By kind first, so that memory is reused only after it was read and written.
+  /// By kind first, so that memory is freed only after it was read and written.
   std::map<std::pair<RecordedAccess::Kind, const void*>, Instruction> instructions_;
 };
 

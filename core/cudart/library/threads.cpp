@@ -19,8 +19,8 @@ struct Thread {
   bool is_callback = false;
   /// The object that it is to acquire next, or 0.
   uint64_t awaited = 0;
-  /// The object that it last acquired, and the count of all releases at that time.
-  std::pair<uint64_t, uint64_t> acquired;
+  /// The arguments of its last acquire, and the count of all releases at that time.
+  std::tuple<uint64_t, bool, uint64_t> acquired;
   void* (*start)(void*) = nullptr;
   void* argument = nullptr;
 };
@@ -98,6 +98,11 @@ Thread* own_thread() {
 void end_epoch(Thread& thread) {
   std::vector<RecordedAccess> accesses = thread.recording.take();
   if (accesses.empty()) return;
+  // The C++ library's headers fill the caches of its locales from any thread, with no lock.
+  const auto is_in_cpp_library = [&](const Range& range) {
+    return thread.is_callback && library_of(pointer_of(range.begin)).starts_with("libstdc++");
+  };
+  for (RecordedAccess& access : accesses) std::erase_if(access.ranges, is_in_cpp_library);
   thread.clock[thread.handle] = ++threads().epochs;
   threads().unsent.push_back(
       {thread.handle, thread.clock, thread.is_callback, std::move(accesses)});
@@ -128,27 +133,29 @@ bool is_followed(const void* code) {
 
 }  // namespace
 
-void release(uint64_t object) {
+void release(uint64_t object, bool is_relaxed) {
   // A thread that starts later comes after this one in any case.
   Thread* thread = has_several_threads ? own_thread() : nullptr;
   if (thread == nullptr) return;
   const auto lock = lock_connection();
   acquire_awaited();
   end_epoch(*thread);
-  advance(threads().objects[object], thread->clock);
+  advance(threads().objects[object],
+          is_relaxed || thread->is_callback ? as_hints(thread->clock) : thread->clock);
   ++releases;
 }
 
-void acquire(uint64_t object) {
+void acquire(uint64_t object, bool is_relaxed) {
   Thread* thread = releases > 0 ? own_thread() : nullptr;
   // A thread that spins takes no lock.
-  if (thread == nullptr || thread->acquired == std::pair(object, releases.load())) return;
+  if (thread == nullptr || thread->acquired == std::tuple(object, is_relaxed, releases.load()))
+    return;
   const auto lock = lock_connection();
-  thread->acquired = {object, releases};
+  thread->acquired = {object, is_relaxed, releases};
   const auto found = threads().objects.find(object);
   if (found == threads().objects.end()) return;
   Clock clock = thread->clock;
-  advance(clock, found->second);
+  advance(clock, is_relaxed ? as_hints(found->second) : found->second);
   if (clock == thread->clock) return;
   end_epoch(*thread);
   advance(thread->clock, clock);
@@ -166,7 +173,7 @@ void record(const Access& access) {
   if (thread == nullptr || !thread->recording.wants(access)) return;
   acquire_awaited();
   thread->recording.add(access);
-  if (access.kind != RecordedAccess::reuse) return;
+  if (access.kind < RecordedAccess::free) return;
   const auto lock = lock_connection();
   end_epoch(*thread);
 }

@@ -8,8 +8,10 @@
 namespace assay::cudart {
 
 /// What this thread has done so far comes before what any does after it has acquired the object.
-void release(uint64_t object);
-void acquire(uint64_t object);
+/// If either is relaxed, that is only a hint. So is a host function's release: it always runs at
+/// once here, so a thread that takes the same lock by chance would seem to have waited for it.
+void release(uint64_t object, bool is_relaxed = false);
+void acquire(uint64_t object, bool is_relaxed = false);
 /// For a load that is still to come. The object is acquired when that first matters.
 void acquire_soon(uint64_t object);
 
