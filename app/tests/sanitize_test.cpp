@@ -140,6 +140,8 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
   for (const auto& [scene, comments] : std::map<std::string, std::vector<std::string>>{
            {"worker_is_not_joined", {"USE", "COPY"}},
            {"worker_signals_too_soon", {"USE", "COPY"}},
+           {"worker_signals_relaxed", {"USE", "COPY"}},
+           {"callback_writes_through_library", {"PRINT", "UPLOAD"}},
            {"worker_copies_early", {"MEMCPY", "COPY"}},
            {"worker_fills_unawaited", {"CHANGE", "UPLOAD"}},
            {"worker_launches_unordered", {"CLEAR", "COPY"}},
@@ -161,7 +163,6 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
 
 TEST_F(HostThreads, OrderThatCannotBeSeenIsUndecided) {
   for (const auto& [scene, words] : {std::pair{"worker_signals_by_pipe", "such as a pipe"},
-                                     {"worker_signals_relaxed", "has signalled in between"},
                                      {"callback_signals", "has signalled in between"},
                                      {"callback_shares_a_lock", "has signalled in between"}}) {
     EXPECT_EQ(play(scene), ExitCode::undecided) << scene << "\n" << out << err;

@@ -7,10 +7,10 @@ set(replaced_libraries
 
 assay_part(cudart
   SOURCES build.cpp debug_file.cpp fatbin.cpp glue.cpp host_functions.cpp host_process.cpp
-          module.cpp padding.cpp runtime.cpp runtime_copies.cpp runtime_graphs.cpp
-          runtime_launches.cpp runtime_memory.cpp runtime_races.cpp runtime_streams.cpp
-          runtime_threads.cpp runtime_unwritten.cpp runtime_watches.cpp source_lines.cpp
-          stand_in.cpp stream_order.cpp work_log.cpp wrappers.cpp
+          module.cpp padding.cpp runtime.cpp runtime_callbacks.cpp runtime_copies.cpp
+          runtime_graphs.cpp runtime_launches.cpp runtime_memory.cpp runtime_races.cpp
+          runtime_streams.cpp runtime_threads.cpp runtime_unwritten.cpp runtime_watches.cpp
+          source_lines.cpp stand_in.cpp stream_order.cpp work_log.cpp wrappers.cpp
   USES assay_device
   PRIVATE assay::dw assay::elf assay::lz4 assay::zstd ${CMAKE_DL_LIBS})
 list(JOIN replaced_libraries " " replaced_names)

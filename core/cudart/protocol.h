@@ -293,13 +293,18 @@ struct BeginCallback {
   Handle stream;
 };
 
+/// It has returned, and its memory may be compared.
+struct FinishCallback {
+  using Reply = Nothing;
+};
+
+/// Comes next, and so brings the record of every store that the comparison may have seen.
 struct EndCallback {
   using Reply = Nothing;
-  Handle stream;
   /// Its thread's last.
   Clock clock;
 
-  auto members() { return std::tie(stream, clock); }
+  auto members() { return std::tie(clock); }
 };
 
 /// Only tells of the host's threads, as every question does.
@@ -371,8 +376,8 @@ using Request =
     std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy, Fill,
                  FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CreateStream,
                  CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize, MeasureTime,
-                 BeginCallback, EndCallback, Update, Capture, LaunchGraph, ResetDevice, HostAccess,
-                 UnwrittenRead, Crash, Lack, AwaitCall>;
+                 BeginCallback, FinishCallback, EndCallback, Update, Capture, LaunchGraph,
+                 ResetDevice, HostAccess, UnwrittenRead, Crash, Lack, AwaitCall>;
 
 using Reply =
     std::variant<Nothing, uint64_t, float, Region, KernelInfo, sim::Architecture, Invocation>;

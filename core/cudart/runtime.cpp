@@ -113,7 +113,7 @@ uint64_t Runtime::call(const Program& library, const Invocation& invocation) {
   HostProcess& host = found->second;
   has_statics_ = has_statics_ || library.has_statics;
   is_instrumented_ = library.is_instrumented;
-  callback_ = nullptr;
+  callback_.reset();
   try {
     if (is_new) {
       machine_.steps += kStepsToStart;

@@ -87,6 +87,16 @@ class Runtime final : public SimulatedGpu::Guest {
     bool is_padding;
   };
 
+  /// A host function on a stream.
+  struct Callback {
+    Work work;
+    /// Its own turn, and what that comes after.
+    Clock start;
+    // By the ids of the buffers on the host.
+    std::map<size_t, std::vector<std::byte>> memory_before;
+    std::map<size_t, std::vector<sim::Extent>> changes;
+  };
+
   struct Graph {
     struct Node {
       std::string function;
@@ -218,9 +228,15 @@ class Runtime final : public SimulatedGpu::Guest {
   /// `place` is as " at main.cu:12".
   Work work_of_host(bool is_in_callback, const std::string& place) const;
   bool may_hide_order() const { return !is_instrumented_ || has_hidden_order_; }
-  Handle handle(const BeginCallback& request);
-  Nothing handle(const EndCallback& request);
   static Nothing handle(const Update& /*request*/) { return {}; }
+
+  // In runtime_callbacks.cpp.
+
+  Handle handle(const BeginCallback& request);
+  Nothing handle(const FinishCallback& request);
+  Nothing handle(const EndCallback& request);
+  Callback& running_callback();
+  std::vector<std::byte> contents_of(size_t buffer);
 
   // In runtime_graphs.cpp.
 
@@ -263,8 +279,8 @@ class Runtime final : public SimulatedGpu::Guest {
   StreamOrder order_;
   WorkLog log_{order_};
   std::map<Handle, Event> events_;
-  /// The host function that is running, or null. Meanwhile no thread calls CUDA.
-  std::shared_ptr<const Work> callback_;
+  /// The host function that is running. Meanwhile no thread calls CUDA.
+  std::optional<Callback> callback_;
   bool has_hidden_order_ = false;
   int64_t streams_created_ = 0;
   /// Each query that has been told to try again: its latest work, and the code that called it.

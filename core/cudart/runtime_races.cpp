@@ -43,13 +43,14 @@ std::string_view Runtime::find_doubt(const Work& later, const Work& earlier, boo
   const bool may_be_known =
       earlier.doer != Work::stream || order_.is_before(earlier.turn, order_.ever_known());
   if (!is_instrumented_ && (is_guess || may_be_known)) return kOnlyInBuiltCode;
+  if (is_guess) return "a library has made that write, and assay cannot tell on which thread";
   if (is_hinted) {
-    return "a host function or a relaxed atomic has signalled in between, and assay cannot tell "
-           "whether the host would have waited for that: wait for the stream, or for an event";
+    return "a host function has signalled in between, and assay cannot tell whether the host "
+           "would have waited for that: wait for the stream, or for an event";
   }
   if (has_hidden_order_ && may_be_known) {
     return "the host's threads may order it by means that assay cannot see, such as a pipe, a "
-           "library, or OpenMP's tasks and ordered regions";
+           "fence, a library, or OpenMP's tasks and ordered regions";
   }
   return "";
 }

@@ -1,5 +1,5 @@
-// The host's threads, and host functions, which are threads that a stream starts and joins. Their
-// instrumented code records its accesses wherever protected pages might not stop it.
+// The host's threads. Their instrumented code records its accesses wherever protected pages might
+// not stop it.
 
 #include <unistd.h>
 
@@ -57,8 +57,8 @@ void Runtime::follow_threads(HostThreads threads) {
 
 Work Runtime::work_of_host(bool is_in_callback, const std::string& place) const {
   if (is_in_callback) {
-    return {.description =
-                place.empty() && callback_ ? callback_->description : "a host function" + place,
+    return {.description = place.empty() && callback_ ? callback_->work.description
+                                                      : "a host function" + place,
             .doer = Work::host_function};
   }
   const bool is_alone = order_.count_threads() == 1;
@@ -127,24 +127,6 @@ std::vector<Range> Runtime::find_recorded_ranges() const {
       ranges.push_back({static_cast<uint64_t>(own.begin), static_cast<uint64_t>(own.end)});
   }
   return merged(std::move(ranges));
-}
-
-Handle Runtime::handle(const BeginCallback& request) {
-  require_stream(request.stream);
-  callback_ = enqueue(request.stream, {.description = "the host function launched" + place_,
-                                       .verb = "may use",
-                                       .doer = Work::opaque_host_function});
-  order_.wait_on_host(order_.ahead_of(request.stream));
-  return request.stream;
-}
-
-Nothing Runtime::handle(const EndCallback& request) {
-  const Clock after = order_.wait(request.stream, request.clock);
-  const std::shared_ptr<const Work> work = std::exchange(callback_, nullptr);
-  if (is_instrumented_) return {};
-  for (const auto& [id, buffer] : live_on_host_)
-    note(work, after, *buffer, {sim::Access::write, {{0, buffer->size()}}});
-  return {};
 }
 
 }  // namespace assay::cudart

@@ -14,7 +14,7 @@ struct Work {
     stream,
     host_thread,
     host_function,
-    /// Its code is not instrumented, so it is taken to write all that it could.
+    /// It may have made this access, or not.
     opaque_host_function,
   };
 

@@ -66,9 +66,8 @@ constexpr std::array kRules{
     // `==` on vectors of integers is one of these.
     Rule{"memcmp", "READ(a) READ(b)", "assay_has_compared(a, c); assay_has_compared(b, c);"},
 
-    Rule{"pthread_(mutex|rwlock|spin)_unlock|mtx_unlock|sem_post|omp_unset_.*lock|__cxa_guard_"
-         "release|"
-         "GOMP_critical_name_end",
+    Rule{"pthread_(mutex|rwlock|spin)_unlock|mtx_unlock|sem_post|omp_unset_.*lock|"
+         "__cxa_guard_release|GOMP_critical_name_end",
          "assay_release(a);"},
     Rule{"pthread_(mutex|rwlock|spin)_.*lock|mtx_.*lock|sem_.*wait|pthread_.*join_np", "",
          "if ((int)result == 0) assay_acquire(a);"},

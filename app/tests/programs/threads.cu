@@ -252,6 +252,12 @@ const std::map<std::string, void (*)()> scenes{
        upload(pinned, two);
        idle.join();
      }},
+    {"callback_writes_through_library",
+     [] {
+       const auto print = [](void* text) { sprintf(static_cast<char*>(text), "%p", text); };
+       cudaLaunchHostFunc(one, print, pinned);  // PRINT
+       upload(pinned, two);
+     }},
     {"overwrites_under_callback",
      [] {
        cudaEvent_t copied;

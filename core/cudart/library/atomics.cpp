@@ -34,16 +34,16 @@ enum class Use : uint8_t { load, store, both };
 template <class Word, class Change>
 Word update(Word* place, Use use, int order, const void* instruction, Change change) {
   const uint64_t address = word_of(place);
-  const bool is_relaxed = order == __ATOMIC_RELAXED;
+  const bool orders = order != __ATOMIC_RELAXED;
   if (use != Use::load) {
     record({address, sizeof *place, RecordedAccess::write, instruction, true});
-    release(address, is_relaxed);
+    if (orders) release(address);
   }
   const Word old = apply(place, change);
-  if (use != Use::store) acquire(address, is_relaxed);
+  if (orders && use != Use::store) acquire(address);
   if (use == Use::load) {
     // A shared_ptr loads its two counts as one word.
-    if (sizeof *place == 2 * sizeof(int)) acquire(address + sizeof(int), is_relaxed);
+    if (orders && sizeof *place == 2 * sizeof(int)) acquire(address + sizeof(int));
     record({address, sizeof *place, RecordedAccess::read, instruction, true});
   }
   return old;
@@ -95,7 +95,10 @@ ASSAY_ATOMICS(32, uint32_t)
 ASSAY_ATOMICS(64, uint64_t)
 ASSAY_ATOMICS(128, __uint128_t)
 
-ASSAY_EXPORT void __tsan_atomic_thread_fence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+ASSAY_EXPORT void __tsan_atomic_thread_fence() {
+  note_hidden_order();
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
 ASSAY_EXPORT void __tsan_atomic_signal_fence() {}
 
 }  // namespace assay::cudart

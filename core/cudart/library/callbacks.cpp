@@ -23,7 +23,8 @@ Status call_in_turn(const char* caller, Handle stream, const std::function<void(
     if (!std::holds_alternative<Handle>(answer.reply)) return;
     become_callback(stream);
     if (status == Status::success) function();
-    exchange({"", {}, EndCallback{stream, leave()}});
+    exchange({"", {}, FinishCallback{}});
+    exchange({"", {}, EndCallback{leave()}});
   };
   const auto start = [](void* data) -> void* {
     (*static_cast<decltype(run)*>(data))();

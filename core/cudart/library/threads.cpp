@@ -19,8 +19,8 @@ struct Thread {
   bool is_callback = false;
   /// The object that it is to acquire next, or 0.
   uint64_t awaited = 0;
-  /// The arguments of its last acquire, and the count of all releases at that time.
-  std::tuple<uint64_t, bool, uint64_t> acquired;
+  /// The object that it last acquired, and the count of all releases at that time.
+  std::pair<uint64_t, uint64_t> acquired;
   void* (*start)(void*) = nullptr;
   void* argument = nullptr;
 };
@@ -133,29 +133,27 @@ bool is_followed(const void* code) {
 
 }  // namespace
 
-void release(uint64_t object, bool is_relaxed) {
+void release(uint64_t object) {
   // A thread that starts later comes after this one in any case.
   Thread* thread = has_several_threads ? own_thread() : nullptr;
   if (thread == nullptr) return;
   const auto lock = lock_connection();
   acquire_awaited();
   end_epoch(*thread);
-  advance(threads().objects[object],
-          is_relaxed || thread->is_callback ? as_hints(thread->clock) : thread->clock);
+  advance(threads().objects[object], thread->is_callback ? as_hints(thread->clock) : thread->clock);
   ++releases;
 }
 
-void acquire(uint64_t object, bool is_relaxed) {
+void acquire(uint64_t object) {
   Thread* thread = releases > 0 ? own_thread() : nullptr;
   // A thread that spins takes no lock.
-  if (thread == nullptr || thread->acquired == std::tuple(object, is_relaxed, releases.load()))
-    return;
+  if (thread == nullptr || thread->acquired == std::pair(object, releases.load())) return;
   const auto lock = lock_connection();
-  thread->acquired = {object, is_relaxed, releases};
+  thread->acquired = {object, releases};
   const auto found = threads().objects.find(object);
   if (found == threads().objects.end()) return;
   Clock clock = thread->clock;
-  advance(clock, is_relaxed ? as_hints(found->second) : found->second);
+  advance(clock, found->second);
   if (clock == thread->clock) return;
   end_epoch(*thread);
   advance(thread->clock, clock);
@@ -166,6 +164,11 @@ void acquire_soon(uint64_t object) {
     acquire_awaited();
     thread->awaited = object;
   }
+}
+
+void note_hidden_order() {
+  const auto lock = lock_connection();
+  threads().may_hide_order = true;
 }
 
 void record(const Access& access) {
@@ -226,10 +229,7 @@ void set_own_clock(Clock clock) {
 
 ASSAY_EXPORT void assay_release(uint64_t object) { release(object); }
 ASSAY_EXPORT void assay_acquire(uint64_t object) { acquire(object); }
-ASSAY_EXPORT void assay_hides_order() {
-  const auto lock = lock_connection();
-  threads().may_hide_order = true;
-}
+ASSAY_EXPORT void assay_hides_order() { note_hidden_order(); }
 
 // Threads are started and joined within shared libraries too, so these come before the C library's.
 

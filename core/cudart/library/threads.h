@@ -8,12 +8,15 @@
 namespace assay::cudart {
 
 /// What this thread has done so far comes before what any does after it has acquired the object.
-/// If either is relaxed, that is only a hint. So is a host function's release: it always runs at
-/// once here, so a thread that takes the same lock by chance would seem to have waited for it.
-void release(uint64_t object, bool is_relaxed = false);
-void acquire(uint64_t object, bool is_relaxed = false);
+/// From a host function that is only a hint. It always runs at once here, so a thread that takes
+/// the same lock by chance would seem to have waited for it.
+void release(uint64_t object);
+void acquire(uint64_t object);
 /// For a load that is still to come. The object is acquired when that first matters.
 void acquire_soon(uint64_t object);
+
+/// The program uses a means of ordering its threads that is not followed.
+void note_hidden_order();
 
 /// Keeps the access, if the simulator has asked for those to that memory.
 void record(const Access& access);
