@@ -129,9 +129,10 @@ class HostThreads : public HostCode {
 TEST_F(HostThreads, AWaitIsPassedOnToThoseThatWaitInTurn) {
   for (const char* flags : {"", "-O2"}) {
     for (const char* scene :
-         {"worker_is_joined", "worker_signals", "team_shares", "team_fills",
-          "callback_returns_pageable_result", "callback_shares_library_state",
-          "callback_starts_thread", "callback_feeds_own_stream", "callbacks_free_their_arguments"})
+         {"worker_is_joined", "worker_signals", "team_shares", "team_fills", "team_times_its_work",
+          "event_is_recorded_again", "callback_returns_pageable_result",
+          "callback_shares_library_state", "callback_starts_thread", "callback_feeds_own_stream",
+          "callbacks_free_their_arguments"})
       EXPECT_EQ(play(scene, flags), ExitCode::held) << scene << flags << "\n" << out << err;
   }
 }
@@ -144,6 +145,7 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
            {"callback_writes_through_library", {"PRINT", "UPLOAD"}},
            {"worker_copies_early", {"MEMCPY", "COPY"}},
            {"worker_fills_unawaited", {"CHANGE", "UPLOAD"}},
+           {"worker_uses_what_is_freed", {"CHANGE"}},
            {"worker_launches_unordered", {"CLEAR", "COPY"}},
            {"team_lacks_barrier", {"USE", "COPY"}},
            {"callback_is_not_awaited", {"USE", "COPY"}},
@@ -158,6 +160,19 @@ TEST_F(HostThreads, AWaitServesNoOtherThread) {
     EXPECT_THAT(kinds(), testing::ElementsAre("race")) << out;
     for (const std::string& comment : comments)
       EXPECT_THAT(out, HasSubstr(line_of(comment, "threads.cu")));
+  }
+}
+
+TEST_F(HostThreads, AWaitCoversOnlyWorkThatIsSureToBeIssued) {
+  for (const auto& [scene, comment] : {std::pair<std::string, std::string>{"issuer_copies", "USE"},
+                                       {"issuer_calls_back", "CHANGE"},
+                                       {"issuer_records", "UPLOAD"},
+                                       {"issuer_needs_memory", "FREE"}}) {
+    SCOPED_TRACE(scene);
+    EXPECT_EQ(play(scene), ExitCode::finding) << out << err;
+    EXPECT_THAT(out, HasSubstr(line_of(comment, "threads.cu")));
+    EXPECT_THAT(out, HasSubstr("may not have issued yet"));
+    EXPECT_EQ(play(scene + " joined"), ExitCode::held) << out << err;
   }
 }
 

@@ -19,6 +19,9 @@ using Clock = std::map<Handle, int64_t>;
 /// nothing shows that the one who saw the signal would have waited for it.
 inline constexpr Handle kHintBit = Handle{1} << 62;
 
+/// Only a thread's clock has entries with this bit. They tell that the work has been issued.
+inline constexpr Handle kIssuedBit = Handle{1} << 61;
+
 inline Clock as_hints(const Clock& clock) {
   Clock hints;
   for (const auto& [own, number] : clock)

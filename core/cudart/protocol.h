@@ -298,7 +298,8 @@ struct FinishCallback {
   using Reply = Nothing;
 };
 
-/// Comes next, and so brings the record of every store that the comparison may have seen.
+/// Comes next, from the thread that has launched it, with the record of every store that the
+/// comparison may have seen.
 struct EndCallback {
   using Reply = Nothing;
   /// Its thread's last.

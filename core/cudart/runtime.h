@@ -73,6 +73,8 @@ class Runtime final : public SimulatedGpu::Guest {
   struct Event {
     bool has_timing;
     Clock clock;
+    /// Each that may be the latest which some thread has heard of.
+    std::vector<Turn> recordings;
     std::optional<double> milliseconds;
     /// The graph in whose capture it was last recorded, or 0.
     Handle graph = 0;
@@ -186,6 +188,8 @@ class Runtime final : public SimulatedGpu::Guest {
 
   void require_stream(Handle stream);
   Event& event_of(Handle event);
+  /// What a wait for the event is sure to cover.
+  Clock clock_of(Handle event);
   std::shared_ptr<const Work> enqueue(Handle stream, Work work, bool triggers_dependents = false);
   void wait_on_host(const Clock& clock);
   Handle handle(const CreateStream& request);

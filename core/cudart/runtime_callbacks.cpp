@@ -67,6 +67,7 @@ Nothing Runtime::handle(const EndCallback& request) {
   Callback callback = std::move(running_callback());
   callback_.reset();
   const Clock after = order_.wait(callback.work.turn.stream, request.clock);
+  order_.note_issued(after);
   const auto work = std::make_shared<const Work>(callback.work);
   for (auto& [id, changes] : callback.changes) {
     const auto is_recorded = [&](const sim::Extent& change) {

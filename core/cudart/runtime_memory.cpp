@@ -78,11 +78,10 @@ Region Runtime::handle(const Free& request) {
     const Clock after = order_.ahead_of(request.stream);
     report_races(*enqueue(request.stream, {.description = call(), .verb = "frees"}), after, &buffer,
                  write_of_all(buffer));
-  } else if (end.kind == MemoryKind::pooled) {
+  } else {
+    if (end.kind != MemoryKind::pooled) synchronize();
     report_races({.description = call(), .verb = "frees"}, order_.host(), &buffer,
                  write_of_all(buffer));
-  } else {
-    synchronize();
   }
   const Region region = allocations_.at(buffer.id()).region;
   release(buffer.id());

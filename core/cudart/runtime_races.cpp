@@ -40,8 +40,8 @@ void Runtime::report_races(const Work& work, const Clock& after, const sim::Shad
 std::string_view Runtime::find_doubt(const Work& later, const Work& earlier, bool is_hinted) const {
   const bool is_guess =
       later.doer == Work::opaque_host_function || earlier.doer == Work::opaque_host_function;
-  const bool may_be_known =
-      earlier.doer != Work::stream || order_.is_before(earlier.turn, order_.ever_known());
+  const bool may_be_known = earlier.doer != Work::stream || order_.was_missed(earlier.turn) ||
+                            order_.is_before(earlier.turn, order_.ever_known());
   if (!is_instrumented_ && (is_guess || may_be_known)) return kOnlyInBuiltCode;
   if (is_guess) return "a library has made that write, and assay cannot tell on which thread";
   if (is_hinted) {
@@ -70,6 +70,8 @@ void Runtime::report_race(const Work& later, const Work& earlier, bool is_hinted
   if (earlier.doer == Work::host_function && later.doer == Work::stream) remark = "";
   if (earlier.doer == Work::host_thread)
     remark = "the thread that issues the work must first wait for that one";
+  if (earlier.doer != Work::host_thread && order_.was_missed(earlier.turn))
+    remark = "a wait does not cover what another thread may not have issued yet";
   if (earlier.turn.stream == later.turn.stream)
     remark = "the later kernel may start early, and has not yet run griddepcontrol.wait";
   report({FindingKind::race, "{}, with nothing to order them{}{}", both, remark.empty() ? "" : "; ",

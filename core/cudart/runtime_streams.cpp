@@ -1,5 +1,7 @@
 // Streams and events.
 
+#include <ranges>
+
 #include "core/cudart/runtime.h"
 
 namespace assay::cudart {
@@ -24,6 +26,15 @@ Runtime::Event& Runtime::event_of(Handle event) {
           "{} is given a stream or an event that was destroyed, or never made", call()});
 }
 
+Clock Runtime::clock_of(Handle event) {
+  const Event& own = event_of(event);
+  for (const Turn& recording : std::views::reverse(own.recordings)) {
+    if (order_.may_be_before(recording, order_.host()))
+      return order_.surely_issued(own.clock, recording.number);
+  }
+  return order_.surely_issued(own.clock, 0);
+}
+
 std::shared_ptr<const Work> Runtime::enqueue(Handle stream, Work work, bool triggers_dependents) {
   work.turn = order_.enqueue(stream, triggers_dependents);
   work.description += " on " + order_.name_of(stream);
@@ -43,7 +54,7 @@ void Runtime::note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is
 }
 
 void Runtime::wait_on_host(const Clock& clock) {
-  order_.wait_on_host(clock);
+  order_.wait_on_host(order_.surely_issued(clock));
   log_.prune();
   has_waited_ = true;
 }
@@ -75,14 +86,18 @@ Nothing Runtime::handle(const Destroy& request) {
 Nothing Runtime::handle(const RecordEvent& request) {
   require_stream(request.stream);
   Event& event = event_of(request.event);
-  event = {event.has_timing, order_.wait(request.stream),
+  std::vector<Turn> recordings = std::move(event.recordings);
+  if (!recordings.empty() && order_.is_before_all_threads(recordings.back()))
+    recordings = {recordings.back()};
+  recordings.push_back(order_.mark(request.stream));
+  event = {event.has_timing, order_.wait(request.stream), std::move(recordings),
            static_cast<double>(machine_.steps) * kMillisecondsPerStep};
   return {};
 }
 
 Nothing Runtime::handle(const WaitForEvent& request) {
   require_stream(request.stream);
-  order_.wait(request.stream, event_of(request.event).clock);
+  order_.wait(request.stream, clock_of(request.event));
   return {};
 }
 
@@ -91,8 +106,9 @@ Nothing Runtime::handle(const Synchronize& request) {
     synchronize();
     return {};
   }
-  const Clock clock =
-      order_.has(request.handle) ? order_.ahead_of(request.handle) : event_of(request.handle).clock;
+  const Clock clock = order_.has(request.handle)
+                          ? order_.surely_issued(order_.ahead_of(request.handle))
+                          : clock_of(request.handle);
   // The work is unfinished until the same code asks again, as a loop that waits for it does.
   const int64_t pending =
       order_.latest_pending(clock, may_hide_order() ? order_.ever_known() : order_.host());

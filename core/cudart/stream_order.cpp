@@ -10,8 +10,9 @@ void StreamOrder::create(Handle stream, bool is_blocking, std::string name) {
 
 void StreamOrder::join(Clock& clock, const Clock& other) const {
   advance(clock, other);
-  std::erase_if(
-      clock, [&](const auto& entry) { return is_before_all_threads({entry.first, entry.second}); });
+  std::erase_if(clock, [&](const auto& entry) {
+    return (entry.first & kIssuedBit) != 0 || is_before_all_threads({entry.first, entry.second});
+  });
 }
 
 Clock StreamOrder::ahead_on_device(Handle stream) const {
@@ -42,7 +43,8 @@ Clock StreamOrder::ahead_of_early_start(Handle stream) const {
 
 Turn StreamOrder::enqueue(Handle stream, bool triggers_dependents) {
   const Clock before = wait(stream);
-  wait(stream, {{stream, ++issued_}});
+  // Threads that share a stream take their turns as they would at a lock.
+  note_issued(wait(stream, {{stream, ++issued_}}));
   if (triggers_dependents) streams_.at(stream).before_kernel = before;
   return {stream, issued_};
 }
@@ -55,6 +57,31 @@ Clock StreamOrder::wait(Handle stream, const Clock& clock) {
   if (own.is_blocking) join(blocking_, own.clock);
   join(all_work_, own.clock);
   return own.clock;
+}
+
+Turn StreamOrder::mark(Handle stream) {
+  note_issued({{stream, ++issued_}});
+  return {stream | kIssuedBit, issued_};
+}
+
+void StreamOrder::note_issued(const Clock& clock) {
+  for (const auto& [own, number] : clock) {
+    if ((own & kHintBit) == 0 && !is_before({own, number}, host()))
+      advance(threads_.front(), {{own | kIssuedBit, number}});
+  }
+}
+
+Clock StreamOrder::surely_issued(const Clock& clock, int64_t last) {
+  Clock sure;
+  for (const auto& [own, number] : clock) {
+    int64_t known = std::max(
+        {latest(own, host()), latest(own | kHintBit, host()), latest(own | kIssuedBit, host())});
+    // The epochs of threads are numbered apart from the turns of streams.
+    if ((own & kThreadBit) == 0 || last == 0) known = std::min(known, last);
+    sure[own] = (own & kHintBit) != 0 ? number : std::min(number, known);
+    if (sure[own] < number) join(missed_, {{own, number}});
+  }
+  return sure;
 }
 
 void StreamOrder::set_threads(std::vector<Clock> clocks) {
@@ -76,7 +103,9 @@ void StreamOrder::raise_floor() {
     }
     floor_[own] = std::max(floor_[own], number);
   }
-  join(threads_.front(), {});
+  std::erase_if(threads_.front(), [&](const auto& entry) {
+    return is_before_all_threads({entry.first, entry.second});
+  });
   join(ever_known_, known_to_any_thread());
 }
 
@@ -86,21 +115,21 @@ Clock StreamOrder::known_to_any_thread() const {
   return clock;
 }
 
-bool StreamOrder::is_before(Turn turn, const Clock& clock) const {
-  const auto covers = [&](const Clock& one) {
-    const auto found = one.find(turn.stream);
-    return found != one.end() && found->second >= turn.number;
+int64_t StreamOrder::latest(Handle own, const Clock& clock) const {
+  const auto number_in = [&](const Clock& one) {
+    const auto found = one.find(own);
+    return found == one.end() ? 0 : found->second;
   };
-  return covers(floor_) || covers(clock);
+  return std::max(number_in(floor_), number_in(clock));
 }
 
 int64_t StreamOrder::latest_pending(const Clock& clock, const Clock& known) const {
-  int64_t latest = 0;
+  int64_t pending = 0;
   for (const auto& [stream, number] : clock) {
     if ((stream & (kThreadBit | kHintBit)) == 0 && !may_be_before({stream, number}, known))
-      latest = std::max(latest, number);
+      pending = std::max(pending, number);
   }
-  return latest;
+  return pending;
 }
 
 }  // namespace assay::cudart

@@ -1,5 +1,5 @@
 // Streams beside a host with several threads, and host functions. The program's argument names the
-// scene to run. It is built with OpenMP.
+// scene to run, and a second one has the issuer joined in time. It is built with OpenMP.
 
 #include <semaphore.h>
 #include <unistd.h>
@@ -21,6 +21,8 @@ __global__ void fill(int* out) { out[threadIdx.x] = 1; }
 
 int *on_device, *pinned;
 cudaStream_t one, two;
+cudaEvent_t copied;
+bool is_joined;
 
 void require(bool holds) {
   if (!holds) exit(7);
@@ -103,6 +105,24 @@ void try_each_signal(HandOver hand_over) {
             });
 }
 
+/// The worker always issues its work first here, but only a join makes that sure.
+template <class Issue, class Use>
+void take_over(Issue issue, Use use) {
+  std::thread worker(issue);
+  if (is_joined) {
+    worker.join();
+  } else {
+    dawdle();
+  }
+  use();
+  if (!is_joined) worker.join();
+}
+
+void wait_and_use() {
+  cudaStreamSynchronize(one);
+  use_results();
+}
+
 void share_among_team(bool has_barrier) {
   // The first region starts the team's threads, and the second finds them waiting.
   for (int round = 0; round < 2; ++round) {
@@ -177,6 +197,8 @@ const std::map<std::string, void (*)()> scenes{
        upload(pinned, one);
        worker.join();
      }},
+    {"worker_uses_what_is_freed",
+     [] { take_over([] { change(pinned); }, [] { cudaFreeHost(pinned); }); }},
     {"worker_launches_unordered",
      [] {
        start_copy();
@@ -186,6 +208,57 @@ const std::map<std::string, void (*)()> scenes{
        });
        cudaStreamSynchronize(one);
        worker.join();
+     }},
+    {"issuer_copies", [] { take_over(start_copy, wait_and_use); }},
+    {"issuer_calls_back",
+     [] {
+       fill<<<1, kCount, 0, one>>>(on_device);
+       take_over([] { cudaLaunchHostFunc(one, change, pinned); }, wait_and_use);
+     }},
+    {"issuer_records",
+     [] {
+       cudaEventRecord(copied, one);
+       start_copy();
+       take_over([] { cudaEventRecord(copied, one); },
+                 [] {
+                   cudaStreamWaitEvent(two, copied);
+                   upload(pinned, two);
+                 });
+     }},
+    {"event_is_recorded_again",
+     [] {
+       start_copy();
+       cudaEventRecord(copied, one);
+       take_over([] { cudaEventRecord(copied, one); },
+                 [] {
+                   cudaEventSynchronize(copied);
+                   use_results();
+                 });
+     }},
+    {"issuer_needs_memory",
+     [] {
+       take_over(start_copy, [] {
+         cudaFreeHost(pinned);  // FREE
+       });
+     }},
+    {"team_times_its_work",
+     [] {
+#pragma omp parallel num_threads(3)
+       for (int round = 0; round < 3; ++round) {
+         int* own;
+         cudaEvent_t start, end;
+         float milliseconds;
+         cudaMalloc(&own, kBytes);
+         cudaEventCreate(&start);
+         cudaEventCreate(&end);
+         cudaEventRecord(start);
+         fill<<<1, kCount>>>(own);
+         usleep(1000);
+         cudaEventRecord(end);
+         cudaEventSynchronize(end);
+         require(cudaEventElapsedTime(&milliseconds, start, end) == cudaSuccess);
+         cudaFree(own);
+       }
      }},
     {"team_shares", [] { share_among_team(true); }},
     {"team_lacks_barrier", [] { share_among_team(false); }},
@@ -260,8 +333,6 @@ const std::map<std::string, void (*)()> scenes{
      }},
     {"overwrites_under_callback",
      [] {
-       cudaEvent_t copied;
-       cudaEventCreate(&copied);
        start_copy();
        cudaEventRecord(copied, one);
        cudaLaunchHostFunc(one, [](void*) { use_results(); }, nullptr);
@@ -299,12 +370,14 @@ const std::map<std::string, void (*)()> scenes{
      }},
 };
 
-int main(int, char** words) {
+int main(int count, char** words) {
+  is_joined = count > 2;
   cudaMalloc(&on_device, kBytes);
   cudaMallocHost(&pinned, kBytes);
   memset(pinned, 0, kBytes);
   cudaStreamCreate(&one);
   cudaStreamCreate(&two);
+  cudaEventCreate(&copied);
   scenes.at(words[1])();
   cudaDeviceSynchronize();
 }

@@ -17,6 +17,7 @@ Status call_in_turn(const char* caller, Handle stream, const std::function<void(
   const Question begin{caller, find_callers(), BeginCallback{stream}};
   if (is_in_callback()) return remembered(exchange(begin).status);
   Status status = Status::success;
+  std::optional<EndCallback> ending;
   auto run = [&] {
     const Answer answer = exchange(begin);
     status = answer.status;
@@ -24,7 +25,7 @@ Status call_in_turn(const char* caller, Handle stream, const std::function<void(
     become_callback(stream);
     if (status == Status::success) function();
     exchange({"", {}, FinishCallback{}});
-    exchange({"", {}, EndCallback{leave()}});
+    ending = {leave()};
   };
   const auto start = [](void* data) -> void* {
     (*static_cast<decltype(run)*>(data))();
@@ -39,6 +40,7 @@ Status call_in_turn(const char* caller, Handle stream, const std::function<void(
   const timespec limit{time(nullptr) + kSecondsOfPatience, 0};
   if (pthread_timedjoin_np(own, nullptr, &limit) != 0)
     lack("a host function that waits for its caller, or runs for more than 8 s");
+  if (ending) exchange({"", {}, *ending});
   return remembered(status);
 }
 

@@ -46,7 +46,7 @@ thread_local bool has_left = false;
 
 /// Several libraries may share a simulator, each in a process of its own.
 Handle handle_of_thread(uint64_t number, bool is_callback) {
-  constexpr int kProcessShift = 40;
+  constexpr int kProcessShift = 39;
   return kThreadBit | static_cast<Handle>(getpid()) << kProcessShift | number << 1 |
          (is_callback ? 1 : 0);
 }
