@@ -2,9 +2,9 @@
 
 #include <benchmark/benchmark.h>
 
-#include <fstream>
 #include <random>
 
+#include "bench/peak_memory.h"
 #include "core/tensor/parse.h"
 #include "oracle/judge/judge.h"
 
@@ -15,18 +15,6 @@ constexpr const char* kAsOp = "output layernorm(x, 1e-5, over=[cols])";
 constexpr const char* kWrittenOut = R"(centred = x - reduce_sum(x, over=[cols]) / cols
   variance = reduce_sum(centred * centred, over=[cols]) / cols
   output centred * (1 / sqrt(variance + 1e-5)))";
-
-/// The most memory that the process has held since the last call, in bytes.
-double take_peak_memory() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  std::ofstream("/proc/self/clear_refs") << 5;
-  return 1024 * kibibytes;
-}
 
 void judge_layernorm(benchmark::State& state, const char* formula) {
   const Shape shape{state.range(0), state.range(1)};

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+
+#include "core/base/host_tensor.h"
+
+namespace assay {
+
+/// A launch of one of the kernels in kernels.cu, and the same work in scalar C.
+struct Workload {
+  /// Along x and y.
+  std::array<int64_t, 2> grid;
+  std::array<int64_t, 2> block;
+  /// The kernel's first parameters. It writes the first, and only reads the others.
+  std::vector<HostTensor> buffers;
+  /// Whether it reads what the first one starts with.
+  bool updates = false;
+  /// Its other parameters.
+  std::vector<int> sizes;
+  /// Computes the first buffer in place.
+  std::function<void(std::vector<HostTensor>&)> compute;
+  /// How far the kernel may be from that, in any element.
+  double tolerance = 0;
+};
+
+/// By kernel. Each makes a workload with `scale` times as many blocks as its smallest.
+const std::map<std::string, Workload (*)(int scale)>& workloads();
+
+}  // namespace assay
