@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -35,8 +36,11 @@ struct Type {
   }
 
   /// Compares as the low bits of `value` do, as an integer of this type.
-  constexpr int64_t ordinal(uint64_t value) const {
-    return static_cast<int64_t>((value << (64 - bits)) ^ (is_signed() ? 0 : uint64_t{1} << 63));
+  template <std::unsigned_integral Word>
+  constexpr auto ordinal(Word value) const {
+    constexpr int kBits = 8 * sizeof(Word);
+    const Word flip = is_signed() ? 0 : Word{1} << (kBits - 1);
+    return static_cast<std::make_signed_t<Word>>((value << (kBits - bits)) ^ flip);
   }
 
   bool operator==(const Type&) const = default;

@@ -11,7 +11,7 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
     from.buffer->fail_alignment(Access::read, from.offset, bytes, actor);
 
   const int piece = std::min(read_bytes & -read_bytes, kWordBytes);
-  Queue& queue = threads_[actor.thread];
+  Queue& queue = queue_of(actor.thread);
   std::vector<Target>& targets = targets_[to.buffer];
   targets.resize(to.buffer->size() / kWordBytes);
   for (int first = 0; first < bytes; first += kWordBytes) {
@@ -34,7 +34,7 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
 }
 
 void AsyncCopies::await(Actor actor, int64_t pending) {
-  auto& [words, groups] = threads_[actor.thread];
+  auto& [words, groups] = queue_of(actor.thread);
   const auto end = std::ranges::lower_bound(words, groups - pending, {}, &Word::group);
   for (Word& word : std::span(words.begin(), end)) {
     actor.site = word.site;
@@ -50,10 +50,11 @@ void AsyncCopies::await(Actor actor, int64_t pending) {
 }
 
 void AsyncCopies::clear() {
-  for (const auto& [thread, queue] : threads_) {
-    for (const Word& word : queue.words) *word.target = {};
+  for (auto& [words, groups] : threads_) {
+    for (const Word& word : words) *word.target = {};
+    words.clear();
+    groups = 0;
   }
-  threads_.clear();
 }
 
 void AsyncCopies::Word::read(const Actor& actor) {

@@ -21,7 +21,7 @@ class AsyncCopies {
   /// Of `bytes`, those after the first `read_bytes` are zeros.
   void start(const Actor& actor, End to, End from, int bytes, int read_bytes);
   /// Makes a group of the thread's latest copies.
-  void commit(int thread) { ++threads_[thread].groups; }
+  void commit(int thread) { ++queue_of(thread).groups; }
   /// Lands all the thread's groups but the latest `pending`.
   void await(Actor actor, int64_t pending);
   void clear();
@@ -59,7 +59,12 @@ class AsyncCopies {
     int64_t groups = 0;
   };
 
-  std::map<int, Queue> threads_;
+  Queue& queue_of(int thread) {
+    if (std::cmp_greater_equal(thread, threads_.size())) threads_.resize(thread + 1);
+    return threads_[thread];
+  }
+
+  std::vector<Queue> threads_;
   std::map<const ShadowBuffer*, std::vector<Target>> targets_;
 };
 

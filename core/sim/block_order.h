@@ -76,6 +76,10 @@ class BlockOrder {
 
   void fence(int warp, Lanes lanes, Scope scope);
   bool has_fenced(int thread) const { return view_of(thread).fenced != 0; }
+  /// Whether an atomic would neither release anything nor acquire anything.
+  bool has_nothing_to_pass() const {
+    return graph_.flags.empty() && views_.empty() && common_.fenced == 0;
+  }
   /// For an atomic write. One that does not read first replaces what the place held.
   void release(int thread, uint64_t address, Scope scope, bool is_update);
   /// For an atomic read. It needs no fence after it: see docs/simulator.md.

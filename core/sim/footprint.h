@@ -32,28 +32,47 @@ class Footprint {
   /// A cell has 2^shift bytes. No access is narrower.
   Footprint(int64_t bytes, int shift) : bytes_(bytes), shift_(shift) {}
 
-  void note(Access access, int64_t offset, int bytes, const Actor& actor) {
-    Marks& marks = marks_[2 * static_cast<int>(access) + (actor.is_early ? 1 : 0)];
-    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
-      if (!marks.sites || marks.sites[cell] == 0) mark(marks, cell, actor.site);
+  std::unique_ptr<Footprint> blank() const { return std::make_unique<Footprint>(bytes_, shift_); }
+
+  /// A cell keeps the site of its first access.
+  void note(Access access, int64_t offset, int64_t bytes, Site site, bool is_early) {
+    Marks& marks = marks_[2 * static_cast<int>(access) + (is_early ? 1 : 0)];
+    const uint64_t last = (offset + bytes - 1) >> shift_;
+    for (uint64_t cell = offset >> shift_; cell <= last; cell = (cell | (kWordCells - 1)) + 1) {
+      const auto index = static_cast<int64_t>(cell / kWordCells);
+      const uint64_t cells =
+          span_of(cell % kWordCells, std::min(last, cell | (kWordCells - 1)) % kWordCells);
+      if (!marks.words || (cells & ~marks.words[index].cells) != 0) mark(marks, index, cells, site);
     }
   }
+  void add(const Accesses& later);
 
   /// Gives all that was noted, and starts afresh.
   std::vector<Accesses> take();
 
  private:
-  struct Marks {
-    /// For each cell, one more than the site of its first access, or 0.
-    ZeroedArray<Site> sites;
-    ZeroedArray<bool> is_page_marked;
-    std::vector<int64_t> pages;
+  static constexpr int64_t kWordCells = 64;
+
+  /// Some of 64 neighbouring cells, a bit each.
+  struct Word {
+    uint64_t cells;
+    Site site;
+    /// One more than the index in `others` of a word that gives some of them another site, or 0.
+    uint32_t next;
   };
 
-  /// The cells of a page. Only the pages with a mark are searched.
-  static constexpr int64_t kPageCells = 256;
+  struct Marks {
+    ZeroedArray<Word> words;
+    std::vector<Word> others;
+    /// The indices of the words that have a cell.
+    std::vector<int64_t> used;
+  };
 
-  void mark(Marks& marks, int64_t cell, Site site) const;
+  static constexpr uint64_t span_of(uint64_t first, uint64_t last) {
+    return (~uint64_t{0} << first) & (~uint64_t{0} >> (kWordCells - 1 - last));
+  }
+
+  [[gnu::noinline]] void mark(Marks& marks, int64_t index, uint64_t cells, Site site) const;
   std::vector<Extent> take(Marks& marks) const;
 
   int64_t bytes_;

@@ -7,6 +7,12 @@
 
 namespace assay::sim {
 
+Machine::Machine(const Machine* whole)
+    : architecture(whole->architecture),
+      review{whole->review.notes.fork()},
+      timeline(whole->timeline),
+      whole_(whole) {}
+
 ShadowBuffer& Machine::add_buffer(BufferLayout layout) {
   return buffers_.emplace_back(buffers_.size(), std::move(layout), review);
 }
@@ -36,6 +42,7 @@ void Machine::map_at(uint64_t host_address, ShadowBuffer& buffer) {
 }
 
 Pointer Machine::resolve(uint64_t address) const {
+  if (whole_ != nullptr) return whole_->resolve(address);
   if (address < kLowestFarAddress) return resolve_on_host(address);
   const size_t slot = far_slot(address);
   ShadowBuffer* buffer = nullptr;
@@ -73,6 +80,7 @@ ShadowBuffer& Machine::variable(const BufferLayout& layout, uint64_t instance) {
 ShadowBuffer& Machine::module_variable(size_t number, const BufferLayout& layout,
                                        std::span<const std::byte> initial) {
   static constexpr std::array<std::byte, 4096> kZeros{};
+  if (whole_ != nullptr) return *whole_->numbered_.at(number);
   const size_t count = buffers_.size();
   ShadowBuffer& buffer = variable(layout, number);
   if (buffers_.size() > count) buffer.fill_by_repeating(initial.empty() ? kZeros : initial);
@@ -101,6 +109,37 @@ void Machine::add_to_launch(ShadowBuffer& buffer, int grain) {
 void Machine::roll_back() {
   for (ShadowBuffer* buffer : reached_) buffer->roll_back();
   review.faults.discard();
+}
+
+bool Machine::can_fork() const {
+  return review.faults.pending().empty() && !review.notes.has_logs() &&
+         std::ranges::all_of(reached_, [](const ShadowBuffer* buffer) {
+           return buffer->space() == Space::shared || buffer->can_fork();
+         });
+}
+
+ShadowBuffer& Machine::fork_of(ShadowBuffer& buffer) {
+  for (const auto& [whole, fork] : forks_) {
+    if (whole == &buffer) return *fork;
+  }
+  if (!buffer.can_fork()) throw NeedsOrder();
+  ShadowBuffer& fork = buffers_.emplace_back(buffers_.size(), buffer, review);
+  forks_.emplace_back(&buffer, &fork);
+  reached_.push_back(&fork);
+  return fork;
+}
+
+std::vector<ShadowBuffer::Effects> Machine::take_effects() const {
+  // A footprint could not name the lines of a call that the whole has not numbered.
+  if (whole_->on_reach && timeline.site_ranges() != whole_->timeline.site_ranges())
+    throw NeedsOrder();
+  std::vector<ShadowBuffer::Effects> all;
+  for (const auto& [whole, fork] : forks_) all.push_back(fork->take_effects());
+  return all;
+}
+
+void Machine::join_whole() const {
+  for (const auto& [whole, fork] : forks_) fork->join_whole();
 }
 
 bool Machine::has_state() const {

@@ -23,6 +23,9 @@ struct Pointer {
 class Machine {
  public:
   explicit Machine(const Architecture& model = Architecture::h100()) : architecture(model) {}
+  /// A fork, which runs some blocks of the present launch on another thread. Global memory is
+  /// shared with the whole, and all else is its own.
+  explicit Machine(const Machine* whole);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
@@ -50,14 +53,27 @@ class Machine {
 
   /// Throws LaunchError if a GPU would refuse the launch.
   void begin_launch(const Launch& launch);
-  /// Readies a buffer for the launch, whose accesses to it are no narrower than `grain` bytes.
-  void reach(ShadowBuffer& buffer, int grain) {
+  /// Readies a buffer for the launch, whose accesses to it are no narrower than `grain` bytes. A
+  /// fork gives its own fork of the buffer.
+  ShadowBuffer& reach(ShadowBuffer& buffer, int grain) {
+    if (!buffer.belongs_to(review)) return fork_of(buffer);
     if (!buffer.is_in_launch()) add_to_launch(buffer, grain);
+    return buffer;
+  }
+  /// For when a block ends or gives way. It may throw Retry.
+  void end_turn() const {
+    for (ShadowBuffer* buffer : reached_) buffer->end_turn();
   }
   /// The buffers that the latest launch has reached.
   const std::vector<ShadowBuffer*>& reached() const { return reached_; }
   /// Undoes that launch, so that it can start again.
   void roll_back();
+
+  /// Whether the launch has met nothing so far that only the whole machine can follow.
+  bool can_fork() const;
+  // These two are for a fork, as ShadowBuffer has them.
+  std::vector<ShadowBuffer::Effects> take_effects() const;
+  void join_whole() const;
 
   /// Whether a kernel has written a global variable, which a later launch would find so.
   bool has_state() const;
@@ -97,6 +113,12 @@ class Machine {
   ShadowBuffer& add_buffer(BufferLayout layout);
   void add_to_launch(ShadowBuffer& buffer, int grain);
   Pointer resolve_on_host(uint64_t address) const;
+  ShadowBuffer& fork_of(ShadowBuffer& buffer);
+
+  /// Null unless it is a fork.
+  const Machine* whole_ = nullptr;
+  /// Buffers of the whole, each with its fork.
+  std::vector<std::pair<const ShadowBuffer*, ShadowBuffer*>> forks_;
 
   int64_t elements_ = 0;
   /// By their ids. A buffer that is freed stays, as a message may still name it.

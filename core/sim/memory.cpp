@@ -38,13 +38,15 @@ void ShadowBuffer::allocate() {
   own_data_ = ZeroedArray<std::byte>(copy_bytes() * layout_.copies);
   states_ = ZeroedArray<State>(copy_bytes() * layout_.copies >> shift_);
   data_ = own_data_.data();
+  undo_.reset();
 }
 
 void ShadowBuffer::release(std::string place) {
   end_launch();
   freed_at_ = std::move(place);
   size_ = 0;
-  is_page_saved_ = {};
+  screen_.reset();
+  undo_.reset();
   footprint_.reset();
   own_data_ = {};
   states_ = {};
@@ -115,6 +117,9 @@ void ShadowBuffer::visit_pages(int64_t offset, int64_t bytes) {
 
 void ShadowBuffer::refine(int grain) {
   if (grain >= layout_.grain) return;
+  // The host may refine it after a launch, and that launch can then no longer be undone.
+  end_launch();
+  undo_.reset();
   const int parts = layout_.grain / grain;
   const int old_shift = std::exchange(shift_, ceil_log2(grain));
   layout_.grain = grain;
@@ -146,6 +151,7 @@ void ShadowBuffer::forget() {
   } else {
     std::fill_n(states_.data(), copy_bytes() * layout_.copies >> shift_, State::unwritten);
   }
+  is_wholly_defined_ = false;
   tainted_.clear();
   last_written_ = -1;
   harmless_race_.reset();
@@ -154,64 +160,6 @@ void ShadowBuffer::forget() {
 
 void ShadowBuffer::forget(int copy) {
   std::fill_n(&states_[copy * copy_bytes() >> shift_], copy_bytes() >> shift_, State::unwritten);
-}
-
-// Copies of the members let the compiler keep them in registers, whatever the loops store.
-template <class Word>
-bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, Lanes lanes, const Actor& actor,
-                            Offsets& values) {
-  const std::byte* data = data_;
-  const uint64_t end = std::max<int64_t>(std::min(size_, period_) - int64_t{sizeof(Word)} + 1, 0);
-  const auto word_at = [data](uint64_t offset) {
-    Word word;
-    std::memcpy(&word, data + offset, sizeof word);
-    return word;
-  };
-  if (!states_ || space() == Space::constant) {
-    const bool may_be_undefined = static_cast<bool>(states_);
-    for (const int lane : EachBit{lanes}) {
-      const uint64_t offset = offsets[lane] + skip;
-      if (offset >= end ||
-          (may_be_undefined && !is_defined(static_cast<int64_t>(offset), sizeof(Word))))
-        return false;
-      values[lane] = word_at(offset);
-    }
-    return true;
-  }
-  const std::optional<RaceDetector::Reads> plain = races_.reads_by(actor);
-  if (!plain || !is_ordinary_ || log_) return false;
-  const RaceDetector::Reads reads = *plain;
-  const Actor reader = actor;
-  const State* states = states_.data();
-  const int shift = shift_;
-  for (Lanes left = lanes; left != 0;) {
-    // Neighbouring lanes often read the same place.
-    const uint64_t own = offsets[first_lane(left)];
-    const uint64_t offset = own + skip;
-    if (offset >= end) return false;
-    const Word word = word_at(offset);
-    const Lanes before = left;
-    for (; left != 0 && offsets[first_lane(left)] == own; left &= left - 1)
-      values[first_lane(left)] = word;
-    const ShadowCell visit = ShadowCell::by(reader, before ^ left);
-    for (uint64_t cell = offset >> shift; cell << shift < offset + sizeof(Word); ++cell) {
-      if (states[cell] != State::defined || !reads.try_record(static_cast<int64_t>(cell), visit))
-        return false;
-    }
-  }
-  return true;
-}
-
-bool ShadowBuffer::try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes,
-                            const Actor& actor, Offsets& values) {
-  const bool has_read = (bytes == 4 && try_read<uint32_t>(offsets, skip, lanes, actor, values)) ||
-                        (bytes == 2 && try_read<uint16_t>(offsets, skip, lanes, actor, values)) ||
-                        (bytes == 8 && try_read<uint64_t>(offsets, skip, lanes, actor, values));
-  if (!has_read || !footprint_) return has_read;
-  // An input's footprint has one cell.
-  for (const int lane : EachBit{is_global_input() ? lanes & -lanes : lanes})
-    footprint_->note(Access::read, static_cast<int64_t>(offsets[lane] + skip), bytes, actor);
-  return true;
 }
 
 Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& reader) const {
@@ -236,12 +184,21 @@ Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& r
 }
 
 void ShadowBuffer::put_undefined(int64_t offset, int bytes, const Undefined& undefined) {
+  if (is_fork()) throw NeedsOrder();
+  is_wholly_defined_ = false;
   for (int at = 0; at < bytes; at += layout_.grain) {
     const uint64_t bits = (undefined.bits >> (8 * at)) & byte_mask(layout_.grain);
     if (bits == 0) continue;
-    states_[(offset + at) >> shift_] = State::tainted;
-    tainted_[(offset + at) >> shift_] = {bits, undefined.taint};
+    const int64_t cell = (offset + at) >> shift_;
+    states_[cell] = State::tainted;
+    keep_taint(cell);
+    tainted_[cell] = {bits, undefined.taint};
   }
+}
+
+void ShadowBuffer::keep_taint(int64_t cell) {
+  if (!is_in_launch_ || !undo_) return;
+  if (const auto found = tainted_.find(cell); found != tainted_.end()) undo_->taints.insert(*found);
 }
 
 std::optional<std::pair<int64_t, Taint>> ShadowBuffer::find_tainted(
@@ -261,6 +218,10 @@ HostTensor ShadowBuffer::extract(const Window& window) {
   const Scalar unwritten = poison(spec().dtype);
   spec().for_each_run(window, [&](int64_t from, int64_t to, int64_t length) {
     if (!tile_.empty()) visit_pages(from * width, length * width);
+    if (states_ && is_all(State::defined, from * width, length * width)) {
+      std::copy_n(data_ + from * width, length * width, part.bytes().data() + to * width);
+      return;
+    }
     for (int64_t i = 0; i < length; ++i) {
       const int64_t offset = (from + i) * width;
       part.put(to + i,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <map>
 #include <unordered_set>
 
@@ -9,7 +10,9 @@
 #include "core/sim/fault_log.h"
 #include "core/sim/footprint.h"
 #include "core/sim/race_notes.h"
+#include "core/sim/race_screen.h"
 #include "core/sim/races.h"
+#include "core/sim/undo_log.h"
 #include "core/sim/write_races.h"
 
 namespace assay::sim {
@@ -18,6 +21,13 @@ enum class Space : uint8_t { global, constant, shared, local };
 
 /// The low `bytes` bytes of a word.
 constexpr uint64_t byte_mask(int bytes) { return ~uint64_t{0} >> (64 - 8 * bytes); }
+
+/// Some dtype of that many bytes.
+constexpr DType dtype_of_width(int bytes) {
+  if (bytes == 4) return DType::i32;
+  if (bytes == 8) return DType::i64;
+  return bytes == 2 ? DType::f16 : DType::i1;
+}
 
 struct BufferLayout {
   BufferDesc spec;
@@ -66,11 +76,25 @@ struct Stored {
 /// Memory that checks every access. Offsets are in bytes, and all checks throw Fault.
 class ShadowBuffer {
  public:
-  using Offsets = std::array<uint64_t, kWarpSize>;
+  /// What some blocks have done to a fork, besides writing its memory.
+  struct Effects {
+    ShadowBuffer* whole;
+    int64_t last_written;
+    int64_t bytes_written;
+    bool has_atomic_writes;
+    std::vector<Accesses> accesses;
+
+    /// In the order of the blocks.
+    void commit() const;
+  };
 
   /// It starts unwritten. An input has no memory until it is filled or made writable.
   ShadowBuffer(size_t id, BufferLayout layout, RaceReview& review);
+  /// A fork has the same memory, for blocks of this launch that run on another thread. Where their
+  /// order might matter, it throws a Retry.
+  ShadowBuffer(size_t id, ShadowBuffer& whole, RaceReview& review);
 
+  bool belongs_to(const RaceReview& review) const { return review_ == &review; }
   size_t id() const { return id_; }
   const BufferDesc& spec() const { return layout_.spec; }
   Space space() const { return layout_.space; }
@@ -97,18 +121,41 @@ class ShadowBuffer {
   void refine(int grain);
   void forget_accesses() {
     races_ = RaceDetector(copy_bytes() >> shift_, space() == Space::shared);
+    screen_.reset();
   }
 
   // Launches of PTX, in memory_launches.cpp.
 
   /// From now until end_launch(), its writes can be undone.
   void begin_launch(bool keeps_footprint);
+  /// For when a block ends or gives way. It may throw Retry.
+  void end_turn();
   void roll_back();
   void end_launch();
   bool is_in_launch() const { return is_in_launch_; }
-  bool has_changed_in_launch() const { return !saved_pages_.empty(); }
+  bool has_changed_in_launch() const { return has_changed_; }
   /// Its footprint since the last call.
   std::vector<Accesses> take_accesses();
+  bool can_fork() const;
+  bool is_fork() const { return whole_ != nullptr; }
+  /// For a fork: what has been done since the last call.
+  Effects take_effects();
+  /// For a fork that is done with: hands over what it takes to undo the launch.
+  void join_whole();
+
+  // Accesses by a whole warp, in memory_warps.cpp. They are as touch() and then get() or put() for
+  // each lane. If one gives false or null, something needs a closer look or a value is undefined,
+  // and the lanes must go one by one. The actor is the warp's first thread. They set `places`,
+  // which the caller keeps for the instruction.
+
+  /// There is a row for each element of a vector. Elements of under 8 bytes use only low words.
+  bool try_load(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
+                std::span<Row* const> rows);
+  bool try_store(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
+                 std::span<const Row* const> rows);
+  /// For atomics, which the caller carries out. It gives where the places begin.
+  std::byte* try_update(Access access, const WarpAddresses& addresses, const Actor& actor,
+                        WarpAccess& places);
 
   // Copies by the host, in memory_transfers.cpp.
 
@@ -126,6 +173,7 @@ class ShadowBuffer {
   void forget();
   void forget(int copy);
   void forget(int64_t offset, int bytes) {
+    is_wholly_defined_ = false;
     std::fill_n(&states_[offset >> shift_], bytes >> shift_, State::unwritten);
   }
 
@@ -143,17 +191,18 @@ class ShadowBuffer {
   [[gnu::always_inline]] void touch(Access access, int64_t offset, int bytes, const Actor& actor,
                                     Stored* stored = nullptr) {
     if (!is_within(offset, bytes)) fail_bounds(access, offset, actor);
-    if (footprint_) footprint_->note(access, offset, bytes, actor);
+    if (footprint_) footprint_->note(access, offset, bytes, actor.site, actor.is_early);
     if (!is_watched_ && !is_write(access)) return;
     if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
     if (!is_watched_) return;
-    if (can_roll_back_ && is_write(access)) {
-      for (const uint64_t end : {offset, offset + bytes - 1}) {
-        const auto page = static_cast<int64_t>(end / kPageBytes);
-        if (!is_page_saved_[page]) save_page(page);
-      }
-    }
+    if (is_in_launch_ && undo_ && is_write(access)) save(offset, bytes);
     if (access >= Access::atomic) has_atomic_writes_ = true;
+    if (is_screened_) {
+      if (is_fork() && is_atomic(access)) throw NeedsOrder();
+      kinds_ |= bit_of(access);
+      if (!screen_->note(access, offset, bytes, actor)) suspect();
+      return;
+    }
     if (log_) {
       log(access, offset, bytes, actor, stored);
       return;
@@ -165,11 +214,6 @@ class ShadowBuffer {
 
   /// After touch(), for a read through a cache that need not see what the launch has written.
   void note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const;
-
-  /// As touch() and get() for a plain read by each of a warp's lanes, at an offset `skip` past its
-  /// own. If it gives false, something needs a closer look, and they must be done one by one.
-  bool try_read(const Offsets& offsets, int64_t skip, int bytes, Lanes lanes, const Actor& actor,
-                Offsets& values);
 
   uint64_t get(int64_t offset, int bytes) const {
     const std::byte* data = data_ + (offset < period_ ? offset : offset % period_);
@@ -234,42 +278,59 @@ class ShadowBuffer {
  private:
   enum class State : uint8_t { unwritten, defined, tainted };
 
-  /// What a page held before the launch first wrote to it.
-  struct SavedPage {
-    int64_t page;
-    std::vector<std::byte> data;
-    std::vector<State> states;
-    std::vector<std::pair<int64_t, Undefined>> taints;
+  /// What it takes to undo a launch.
+  struct Undo {
+    UndoLog data;
+    UndoLog states;
+    /// By cell, the first that the launch has replaced.
+    std::unordered_map<int64_t, Undefined> taints;
+    /// Its last write, its bytes written, and whether it had atomic writes.
+    std::tuple<int64_t, int64_t, bool> counts;
   };
 
   static constexpr int64_t kPageBytes = 4096;
   static constexpr size_t kMostPages = size_t{1} << 14;
 
-  static constexpr DType dtype_of_width(int bytes) {
-    if (bytes == 4) return DType::i32;
-    if (bytes == 8) return DType::i64;
-    return bytes == 2 ? DType::f16 : DType::i1;
-  }
-
-  bool is_all(State state, int64_t offset, int bytes) const {
-    for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
-      if (states_[cell] != state) return false;
-    }
-    return true;
+  bool is_all(State state, int64_t offset, int64_t bytes) const {
+    const State* first = &states_[offset >> shift_];
+    const int64_t others = ((offset + bytes - 1) >> shift_) - (offset >> shift_);
+    return *first == state && (others <= 0 || std::memcmp(first, first + 1, others) == 0);
   }
 
   void allocate();
   bool is_huge() const { return size_ >= kHugeBytes; }
-  void save_page(int64_t page);
+  void save(int64_t offset, int64_t bytes) {
+    has_changed_ = true;
+    undo_->data.save(offset, offset + bytes - 1);
+    undo_->states.save(offset >> shift_, (offset + bytes - 1) >> shift_);
+  }
+  [[noreturn, gnu::noinline]] void suspect() const;
   /// Refines it, so that a cell starts at each offset that has no lower bit set than these.
   void align_cells_with(int64_t offsets);
   /// For a huge buffer: notes the pages of an access, and fills those that are new.
   void visit_pages(int64_t offset, int64_t bytes);
   void repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end);
   void require_within(const char* verb, int64_t offset, int64_t bytes) const;
-  template <class Word>
-  bool try_read(const Offsets& offsets, int64_t skip, Lanes lanes, const Actor& actor,
-                Offsets& values);
+  template <Access Kind, class Move>
+  bool try_access(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
+                  Move move);
+  bool admit(Access access, const WarpAccess& places, const Actor& actor);
+  bool is_wholly_defined(const Actor& actor) {
+    if (!is_wholly_defined_ && space() == Space::shared && looked_at_ != actor.barrier)
+      look_for_undefined(actor.barrier);
+    return is_wholly_defined_;
+  }
+  [[gnu::noinline]] void look_for_undefined(Epoch barrier);
+  /// Each lane accesses `Cells` cells.
+  template <int Cells>
+  bool update_shadow(Access access, const WarpAccess& places, const Actor& actor);
+  template <int Cells>
+  bool is_defined(const WarpAccess& places) const;
+  [[gnu::noinline]] bool try_record_reads(const WarpAccess& places, const Actor& actor);
+  [[gnu::noinline]] void save(const WarpAccess& places);
+  [[gnu::noinline]] void note_footprint(Access access, const WarpAccess& places,
+                                        const Actor& actor);
+  void note_written(const WarpAccess& places, int element_bytes);
   void check_unusual(Access access, int64_t offset, int bytes, const Actor& actor);
   uint64_t grain_in(const Stored& stored, int64_t offset, int64_t cell) const {
     return (stored.bits >> (8 * ((cell << shift_) - offset))) & byte_mask(layout_.grain);
@@ -284,6 +345,8 @@ class ShadowBuffer {
   void note_read_of_contests(int64_t offset, int bytes);
   void settle(const Race& race, int64_t offset, int bytes, const Actor& actor, Stored& stored);
   Undefined find_undefined(int64_t offset, int bytes, const Actor& reader) const;
+  /// Comes before a cell's entry in `tainted_` is replaced or erased.
+  void keep_taint(int64_t cell);
   void put_undefined(int64_t offset, int bytes, const Undefined& undefined);
   std::string describe(Access access, int64_t offset, const Actor& actor) const;
   void report_race(const Race& race, const Actor& actor) const;
@@ -321,12 +384,18 @@ class ShadowBuffer {
   std::optional<std::string> freed_at_;
 
   bool is_in_launch_ = false;
-  bool can_roll_back_ = false;
-  ZeroedArray<bool> is_page_saved_;
-  std::vector<SavedPage> saved_pages_;
-  /// Its last write, its bytes written, and whether it had atomic writes.
-  std::tuple<int64_t, int64_t, bool> before_launch_;
+  bool has_changed_ = false;
+  /// For shared memory: true promises that every cell is defined, and when that was last tried.
+  bool is_wholly_defined_ = false;
+  Epoch looked_at_ = 0;
+  /// Whether the screen takes the place of `races_` in this launch.
+  bool is_screened_ = false;
+  std::optional<RaceScreen> screen_;
+  std::optional<Undo> undo_;
   std::unique_ptr<Footprint> footprint_;
+  /// For a fork: its buffer, and the kinds of access that it has had, a bit each.
+  ShadowBuffer* whole_ = nullptr;
+  uint32_t kinds_ = 0;
 };
 
 }  // namespace assay::sim

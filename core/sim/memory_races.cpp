@@ -14,7 +14,7 @@ void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Act
   if (!conflict) return;
   const Race race{id_, at, conflict->earlier, Racer::of(access, actor)};
   if (!conflict->is_repeat) {
-    if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
+    if (!review_->is_strict) review_->notes.restart_with(Scrutiny::log, spec().name);
     report_race(race, actor);
   }
   if (race.earlier.block != race.later.block) harmless_race_ = race;
@@ -98,10 +98,13 @@ void ShadowBuffer::settle(const Race& race, int64_t offset, int bytes, const Act
 }
 
 void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const {
+  // Another block's write conflicts with this read as with any.
+  if (is_screened_ && (space() == Space::shared || screen_->has_written(offset, bytes))) suspect();
+  if (is_screened_) return;
   for (int64_t cell = offset >> shift_; cell << shift_ < offset + bytes; ++cell) {
     if (!log_) {
       if (!races_.is_written(cell, actor)) continue;
-      if (!review_->is_strict) review_->notes.restart_with_log(spec().name);
+      if (!review_->is_strict) review_->notes.restart_with(Scrutiny::log, spec().name);
       throw Fault(FindingKind::race, "{} through the read-only cache, after this launch wrote it",
                   describe(Access::read, offset, actor));
     }

@@ -68,7 +68,7 @@ std::vector<Gap> ShadowBuffer::read_from_host(int64_t offset, std::span<std::byt
     done += length;
   }
   std::vector<Gap> gaps;
-  if (!states_) return gaps;
+  if (!states_ || count == 0 || is_all(State::defined, offset, count)) return gaps;
   align_cells_with(offset | count);
   for (int64_t at = 0; at < count; at += layout_.grain) {
     const int64_t cell = (offset + at) >> shift_;
@@ -94,6 +94,7 @@ std::vector<std::pair<int64_t, Taint>> ShadowBuffer::take_taints(bool keeps_copi
   std::vector<std::pair<int64_t, Taint>> taken;
   std::erase_if(tainted_, [&](const auto& entry) {
     const auto& [cell, undefined] = entry;
+    keep_taint(cell);
     if (states_[cell] != State::tainted) return true;
     // A compiler may store a structure's padding from a register that has had no value.
     if (undefined.taint.cause == Taint::unwritten_register) return false;

@@ -1,5 +1,7 @@
 #include "core/sim/race_notes.h"
 
+#include <algorithm>
+
 #include "core/sim/fault.h"
 
 namespace assay::sim {
@@ -9,15 +11,27 @@ void RaceNotes::begin_launch(const Launch& launch, bool keeps_races) {
     races_.clear();
     launches_.clear();
   }
-  logged_.clear();
+  scrutiny_.clear();
   reads_.clear();
   has_late_reads_ = false;
   launches_[std::ssize(races_)] = launch;
 }
 
-void RaceNotes::restart_with_log(const std::string& name) {
-  logged_.insert(name);
+void RaceNotes::restart_with(Scrutiny scrutiny, const std::string& name) {
+  scrutiny_[name] = scrutiny;
+  if (scrutiny == Scrutiny::detector) throw Retry();
   throw Restart();
+}
+
+bool RaceNotes::has_logs() const {
+  return std::ranges::any_of(scrutiny_,
+                             [](const auto& named) { return named.second == Scrutiny::log; });
+}
+
+RaceNotes RaceNotes::fork() const {
+  RaceNotes other;
+  other.scrutiny_ = scrutiny_;
+  return other;
 }
 
 void RaceNotes::add_racing_reads(const Race& race, Epoch epoch, Lanes lanes) {

@@ -5,7 +5,6 @@
 // what it has learnt.
 
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -17,6 +16,16 @@ namespace assay::sim {
 /// Thrown to start a launch again, because its RaceNotes have changed.
 struct Restart : std::exception {};
 
+/// A restart that only a short cut has caused. The attempt's steps are not counted, so that no
+/// verdict depends on whether a short cut was tried.
+struct Retry : Restart {};
+
+/// Thrown where blocks that run side by side might not do what they would one after another.
+struct NeedsOrder : Retry {};
+
+/// What watches a buffer for races. Each is slower than the one before, and can tell more.
+enum class Scrutiny : uint8_t { screen, detector, log };
+
 /// What the attempts at one launch have learnt about its races. An epoch here counts from the start
 /// of its attempt.
 class RaceNotes {
@@ -24,9 +33,15 @@ class RaceNotes {
   /// The races of earlier launches are kept only if some value in memory may still stem from one.
   void begin_launch(const Launch& launch, bool keeps_races);
 
-  /// Whether the buffers of this name need an AccessLog.
-  bool needs_log(const std::string& name) const { return logged_.contains(name); }
-  [[noreturn]] void restart_with_log(const std::string& name);
+  /// For the buffers of this name.
+  Scrutiny scrutiny_of(const std::string& name) const {
+    const auto found = scrutiny_.find(name);
+    return found == scrutiny_.end() ? Scrutiny::screen : found->second;
+  }
+  [[noreturn]] void restart_with(Scrutiny scrutiny, const std::string& name);
+  bool has_logs() const;
+  /// For blocks of this launch that run on another thread.
+  RaceNotes fork() const;
 
   /// Notes that these lanes' reads of a place in one epoch race with a write. From now on, what
   /// they read is undefined. Throws Restart or Abandoned if there are too many such reads.
@@ -50,7 +65,7 @@ class RaceNotes {
     uint32_t race;
   };
 
-  std::set<std::string> logged_;
+  std::map<std::string, Scrutiny> scrutiny_;
   /// By buffer, offset and epoch.
   std::multimap<std::tuple<size_t, int64_t, Epoch>, Reads> reads_;
   std::vector<Race> races_;

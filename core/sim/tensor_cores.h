@@ -3,9 +3,10 @@
 // What a warp's matrix operations give, for the interpreters of the IR and of PTX alike.
 
 #include <array>
+#include <vector>
 
 #include "core/kernel/fragments.h"
-#include "core/kernel/launch.h"
+#include "core/sim/lanes.h"
 #include "core/sim/taint.h"
 
 namespace assay::sim {
@@ -13,18 +14,25 @@ namespace assay::sim {
 /// A matrix as a warp holds it.
 class Fragments {
  public:
-  struct Element {
-    uint32_t bits = 0;
-    Taint taint;
-  };
+  /// One element of each thread's.
+  Words& elements(int lane) { return bits_[lane]; }
+  const Words& elements(int lane) const { return bits_[lane]; }
+  uint32_t& operator[](fragments::Place place) { return bits_[place.lane][place.thread]; }
+  uint32_t operator[](fragments::Place place) const { return bits_[place.lane][place.thread]; }
 
-  Element& operator[](fragments::Place place) { return elements_[place.thread][place.lane]; }
-  const Element& operator[](fragments::Place place) const {
-    return elements_[place.thread][place.lane];
+  bool has_taints() const { return !taints_.empty(); }
+  Taint taint(fragments::Place place) const {
+    return has_taints() ? taints_[place.lane][place.thread] : Taint();
+  }
+  void set_taint(fragments::Place place, Taint taint) {
+    if (!taint) return;
+    taints_.resize(fragments::kLeftLanes);
+    taints_[place.lane][place.thread] = taint;
   }
 
  private:
-  std::array<std::array<Element, fragments::kLeftLanes>, kWarpSize> elements_;
+  alignas(32) std::array<Words, fragments::kLeftLanes> bits_{};
+  std::vector<std::array<Taint, kWarpSize>> taints_;
 };
 
 /// As ir::Mma, with the bits that an H100 gives. `dtype` is that of the factors.

@@ -52,9 +52,9 @@ Epoch Timeline::switch_to(int64_t block) {
   return now_;
 }
 
-Epoch Timeline::tick() {
-  now_ += kMostWarps;
-  if (now_ == 0) throw Unavailable("the case has more blocks and barriers than sim can count");
+Epoch Timeline::skip(Epoch epochs) {
+  now_ += epochs;
+  if (now_ < epochs) throw Unavailable("the case has more blocks and barriers than sim can count");
   return now_;
 }
 

@@ -44,7 +44,11 @@ class Timeline {
   /// The ticks from the one that this gives are that block's, until the next switch.
   Epoch switch_to(int64_t block);
   /// Throws Unavailable when there are none left.
-  Epoch tick();
+  Epoch tick() { return skip(kMostWarps); }
+  /// For ticks that a copy of this timeline has given.
+  Epoch skip(Epoch epochs);
+  Epoch now() const { return now_; }
+  size_t site_ranges() const { return sites_.size(); }
 
   /// All before it is of earlier launches.
   Epoch launch_start() const { return launch_start_; }

@@ -27,10 +27,11 @@ void* allocate_zeroed(size_t bytes) {
 }
 
 void ReleaseZeroed::operator()(void* memory) const {
-  if (bytes < kMappedFrom) {
+  if (!bytes) return;
+  if (*bytes < kMappedFrom) {
     std::free(memory);
   } else {
-    munmap(memory, bytes);
+    munmap(memory, *bytes);
   }
 }
 

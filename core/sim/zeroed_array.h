@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace assay::sim {
 
 struct ReleaseZeroed {
-  size_t bytes;
+  /// Unset for memory that is only borrowed.
+  std::optional<size_t> bytes;
 
   void operator()(void* memory) const;
 };
@@ -22,6 +24,13 @@ class ZeroedArray {
   ZeroedArray() = default;
   explicit ZeroedArray(int64_t count)
       : items_(static_cast<Item*>(allocate_zeroed(count * sizeof(Item))), {count * sizeof(Item)}) {}
+
+  /// The same items, for as long as this array has them.
+  ZeroedArray borrow() const {
+    ZeroedArray other;
+    other.items_.reset(data());
+    return other;
+  }
 
   explicit operator bool() const { return items_ != nullptr; }
   Item* data() const { return items_.get(); }

@@ -49,7 +49,7 @@ void parallel_ranges(int64_t count, int64_t grain,
 }
 
 void parallel_shares(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
-  if (count <= 1 || stays_on_thread || thread_count() == 1) {
+  if (count <= 1 || available_threads() == 1) {
     if (count > 0) body(0, count);
     return;
   }
@@ -77,5 +77,7 @@ void on_this_thread(const std::function<void()>& work) {
 int core_count() { return tbb::info::default_concurrency(); }
 
 int thread_count() { return tbb::this_task_arena::max_concurrency(); }
+
+int available_threads() { return stays_on_thread ? 1 : thread_count(); }
 
 }  // namespace assay

@@ -27,4 +27,7 @@ int core_count();
 /// The size of the pool that the calling thread is in.
 int thread_count();
 
+/// The threads that a parallel call from here would get.
+int available_threads();
+
 }  // namespace assay

@@ -92,10 +92,11 @@ void Registers::copy(ir::ValueId from, ir::ValueId to, std::span<const int> thre
 Fragments Registers::fragments(ir::ValueId value, int first) const {
   Fragments matrix;
   for (int thread = 0; thread < kWarpSize; ++thread) {
-    for (int lane = 0; lane < lanes(value); ++lane)
-      matrix[{thread, lane}] = {
-          static_cast<uint32_t>(cells_[position(value, first + thread) + lane]),
-          taint(value, first + thread, lane)};
+    for (int lane = 0; lane < lanes(value); ++lane) {
+      matrix[{thread, lane}] =
+          static_cast<uint32_t>(cells_[position(value, first + thread) + lane]);
+      matrix.set_taint({thread, lane}, taint(value, first + thread, lane));
+    }
   }
   return matrix;
 }
@@ -103,8 +104,8 @@ Fragments Registers::fragments(ir::ValueId value, int first) const {
 void Registers::set_fragments(ir::ValueId value, int first, const Fragments& matrix) {
   for (int thread = 0; thread < kWarpSize; ++thread) {
     for (int lane = 0; lane < lanes(value); ++lane) {
-      cells(value, first + thread)[lane] = matrix[{thread, lane}].bits;
-      set_taint(value, first + thread, lane, matrix[{thread, lane}].taint);
+      cells(value, first + thread)[lane] = matrix[{thread, lane}];
+      set_taint(value, first + thread, lane, matrix.taint({thread, lane}));
     }
   }
 }

@@ -71,6 +71,11 @@ struct Reach {
   /// it.
   bool acquires = false;
   bool is_poll = false;
+  /// Which it is among all of its kernel's.
+  int number = 0;
+
+  /// The bytes that one thread accesses.
+  int width() const { return type.bytes() * elements; }
 };
 
 struct Load : Reach {};
@@ -84,7 +89,8 @@ struct Store : Reach {
 
 /// Further sources: the elements, and for `compare` what to store.
 struct Atomic : Reach {
-  enum Kind : uint8_t { arithmetic, bitwise, extremum, exchange, compare };
+  /// A `sum` is of integers.
+  enum Kind : uint8_t { arithmetic, sum, bitwise, extremum, exchange, compare };
   Kind kind = arithmetic;
   std::function<Cell(Cell old, Cell b, Cell c, Space space)> update;
 };
@@ -229,8 +235,24 @@ struct Storage {
   std::vector<Ref> words;
 };
 
+/// All that it takes to run a Compute that has no guard, in little memory.
+struct Arithmetic {
+  Formula::Call call = nullptr;
+  const void* work = nullptr;
+  /// Those that it does not have repeat the first.
+  std::array<Ref, 4> sources{};
+  Ref result = 0;
+  bool is_wide = false;
+  /// How many such ops follow one another from here with no join among them, and how many
+  /// instructions of the PTX they are. Both are 0 for any other op.
+  int length = 0;
+  int instructions = 0;
+};
+
 struct Routine {
   std::vector<Op> ops;
+  /// One for each op.
+  std::vector<Arithmetic> arithmetic;
   /// The width of each.
   std::vector<int> registers;
   std::vector<Ref> parameters;
@@ -262,6 +284,8 @@ struct Code {
   std::vector<Storage> shared{{"dynamic"}, {"reserved", device_limits::kReservedSharedBytes}};
   /// What the variables in shared memory take, with the padding between them.
   int64_t static_shared_bytes = 0;
+  /// How many ops load, store or are atomic.
+  int reaches = 0;
   /// By Site.
   std::vector<sim::SourcePlace> sites{1};
   /// From `.maxntid` and `.reqntid`.
@@ -290,5 +314,7 @@ inline const Reach* reach_of(const Op& op) {
       },
       op.operation);
 }
+
+inline Reach* reach_of(Op& op) { return const_cast<Reach*>(reach_of(std::as_const(op))); }
 
 }  // namespace assay::ptx

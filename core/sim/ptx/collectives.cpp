@@ -5,25 +5,29 @@ namespace {
 
 template <class Pick>
 Shares shuffled(const Brought& brought, bool is_upward, Pick pick) {
-  const auto field = [](Cell bits) { return static_cast<int>(bits % kWarpSize); };
+  const auto field = [](uint32_t bits) { return static_cast<int>(bits % kWarpSize); };
+  const Words& picks = brought.operands[1]->low;
+  const Words& bounds = brought.operands[2]->low;
   Shares shares;
+  std::array<int, kWarpSize> taken;
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    const int segment = field(brought.operands[2][lane] >> 8);
-    const int bound = (lane & segment) | (field(brought.operands[2][lane]) & ~segment);
-    const int source = pick(lane, field(brought.operands[1][lane]), segment);
+    const int segment = field(bounds[lane] >> 8);
+    const int bound = (lane & segment) | (field(bounds[lane]) & ~segment);
+    const int source = pick(lane, field(picks[lane]), segment);
     const bool is_within = is_upward ? source >= bound : source <= bound;
-    const int taken = is_within ? source : lane;
-    shares.results[0][lane] = brought.operands[0][taken];
+    taken[lane] = is_within ? source : lane;
     shares.results[1][lane] = is_within ? 1 : 0;
-    shares.sources[lane] = sim::lane_bit(taken);
+    shares.sources[lane] = sim::lane_bit(taken[lane]);
   }
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    shares.results[0][lane] = brought.operands[0]->low[taken[lane]];
   return shares;
 }
 
 /// The same for every lane.
 Shares common(Cell value, bool predicate, Lanes sources) {
   Shares shares;
-  shares.results[0].fill(value);
+  shares.results[0].fill(static_cast<uint32_t>(value));
   shares.results[1].fill(predicate ? 1 : 0);
   shares.sources.fill(sources);
   return shares;
@@ -31,25 +35,23 @@ Shares common(Cell value, bool predicate, Lanes sources) {
 
 Lanes lanes_holding(const Brought& brought, Cell value, Type type) {
   Lanes found = 0;
-  for (const int lane : EachBit{brought.lanes})
-    found |= ((brought.operands[0][lane] ^ value) & type.mask()) == 0 ? sim::lane_bit(lane) : 0;
-  return found;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    found |= (((*brought.operands[0])[lane] ^ value) & type.mask()) == 0 ? sim::kLaneBits[lane] : 0;
+  return found & brought.lanes;
 }
 
 Cell reduced(const Collective& collective, const Brought& brought) {
-  Cell total = brought.operands[0][sim::first_lane(brought.lanes)];
+  Cell total = (*brought.operands[0])[sim::first_lane(brought.lanes)];
   for (const int lane : EachBit{brought.lanes & (brought.lanes - 1)})
-    total = collective.combine(total, brought.operands[0][lane]);
+    total = collective.combine(total, (*brought.operands[0])[lane]);
   return total;
 }
 
-}  // namespace
-
-Shares shares_of(const Collective& collective, const Brought& brought) {
+Shares share(const Collective& collective, const Brought& brought) {
   const Lanes everyone = brought.lanes;
   const int leader = sim::first_lane(everyone);
   const auto like = [&](int lane) {
-    return lanes_holding(brought, brought.operands[0][lane], collective.type);
+    return lanes_holding(brought, (*brought.operands[0])[lane], collective.type);
   };
   const auto truth = [&](bool holds) { return common(holds ? 1 : 0, false, everyone); };
   switch (collective.kind) {
@@ -81,6 +83,12 @@ Shares shares_of(const Collective& collective, const Brought& brought) {
       return shares;
     }
   }
+}
+
+}  // namespace
+
+Shares shares_of(const Collective& collective, const Brought& brought) {
+  return sim::vectorized([&] { return share(collective, brought); });
 }
 
 }  // namespace assay::ptx

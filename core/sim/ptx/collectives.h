@@ -8,12 +8,12 @@ namespace assay::ptx {
 struct Brought {
   Lanes lanes;
   /// The value, and a shuffle's two that pick the lane.
-  std::array<Row, 3> operands;
+  std::array<const Row*, 3> operands;
 };
 
 struct Shares {
   /// The two results.
-  std::array<Row, 2> results;
+  std::array<Words, 2> results;
   /// For each lane, those on whose values its first result rests.
   std::array<Lanes, kWarpSize> sources;
 };

@@ -193,6 +193,13 @@ Code linked(Code code) {
     mark_rounded_stores(routine);
   }
   classify_reads(code);
+  for (Routine& routine : code.routines) {
+    share_registers(routine);
+    list_arithmetic(routine);
+    for (Op& op : routine.ops) {
+      if (Reach* reach = reach_of(op)) reach->number = code.reaches++;
+    }
+  }
   return code;
 }
 

@@ -2,37 +2,45 @@
 
 namespace assay::ptx {
 
-Formula identity() {
-  return [](const Inputs& in) { return *in.rows[0]; };
+Formula identity(int bits) {
+  if (bits <= 32) return dense32<1>([](uint32_t a) { return a; });
+  return dense<1, Halves>([](Halves a) { return a; });
 }
 
-Formula then(Formula first, Formula after) {
-  return [first = std::move(first), after = std::move(after)](const Inputs& in) {
-    const Row result = first(in);
-    return after({{&result}, in.lanes});
-  };
+Formula then(const Formula& first, const Formula& after) {
+  return {first.is_narrow() || after.is_narrow(), [=](const Inputs& in, Row& out) {
+            first(in, out);
+            after({{&out}, in.lanes}, out);
+          }};
 }
 
-Formula prepared(Formula formula, size_t operands, Formula before) {
-  return [formula = std::move(formula), operands, before = std::move(before)](Inputs in) {
-    std::array<Row, 4> rows;
-    for (size_t i = 0; i < operands; ++i) {
-      rows[i] = before({{in.rows[i]}, in.lanes});
-      in.rows[i] = &rows[i];
-    }
-    return formula(in);
-  };
+Formula prepared(const Formula& formula, size_t operands, const Formula& before) {
+  return {formula.is_narrow(), [=](Inputs in, Row& out) {
+            std::array<Row, 4> rows;
+            for (size_t i = 0; i < operands; ++i) {
+              before({{in.rows[i]}, in.lanes}, rows[i]);
+              in.rows[i] = &rows[i];
+            }
+            formula(in, out);
+          }};
 }
 
-Formula in_halves(Formula formula, size_t operands) {
-  Formula high = prepared(formula, operands, dense<1>([](Cell a) { return a >> 16; }));
-  return [low = std::move(formula), high = std::move(high)](const Inputs& in) {
-    Row out = low(in);
-    const Row upper = high(in);
-    for (int lane = 0; lane < kWarpSize; ++lane)
-      out[lane] = (out[lane] & 0xffff) | upper[lane] << 16;
-    return out;
-  };
+Formula in_halves(const Formula& formula, size_t operands) {
+  const Formula high = prepared(formula, operands, dense32<1>([](uint32_t a) { return a >> 16; }));
+  const Formula join = dense32<2>([](uint32_t a, uint32_t b) { return (a & 0xffff) | b << 16; });
+  return {true, [=](const Inputs& in, Row& out) {
+            Row upper;
+            high(in, upper);
+            formula(in, out);
+            join({{&out, &upper}, in.lanes}, out);
+          }};
+}
+
+Formula widened(const Formula& formula) {
+  return {false, [=](const Inputs& in, Row& out) {
+            formula(in, out);
+            out.high.fill(0);
+          }};
 }
 
 }  // namespace assay::ptx

@@ -131,7 +131,9 @@ bool fuse_products(Routine& routine) {
   for (size_t i = 0; i < routine.ops.size(); ++i) {
     Op& op = routine.ops[i];
     for (size_t side = 0; side < 2 && factors.contains(i); ++side) {
-      ops.push_back({Compute{identity(), Spread::copy}, {factors[i][side]}, {op.sources[side]}});
+      const Ref kept = factors[i][side];
+      ops.push_back(
+          {Compute{identity(routine.registers[kept]), Spread::copy}, {kept}, {op.sources[side]}});
       ops.back().site = op.site;
     }
     ops.push_back(std::move(op));

@@ -1,6 +1,7 @@
 #include "core/sim/ptx/grid.h"
 
 #include "core/base/error.h"
+#include "core/base/util/integer.h"
 
 namespace assay::ptx {
 namespace {
@@ -40,9 +41,14 @@ ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space
       storage.number, BufferLayout::raw(storage.name, storage.bytes, space), storage.initial);
 }
 
-Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> arguments,
+Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> words,
            sim::Machine& owner)
-    : code(kernel), launch(shape), machine(owner), kernel_frame_{&kernel.routines.front()} {
+    : code(kernel),
+      launch(shape),
+      arguments(words),
+      machine(owner),
+      habits(kernel.reaches),
+      kernel_frame_{&kernel.routines.front()} {
   machine.begin_launch({launch.grid, launch.block, shared_bytes()});
   kernel_frame_.first_site = machine.timeline.number_sites(code.sites);
   check_directives(code, launch.block);
@@ -50,8 +56,15 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> ar
   if (parameters.size() != arguments.size())
     throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(), arguments.size());
 
-  for (int64_t thread = 0; thread < launch.block.count(); ++thread)
-    thread_positions_.push_back(launch.block.position(thread));
+  thread_positions_.resize(ceil_div(launch.block.count(), kWarpSize));
+  std::array<uint32_t, 3> at{};
+  for (int64_t thread = 0; thread < launch.block.count(); ++thread) {
+    for (size_t axis = 0; axis < at.size(); ++axis)
+      thread_positions_[thread / kWarpSize][axis][thread % kWarpSize] = at[axis];
+    for (size_t axis = 0; axis < at.size() && ++at[axis] == launch.block[static_cast<Dim>(axis)];
+         ++axis)
+      at[axis] = 0;
+  }
   for (size_t space = 0; space < grains_.size(); ++space)
     grains_[space] = grain_of(code, static_cast<Space>(space));
   // A constant has an address in global memory too.
@@ -59,8 +72,8 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> ar
   constant_grain = std::min(constant_grain, grains_[static_cast<size_t>(Space::global)]);
   place_locals(*kernel_frame_.routine, 0);
 
-  for (const Cell value : code.constants) constants_.emplace_back().fill(value);
-  for (size_t i = 0; i < arguments.size(); ++i) constants_[~parameters[i]].fill(arguments[i]);
+  for (const Cell value : code.constants) constants_.push_back(Row::of(value));
+  for (size_t i = 0; i < arguments.size(); ++i) constants_[~parameters[i]] = Row::of(arguments[i]);
   for (const Storage& storage : code.globals) make_variable(machine, storage, Space::global);
   for (const Storage& storage : code.constant_memory) {
     constant_memory_.resize(std::max(constant_memory_.size(), storage.slot + 1));
@@ -73,7 +86,7 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> ar
 
 ShadowBuffer& Grid::make_parameter(const Storage& storage) {
   std::vector<Cell>& words = parameters_.emplace_back();
-  for (const Ref word : storage.words) words.push_back(constants_[~word].front());
+  for (const Ref word : storage.words) words.push_back(constants_[~word][0]);
   ShadowBuffer& buffer =
       machine.variable(BufferLayout::raw(storage.name, storage.bytes, Space::constant));
   buffer.fill(std::as_bytes(std::span(words)));

@@ -27,14 +27,52 @@ void check_directives(const Code& code, const Dim3& block);
 /// The module's variable on this machine, which makes it if it is new.
 ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space space);
 
+/// One thread's atomic on an element that is defined, with operands that are.
+struct Update {
+  const Atomic* atomic;
+  std::byte* place;
+  /// As Atomic::update takes them.
+  Cell given;
+  Cell stored;
+
+  /// Gives the value before, and the value after.
+  std::pair<Cell, Cell> apply(Space space) const {
+    // The commonest by far needs no call.
+    if (atomic->kind == Atomic::sum && atomic->type.bits == 32) {
+      const auto old = sim::word_at<uint32_t>(place);
+      const auto value = static_cast<uint32_t>(old + given);
+      std::memcpy(place, &value, sizeof value);
+      return {old, value};
+    }
+    const DType dtype = sim::dtype_of_width(atomic->type.bytes());
+    const Cell old = read_element(place, dtype, 0).bits;
+    const Cell value = atomic->update(old, given, stored, space) & atomic->type.mask();
+    write_element(place, 0, {dtype, value});
+    return {old, value};
+  }
+};
+
+class BlockMemory;
+
+/// Where an op last reached memory, which is mostly much as it will next.
+struct Habit {
+  sim::WarpAccess places;
+  /// The buffer, with its generic address and its bytes, as that block's memory has it.
+  const BlockMemory* memory = nullptr;
+  ShadowBuffer* buffer = nullptr;
+  uint64_t start = 0;
+  uint64_t size = 0;
+};
+
 /// What the blocks of one launch share.
 class Grid {
  public:
   /// Throws LaunchError if a GPU would refuse the launch.
-  Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> arguments,
+  Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> words,
        sim::Machine& owner);
 
-  const Dim3& thread_position(int thread) const { return thread_positions_[thread]; }
+  /// Along one axis, for each of a warp's lanes.
+  const Words& thread_positions(int warp, int axis) const { return thread_positions_[warp][axis]; }
   const Frame* kernel_frame() const { return &kernel_frame_; }
   const Frame* frame_for(const Frame* caller, int call, const Routine& callee);
 
@@ -45,8 +83,8 @@ class Grid {
   }
   /// Readies the buffer for this launch, unless that has been done.
   ShadowBuffer* reach(ShadowBuffer* buffer, Space space) const {
-    if (buffer != nullptr) machine.reach(*buffer, grains_[static_cast<size_t>(space)]);
-    return buffer;
+    if (buffer == nullptr) return nullptr;
+    return &machine.reach(*buffer, grains_[static_cast<size_t>(space)]);
   }
   /// `resident` tells apart the blocks that are running at once.
   std::vector<ShadowBuffer*> make_shared(size_t resident) const;
@@ -63,6 +101,7 @@ class Grid {
 
   const Code& code;
   const Launch launch;
+  const std::span<const uint64_t> arguments;
   sim::Machine& machine;
   /// Whether lanes that have parted join again as soon as they can, or only where they must.
   bool reconverges = true;
@@ -74,12 +113,16 @@ class Grid {
   int64_t instructions = 0;
   /// The atomic writes that changed something.
   int64_t signals = 0;
+  /// By Reach::number.
+  std::vector<Habit> habits;
+  /// On a fork of the machine: the atomics on global memory, which have yet to take effect.
+  std::vector<Update> updates;
 
  private:
   size_t place_locals(const Routine& routine, int depth);
   ShadowBuffer& make_parameter(const Storage& storage);
 
-  std::vector<Dim3> thread_positions_;
+  std::vector<std::array<Words, 3>> thread_positions_;
   std::vector<Row> constants_;
   /// By space.
   std::array<int, 4> grains_;

@@ -1,13 +1,18 @@
-// Blocks run one at a time, in order. Only when one waits for another do several exist at once.
+// Blocks run as if one at a time, in order. Only when one waits for another do several exist at
+// once.
 
 #include "core/sim/ptx/launch.h"
 
 #include "core/sim/fault.h"
 #include "core/sim/ptx/block.h"
 #include "core/sim/ptx/block_sample.h"
+#include "core/sim/ptx/parallel_blocks.h"
 
 namespace assay::ptx {
 namespace {
+
+/// Enough for a fair idea of the average block.
+constexpr int64_t kTrialSteps = int64_t{1} << 15;
 
 /// If registers allow.
 int64_t most_resident(const Grid& grid) {
@@ -18,8 +23,11 @@ int64_t most_resident(const Grid& grid) {
 
 class Scheduler {
  public:
-  Scheduler(Grid& grid, LaunchOptions options)
-      : grid_(grid), options_(std::move(options)), count_(grid.launch.grid.count()) {
+  Scheduler(Grid& grid, LaunchOptions options, bool keeps_order)
+      : grid_(grid),
+        options_(std::move(options)),
+        keeps_order_(keeps_order),
+        count_(grid.launch.grid.count()) {
     if (ShadowBuffer* result = watched_result(grid.machine))
       sample_.emplace(grid_, *result, record_, [this](int64_t index) { run_alone(index); });
   }
@@ -30,9 +38,16 @@ class Scheduler {
   LaunchRecord run() && {
     const int64_t room = most_resident(grid_);
     for (int64_t next = 0; next < count_ || !waiting_.empty();) {
-      if (next < count_ && waiting_.empty() && would_overrun(next)) {
+      if (next < count_ && waiting_.empty() && would_overrun(next, grid_.steps)) {
         if (!sample_) throw sim::Abandoned("it has too many blocks to run them all");
         sample_->take(next, grid_.steps + options_.launch_steps / 8);
+        break;
+      }
+      // It is asked once, and only if no block has had to wait.
+      if (grid_.steps > kTrialSteps && !std::exchange(keeps_order_, true) && places_.size() == 1 &&
+          waiting_.empty() && may_run_in_parallel(grid_, next)) {
+        run_in_parallel(grid_, next, options_.block_steps,
+                        [this](std::span<const int64_t> steps) { count_blocks(steps); });
         break;
       }
       if (next < count_ && std::ssize(waiting_) < room) {
@@ -73,7 +88,7 @@ class Scheduler {
     if (!waiting_.empty() && grid_.steps > 2 * options_.launch_steps)
       throw sim::Abandoned("its blocks wait for each other, and take too long to run them all");
     const int64_t signals = grid_.signals;
-    const bool has_ended = block.run(options_.block_steps);
+    const bool has_ended = run_and_compare(block);
     if (has_ended || grid_.signals != signals) last_progress_ = grid_.steps;
     if (!has_ended) {
       waiting_.push_back(&block);
@@ -91,13 +106,33 @@ class Scheduler {
     options_.on_progress(record_.blocks);
   }
 
-  bool would_overrun(int64_t done) const {
-    // Enough for a fair idea of the average block.
-    constexpr int64_t kTrialSteps = int64_t{1} << 15;
-    return grid_.steps > kTrialSteps && static_cast<double>(grid_.steps) /
-                                                static_cast<double>(done) *
-                                                static_cast<double>(count_) >
-                                            static_cast<double>(options_.launch_steps);
+  /// A race with an earlier block comes before whatever it has led to.
+  bool run_and_compare(Block& block) const {
+    bool has_ended = false;
+    try {
+      has_ended = block.run(options_.block_steps);
+    } catch (const Error&) {
+      grid_.machine.end_turn();
+      throw;
+    }
+    grid_.machine.end_turn();
+    return has_ended;
+  }
+
+  /// For blocks that have run on other threads.
+  void count_blocks(std::span<const int64_t> steps) {
+    for (int64_t total = grid_.steps; const int64_t own : steps) {
+      if (would_overrun(record_.blocks++, total)) throw sim::NeedsOrder();
+      total += own;
+      record_.most_block_steps = std::max(record_.most_block_steps, own);
+    }
+    options_.on_progress(record_.blocks);
+  }
+
+  bool would_overrun(int64_t done, int64_t steps) const {
+    return steps > kTrialSteps &&
+           static_cast<double>(steps) / static_cast<double>(done) * static_cast<double>(count_) >
+               static_cast<double>(options_.launch_steps);
   }
 
   void run_alone(int64_t index) {
@@ -108,6 +143,7 @@ class Scheduler {
 
   Grid& grid_;
   LaunchOptions options_;
+  bool keeps_order_;
   int64_t count_;
   std::deque<Block> places_;
   std::vector<Block*> idle_;
@@ -135,14 +171,21 @@ LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const 
   sim::RaceNotes& notes = machine.review.notes;
   notes.begin_launch(launch, notes.has_races() && machine.may_be_tainted());
   const sim::WriteRaces writes = machine.review.writes;
-  while (true) {
+  for (bool keeps_order = false;;) {
+    const int64_t steps = machine.steps;
     // A read that was found to race only after its value was used may be the cause of anything.
     try {
       Grid grid(code, launch, arguments, machine);
       grid.reconverges = options.reconverges;
       grid.starts_early = options.starts_early;
-      LaunchRecord record = Scheduler(grid, options).run();
+      LaunchRecord record = Scheduler(grid, options, keeps_order).run();
       if (!notes.take_late_reads()) return record;
+    } catch (const sim::NeedsOrder&) {
+      keeps_order = true;
+      machine.steps = steps;
+    } catch (const sim::Retry&) {
+      notes.take_late_reads();
+      machine.steps = steps;
     } catch (const sim::Restart&) {
       notes.take_late_reads();
     } catch (const sim::Fault& fault) {

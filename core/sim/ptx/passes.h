@@ -23,6 +23,13 @@ std::vector<bool> reachable_registers(const std::vector<std::vector<Ref>>& links
 /// Sets what each Store says of rounding.
 void mark_rounded_stores(Routine& routine);
 
+/// Lets short-lived values take turns with a few registers. After this, a register no longer stands
+/// for one value.
+void share_registers(Routine& routine);
+
+/// Sets the routine's `arithmetic`.
+void list_arithmetic(Routine& routine);
+
 /// Whether some path leads from one op to the other.
 bool leads_to(const Routine& routine, int from, int to);
 

@@ -145,7 +145,7 @@ Ref Reader::source(const Operand& operand, Type type) {
   }
   const Ref value = checked_register(operand, found, type);
   if (operand.is_negated)
-    return compute(temporary(1), dense<1>([](Cell p) { return ~p & 1; }), {value});
+    return compute(temporary(1), dense32<1>([](uint32_t p) { return ~p & 1; }), {value});
   if (operand.bits == 0) return value;
   return compute(temporary(), dense<2>(std::plus<>()), {value, constant(operand.bits)});
 }
@@ -189,6 +189,7 @@ void Reader::emit(Operation operation, std::vector<Ref> results, std::vector<Ref
 }
 
 Ref Reader::compute(Ref result, Formula formula, std::vector<Ref> sources, Spread spread) {
+  if (formula.is_narrow() && bits_of(result) > 32) formula = widened(formula);
   emit(Compute{std::move(formula), spread}, {result}, std::move(sources));
   return result;
 }

@@ -59,6 +59,7 @@ class Reader {
   /// Within the variable's own space.
   Ref address_of(const Symbol& variable, Cell offset = 0);
   Ref constant(Cell value) { return linker_.constant(value); }
+  int bits_of(Ref result) const { return routine_.registers[result]; }
   Ref temporary(int bits = 64) { return routine_.add_register(bits); }
 
   // Ops.

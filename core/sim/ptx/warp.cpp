@@ -1,11 +1,14 @@
 #include "core/sim/ptx/warp.h"
 
+#include <numeric>
+
 #include "core/base/util/integer.h"
 #include "core/sim/fault.h"
 
 namespace assay::ptx {
 namespace {
 
+using sim::count_lanes;
 using sim::Fault;
 using sim::first_lane;
 using sim::lane_bit;
@@ -14,11 +17,6 @@ constexpr int64_t kStepsInTurn = int64_t{1} << 16;
 constexpr int kDeepestCall = 256;
 /// A block is given shared memory in multiples of this.
 constexpr int64_t kSharedUnitBytes = 128;
-
-/// Without the instruction for it, popcount is slow.
-constexpr int count_lanes(Lanes lanes) {
-  return lanes == sim::kAllLanes ? kWarpSize : std::popcount(lanes);
-}
 
 Lanes lanes_with(const Row& row, Lanes among, Cell value) {
   Lanes found = 0;
@@ -45,7 +43,7 @@ void Warp::run() {
   while (std::optional<Group> group = take_next()) {
     const bool is_polling = group->op().is_loop_head && (polled_ & group->lanes) != 0;
     if (!is_polling && grid_.steps < turn_end_) {
-      run(*group);
+      sim::vectorized([&] { run(*group); });
       continue;
     }
     is_polling_ = is_polling_ || is_polling;
@@ -98,20 +96,90 @@ bool Warp::must_pause(const Op& op, Lanes lanes) const {
          (!groups_.empty() && has(Group::ready));
 }
 
-void Warp::run(Group group) {
+inline void Warp::run(Group group) {
   const Op* ops = group.frame->routine->ops.data();
+  const Arithmetic* arithmetic = group.frame->routine->arithmetic.data();
   while (true) {
-    const Op& op = ops[group.next];
-    ++grid_.steps;
-    if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
-    const Lanes lanes = op.guard ? guarded_lanes(group) : group.lanes;
-    const auto run_it = [&](const auto& operation) { return step(operation, op, group, lanes); };
-    if (lanes != 0 && !std::visit(run_it, op.operation)) return;
-    if (const Op& next = ops[++group.next]; next.is_join && must_pause(next, group.lanes)) {
+    if (arithmetic[group.next].length > 0) {
+      run_arithmetic(group);
+    } else {
+      const Op& op = ops[group.next];
+      ++grid_.steps;
+      if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
+      const Lanes lanes = op.guard ? guarded_lanes(op, group) : group.lanes;
+      const auto* branch = std::get_if<Branch>(&op.operation);
+      if (branch != nullptr && lanes == group.lanes && op.sources.empty()) {
+        group.next = branch->targets[0];
+      } else if (const auto* special = std::get_if<ReadSpecial>(&op.operation)) {
+        step(*special, op, group, lanes);
+        ++group.next;
+      } else {
+        if (lanes != 0 && !dispatch(op, group, lanes)) return;
+        ++group.next;
+      }
+    }
+    if (const Op& next = ops[group.next]; next.is_join && must_pause(next, group.lanes)) {
       add(group);
       return;
     }
   }
+}
+
+bool Warp::dispatch(const Op& op, Group& group, Lanes lanes) {
+  if (const auto* load = std::get_if<Load>(&op.operation)) return step(*load, op, group, lanes);
+  return std::visit([&](const auto& operation) { return step(operation, op, group, lanes); },
+                    op.operation);
+}
+
+inline void Warp::run_arithmetic(Group& group) {
+  const Arithmetic* first = &group.frame->routine->arithmetic[group.next];
+  const Lanes lanes = group.lanes;
+  const bool is_masked = lanes != live_;
+  grid_.steps += first->length;
+  grid_.instructions += int64_t{first->instructions} * count_lanes(lanes);
+  WarpRegisters::Slot* constants = registers_->slots();
+  WarpRegisters::Slot* own = constants + group.frame->first_register;
+  Inputs in{.lanes = lanes};
+  for (const Arithmetic& op : std::span(first, first->length)) {
+    Lanes undefined_lanes = 0;
+    for (size_t i = 0; i < op.sources.size(); ++i) {
+      const WarpRegisters::Slot& source = (op.sources[i] < 0 ? constants : own)[op.sources[i]];
+      in.rows[i] = source.row;
+      undefined_lanes |= source.undefined;
+    }
+    if ((undefined_lanes & lanes) != 0) {
+      compute_with_undefined({lanes, group.frame, group.next + static_cast<int>(&op - first)}, in);
+      continue;
+    }
+    WarpRegisters::Slot& result = own[op.result];
+    result.undefined &= ~lanes;
+    if (!is_masked) {
+      op.call(op.work, in, *result.row);
+      continue;
+    }
+    Row values;
+    op.call(op.work, in, values);
+    sim::blend(result.row->low, values.low, lanes);
+    if (op.is_wide) sim::blend(result.row->high, values.high, lanes);
+  }
+  group.next += first->length;
+}
+
+void Warp::assign(Ref place, const Words& values, Lanes lanes) {
+  Row& cells = registers_->define(place, lanes);
+  sim::vectorized([&] { sim::blend(cells.low, values, lanes); });
+}
+
+void Warp::assign(Ref place, const Row& values, Lanes lanes) {
+  Row& cells = registers_->define(place, lanes);
+  sim::vectorized([&] {
+    if (lanes == live_) {
+      cells = values;
+    } else {
+      sim::blend(cells.low, values.low, lanes);
+      sim::blend(cells.high, values.high, lanes);
+    }
+  });
 }
 
 void Warp::end_threads(Lanes lanes) {
@@ -123,28 +191,16 @@ Undefined Warp::undefined(const Group& group, Ref ref, int lane) const {
   return registers_->undefined(group.place(ref), thread_of(lane), group.site());
 }
 
-void Warp::require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const {
-  const Lanes undefined_lanes = registers_->undefined_lanes(group.place(ref)) & lanes;
-  if (undefined_lanes == 0) return;
-  const int lane = first_lane(undefined_lanes);
+void Warp::report_undefined(const Group& group, Ref ref, int lane, std::string_view use) const {
   grid_.machine.report_undefined(
       [&] { return fmt::format("{}{} in {}", use, at(group), describe(lane)); },
       undefined(group, ref, lane).taint);
 }
 
-Lanes Warp::guarded_lanes(const Group& group) const {
-  const Op& op = group.op();
+Lanes Warp::guarded_lanes(const Op& op, const Group& group) const {
   require_defined(group, *op.guard, group.lanes, "a branch");
   const Row& predicate = (*registers_)[group.place(*op.guard)];
-  Cell any = 0;
-  Cell all = 1;
-  for (const Cell cell : predicate) {
-    any |= cell;
-    all &= cell;
-  }
-  Lanes holds = all != 0 ? sim::kAllLanes : 0;
-  for (int lane = 0; (any & 1) != all && lane < kWarpSize; ++lane)
-    holds |= static_cast<Lanes>(predicate[lane] & 1) << lane;
+  const Lanes holds = sim::lanes_where(predicate.low);
   return group.lanes & (op.is_guard_negated ? ~holds : holds);
 }
 
@@ -156,22 +212,23 @@ bool Warp::step(const Compute& compute, const Op& op, Group& group, Lanes lanes)
     undefined_lanes |= registers_->undefined_lanes(group.place(source));
   }
   if ((undefined_lanes & lanes) != 0) {
-    compute_with_undefined(compute, group, in);
+    compute_with_undefined(group, in);
     return true;
   }
   assign(group.place(op.results[0]), compute.formula(in), lanes);
   return true;
 }
 
-void Warp::compute_with_undefined(const Compute& compute, const Group& group, const Inputs& in) {
+void Warp::compute_with_undefined(const Group& group, const Inputs& in) {
   const Op& op = group.op();
+  const auto& compute = std::get<Compute>(op.operation);
   std::array<Row, 4> operands{};
   std::array<Taint, kWarpSize> taints{};
   for (size_t i = op.sources.size(); i-- > 0;) {
     for (const int lane :
          EachBit{in.lanes & registers_->undefined_lanes(group.place(op.sources[i]))}) {
       const Undefined found = undefined(group, op.sources[i], lane);
-      operands[i][lane] = found.bits;
+      operands[i].set(lane, found.bits);
       taints[lane] = found.taint;
     }
   }
@@ -185,22 +242,28 @@ void Warp::compute_with_undefined(const Compute& compute, const Group& group, co
 }
 
 bool Warp::step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes) {
+  static constexpr Words kLaneNumbers = [] {
+    Words numbers{};
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+  }();
+  const Words* own = special.kind == ReadSpecial::lane ? &kLaneNumbers : nullptr;
+  if (special.kind == ReadSpecial::thread) own = &grid_.thread_positions(index_, special.index);
+  const Cell common = own != nullptr ? 0 : special_value(special, group);
+  Row values = Row::of(common);
+  if (own != nullptr) values.low = *own;
   Row& cells = registers_->define(group.place(op.results[0]), lanes);
-  const bool varies = special.kind == ReadSpecial::thread || special.kind == ReadSpecial::lane;
-  const Cell common = special_value(special, group, first_lane(lanes));
-  for (const int lane : EachBit{lanes})
-    cells[lane] = varies ? special_value(special, group, lane) : common;
+  sim::blend(cells.low, values.low, lanes);
+  sim::blend(cells.high, values.high, lanes);
   return true;
 }
 
-Cell Warp::special_value(const ReadSpecial& special, const Group& group, int lane) const {
+Cell Warp::special_value(const ReadSpecial& special, const Group& group) const {
   const auto dim = static_cast<Dim>(special.index);
   switch (special.kind) {
-    case ReadSpecial::thread: return grid_.thread_position(thread_of(lane))[dim];
     case ReadSpecial::threads: return grid_.launch.block[dim];
     case ReadSpecial::block: return block_.position[dim];
     case ReadSpecial::blocks: return grid_.launch.grid[dim];
-    case ReadSpecial::lane: return lane;
     case ReadSpecial::warp: return index_;
     case ReadSpecial::processor:
       return block_.order.block() % grid_.machine.architecture.processors;
@@ -213,10 +276,6 @@ Cell Warp::special_value(const ReadSpecial& special, const Group& group, int lan
 }
 
 bool Warp::step(const Branch& branch, const Op& op, Group& group, Lanes lanes) {
-  if (op.sources.empty() && lanes == group.lanes) {
-    group.next = branch.targets[0] - 1;
-    return true;
-  }
   add({group.lanes & ~lanes, group.frame, group.next + 1});
   if (op.sources.empty()) {
     add({lanes, group.frame, branch.targets[0]});

@@ -32,6 +32,7 @@ struct BlockState {
   /// Some threads at a barrier that the whole block must come to.
   struct Awaited {
     Group group;
+    const Op* op;
     int thread;
     Cell barrier;
     /// Ops that are known not to follow it.
@@ -91,9 +92,11 @@ class Warp {
  private:
   // Scheduling, in warp.cpp.
 
-  void add(Group group, bool must_join = false);
+  [[gnu::noinline]] void add(Group group, bool must_join = false);
   std::optional<Group> take_next();
   void run(Group group);
+  /// For any op but the commonest.
+  [[gnu::noinline]] bool dispatch(const Op& op, Group& group, Lanes lanes);
   bool must_pause(const Op& op, Lanes lanes) const;
   void end_threads(Lanes lanes);
 
@@ -103,22 +106,24 @@ class Warp {
     return (*registers_)[group.place(group.op().sources[index])];
   }
   Undefined undefined(const Group& group, Ref ref, int lane) const;
-  void require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const;
-  Lanes guarded_lanes(const Group& group) const;
-  void assign(Ref place, const Row& values, Lanes lanes) {
-    Row& cells = registers_->define(place, lanes);
-    // Nothing reads the cells of a thread that has ended.
-    if (lanes == live_) {
-      cells = values;
-    } else {
-      for (const int lane : EachBit{lanes}) cells[lane] = values[lane];
-    }
+  void require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const {
+    if (const Lanes lacking = registers_->undefined_lanes(group.place(ref)) & lanes; lacking != 0)
+      report_undefined(group, ref, sim::first_lane(lacking), use);
   }
+  [[gnu::noinline]] void report_undefined(const Group& group, Ref ref, int lane,
+                                          std::string_view use) const;
+  Lanes guarded_lanes(const Op& op, const Group& group) const;
+  /// Nothing reads the cells of a thread that has ended, so this may write them too.
+  void assign(Ref place, const Row& values, Lanes lanes);
+  /// For a register of at most 32 bits.
+  void assign(Ref place, const Words& values, Lanes lanes);
 
+  /// Runs the ops of one Arithmetic's length, and moves the group on past them.
+  void run_arithmetic(Group& group);
   bool step(const Compute& compute, const Op& op, Group& group, Lanes lanes);
-  void compute_with_undefined(const Compute& compute, const Group& group, const Inputs& in);
+  [[gnu::noinline]] void compute_with_undefined(const Group& group, const Inputs& in);
   bool step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes);
-  Cell special_value(const ReadSpecial& special, const Group& group, int lane) const;
+  Cell special_value(const ReadSpecial& special, const Group& group) const;
   bool step(const Branch& branch, const Op& op, Group& group, Lanes lanes);
   bool step(const Call& call, const Op& op, Group& group, Lanes lanes);
   void enter(const Frame* frame, Lanes lanes);
@@ -145,7 +150,8 @@ class Warp {
   template <class Each>
   void for_each_element(const Reach& reach, const Group& group, Lanes lanes, Each each);
   /// Its buffer is null if the access cannot be made there.
-  Region region_for(const Reach& reach, const Group& group, uint64_t address, int lane);
+  [[gnu::noinline]] Region region_for(const Reach& reach, const Group& group, uint64_t address,
+                                      int lane);
   /// The same, but it throws Fault.
   Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
   [[noreturn]] void fail_wild(const Reach& reach, const Group& group, uint64_t address,
@@ -154,8 +160,16 @@ class Warp {
   /// elements that can still be accessed, as the first and the end.
   std::pair<int, int> salvage(const Reach& reach, const Group& group, const Region& region,
                               uint64_t address, const sim::Actor& actor);
-  /// The usual case: one buffer, and nothing amiss.
-  bool try_load_at_once(const Load& load, const Group& group, Lanes lanes, std::span<Row> values);
+  Lanes undefined_among(const Group& group, std::span<const Ref> refs) const;
+  /// For the usual case, of defined addresses in one buffer: gives what attempt(buffer, addresses,
+  /// actor, places) does. If this gives false, the lanes must go one by one.
+  template <class Attempt>
+  bool try_at_once(const Reach& reach, const Op& op, const Group& group, Lanes lanes,
+                   Attempt attempt);
+  [[gnu::noinline]] void load_lane_by_lane(const Load& load, const Group& group, Lanes lanes);
+  [[gnu::noinline]] void store_lane_by_lane(const Store& store, const Group& group, Lanes lanes,
+                                            std::span<const Row* const> values);
+  bool try_update_at_once(const Atomic& atomic, const Group& group, Lanes lanes);
   void deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes);
   bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
@@ -192,13 +206,21 @@ class Warp {
 
   struct Gathered {
     Brought brought;
+    /// The operands, where lanes at several ops have brought them.
+    std::vector<Row> merged;
     /// The lanes whose values are undefined, and how each is.
     Lanes doubtful = 0;
     std::vector<Undefined> doubts;
   };
 
   bool step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes);
-  void check_not_past_barrier(const Group& group, int lane);
+  /// A thread may end instead of coming to a barrier, but not go round it and carry on.
+  void check_not_past_barrier(const Op& op, const Group& group, int lane) {
+    const Op& barrier = *block_.awaited->op;
+    if (op.rank >= barrier.rank && (op.nest == 0 || op.nest != barrier.nest))
+      check_path_from_barrier(group, lane);
+  }
+  [[gnu::noinline]] void check_path_from_barrier(const Group& group, int lane);
   bool step(const Collective& collective, const Op& op, Group& group, Lanes lanes);
   const Group& group_of(int lane) const;
   /// Those at a collective that is spelled the same, with the same mask.

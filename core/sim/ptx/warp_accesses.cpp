@@ -8,6 +8,8 @@ namespace assay::ptx {
 namespace {
 
 using sim::Actor;
+using sim::WarpAccess;
+using sim::WarpAddresses;
 
 /// One element of one thread's access.
 struct Element {
@@ -37,6 +39,20 @@ void require_atomic_space(const Atomic& atomic, const Element& at) {
                                          : "only global memory has atomics on vectors");
 }
 
+/// For a value of at most 32 bits that has been loaded into a wider register.
+void extend(Row& row, Type type, Lanes lanes) {
+  const int unused = 32 - type.bits;
+  const uint32_t sign = type.is_signed() ? ~0U : 0;
+  Row extended;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const int32_t as_signed = static_cast<int32_t>(row.low[lane] << unused) >> unused;
+    extended.low[lane] = row.low[lane] | (as_signed & sign);
+    extended.high[lane] = (as_signed >> 31) & sign;
+  }
+  sim::blend(row.low, extended.low, lanes);
+  sim::blend(row.high, extended.high, lanes);
+}
+
 }  // namespace
 
 template <class Each>
@@ -47,7 +63,7 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
   const bool is_near = reach.space && reach.space != Space::global;
   const int bytes = reach.type.bytes();
   const int elements = reach.elements;
-  const uint64_t width = int64_t{bytes} * elements;
+  const uint64_t width = reach.width();
   const uint64_t displacement = reach.offset;
   Actor actor = block_.order.actor(thread_of(0), group.site());
   Region region;
@@ -123,7 +139,7 @@ Region Warp::region_for(const Reach& reach, const Group& group, uint64_t address
   if (region.buffer == nullptr) return {};
   // ptxas splits an ld.const that its variable is not aligned for. Any other such access faults
   // or not as the stack frame or the constant bank happens to be laid out.
-  const int width = reach.type.bytes() * reach.elements;
+  const int width = reach.width();
   if (width > region.alignment && address % width == 0 && reach.space != Space::constant) {
     throw Unsupported(
         describe(lane) + at(group),
@@ -133,63 +149,81 @@ Region Warp::region_for(const Reach& reach, const Group& group, uint64_t address
             width, region.buffer->name(), region.alignment));
   }
   if (block_.awaited && region.buffer->space() == Space::shared)
-    check_not_past_barrier(group, lane);
+    check_not_past_barrier(group.op(), group, lane);
   return region;
 }
 
-bool Warp::try_load_at_once(const Load& load, const Group& group, Lanes lanes,
-                            std::span<Row> values) {
-  const Op& op = group.op();
-  if (load.access != Access::read ||
-      (registers_->undefined_lanes(group.place(op.sources[0])) & lanes) != 0)
-    return false;
-  const bool is_near = load.space && load.space != Space::global;
-  const uint64_t kept = is_near ? UINT32_MAX : UINT64_MAX;
-  const uint64_t window = is_near ? kNearWindow : 0;
-  const Row& addresses = source(group, 0);
+template <class Attempt>
+bool Warp::try_at_once(const Reach& reach, const Op& op, const Group& group, Lanes lanes,
+                       Attempt attempt) {
+  const WarpRegisters::Slot& addresses = registers_->slots()[group.place(op.sources[0])];
+  if ((addresses.undefined & lanes) != 0) return false;
   const int lane = sim::first_lane(lanes);
-  const Region region =
-      region_for(load, group, ((addresses[lane] + load.offset) & kept) + window, lane);
-  if (region.buffer == nullptr || (load.is_noncoherent && region.buffer->has_changed_in_launch()))
-    return false;
+  const uint32_t low = addresses.row->low[lane];
+  const bool is_near = reach.space.value_or(Space::global) != Space::global;
+  const uint64_t address =
+      is_near ? to_generic(low + reach.offset) : (*addresses.row)[lane] + reach.offset;
+  Habit& habit = grid_.habits[reach.number];
+  if (address - habit.start >= habit.size || habit.memory != &block_.memory) {
+    const Region region = region_for(reach, group, address, lane);
+    if (region.buffer == nullptr || reach.width() > region.alignment) return false;
+    habit.memory = &block_.memory;
+    habit.buffer = region.buffer;
+    habit.start = region.start;
+    habit.size = region.buffer->size();
+  } else if (block_.awaited && habit.buffer->space() == Space::shared) {
+    check_not_past_barrier(op, group, lane);
+  }
+  return attempt(
+      *habit.buffer,
+      {*addresses.row, !is_near, lanes, reach.width(), static_cast<uint32_t>(reach.offset),
+       static_cast<int64_t>(address - habit.start - low)},
+      block_.order.actor(thread_of(0), group.frame->first_site + op.site), habit.places);
+}
 
-  Row offsets;
-  const uint64_t displacement = load.offset;
-  uint64_t all_bits = 0;
-  for (int i = 0; i < kWarpSize; ++i)
-    offsets[i] = ((addresses[i] + displacement) & kept) + (window - region.start);
-  for (int i = 0; i < kWarpSize && lanes == sim::kAllLanes; ++i)
-    all_bits |= addresses[i] + displacement;
-  for (const int i : EachBit{lanes == sim::kAllLanes ? 0 : lanes})
-    all_bits |= addresses[i] + displacement;
-  const int bytes = load.type.bytes();
-  if ((all_bits & (bytes * load.elements - 1)) != 0) return false;
+Lanes Warp::undefined_among(const Group& group, std::span<const Ref> refs) const {
+  Lanes doubtful = 0;
+  for (const Ref ref : refs) doubtful |= registers_->undefined_lanes(group.place(ref));
+  return doubtful;
+}
 
-  const Actor actor = block_.order.actor(thread_of(0), group.site());
-  for (int i = 0; i < load.elements; ++i) {
-    if (!region.buffer->try_read(offsets, int64_t{i} * bytes, bytes, lanes, actor, values[i]))
-      return false;
+bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
+  WarpRegisters::Slot* own = registers_->slots() + group.frame->first_register;
+  std::array<Row*, 8> all;
+  const std::span rows = std::span(all).first(load.elements);
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = own[op.results[i]].row;
+  const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
+                           WarpAccess& places) {
+    return !(load.is_noncoherent && buffer.has_changed_in_launch()) &&
+           buffer.try_load(addresses, actor, places, rows);
+  };
+  if (load.access != Access::read || !try_at_once(load, op, group, lanes, attempt)) {
+    load_lane_by_lane(load, group, lanes);
+    return true;
+  }
+  for (const Ref result : op.results) {
+    own[result].undefined &= ~lanes;
+    const int bits = group.frame->routine->registers[result];
+    if (bits > load.type.bits && (bits > 32 || load.type.is_signed()))
+      sim::vectorized([&] { extend(*own[result].row, load.type, lanes); });
   }
   return true;
 }
 
-bool Warp::step(const Load& load, const Op& /*op*/, Group& group, Lanes lanes) {
+void Warp::load_lane_by_lane(const Load& load, const Group& group, Lanes lanes) {
   Fetched fetched;
   auto& values = fetched.values;
-  if (!try_load_at_once(load, group, lanes, values)) {
-    // An element that is passed over after a fault reads as 0.
-    if (grid_.machine.review.faults.goes_on) std::fill_n(values.begin(), load.elements, Row{});
-    for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
-      at.buffer.touch(load.access, at.offset, bytes, at.actor);
-      if (load.is_noncoherent) at.buffer.note_noncoherent_read(at.offset, bytes, at.actor);
-      values[at.index][at.actor.lane()] = at.buffer.get(at.kept_at, bytes);
-      if (const Undefined doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor))
-        fetched.doubts.emplace_back(at.index, at.actor.lane(), doubt);
-      if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
-    });
-  }
+  // An element that is passed over after a fault reads as 0.
+  std::fill_n(values.begin(), load.elements, Row{});
+  for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
+    at.buffer.touch(load.access, at.offset, bytes, at.actor);
+    if (load.is_noncoherent) at.buffer.note_noncoherent_read(at.offset, bytes, at.actor);
+    values[at.index].set(at.actor.lane(), at.buffer.get(at.kept_at, bytes));
+    if (const Undefined doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor))
+      fetched.doubts.emplace_back(at.index, at.actor.lane(), doubt);
+    if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
+  });
   deliver(load, fetched, group, lanes);
-  return true;
 }
 
 void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes) {
@@ -198,7 +232,7 @@ void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lan
   for (size_t i = 0; i < results.size(); ++i) {
     Row& values = fetched.values[i];
     for (const int lane : EachBit{type.is_signed() ? lanes : 0})
-      values[lane] = type.extend(values[lane]);
+      values.set(lane, type.extend(values[lane]));
     assign(group.place(results[i]), values, lanes);
   }
   for (const auto& [index, lane, doubt] : fetched.doubts)
@@ -210,13 +244,25 @@ void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lan
 bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
   if (store.is_fenced && store.access != Access::write)
     block_.order.fence(index_, lanes, store.scope);
+  std::array<const Row*, 8> all;
+  const std::span values = std::span(all).first(store.elements);
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = &(*registers_)[group.place(op.sources[1 + i])];
+  const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
+                           WarpAccess& places) {
+    return buffer.try_store(addresses, actor, places, values);
+  };
+  if (store.access != Access::write || (undefined_among(group, op.sources) & lanes) != 0 ||
+      !try_at_once(store, op, group, lanes, attempt))
+    store_lane_by_lane(store, group, lanes, values);
+  return true;
+}
+
+void Warp::store_lane_by_lane(const Store& store, const Group& group, Lanes lanes,
+                              std::span<const Row* const> values) {
+  const Op& op = group.op();
   const int bytes = store.type.bytes();
-  std::array<const Row*, 8> values{};
-  Lanes doubtful = 0;
-  for (int i = 0; i < store.elements; ++i) {
-    values[i] = &source(group, 1 + i);
-    doubtful |= registers_->undefined_lanes(group.place(op.sources[1 + i]));
-  }
+  const Lanes doubtful = undefined_among(group, std::span(op.sources).subspan(1));
   for_each_element(store, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
     sim::Stored stored{(*values[at.index])[lane], store.is_rounded};
@@ -232,10 +278,51 @@ bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
     }
     at.buffer.put(at.kept_at, bytes, stored.bits, doubt);
   });
+}
+
+bool Warp::try_update_at_once(const Atomic& atomic, const Group& group, Lanes lanes) {
+  // So that one block cannot take all the memory there is.
+  constexpr size_t kMostUpdates = size_t{1} << 21;
+  if (atomic.elements > 1 || !block_.order.has_nothing_to_pass() ||
+      (undefined_among(group, group.op().sources) & lanes) != 0)
+    return false;
+  const ShadowBuffer* target = nullptr;
+  std::byte* start = nullptr;
+  const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
+                           WarpAccess& places) {
+    // A fork cannot tell what an atomic gives.
+    if (buffer.is_fork() && atomic.acquires) return false;
+    target = &buffer;
+    start = buffer.try_update(atomic.access, addresses, actor, places);
+    return start != nullptr;
+  };
+  if (!try_at_once(atomic, group.op(), group, lanes, attempt)) return false;
+  const WarpAccess& places = grid_.habits[atomic.number].places;
+  const Row& given = source(group, 1);
+  const Row& stored = source(group, atomic.kind == Atomic::compare ? 2 : 1);
+  const auto update_by = [&](int lane) {
+    return Update{&atomic, start + places.offset(lane), given[lane], stored[lane]};
+  };
+  Row results{};
+  if (target->is_fork()) {
+    for (const int lane : EachBit{lanes}) grid_.updates.push_back(update_by(lane));
+    if (grid_.updates.size() > kMostUpdates) throw sim::NeedsOrder();
+  } else {
+    int changes = 0;
+    for (const int lane : EachBit{lanes}) {
+      const auto [old, value] = update_by(lane).apply(target->space());
+      changes += value != old ? 1 : 0;
+      if (atomic.acquires) results.set(lane, atomic.type.extend(old));
+    }
+    grid_.signals += changes;
+  }
+  for (const Ref result : group.op().results) assign(group.place(result), results, lanes);
+  if (atomic.is_poll) polled_ |= lanes;
   return true;
 }
 
 bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
+  if (try_update_at_once(atomic, group, lanes)) return true;
   const int bytes = atomic.type.bytes();
   Fetched fetched;
   std::fill_n(fetched.values.begin(), atomic.elements, Row{});
@@ -267,7 +354,7 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
     block_.order.release(at.actor.thread, at.address, at.narrowed(atomic.scope), true);
     if (atomic.acquires)
       block_.order.acquire(at.actor.thread, at.address, at.narrowed(atomic.scope));
-    fetched.values[at.index][lane] = old;
+    fetched.values[at.index].set(lane, old);
     if (old_doubt && !op.results.empty()) fetched.doubts.emplace_back(at.index, lane, old_doubt);
   });
   deliver(atomic, fetched, group, lanes);

@@ -11,17 +11,17 @@ sim::Fragments Warp::fragments_in(const Group& group, std::span<const Ref> refs,
         FindingKind::divergence, "{} reaches a matrix instruction{} without lane {} of its warp",
         describe(sim::first_lane(group.lanes)), at(group), sim::first_lane(~group.lanes));
   }
-  const Cell mask = Type{.bits = bits}.mask();
+  const auto mask = static_cast<uint32_t>(Type{.bits = bits}.mask());
   sim::Fragments matrix;
   for (int element = 0; const Ref ref : refs) {
-    const Row& cells = (*registers_)[group.place(ref)];
+    const Words cells = (*registers_)[group.place(ref)].low;
     const Lanes doubtful = registers_->undefined_lanes(group.place(ref));
     for (int shift = 0; shift < kB32.bits; shift += bits, ++element) {
       for (int lane = 0; lane < kWarpSize; ++lane)
-        matrix[{lane, element}].bits = (cells[lane] >> shift) & mask;
+        matrix.elements(element)[lane] = (cells[lane] >> shift) & mask;
       for (const int lane : EachBit{doubtful}) {
         const Undefined doubt = undefined(group, ref, lane);
-        if (((doubt.bits >> shift) & mask) != 0) matrix[{lane, element}].taint = doubt.taint;
+        if (((doubt.bits >> shift) & mask) != 0) matrix.set_taint({lane, element}, doubt.taint);
       }
     }
   }
@@ -31,14 +31,15 @@ sim::Fragments Warp::fragments_in(const Group& group, std::span<const Ref> refs,
 void Warp::assign_results(const Group& group, const sim::Fragments& matrix, int bits) {
   const int per_register = kB32.bits / bits;
   for (int first = 0; const Ref result : group.op().results) {
-    Row& cells = registers_->define(group.place(result), sim::kAllLanes);
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      cells[lane] = 0;
+    Words cells = matrix.elements(first);
+    for (int lane = 0; per_register > 1 && lane < kWarpSize; ++lane)
+      cells[lane] |= matrix.elements(first + 1)[lane] << 16;
+    registers_->define(group.place(result), sim::kAllLanes).low = cells;
+    for (int lane = 0; matrix.has_taints() && lane < kWarpSize; ++lane) {
       Undefined doubt;
       for (int i = 0; i < per_register; ++i) {
-        const auto& [value, taint] = matrix[{lane, first + i}];
-        cells[lane] |= Cell{value} << (i * bits);
-        if (taint) doubt = {doubt.bits | Type{.bits = bits}.mask() << (i * bits), taint};
+        if (const Taint taint = matrix.taint({lane, first + i}))
+          doubt = {doubt.bits | Type{.bits = bits}.mask() << (i * bits), taint};
       }
       registers_->set_undefined(group.place(result), lane, doubt);
     }

@@ -63,7 +63,7 @@ bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes)
       block_.order.arrive(index_, sim::lane_bit(lane), barrier.view);
       ++grid_.signals;
     } else if (use.kind == UseMbarrier::test && count == 0) {
-      results[lane] = test(barrier, group, lane) ? 1 : 0;
+      results.set(lane, test(barrier, group, lane) ? 1 : 0);
     } else {
       throw Unsupported(describe(lane) + at(group), "the second phase of an mbarrier");
     }

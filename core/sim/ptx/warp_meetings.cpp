@@ -38,8 +38,8 @@ bool Warp::step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes)
                 describe(lane), number, threads, at(group), kBarriers);
   }
   if (barrier.is_aligned && threads == 0) {
-    if (!block_.awaited) block_.awaited = {group, thread_of(lane), number};
-    if (const auto& first = *block_.awaited; first.barrier == number && &first.group.op() != &op) {
+    if (!block_.awaited) block_.awaited = {group, &op, thread_of(lane), number};
+    if (const auto& first = *block_.awaited; first.barrier == number && first.op != &op) {
       throw Fault(FindingKind::divergence, "{} reaches a barrier{} while {} is at another{}",
                   describe(lane), at(group), block_.order.describe(first.thread), at(first.group));
     }
@@ -49,14 +49,10 @@ bool Warp::step(const Barrier& barrier, const Op& op, Group& group, Lanes lanes)
   return false;
 }
 
-// A thread may end instead of coming to a barrier, but not go round it and carry on.
-void Warp::check_not_past_barrier(const Group& group, int lane) {
+void Warp::check_path_from_barrier(const Group& group, int lane) {
   BlockState::Awaited& awaited = *block_.awaited;
-  const Op& barrier = awaited.group.op();
   const Op& op = group.op();
-  if (group.frame != awaited.group.frame || op.rank < barrier.rank ||
-      (op.nest != 0 && op.nest == barrier.nest) || awaited.elsewhere.contains(&op))
-    return;
+  if (group.frame != awaited.group.frame || awaited.elsewhere.contains(&op)) return;
   if (leads_to(*group.frame->routine, awaited.group.next, group.next)) {
     throw Fault(FindingKind::divergence,
                 "{} waits at a barrier{}, but {} has gone past it to shared memory{}",
@@ -96,7 +92,7 @@ void Warp::leave_barrier(int votes, int voters) {
   for (Group& group : groups_) {
     if (const Barrier::Kind kind = barrier_at(group).kind; kind >= Barrier::count) {
       const bool holds = kind == Barrier::all ? votes == voters : votes > 0;
-      Row result;
+      Words result;
       result.fill(kind == Barrier::count ? votes : static_cast<int>(holds));
       assign(group.place(group.op().results[0]), result, group.lanes);
     }
@@ -110,7 +106,7 @@ bool Warp::step(const Collective& collective, const Op& op, Group& group, Lanes 
   const Row& masks = source(group, 0);
   const auto first_mask = static_cast<Lanes>(masks[first_lane(lanes)]);
   Lanes differences = 0;
-  for (const Cell mask : masks) differences |= static_cast<Lanes>(mask) ^ first_mask;
+  for (const Lanes mask : masks.low) differences |= mask ^ first_mask;
   if (differences == 0 && (first_mask & live_) == lanes) {
     carry_out(collective, {&group, 1}, lanes);
     return true;
@@ -177,7 +173,7 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
     return;
   }
   block_.order.share_acquired(index_, lanes);
-  const auto [brought, doubtful, doubts] = gather(parts, lanes);
+  const auto [brought, merged, doubtful, doubts] = gather(parts, lanes);
   const Shares shares = shares_of(collective, brought);
   const bool is_all_well = doubtful == 0 && lanes == sim::kAllLanes;
   for (const Group& part : parts) {
@@ -201,13 +197,14 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
 Warp::Gathered Warp::gather(std::span<const Group> parts, Lanes lanes) const {
   Gathered all;
   all.brought.lanes = lanes;
+  if (parts.size() > 1) all.merged.resize(all.brought.operands.size());
   for (const Group& part : parts) {
     const std::vector<Ref>& sources = part.op().sources;
     for (size_t i = 1; i < sources.size(); ++i) {
       const Row& cells = source(part, i);
-      if (&part == parts.data()) all.brought.operands[i - 1] = cells;
-      for (const int lane : EachBit{&part == parts.data() ? 0 : part.lanes})
-        all.brought.operands[i - 1][lane] = cells[lane];
+      all.brought.operands[i - 1] = all.merged.empty() ? &cells : &all.merged[i - 1];
+      for (const int lane : EachBit{all.merged.empty() ? 0 : part.lanes})
+        all.merged[i - 1].set(lane, cells[lane]);
       if (i > 1) require_defined(part, sources[i], part.lanes, "a shuffle's lane");
     }
     if (sources.size() == 1) continue;

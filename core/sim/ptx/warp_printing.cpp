@@ -41,7 +41,7 @@ bool Warp::step(const Print& /*print*/, const Op& op, Group& group, Lanes lanes)
   constexpr size_t kMostPrinted = size_t{1} << 24;
   std::string& printed = grid_.machine.printed;
   for (const Ref operand : op.sources) require_defined(group, operand, lanes, "an address");
-  Row counts{};
+  Words counts{};
   for (const int lane : EachBit{printed.size() < kMostPrinted ? lanes : 0}) {
     auto cursor = static_cast<int64_t>(source(group, 1)[lane]);
     const auto next = [&](int bytes) {

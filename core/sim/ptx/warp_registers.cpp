@@ -1,5 +1,7 @@
 #include "core/sim/ptx/warp_registers.h"
 
+#include <ranges>
+
 namespace assay::ptx {
 namespace {
 
@@ -15,12 +17,14 @@ Row bits_that_vary(const Formula& formula, const Inputs& in, std::span<const Row
     Inputs tried = in;
     for (const int i : EachBit{doubtful}) {
       const Cell fill = sim::has_lane(ones, i) ? ~Cell{0} : 0;
-      for (const int lane : EachBit{sim::kAllLanes})
-        rows[i][lane] = ((*in.rows[i])[lane] & ~undefined[i][lane]) | (fill & undefined[i][lane]);
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        rows[i].set(lane,
+                    ((*in.rows[i])[lane] & ~undefined[i][lane]) | (fill & undefined[i][lane]));
       tried.rows[i] = &rows[i];
     }
     const Row other = formula(tried);
-    for (const int lane : EachBit{in.lanes}) varying[lane] |= other[lane] ^ first[lane];
+    for (const int lane : EachBit{in.lanes})
+      varying.set(lane, varying[lane] | (other[lane] ^ first[lane]));
   }
   return varying;
 }
@@ -37,35 +41,44 @@ Cell spread_bits(Cell bits, Spread spread) {
 
 }  // namespace
 
+WarpRegisters::WarpRegisters(std::vector<Row>& constants) {
+  for (Row& constant : std::views::reverse(constants)) all_slots_.push_back({&constant});
+  slots_ = all_slots_.data() + constants.size();
+}
+
 void WarpRegisters::forget(Ref first, size_t count, Lanes lanes) {
   if (rows_.size() < first + count) {
+    const size_t constants = all_slots_.size() - rows_.size();
     rows_.resize(first + count);
-    states_.resize(first + count);
+    all_slots_.resize(constants + rows_.size());
+    slots_ = &all_slots_[constants];
+    for (size_t i = 0; i < rows_.size(); ++i) slots_[i].row = &rows_[i];
   }
-  for (State& state : std::span(states_).subspan(first, count))
-    state = {state.undefined | lanes, state.traced & ~lanes};
+  for (Slot& slot : std::span(slots_ + first, count)) {
+    slot.undefined |= lanes;
+    slot.traced &= ~lanes;
+  }
 }
 
 Undefined WarpRegisters::undefined(Ref ref, int thread, Site site) const {
   const int lane = thread % kWarpSize;
   if (!sim::has_lane(undefined_lanes(ref), lane)) return {};
-  if (sim::has_lane(states_[ref].traced, lane)) return traces_.at(ref)[lane];
+  if (sim::has_lane(slots_[ref].traced, lane)) return traces_.at(ref)[lane];
   return Undefined::wholly(Taint::of(Taint::unwritten_register, thread, site));
 }
 
 void WarpRegisters::set_undefined(Ref ref, int lane, const Undefined& undefined) {
   if (!undefined) return;
-  states_[ref].undefined |= sim::lane_bit(lane);
-  states_[ref].traced |= sim::lane_bit(lane);
+  slots_[ref].undefined |= sim::lane_bit(lane);
+  slots_[ref].traced |= sim::lane_bit(lane);
   traces_[ref][lane] = undefined;
 }
 
 void WarpRegisters::copy(Ref from, Ref to, Lanes lanes) {
   forget(to, 1, lanes);
   Row& cells = define(to, lanes & ~undefined_lanes(from));
-  for (const int lane : EachBit{lanes}) cells[lane] = (*this)[from][lane];
-  if (from < 0) return;
-  for (const int lane : EachBit{lanes & states_[from].undefined & states_[from].traced})
+  for (const int lane : EachBit{lanes}) cells.set(lane, (*this)[from][lane]);
+  for (const int lane : EachBit{lanes & slots_[from].undefined & slots_[from].traced})
     set_undefined(to, lane, Undefined(traces_.at(from)[lane]));
 }
 
@@ -73,8 +86,9 @@ Row spread_undefined(const Compute& compute, const Inputs& in, std::span<const R
   if (compute.spread == Spread::bitwise) return bits_that_vary(compute.formula, in, undefined);
   Row bits{};
   for (const int lane : EachBit{in.lanes}) {
-    for (const Row& operand : undefined) bits[lane] |= operand[lane];
-    bits[lane] = spread_bits(bits[lane], compute.spread);
+    Cell any = 0;
+    for (const Row& operand : undefined) any |= operand[lane];
+    bits.set(lane, spread_bits(any, compute.spread));
   }
   return bits;
 }

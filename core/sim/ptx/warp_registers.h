@@ -11,34 +11,40 @@ using sim::Undefined;
 /// bits are undefined. A Ref here counts from the kernel's first register.
 class WarpRegisters {
  public:
-  explicit WarpRegisters(const std::vector<Row>& constants) : constants_(constants.data()) {}
-
-  /// Makes these registers exist, and have no value in these lanes.
-  void forget(Ref first, size_t count, Lanes lanes);
-
-  const Row& operator[](Ref ref) const { return ref < 0 ? constants_[~ref] : rows_[ref]; }
-  Lanes undefined_lanes(Ref ref) const { return ref < 0 ? 0 : states_[ref].undefined; }
-  /// The thread and the site are the reader's, for a register that has had no value.
-  Undefined undefined(Ref ref, int thread, Site site) const;
-
-  /// Gives the cells of a register that is about to be defined in these lanes.
-  Row& define(Ref ref, Lanes lanes) {
-    states_[ref].undefined &= ~lanes;
-    return rows_[ref];
-  }
-  void set_undefined(Ref ref, int lane, const Undefined& undefined);
-  void copy(Ref from, Ref to, Lanes lanes);
-
- private:
-  struct State {
+  struct Slot {
+    Row* row;
     Lanes undefined;
     /// Those among them that have a trace. The rest have never been written.
     Lanes traced;
   };
 
-  const Row* constants_;
+  /// Nothing writes the constants.
+  explicit WarpRegisters(std::vector<Row>& constants);
+  WarpRegisters(const WarpRegisters&) = delete;
+  WarpRegisters& operator=(const WarpRegisters&) = delete;
+
+  /// Makes these registers exist, and have no value in these lanes.
+  void forget(Ref first, size_t count, Lanes lanes);
+
+  /// By Ref, so the constants come before what it points to. It holds until the next forget().
+  Slot* slots() const { return slots_; }
+  const Row& operator[](Ref ref) const { return *slots_[ref].row; }
+  Lanes undefined_lanes(Ref ref) const { return slots_[ref].undefined; }
+  /// The thread and the site are the reader's, for a register that has had no value.
+  Undefined undefined(Ref ref, int thread, Site site) const;
+
+  /// Gives the cells of a register that is about to be defined in these lanes.
+  Row& define(Ref ref, Lanes lanes) {
+    slots_[ref].undefined &= ~lanes;
+    return *slots_[ref].row;
+  }
+  void set_undefined(Ref ref, int lane, const Undefined& undefined);
+  void copy(Ref from, Ref to, Lanes lanes);
+
+ private:
   std::vector<Row> rows_;
-  std::vector<State> states_;
+  std::vector<Slot> all_slots_;
+  Slot* slots_;
   std::unordered_map<Ref, std::array<Undefined, kWarpSize>> traces_;
 };
 

@@ -81,7 +81,11 @@ void load(Reader& r) {
   const bool is_of_parameter = take_parameter_space(r);
   if (is_of_parameter && names_parameter(r, 1)) {
     access_parameter(r, 1, [&](const Operand& item, Type type, Ref row, int shift) {
-      r.compute(r.result(item, type), dense<1>([=](Cell a) { return type.extend(a >> shift); }),
+      const Ref result = r.result(item, type);
+      const bool is_whole = shift == 0 && r.bits_of(result) == type.bits;
+      r.compute(result, is_whole ? identity(type.bits) : dense<1>([=](Cell a) {
+                  return type.extend(a >> shift);
+                }),
                 {row}, Spread::bitwise);
     });
     return;
@@ -129,13 +133,13 @@ Cell add_atomically(Cell a, Cell b, Type type, Space space) {
     if (space == Space::global) return std::isnan(to_f64(b)) ? b : a;
     return quiet_nan(std::isnan(to_f64(a)) ? a : b, type, type);
   }
+  if (type != kF32) return narrow(widen(a, type) + widen(b, type), type);
   // Only the adder in global memory flushes, and only f32.
-  const auto flushed = [&](Cell x) {
-    return type == kF32 && space == Space::global && (x & infinity_of(type)) == 0
-               ? x & type.top_bit()
-               : x;
+  const auto flushed = [&](float x) {
+    return space == Space::global && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x)
+                                                                        : x;
   };
-  return flushed(narrow(widen(flushed(a), type) + widen(flushed(b), type), type));
+  return bits_of(flushed(flushed(to_f32(a)) + flushed(to_f32(b))));
 }
 
 void take_update(Reader& r, Atomic& atomic) {
@@ -146,6 +150,9 @@ void take_update(Reader& r, Atomic& atomic) {
     atomic.update = [=](Cell old, Cell b, Cell, Space space) {
       return add_atomically(old, b, type, space);
     };
+  } else if (!type.is_pair && r.take("add")) {
+    atomic.kind = Atomic::sum;
+    atomic.update = [](Cell old, Cell b, Cell, Space) { return old + b; };
   } else if (r.take("exch")) {
     atomic.kind = Atomic::exchange;
     atomic.update = [](Cell, Cell b, Cell, Space) { return b; };

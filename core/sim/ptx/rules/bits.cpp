@@ -17,12 +17,13 @@ Cell low_ones(Cell count) { return count >= 64 ? ~Cell{0} : (Cell{1} << count) -
 template <class Logic>
 void combine_bits(Reader& r) {
   const Type type = take_bits(r);
-  r.compute(dense<2>(Logic()), {type, type, type}, Spread::bitwise);
+  r.compute(dense_for<2>(type.bits, Logic()), {type, type, type}, Spread::bitwise);
 }
 
 void invert(Reader& r) {
   const Type type = take_bits(r);
-  r.compute(dense<1>([=](Cell a) { return a ^ type.mask(); }), {type, type}, Spread::bitwise);
+  r.compute(dense_for<1>(type.bits, [=](Cell a) { return a ^ type.mask(); }), {type, type},
+            Spread::bitwise);
 }
 
 void is_zero(Reader& r) {
@@ -32,30 +33,48 @@ void is_zero(Reader& r) {
 
 void look_up(Reader& r) {
   r.support(take_bits(r) == kB32);
-  r.compute(sparse<4>([](Cell a, Cell b, Cell c, Cell table) {
-              Cell result = 0;
-              for (const int row : EachBit{static_cast<uint8_t>(table)})
-                result |= ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) &
-                          ((row & 1) != 0 ? c : ~c);
-              return result;
+  r.compute(dense32<4>([](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
+              const auto pick = [](uint32_t by, uint32_t one, uint32_t zero) {
+                return (by & one) | (~by & zero);
+              };
+              const auto by_c = [&](int row) {
+                return pick(c, -((table >> (row + 1)) & 1), -((table >> row) & 1));
+              };
+              return pick(a, pick(b, by_c(6), by_c(4)), pick(b, by_c(2), by_c(0)));
             }),
             std::vector(5, kB32), Spread::bitwise);
 }
 
+constexpr auto kLeft = [](auto value, auto count) { return value << count; };
+constexpr auto kRight = [](auto value, auto count) { return value >> count; };
+
+/// A count has 32 bits, and shifts everything out if it is the width or more.
+template <class Word, class Shift>
+Word shifted(Word value, Word count, Shift shift) {
+  constexpr Word kBits = 8 * sizeof(Word);
+  const Word moved = shift(value, count % kBits);
+  return (count & UINT32_MAX) < kBits ? moved : 0;
+}
+
 void shift_left(Reader& r) {
   const Type type = take_bits(r);
-  r.compute(dense<2>([](Cell a, Cell b) { return (b & UINT32_MAX) < 64 ? a << (b & 63) : 0; }),
-            {type, type, kB32}, Spread::bitwise);
+  const auto left = [](uint32_t value, uint32_t count) { return shifted(value, count, kLeft); };
+  const auto in_two = [=](Halves a, Halves b) {
+    const uint32_t carried = shifted(a.low, 32 - b.low, kRight) | left(a.low, b.low - 32);
+    return Halves{left(a.low, b.low), left(a.high, b.low) | carried};
+  };
+  r.compute(type.bits == 64 ? dense<2, Halves>(in_two) : dense32<2>(left), {type, type, kB32},
+            Spread::bitwise);
 }
 
 void shift_right(Reader& r) {
   const Type type = take_bits(r);
-  r.compute(dense<2>([=, sign = type.is_signed() ? Cell{1} : 0](Cell a, Cell b) {
-              const Cell value = type.extend(a);
-              const Cell fill = -((value >> 63) & sign);
-              return ((b & UINT32_MAX) < 64 ? (value ^ fill) >> (b & 63) : 0) ^ fill;
-            }),
-            {type, type, kB32}, Spread::bitwise);
+  const auto rule = [=, sign = type.is_signed() ? 1U : 0U]<class Word>(Word a, Word b) {
+    const auto extended = static_cast<Word>(type.extend(a));
+    const Word fill = -((extended >> (8 * sizeof(Word) - 1)) & sign);
+    return shifted(extended ^ fill, b, kRight) ^ fill;
+  };
+  r.compute(dense_for<2>(type.bits, rule), {type, type, kB32}, Spread::bitwise);
 }
 
 /// For `.clamp` or `.wrap`: what a count comes to, from 0 to 32.
@@ -203,10 +222,10 @@ void move_vector(Reader& r, size_t count, Type type) {
   // A result may be a later source too.
   std::vector<Ref> values;
   for (const Operand& item : r.items(1, count))
-    values.push_back(
-        r.compute(r.temporary(type.bits), identity(), {r.source(item, type)}, Spread::copy));
+    values.push_back(r.compute(r.temporary(type.bits), identity(type.bits), {r.source(item, type)},
+                               Spread::copy));
   for (size_t i = 0; const Ref result : r.result_list(count, type))
-    r.compute(result, identity(), {values[i++]}, Spread::copy);
+    r.compute(result, identity(type.bits), {values[i++]}, Spread::copy);
 }
 
 void move_bits(Reader& r) {
@@ -219,8 +238,8 @@ void move_bits(Reader& r) {
     const Type part = part_type(r, type, vector);
     const Ref whole = r.source(1, type);
     for (int shift = 0; const Operand& item : vector.items) {
-      r.compute(r.result(item, part), dense<1>([=](Cell a) { return a >> shift; }), {whole},
-                Spread::bitwise);
+      r.compute(r.result(item, part), dense_for<1>(type.bits, [=](auto a) { return a >> shift; }),
+                {whole}, Spread::bitwise);
       shift += part.bits;
     }
   } else if (const Operand& parts = r.operand(1); parts.kind == Operand::list) {
@@ -228,15 +247,18 @@ void move_bits(Reader& r) {
     std::vector<Ref> sources;
     for (const Operand& item : parts.items) sources.push_back(r.source(item, part));
     sources.resize(4, r.constant(0));
-    r.compute(r.result(0, type), dense<4>([=](Cell a, Cell b, Cell c, Cell d) {
-                const auto at = [=](Cell item, int place) {
-                  return (item & part.mask()) << (place * part.bits % 64);
-                };
-                return at(a, 0) | at(b, 1) | at(c, 2) | at(d, 3);
-              }),
+    r.compute(r.result(0, type),
+              dense_for<4>(type.bits,
+                           [=]<class Word>(Word a, Word b, Word c, Word d) {
+                             const auto at = [=](Word item, int place) {
+                               return static_cast<Word>(item & part.mask())
+                                      << (place * part.bits % type.bits);
+                             };
+                             return at(a, 0) | at(b, 1) | at(c, 2) | at(d, 3);
+                           }),
               sources, Spread::bitwise);
   } else {
-    r.compute(r.result(0, type), identity(), {r.source(1, type)}, Spread::copy);
+    r.compute(r.result(0, type), identity(type.bits), {r.source(1, type)}, Spread::copy);
   }
 }
 

@@ -26,22 +26,31 @@ Cell take_outcomes(Reader& r) {
   return kOrdered[r.require_one_of({"equ", "neu", "ltu", "leu", "gtu", "geu"})] | kUnordered;
 }
 
+/// Gives 1 or 0. It has no branches, so that it vectorises.
 template <class Value>
-Cell holds(Value a, Value b, Cell outcomes) {
-  const Cell ordered = (a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0);
-  return ((ordered != 0 ? ordered : kUnordered) & outcomes) != 0 ? 1 : 0;
+uint32_t holds(Value a, Value b, Cell outcomes) {
+  const auto given = [=](Cell outcome) { return static_cast<uint32_t>(outcomes / outcome) & 1; };
+  const uint32_t unless_greater = a == b ? given(kEqual) : given(kUnordered);
+  const uint32_t unless_less = a > b ? given(kGreater) : unless_greater;
+  return a < b ? given(kLess) : unless_less;
 }
 
 /// For a type that is not a pair.
 Formula comparison_formula(Type type, Cell outcomes, bool flushes) {
-  if (!type.is_float())
-    return dense<2>(
-        [=](Cell a, Cell b) { return holds(type.ordinal(a), type.ordinal(b), outcomes); });
-  const Formula formula =
-      type == kF32 ? dense<2>([=](Cell a, Cell b) { return holds(to_f32(a), to_f32(b), outcomes); })
-                   : sparse<2>([=](Cell a, Cell b) {
-                       return holds(widen(a, type), widen(b, type), outcomes);
-                     });
+  if (!type.is_float()) {
+    const auto rule = [=](auto a, auto b) {
+      return holds(type.ordinal(a), type.ordinal(b), outcomes);
+    };
+    return type.bits == 64 ? dense<2, Cell, uint32_t>(rule) : dense32<2>(rule);
+  }
+  Formula formula =
+      dense32<2>([=](Cell a, Cell b) { return holds(to_f32(a), to_f32(b), outcomes); });
+  if (type == kF64) {
+    formula = dense<2, Cell, uint32_t>(
+        [=](Cell a, Cell b) { return holds(to_f64(a), to_f64(b), outcomes); });
+  } else if (type.is_half()) {
+    formula = prepared(formula, 2, half_to_single(type));
+  }
   return flushes ? prepared(formula, 2, flush_formula(type)) : formula;
 }
 
@@ -67,14 +76,14 @@ class Comparison {
     for (Ref& source : sources) {
       const int shift = is_second ? 16 : 0;
       if (type_.is_pair)
-        source = r_.compute(r_.temporary(16), dense<1>([=](Cell a) { return a >> shift; }),
+        source = r_.compute(r_.temporary(16), dense32<1>([=](uint32_t a) { return a >> shift; }),
                             {source}, Spread::bitwise);
     }
     const Ref truth = r_.compute(logic_ ? r_.temporary(1) : result,
                                  comparison_formula(type_.element(), outcomes, flushes_), sources);
     if (!logic_) return result;
-    const std::array logic{dense<2>(std::bit_and<>()), dense<2>(std::bit_or<>()),
-                           dense<2>(std::bit_xor<>())};
+    const std::array logic{dense32<2>(std::bit_and<>()), dense32<2>(std::bit_or<>()),
+                           dense32<2>(std::bit_xor<>())};
     return r_.compute(result, logic[*logic_], {truth, r_.source(3, kPredicate)}, Spread::bitwise);
   }
 
@@ -96,7 +105,7 @@ void set_predicate(Reader& r) {
   // The first result may be an operand too.
   const Ref first = comparison.emit(r.temporary(1), false);
   comparison.emit(results[1], true);
-  r.compute(results[0], identity(), {first}, Spread::copy);
+  r.compute(results[0], identity(1), {first}, Spread::copy);
 }
 
 void set_value(Reader& r) {
@@ -112,13 +121,13 @@ void set_value(Reader& r) {
             {low, high}, Spread::bitwise);
 }
 
-Formula selection() {
-  return dense<3>([](Cell a, Cell b, Cell p) { return (p & 1) != 0 ? a : b; });
+Formula selection(Type type) {
+  return dense_for<3>(type.bits, [](auto a, auto b, auto p) { return (p & 1) != 0 ? a : b; });
 }
 
 void select_by_predicate(Reader& r) {
   const Type type = r.take_type();
-  r.compute(selection(), {type, type, type, kPredicate}, Spread::bitwise);
+  r.compute(selection(type), {type, type, type, kPredicate}, Spread::bitwise);
 }
 
 void select_by_sign(Reader& r) {
@@ -129,7 +138,7 @@ void select_by_sign(Reader& r) {
   const Ref is_first =
       r.compute(r.temporary(1), comparison_formula(chooser.element(), kEqual | kGreater, flushes),
                 {r.source(3, chooser), r.constant(0)});
-  r.compute(r.result(0, type), selection(), {r.source(1, type), r.source(2, type), is_first},
+  r.compute(r.result(0, type), selection(type), {r.source(1, type), r.source(2, type), is_first},
             Spread::bitwise);
 }
 

@@ -24,8 +24,14 @@ std::optional<Rounding> take_whole_rounding(Reader& r) {
 
 void integer_to_integer(Reader& r, Type to, Type from) {
   if (!r.take("sat")) {
-    r.compute(dense<1>([=](Cell a) { return to.extend(from.extend(a)); }), {to, from},
-              Spread::bitwise);
+    const auto rule = [=](Cell a) { return to.extend(from.extend(a)); };
+    const auto lengthen = [=, sign = from.is_signed() ? ~0U : 0](uint32_t a) {
+      const auto low = static_cast<uint32_t>(from.extend(a));
+      return Halves{low, -(low >> 31) & sign};
+    };
+    r.compute(to.bits == 64 && from.bits < 64 ? dense<1, uint32_t, Halves>(lengthen)
+                                              : dense_for<1>(r.bits_of(r.result(0, to)), rule),
+              {to, from}, Spread::bitwise);
     return;
   }
   r.compute(sparse<1>([=](Cell a) {
@@ -39,7 +45,7 @@ void integer_to_integer(Reader& r, Type to, Type from) {
 
 void integer_to_float(Reader& r, Type to, Type from) {
   const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
-  const Formula formula = sparse<1>([=](Cell a) {
+  Formula formula = sparse<1>([=](Cell a) {
     const Cell value = from.extend(a);
     // Each part is exact.
     const Type upper{from.kind, 32};
@@ -49,8 +55,22 @@ void integer_to_float(Reader& r, Type to, Type from) {
     if (value == 0) return Cell{0};
     return to == kF64 ? bits_of(high + low) : narrow(sum_rounded_to_odd(high, low), to, rounding);
   });
+  if (to == kF32 && rounding == Rounding::nearest && from.bits <= (from.is_signed() ? 32 : 16)) {
+    formula = dense32<1>(
+        [=](Cell a) { return bits_of(static_cast<float>(static_cast<int32_t>(from.extend(a)))); });
+  }
   r.compute(finish_result(to == kF64 ? rounded(formula, rounding) : formula, to, Finish::take(r)),
             {to, from});
+}
+
+/// What a cast in C++ becomes, in a way that vectorises.
+Formula truncated_to_int() {
+  return dense32<1>([](Cell a) {
+    const float value = to_f32(a);
+    const auto within = static_cast<int32_t>(std::abs(value) < 0x1p31F ? value : 0);
+    const int32_t unless_large = value <= -0x1p31F ? INT32_MIN : within;
+    return value >= 0x1p31F ? INT32_MAX : unless_large;
+  });
 }
 
 void float_to_integer(Reader& r, Type to, Type from) {
@@ -59,13 +79,16 @@ void float_to_integer(Reader& r, Type to, Type from) {
   r.take("sat");
   const Cell for_nan = from == kF64 || to.bits == 64 ? to.extend(to.top_bit()) : 0;
   const double beyond = std::ldexp(1, to.bits - (to.is_signed() ? 1 : 0));
-  const Formula formula = sparse<1>([=](Cell a) {
+  Formula formula = sparse<1>([=](Cell a) {
     const double whole = to_whole(widen(a, from), *rounding);
     if (std::isnan(whole)) return for_nan;
     if (whole >= beyond) return greatest_of(to);
     if (whole <= (to.is_signed() ? -beyond : 0)) return least_of(to);
     return whole < 0 ? -static_cast<Cell>(-whole) : static_cast<Cell>(whole);
   });
+  if (from == kF32 && to == Type{Type::signed_integer, 32} && rounding == Rounding::to_zero &&
+      r.bits_of(r.result(0, to)) == 32)
+    formula = truncated_to_int();
   r.compute(r.take("ftz") && from == kF32 ? prepared(formula, 1, flush_formula(from)) : formula,
             {to, from});
 }
@@ -94,9 +117,11 @@ Formula float_formula(Reader& r, Type to, Type from, bool flushes) {
   const Rounding rounding = take_rounding(r).value_or(Rounding::nearest);
   // Either register may be wider than its type.
   if (from.kind == Type::brain && to == kF32 && !flushes)
-    return dense<1>([](Cell a) { return (a & 0xffff) << 16; });
-  if (to == from && !to.is_half() && !whole && !flushes)
-    return dense<1>([=](Cell a) { return a & to.mask(); });
+    return dense32<1>([](uint32_t a) { return a << 16; });
+  if (to == from && !to.is_half() && !whole && !flushes) return identity(to.bits);
+  if (from == kF16 && to == kF32 && !whole) return half_to_single(from);
+  if (from == kF32 && to.is_half() && !whole && rounding == Rounding::nearest)
+    return single_to_half(to);
   return sparse<1>([=](Cell a) {
     const double value = widen(a, from);
     if (std::isnan(value) && (to == kF64 || from == kF64))
@@ -131,8 +156,9 @@ void float_to_float(Reader& r, Type to, Type from) {
   r.expect_operands(3);
   const Ref high = r.compute(r.temporary(16), formula, {r.source(1, from)});
   const Ref low = r.compute(r.temporary(16), formula, {r.source(2, from)});
-  r.compute(r.result(0, to), dense<2>([](Cell a, Cell b) { return a << 16 | (b & 0xffff); }),
-            {high, low}, Spread::bitwise);
+  r.compute(r.result(0, to),
+            dense32<2>([](uint32_t a, uint32_t b) { return a << 16 | (b & 0xffff); }), {high, low},
+            Spread::bitwise);
 }
 
 void convert(Reader& r) {
@@ -162,8 +188,7 @@ void convert_address(Reader& r) {
   const Type type = r.take_type();
   Formula formula = identity();
   if (space != Space::global)
-    formula = is_from_generic ? dense<1>([](Cell a) { return a & UINT32_MAX; })
-                              : dense<1>([](Cell a) { return to_generic(a); });
+    formula = is_from_generic ? identity(32) : dense<1>([](Cell a) { return to_generic(a); });
   r.compute(formula, {type, kB32}, space == Space::global ? Spread::copy : Spread::whole);
 }
 

@@ -1,5 +1,7 @@
 // Floating-point arithmetic.
 
+#include <numbers>
+
 #include "core/sim/ptx/rules/reals.h"
 
 namespace assay::ptx {
@@ -40,17 +42,20 @@ std::optional<Cell> pick_nan(std::span<const Cell> operands, bool prefers_first)
 }
 
 /// A result that is the smallest normal only for lack of digits is flushed too.
-Formula without_false_normals(Formula formula, Formula is_tiny, Type type) {
-  return [formula = std::move(formula), is_tiny = std::move(is_tiny), type,
-          normal = smallest_normal_of(type)](const Inputs& in) {
-    Row out = formula(in);
-    for (const int lane : EachBit{in.lanes}) {
-      if ((out[lane] & magnitude_mask(type)) == normal &&
-          is_tiny({in.rows, sim::lane_bit(lane)})[lane] != 0)
-        out[lane] &= type.top_bit();
+Formula without_false_normals(const Formula& formula, const Formula& is_tiny, Type type) {
+  const auto magnitude = static_cast<uint32_t>(magnitude_mask(type));
+  const auto normal = static_cast<uint32_t>(smallest_normal_of(type));
+  return Formula::vectorized(true, [=](const Inputs& in, Row& out) {
+    Row result;
+    formula(in, result);
+    Lanes smallest = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      smallest |= (result.low[lane] & magnitude) == normal ? sim::kLaneBits[lane] : 0;
+    for (const int lane : EachBit{smallest & in.lanes}) {
+      if (is_tiny({in.rows, sim::lane_bit(lane)})[lane] != 0) result.low[lane] &= magnitude + 1;
     }
-    return out;
-  };
+    out.low = result.low;
+  });
 }
 
 /// How an instruction that IEEE 754 defines is to be computed.
@@ -65,15 +70,16 @@ struct Exact {
     const Rounding mode = rounding.value_or(Rounding::nearest);
     const Type one = type.element();
     const auto longer = [=](auto... a) { return rule(Longer{widen(a, one)}...).value; };
-    Formula plain;
-    if (type == kF32) {
-      plain = dense<Operands>([=](auto... a) { return bits_of(rule(to_f32(a)...)); });
-    } else if (type == kF64) {
+    Formula plain = dense32<Operands>([=](auto... a) { return bits_of(rule(to_f32(a)...)); });
+    if (type == kF64) {
       plain = sparse<Operands>([=](auto... a) {
         return pick_nan(std::array{a...}, std::is_same_v<Rule, std::divides<>>)
             .value_or(bits_of(rule(to_f64(a)...)));
       });
-    } else {
+    } else if (type.is_half() && Operands < 3) {
+      // An f32 has over twice the digits, so one operation may be rounded to it first.
+      plain = then(prepared(plain, Operands, half_to_single(one)), single_to_half(one));
+    } else if (type.is_half()) {
       plain = sparse<Operands>([=](auto... a) { return narrow(longer(a...), one); });
     }
     plain = rounded(plain, mode);
@@ -134,10 +140,11 @@ void divide_floats(Reader& r) {
   }
   r.support(exact.type == kF32);
   // It multiplies by a reciprocal, which is 0 for the largest divisors.
-  const Formula quotient = dense<2>([](Cell a, Cell b) {
+  const Formula quotient = dense32<2>([](Cell a, Cell b) {
     const float divisor = to_f32(b);
-    return bits_of(std::abs(divisor) > 0x1p126F ? to_f32(a) * std::copysign(0.0F, divisor)
-                                                : to_f32(a) / divisor);
+    const float vanished = to_f32(a) * std::copysign(0.0F, divisor);
+    const float divided = to_f32(a) / divisor;
+    return bits_of(std::abs(divisor) > 0x1p126F ? vanished : divided);
   });
   r.compute(finished(quotient, 2, kF32, exact.finish), {kF32, kF32, kF32});
 }
@@ -179,19 +186,42 @@ double rough_tanh(double a) {
   return std::abs(exact) >= 0x1p-12 ? to_multiple(exact, std::ldexp(0x1p-12, std::ilogb(exact)))
                                     : exact;
 }
-double power_of_two(double a) { return std::exp2(a); }
+
+/// Within 1e-14 of exp2 over the range of an f32. Unlike the C library's, it vectorises.
+double power_of_two(double a) {
+  constexpr double kRounder = 0x1.8p52;
+  constexpr auto kTaylor = [] {
+    std::array<double, 12> terms{1};
+    for (size_t i = 1; i < terms.size(); ++i)
+      terms[i] = terms[i - 1] * std::numbers::ln2 / static_cast<double>(i);
+    return terms;
+  }();
+  const double bounded = std::min(std::max(a, -200.0), 200.0);
+  const double whole = bounded + kRounder;
+  const double fraction = bounded - (whole - kRounder);
+  double sum = kTaylor.back();
+#pragma GCC unroll 12
+  for (size_t i = 2; i <= kTaylor.size(); ++i) sum = sum * fraction + kTaylor[kTaylor.size() - i];
+  return sum * to_f64((bits_of(whole) + 1023) << 52);
+}
+
 double reciprocal_root(double a) { return 1 / std::sqrt(a); }
 
-template <double (*Function)(double)>
+template <double (*Function)(double), bool Vectorises = false>
 void approximate(Reader& r) {
   r.support(r.take("approx"));
   const Finish finish{.flushes = r.take("ftz")};
   const Type type = take_float(r);
-  const Formula formula =
-      type == kF32
-          ? sparse<1>([](Cell a) { return bits_of(static_cast<float>(Function(to_f32(a)))); })
-          : sparse<1>(
-                [one = type.element()](Cell a) { return narrow(Function(widen(a, one)), one); });
+  const auto single = [](Cell a) { return bits_of(static_cast<float>(Function(to_f32(a)))); };
+  Formula formula;
+  if (type != kF32) {
+    formula =
+        sparse<1>([one = type.element()](Cell a) { return narrow(Function(widen(a, one)), one); });
+  } else if constexpr (Vectorises) {
+    formula = dense32<1>(single);
+  } else {
+    formula = sparse<1>(single);
+  }
   emit_unary(r, finished(formula, 1, type, finish), type, finish.flushes);
 }
 
@@ -201,24 +231,29 @@ void change_sign(Reader& r) {
   const Type one = type.element();
   const Cell kept = r.opcode() == "abs" ? magnitude_mask(one) : one.mask();
   const Cell flipped = r.opcode() == "abs" ? 0 : one.top_bit();
-  const Formula formula = dense<1>([=, infinity = infinity_of(one)](Cell a) {
-    const Cell for_nan = one == kF64 ? a | Cell{1} << 51 : magnitude_mask(one);
-    return (a & magnitude_mask(one)) > infinity ? for_nan : (a & kept) ^ flipped;
+  const Cell infinity = infinity_of(one);
+  const Cell kept_of_nan = one == kF64 ? ~Cell{0} : 0;
+  const Cell set_in_nan = one == kF64 ? Cell{1} << 51 : magnitude_mask(one);
+  const Formula formula = dense_for<1>(one.bits, [=]<class Word>(Word a) {
+    const bool is_nan = static_cast<Word>(a & magnitude_mask(one)) > static_cast<Word>(infinity);
+    return is_nan ? static_cast<Word>((a & kept_of_nan) | set_in_nan)
+                  : static_cast<Word>((a & kept) ^ flipped);
   });
   r.compute(finished(formula, 1, type, finish), {type, type});
 }
 
 void copy_sign(Reader& r) {
   const Type type = take_float(r);
-  r.compute(
-      dense<2>([=](Cell a, Cell b) { return (a & type.top_bit()) | (b & magnitude_mask(type)); }),
-      {type, type, type}, Spread::bitwise);
+  r.compute(dense_for<2>(
+                type.bits,
+                [=](Cell a, Cell b) { return (a & type.top_bit()) | (b & magnitude_mask(type)); }),
+            {type, type, type}, Spread::bitwise);
 }
 
 /// The commonest form, in a way that vectorises.
 template <bool IsMax>
 Formula single_extremum() {
-  return dense<2>([](Cell a, Cell b) {
+  return dense32<2>([](uint32_t a, uint32_t b) {
     const float x = to_f32(a);
     const float y = to_f32(b);
     const bool is_beyond = IsMax ? x > y : x < y;
@@ -271,8 +306,8 @@ const Rules& float_rules() {
                            {"div", divide_floats},
                            {"rcp", reciprocal},
                            {"sqrt", square_root},
-                           {"rsqrt", approximate<reciprocal_root>},
-                           {"ex2", approximate<power_of_two>},
+                           {"rsqrt", approximate<reciprocal_root, true>},
+                           {"ex2", approximate<power_of_two, true>},
                            {"lg2", approximate<rough_log2>},
                            {"sin", approximate<rough_sin>},
                            {"cos", approximate<rough_cos>},

@@ -1,6 +1,8 @@
 // Integer arithmetic. Where only the low bits of the operands matter, one formula serves all
 // widths.
 
+#include <cmath>
+
 #include "core/sim/ptx/reader.h"
 
 namespace assay::ptx {
@@ -58,6 +60,11 @@ void with_carry(Reader& r, Type type, Ref a, Ref b, bool subtracts) {
   r.compute(r.result(0, type), identity(), {low}, Spread::copy);
 }
 
+Halves wide_sum(Halves a, Halves b) {
+  const uint32_t low = a.low + b.low;
+  return {low, a.high + b.high + (low < a.low ? 1 : 0)};
+}
+
 void add_or_subtract(Reader& r) {
   const bool subtracts = r.opcode().starts_with("sub");
   const Type type = take_integer(r, !subtracts);
@@ -71,7 +78,10 @@ void add_or_subtract(Reader& r) {
         }),
         {type, type, type});
   } else {
-    const Formula sum = subtracts ? dense<2>(std::minus<>()) : dense<2>(std::plus<>());
+    Formula sum = type.bits == 64
+                      ? dense<2, Halves>([](Halves a, Halves b) { return wide_sum(a, b); })
+                      : dense32<2>(std::plus<>());
+    if (subtracts) sum = dense_for<2>(type.bits, std::minus<>());
     r.compute(type.is_pair ? in_halves(sum, 2) : sum, {type, type, type}, Spread::upward);
   }
 }
@@ -79,9 +89,22 @@ void add_or_subtract(Reader& r) {
 enum Part : uint8_t { low_part, high_part, both_parts };
 
 Formula product_formula(size_t part, Type type) {
-  if (part == high_part) return sparse<2>([=](Cell a, Cell b) { return high_product(a, b, type); });
-  if (part == low_part) return dense<2>(std::multiplies<>());
-  return dense<2>([=](Cell a, Cell b) { return type.extend(a) * type.extend(b); });
+  if (part == low_part) return dense_for<2>(type.bits, std::multiplies<>());
+  if (type.bits == 64) return sparse<2>([=](Cell a, Cell b) { return high_product(a, b, type); });
+  if (type.bits == 16) {
+    return dense32<2>([=, shift = part == high_part ? 16 : 0](uint32_t a, uint32_t b) {
+      return type.extend(a) * type.extend(b) >> shift;
+    });
+  }
+  // A negative factor counts as 2^32 less, which shows only in the high word.
+  const auto whole = [sign = type.is_signed() ? ~0U : 0](uint32_t a, uint32_t b) {
+    const uint32_t excess = ((-(a >> 31) & b) + (-(b >> 31) & a)) & sign;
+    const Cell product = Cell{a} * b;
+    return Halves{a * b, static_cast<uint32_t>(product >> 32) - excess};
+  };
+  if (part == high_part)
+    return dense32<2>([=](uint32_t a, uint32_t b) { return whole(a, b).high; });
+  return dense<2, uint32_t, Halves>(whole);
 }
 
 Type product_type(const Reader& r, size_t part, Type type) {
@@ -113,9 +136,12 @@ void multiply_add(Reader& r) {
                 return saturates ? clamp_to_s32(sum) : static_cast<Cell>(sum);
               }),
               types);
+  } else if (part == low_part) {
+    r.compute(dense_for<3>(type.bits, [](auto a, auto b, auto c) { return a * b + c; }), types,
+              Spread::upward);
   } else {
     r.compute(dense<3>([=](Cell a, Cell b, Cell c) { return type.extend(a) * type.extend(b) + c; }),
-              types, part == low_part ? Spread::upward : Spread::whole);
+              types);
   }
 }
 
@@ -132,9 +158,28 @@ void multiply_24(Reader& r) {
   r.compute(adds ? sparse<3>(rule) : sparse<2>(rule), std::vector(adds ? 4 : 3, type));
 }
 
+/// In doubles, which hold such numbers exactly and can be divided in vectors.
+Formula word_division(bool is_signed, bool is_remainder) {
+  const uint32_t flip = is_signed ? 0 : 0x80000000;
+  const uint32_t minus_one = is_signed ? ~0U : 0;
+  const uint32_t remainders = is_remainder ? ~0U : 0;
+  return dense32<2>([=, bias = static_cast<double>(flip)](uint32_t a, uint32_t b) {
+    const auto value = [&](uint32_t x) { return static_cast<int32_t>(x ^ flip) + bias; };
+    const bool is_special = b == 0 || b == minus_one;
+    const double exact = value(a) / value(is_special ? 1 : b);
+    const uint32_t whole = static_cast<int32_t>(std::trunc(exact) - bias) ^ flip;
+    const uint32_t quotient = is_special ? -a : whole;
+    return (quotient & ~remainders) | ((a - quotient * b) & remainders) | (b == 0 ? ~0U : 0);
+  });
+}
+
 void divide(Reader& r) {
   const Type type = take_integer(r);
   const bool is_remainder = r.opcode() == "rem";
+  if (type.bits == 32) {
+    r.compute(word_division(type.is_signed(), is_remainder), {type, type, type});
+    return;
+  }
   r.compute(sparse<2>([=](Cell a, Cell b) {
               const Cell x = type.extend(a);
               const Cell y = type.extend(b);
@@ -153,8 +198,11 @@ void extremum(Reader& r) {
   const Type whole = take_integer(r, true);
   const Type type = whole.element();
   const bool is_max = r.opcode() == "max";
-  Formula formula = dense<2>(
-      [=](Cell a, Cell b) { return (type.ordinal(a) < type.ordinal(b)) == is_max ? b : a; });
+  Formula formula = dense_for<2>(type.bits, [=]<class Word>(Word a, Word b) {
+    // Complementing both reverses their order.
+    const auto flip = static_cast<Word>(is_max ? 0 : ~Cell{0});
+    return type.ordinal<Word>(a ^ flip) < type.ordinal<Word>(b ^ flip) ? b : a;
+  });
   if (type.is_signed() && r.take("relu"))
     formula = then(formula, dense<1>([=](Cell a) { return (a & type.top_bit()) != 0 ? 0 : a; }));
   r.compute(whole.is_pair ? in_halves(formula, 2) : formula, {whole, whole, whole});
@@ -163,8 +211,10 @@ void extremum(Reader& r) {
 void negate(Reader& r) {
   const Type type = take_integer(r);
   const bool is_always = r.opcode() == "neg";
-  r.compute(dense<1>([=](Cell a) { return is_always || (a & type.top_bit()) != 0 ? -a : a; }),
-            {type, type});
+  r.compute(
+      dense_for<1>(type.bits, [tested = is_always ? type.mask() : type.top_bit()]<class Word>(
+                                  Word a) { return static_cast<Word>(a & tested) != 0 ? -a : a; }),
+      {type, type});
 }
 
 void add_distance(Reader& r) {

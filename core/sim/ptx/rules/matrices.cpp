@@ -39,12 +39,14 @@ void load_matrices(Reader& r) {
 
   // Eight lanes give the rows of each matrix. The others' addresses mean nothing.
   const Ref has_row = r.compute(
-      r.temporary(1), dense<1>([=](Cell lane) -> Cell { return lane < 8 * count ? 1 : 0; }),
+      r.temporary(1), dense32<1>([rows = 8 * static_cast<uint32_t>(count)](uint32_t lane) {
+        return lane < rows ? 1 : 0;
+      }),
       {*read_special(r, "%laneid")});
   const std::vector<Ref> row{r.temporary(32), r.temporary(32), r.temporary(32), r.temporary(32)};
   gather_warp(r);
   r.emit(load, row, {address});
-  r.last_op().guard = has_row;
+  if (count < 4) r.last_op().guard = has_row;
   r.emit(DistributeRows{transposed}, r.result_list(count, kB32), row);
 }
 

@@ -32,7 +32,7 @@ inline float to_f32(Cell bits) { return std::bit_cast<float>(static_cast<uint32_
 inline double to_f64(Cell bits) { return std::bit_cast<double>(bits); }
 
 /// Every NaN in f32 is the same one.
-inline Cell bits_of(float value) {
+inline uint32_t bits_of(float value) {
   return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
 }
 /// In f64 and from it, a NaN keeps as much of its payload as fits.
@@ -47,13 +47,17 @@ Cell smallest_normal_of(Type type);
 double widen(Cell bits, Type type);
 Cell narrow(double value, Type type, Rounding rounding = Rounding::nearest);
 
+/// From f16 or bf16 to f32, and back to the nearest. A NaN becomes the GPU's one NaN.
+Formula half_to_single(Type type);
+Formula single_to_half(Type type);
+
 /// Of one operand: a subnormal to the zero of its sign.
 Formula flush_formula(Type type);
 Formula finish_result(Formula formula, Type type, Finish finish);
 /// For a formula on single values of `type`, which may be a pair.
 Formula finished(Formula formula, size_t operands, Type type, Finish finish);
 /// With the processor set to round so.
-Formula rounded(Formula formula, Rounding rounding);
+Formula rounded(const Formula& formula, Rounding rounding);
 
 /// Whether `.ftz` makes a zero of a result, as it would round to a subnormal given more digits.
 bool underflows(double exact, Type type, Rounding rounding);
