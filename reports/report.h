@@ -38,6 +38,8 @@ struct CheckRecord {
   std::string source_digest;
   /// Whether its cases fell short of earning a pass. An obstacle of the report's says why.
   bool is_in_doubt = false;
+  /// What it computes, where a run has checked it. It is not recorded.
+  std::string op;
 
   bool has_run() const;
   /// Fails if any case did. Passes if every back end passed some case, and there is no doubt.
@@ -134,6 +136,8 @@ struct Listing {
 
 /// For people.
 std::string format_text(const Report& report);
+/// The same, but where a run's tables would not fit a screen, it ends with a line for each op.
+std::string format_for_screen(const Report& report);
 std::string format_finding(const FindingGroup& group, bool shows_id);
 std::string format_coverage(const Report& report);
 std::string format_mutants(const std::vector<MutantRecord>& mutants);

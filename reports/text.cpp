@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/target_prefix.h"
 #include "core/base/util/text.h"
@@ -57,6 +58,63 @@ std::string format_benchmarks(const Report& report, const std::string& backend) 
     rows.push_back(format_measurement(measurement));
   }
   return rows.size() == 1 ? "" : format_table(rows, "<>>>>>") + "\n";
+}
+
+/// The entries of one op, taken together.
+struct OpRecord {
+  std::string name;
+  int64_t entries = 0;
+  std::vector<Tally> tallies;
+  /// By back end, the timing that moves data fastest. One from the cache counts only if all are.
+  std::map<std::string, const Measurement*> fastest;
+};
+
+std::vector<OpRecord> group_by_op(const Report& report) {
+  std::vector<OpRecord> ops;
+  for (const CheckRecord& check : report.checks) {
+    if (!check.has_run()) continue;
+    const std::string name = check.op.empty() ? std::string(short_target(check.target)) : check.op;
+    auto op = std::ranges::find(ops, name, &OpRecord::name);
+    if (op == ops.end()) op = ops.insert(op, {name, 0, std::vector<Tally>(check.tallies.size())});
+    ++op->entries;
+    for (size_t i = 0; i < check.tallies.size(); ++i) op->tallies[i] += check.tallies[i];
+    for (const Measurement& own : report.benchmarks) {
+      if (own.target != check.target) continue;
+      const Measurement*& best = op->fastest[own.backend];
+      if (best == nullptr ||
+          std::pair(own.is_cold, own.gbps()) > std::pair(best->is_cold, best->gbps()))
+        best = &own;
+    }
+  }
+  return ops;
+}
+
+std::string format_speed(const Measurement& m) {
+  if (const std::optional<double> share = m.ceiling_share())
+    return fmt::format("{:.1f} GB/s, {:3.0f}% of copy", m.gbps(), 100 * *share);
+  return fmt::format("{:.1f} GB/s{}", m.gbps(), m.is_cold ? "" : ", cached");
+}
+
+std::string format_ops(const Report& report) {
+  std::vector<TableRow> rows{{"op", "entries"}};
+  std::string alignments = "<>" + std::string(report.backends.size(), '<');
+  std::vector<std::string> timed;
+  for (const BackendRecord& backend : report.backends) {
+    rows[0].push_back(backend.name);
+    if (std::ranges::count(report.benchmarks, backend.name, &Measurement::backend) > 0)
+      timed.push_back(backend.name);
+  }
+  for (const std::string& backend : timed) {
+    rows[0].push_back("fastest on " + backend);
+    alignments += '>';
+  }
+  for (const OpRecord& op : group_by_op(report)) {
+    TableRow& row = rows.emplace_back(TableRow{op.name, fmt::to_string(op.entries)});
+    std::ranges::transform(op.tallies, std::back_inserter(row), format_tally);
+    for (const std::string& backend : timed)
+      row.push_back(op.fastest.contains(backend) ? format_speed(*op.fastest.at(backend)) : "-");
+  }
+  return format_table(rows, alignments) + "\n";
 }
 
 std::string format_candidates(const Report& report, const std::string& backend) {
@@ -123,6 +181,28 @@ std::string format_summary(const Report& report) {
   return text + fmt::format(", {:.1f} s\n", report.seconds);
 }
 
+std::string format_findings(const Report& report) {
+  std::string text;
+  for (const FindingGroup& group : group_findings(report.findings))
+    text += report.launches ? "" : format_finding(group, !report.runs.empty());
+  return text;
+}
+
+/// The back ends, what there is to remark on, and the verdict.
+std::string format_ending(const Report& report) {
+  std::string text;
+  for (const BackendRecord& backend : report.backends)
+    text += fmt::format("{}: {}\n", backend.name, backend.description);
+  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
+  for (const std::string& obstacle : report.obstacles)
+    text += fmt::format("could not decide: {}\n", obstacle);
+  for (const std::string& target : report.undecided_targets()) {
+    if (!report.launches)
+      text += fmt::format("could not decide: any case of {}\n", short_target(target));
+  }
+  return text + format_summary(report);
+}
+
 }  // namespace
 
 std::string format_finding(const FindingGroup& group, bool shows_id) {
@@ -176,18 +256,14 @@ std::string format_text(const Report& report) {
   text += format_exhaustive(report.exhaustive);
   if (report.comparisons) text += format_comparisons(*report.comparisons);
   text += format_changes(report.trends);
-  for (const FindingGroup& group : group_findings(report.findings))
-    text += report.launches ? "" : format_finding(group, !report.runs.empty());
-  for (const BackendRecord& backend : report.backends)
-    text += fmt::format("{}: {}\n", backend.name, backend.description);
-  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
-  for (const std::string& obstacle : report.obstacles)
-    text += fmt::format("could not decide: {}\n", obstacle);
-  for (const std::string& target : report.undecided_targets()) {
-    if (!report.launches)
-      text += fmt::format("could not decide: any case of {}\n", short_target(target));
-  }
-  return text + format_summary(report);
+  return text + format_findings(report) + format_ending(report);
+}
+
+std::string format_for_screen(const Report& report) {
+  constexpr size_t kMostRows = 24;
+  if (report.command != "run" || report.checks.size() + report.benchmarks.size() <= kMostRows)
+    return format_text(report);
+  return format_findings(report) + format_ops(report) + format_ending(report);
 }
 
 }  // namespace assay

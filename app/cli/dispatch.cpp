@@ -63,7 +63,7 @@ ExitCode show_report(const Invocation& invocation, Context context, const Consol
     report.add_obstacle(fmt::format("the run's end was not recorded: {}", error.what()));
     context.recorder = nullptr;
   }
-  context.show(format_text(report));
+  context.show(format_for_screen(report));
   try {
     write_outputs(invocation, report, context.recorder, console.out);
   } catch (const InputError& error) {

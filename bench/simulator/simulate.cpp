@@ -21,12 +21,14 @@ std::function<Simulated(const Workload&)> simulator_for(const std::string& sourc
     }
     arguments.insert(arguments.end(), work.sizes.begin(), work.sizes.end());
     const Launch launch{{work.grid[0], work.grid[1]}, {work.block[0], work.block[1]}};
+    const auto start = std::chrono::steady_clock::now();
     const ptx::LaunchRecord record =
         ptx::run_launch(code, launch, arguments, machine, {INT32_MAX, INT64_MAX / 2});
+    const auto end = std::chrono::steady_clock::now();
     machine.check_results();
     return Simulated{
         machine.resolve(arguments[0]).buffer->extract(Window::whole(work.buffers[0].shape())),
-        record.instructions};
+        record.instructions, end - start};
   };
 }
 

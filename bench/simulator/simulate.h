@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "bench/simulator/workloads.h"
 
 namespace assay {
@@ -8,6 +10,8 @@ struct Simulated {
   HostTensor result;
   /// An instruction counts once for each thread that reaches it.
   int64_t instructions;
+  /// Without the copies before and after it.
+  std::chrono::duration<double, std::milli> launch_time;
 };
 
 /// Compiles a kernel. Each call of what it gives makes a machine, runs one launch there with every

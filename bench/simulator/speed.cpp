@@ -28,6 +28,7 @@ void in_simulator(benchmark::State& state, const std::string& kernel) {
   const Workload work = workloads().at(kernel)(static_cast<int>(state.range(0)));
   const auto simulate = simulator_for(read_file(ASSAY_KERNELS), kernel);
   std::optional<Simulated> last;
+  double launch_ms = 0;
   malloc_trim(0);
   take_peak_memory();
   const double before = take_peak_memory();
@@ -35,8 +36,10 @@ void in_simulator(benchmark::State& state, const std::string& kernel) {
     while (state.KeepRunning()) {
       last.reset();
       last = simulate(work);
+      launch_ms += last->launch_time.count();
     }
   });
+  state.counters["launch_ms"] = {launch_ms, benchmark::Counter::kAvgIterations};
   state.counters["peak_bytes"] = take_peak_memory() - before;
   state.counters["result_bytes"] = static_cast<double>(last->result.bytes().size());
   state.counters["instructions"] = {static_cast<double>(last->instructions),

@@ -11,7 +11,8 @@ Machine::Machine(const Machine* whole)
     : architecture(whole->architecture),
       review{whole->review.notes.fork()},
       timeline(whole->timeline),
-      whole_(whole) {}
+      whole_(whole),
+      elements_(whole->elements_) {}
 
 ShadowBuffer& Machine::add_buffer(BufferLayout layout) {
   return buffers_.emplace_back(buffers_.size(), std::move(layout), review);

@@ -100,6 +100,8 @@ class Machine {
   SyncGraph graph;
   /// The work so far. A step is one operation by one warp.
   int64_t steps = 0;
+  /// The blocks that forks have run for it.
+  int64_t forked_blocks = 0;
   /// What the latest launch has passed to `printf`.
   std::string printed;
   /// Set where host code drives the machine. Each buffer then keeps a Footprint, and this is called

@@ -143,19 +143,22 @@ class ShadowBuffer {
   /// For a fork that is done with: hands over what it takes to undo the launch.
   void join_whole();
 
-  // Accesses by a whole warp, in memory_warps.cpp. They are as touch() and then get() or put() for
-  // each lane. If one gives false or null, something needs a closer look or a value is undefined,
-  // and the lanes must go one by one. The actor is the warp's first thread. They set `places`,
-  // which the caller keeps for the instruction.
+  // Accesses to many places at once, in memory_warps.h. They are as touch() and then get() or
+  // put() for each lane. If one gives false or null, something needs a closer look or a value is
+  // undefined, and the lanes must go one by one. The actor is the warp's first thread. They set
+  // `places`, which the caller keeps for the instruction.
 
   /// There is a row for each element of a vector. Elements of under 8 bytes use only low words.
-  bool try_load(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
-                std::span<Row* const> rows);
-  bool try_store(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
-                 std::span<const Row* const> rows);
+  inline bool try_load(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
+                       std::span<Row* const> rows);
+  inline bool try_store(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
+                        std::span<const Row* const> rows);
   /// For atomics, which the caller carries out. It gives where the places begin.
-  std::byte* try_update(Access access, const WarpAddresses& addresses, const Actor& actor,
-                        WarpAccess& places);
+  inline std::byte* try_update(Access access, const WarpAddresses& addresses, const Actor& actor,
+                               WarpAccess& places);
+  /// The same for one thread's vector, whose elements have `width` bytes.
+  bool try_load(int64_t offset, int width, const Actor& actor, std::span<uint64_t> elements);
+  bool try_store(int64_t offset, int width, const Actor& actor, std::span<const uint64_t> elements);
 
   // Copies by the host, in memory_transfers.cpp.
 
@@ -314,7 +317,10 @@ class ShadowBuffer {
   template <Access Kind, class Move>
   bool try_access(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
                   Move move);
+  /// For local memory: the places in each thread's own copy. They hold until the next call.
+  [[gnu::noinline]] const WarpAccess& in_copies(const WarpAccess& places, const Actor& actor) const;
   bool admit(Access access, const WarpAccess& places, const Actor& actor);
+  bool admit(Access access, int64_t offset, int bytes, const Actor& actor);
   bool is_wholly_defined(const Actor& actor) {
     if (!is_wholly_defined_ && space() == Space::shared && looked_at_ != actor.barrier)
       look_for_undefined(actor.barrier);

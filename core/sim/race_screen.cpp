@@ -32,9 +32,16 @@ void RaceScreen::join(RaceScreen& fork) {
 }
 
 uint64_t RaceScreen::mark_each(Use use, int64_t first, int cells, int thread, Epoch barrier) {
+  Mark* marks = marks_of(first, first + cells - 1, barrier);
+  if (marks == nullptr) {
+    const auto here = static_cast<int>(kPageCells - first % kPageCells);
+    return mark_each(use, first, here, thread, barrier) |
+           mark_each(use, first + here, cells - here, thread, barrier);
+  }
+  const Mark* own = &kPatterns<4>[size_t{4} * thread];
   uint64_t others = 0;
-  for (int64_t cell = first; cell < first + cells; ++cell)
-    others |= mark<1>(marks_of(cell, cell, barrier), &kPatterns<1>[thread], use);
+  for (; cells >= 4; cells -= 4, marks += 4) others |= mark<4>(marks, own, use);
+  for (; cells > 0; --cells, ++marks) others |= mark<1>(marks, own, use);
   return others;
 }
 

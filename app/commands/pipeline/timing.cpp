@@ -6,6 +6,7 @@
 
 #include "app/commands/pipeline/pipeline.h"
 #include "app/results/findings.h"
+#include "app/workload/matching.h"
 #include "bench/fastest_knobs.h"
 #include "core/base/error.h"
 #include "core/base/target_prefix.h"
@@ -16,6 +17,17 @@ namespace {
 /// Stated knobs are searched for the fastest setting. Implied ones stand for too many kernels.
 bool is_sweep(const Subject& subject) {
   return !subject.knobs().empty() && !subject.domain().is_stated();
+}
+
+/// The catalog gives a CPU blocks of one thread, and a GPU larger ones.
+bool is_made_for(const Subject& subject, Processor processor) {
+  const std::optional<Instance>& instance = subject.info().instance;
+  if (!instance) return true;
+  const Variant& variant = instance->variant();
+  const bool is_cpu = processor == Processor::cpu;
+  if (variant.is_added)
+    return instance->schedule == (is_cpu ? variant.listed.back() : variant.listed.front());
+  return variant.suits(processor) && (instance->schedule.threads.count() == 1) == is_cpu;
 }
 
 /// Whether a generated case could be as large, and leave as much of its schedule idle.
@@ -71,13 +83,10 @@ void Pipeline::time(TimingPolicy policy) {
     const int64_t elements =
         options_.max_elements.value_or(is_gpu ? policy.gpu_elements : policy.cpu_elements);
     std::optional<Timer> timer;
-    for (size_t i = 0; i < workload_.subjects.size(); ++i) {
-      const Subject& subject = *workload_.subjects[i];
-      if (!is_timed_on(subject, backend->processor()) ||
-          (is_checked_ && report_.checks[i].verdict() != Verdict::pass))
-        continue;
-      progress_.show(
-          fmt::format("timing on {}: {} of {}", backend->name(), i + 1, workload_.subjects.size()));
+    const std::vector<size_t> chosen = timed_on(backend->processor());
+    for (size_t done = 0; const size_t i : chosen) {
+      progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), ++done, chosen.size()));
+      if (is_checked_ && report_.checks[i].verdict() != Verdict::pass) continue;
       try {
         if (!timer) timer.emplace(*backend, policy.effort, options_.peers);
         time_one(*timer, *backend, i, elements);
@@ -90,13 +99,33 @@ void Pipeline::time(TimingPolicy policy) {
   }
 }
 
+std::vector<size_t> Pipeline::timed_on(Processor processor) const {
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < workload_.subjects.size(); ++i) {
+    if (is_timed_on(*workload_.subjects[i], processor)) chosen.push_back(i);
+  }
+  return chosen;
+}
+
+bool Pipeline::is_named(const Subject& subject) const {
+  const auto names = [&](const std::string& word) { return glob_matches(word, subject.target()); };
+  return std::ranges::any_of(options_.what, names) || !workload_.given.variant().empty() ||
+         !workload_.given.pins().knobs.empty();
+}
+
 bool Pipeline::is_timed_on(const Subject& subject, Processor processor) const {
   const auto is_picked = [&](Processor kind) {
     return workload_.picks.contains({subject.target(), kind});
   };
   if (is_focused_ && (is_picked(Processor::cpu) || is_picked(Processor::gpu)))
     return is_picked(processor);
-  return !is_sweep(subject) && subject.usage().suits(processor);
+  if (is_sweep(subject) || !subject.usage().suits(processor)) return false;
+  const auto does_better = [&](const auto& other) {
+    return other->op().name == subject.op().name && other->dtype() == subject.dtype() &&
+           !is_sweep(*other) && is_made_for(*other, processor);
+  };
+  return is_made_for(subject, processor) || is_named(subject) ||
+         std::ranges::none_of(workload_.subjects, does_better);
 }
 
 void Pipeline::time_one(const Timer& timer, Hardware& backend, size_t index, int64_t elements) {

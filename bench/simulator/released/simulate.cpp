@@ -28,10 +28,12 @@ std::function<Simulated(const Workload&)> simulator_for(const std::string& sourc
       step.arguments.emplace_back(Scalar::from_integer(DType::i32, size));
     sim::Machine machine(plan, ptx::grain_of(code, sim::Space::global));
     machine.load(work.buffers);
+    const auto start = std::chrono::steady_clock::now();
     const ptx::LaunchRecord record =
         ptx::run_launch(code, step, machine, {INT32_MAX, INT64_MAX / 2});
+    const auto end = std::chrono::steady_clock::now();
     machine.check_results();
-    return Simulated{std::move(machine.results().front()), record.instructions};
+    return Simulated{std::move(machine.results().front()), record.instructions, end - start};
   };
 }
 

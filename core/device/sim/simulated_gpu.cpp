@@ -251,7 +251,7 @@ void SimulatedGpu::run_ir(const Program& program, const Launch& launch, Argument
   launched_.has_ir = true;
   ++launched_.count;
   machine_.review.is_strict = true;
-  sim::Interpreter(program.kernel(), launch, arguments, machine_).run_launch();
+  sim::run_launch(program.kernel(), launch, arguments, machine_);
 }
 
 void SimulatedGpu::run_ptx(const ptx::Kernel& kernel, const Launch& launch, Arguments arguments,

@@ -21,9 +21,9 @@ Pointer Interpreter::start_of(ir::BufferRef buffer) const {
                                            : globals_[buffer.index];
 }
 
-template <class Op, class Move>
+template <class Op, class TryAll, class Move>
 void Interpreter::access(const Op& op, Access kind, const Instruction& in, Active active,
-                         Move move) {
+                         TryAll try_all, Move move) {
   const Pointer start = start_of(op.buffer);
   ShadowBuffer& buffer = *start.buffer;
   const ir::Type type = kernel_.type_of(kind == Access::read ? in.results[0] : in.operands[1]);
@@ -31,9 +31,20 @@ void Interpreter::access(const Op& op, Access kind, const Instruction& in, Activ
   const ValueId mask = in.operands.back();
   const auto width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)));
   const int64_t alignment = op.aligned ? access_alignment(type) : 1;
+  const bool is_plain = std::ranges::none_of(
+      in.operands, [&](ValueId value) { return registers_.may_be_tainted(value); });
+  const int mask_lanes = is_masked ? registers_.lanes(mask) : 0;
+  const int64_t lead = buffer.spec().offset * size_of(buffer.spec().dtype);
   for (const int thread : active) {
+    const auto wanted =
+        std::count_if(registers_.cells(mask, thread), registers_.cells(mask, thread) + mask_lanes,
+                      [](uint64_t cell) { return cell != 0; });
+    if (is_plain && is_masked && wanted == 0) continue;
     const Actor actor = order_.actor(thread);
     const int64_t first = start.offset + offset_of(integer(in.operands[0], thread), width);
+    if (is_plain && wanted == mask_lanes && ((first + lead) & (alignment - 1)) == 0 &&
+        try_all(actor, first))
+      continue;
     bool is_checked = false;
     for (int lane = 0; lane < type.lanes; ++lane) {
       if (is_masked) {
@@ -59,23 +70,37 @@ void Interpreter::run(const ir::IsAligned& op, const Instruction& in, Active act
 }
 
 void Interpreter::run(const ir::Load& op, const Instruction& in, Active active) {
-  const ShadowBuffer& buffer = *start_of(op.buffer).buffer;
+  ShadowBuffer& buffer = *start_of(op.buffer).buffer;
   const ValueId result = in.results[0];
   const bool is_bool = dtype_of(result) == DType::i1;
   std::ranges::fill(output(in, active), 0);
-  access(
-      op, Access::read, in, active, [&](const Actor& actor, int lane, int64_t offset, int width) {
-        const uint64_t bits = buffer.get(offset, width);
-        registers_.cells(result, actor.thread)[lane] = is_bool ? std::min<uint64_t>(bits, 1) : bits;
-        registers_.set_taint(result, actor.thread, lane,
-                             buffer.undefined_at(offset, width, actor).taint);
-      });
+  const auto try_all = [&, lanes = registers_.lanes(result),
+                        width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)))](
+                           const Actor& actor, int64_t offset) {
+    return !is_bool && !registers_.may_be_tainted(result) &&
+           buffer.try_load(offset, width, actor,
+                           Cells(registers_.cells(result, actor.thread), lanes));
+  };
+  access(op, Access::read, in, active, try_all,
+         [&](const Actor& actor, int lane, int64_t offset, int width) {
+           const uint64_t bits = buffer.get(offset, width);
+           registers_.cells(result, actor.thread)[lane] =
+               is_bool ? std::min<uint64_t>(bits, 1) : bits;
+           registers_.set_taint(result, actor.thread, lane,
+                                buffer.undefined_at(offset, width, actor).taint);
+         });
 }
 
 void Interpreter::run(const ir::Store& op, const Instruction& in, Active active) {
   ShadowBuffer& buffer = *start_of(op.buffer).buffer;
   const ValueId value = in.operands[1];
-  access(op, Access::write, in, active,
+  const auto try_all = [&, lanes = registers_.lanes(value),
+                        width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)))](
+                           const Actor& actor, int64_t offset) {
+    return buffer.try_store(offset, width, actor,
+                            Cells(registers_.cells(value, actor.thread), lanes));
+  };
+  access(op, Access::write, in, active, try_all,
          [&](const Actor& actor, int lane, int64_t offset, int width) {
            buffer.put(offset, width, registers_.cells(value, actor.thread)[lane],
                       Undefined::wholly(registers_.taint(value, actor.thread, lane)));

@@ -166,7 +166,16 @@ void evaluate_cast(DType from, DType to, Cells out, Source a) {
     map<int32_t>(out, [](int32_t x) { return int64_t{x}; }, a);
     return;
   }
-  for (size_t i = 0; i < out.size(); ++i) out[i] = Scalar{from, a[i]}.cast(to).bits;
+  if (!is_float(from) || !is_float(to)) {
+    for (size_t i = 0; i < out.size(); ++i) out[i] = Scalar{from, a[i]}.cast(to).bits;
+    return;
+  }
+  with_constant_dtype(from, [&](auto source) {
+    with_constant_dtype(to, [&](auto target) {
+      for (size_t i = 0; i < out.size(); ++i)
+        out[i] = Scalar::from_double(target, Scalar{source, a[i]}.to_double()).bits;
+    });
+  });
 }
 
 }  // namespace assay::sim

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/base/util/integer.h"
+#include "core/sim/attempts.h"
 #include "core/sim/fault.h"
 
 namespace assay::sim {
@@ -18,15 +19,14 @@ int begin_launch(const Launch& launch, Machine& machine) {
   return static_cast<int>(launch.block.count());
 }
 
-Pointer resolve_buffer(const ir::Parameter& parameter, uint64_t address, const Machine& machine) {
+Pointer resolve_buffer(const ir::Parameter& parameter, uint64_t address, Machine& machine) {
   const Pointer pointer = machine.resolve(address);
   const int64_t width = size_of(parameter.dtype);
   if (pointer.buffer == nullptr)
     throw Fault(FindingKind::out_of_bounds, "{} points to no buffer", parameter.name);
   if (address % width != 0)
     throw Fault(FindingKind::misaligned, "{} is not aligned to its elements", parameter.name);
-  pointer.buffer->refine(static_cast<int>(width));
-  return pointer;
+  return {&machine.reach(*pointer.buffer, static_cast<int>(width)), pointer.offset};
 }
 
 }  // namespace
@@ -40,27 +40,50 @@ Interpreter::Interpreter(const ir::Kernel& kernel, const Launch& launch,
       order_(machine.timeline, machine.graph),
       threads_(begin_launch(launch, machine)),
       registers_(kernel_, threads_),
+      everyone_(threads_),
       most_trips_(kTripsForAnyLoop + kTripsPerElement * machine.elements()) {
+  std::iota(everyone_.begin(), everyone_.end(), 0);
   for (const ir::Parameter& parameter : kernel_.parameters) {
     const uint64_t word = arguments[globals_.size()];
     globals_.push_back(parameter.is_buffer ? resolve_buffer(parameter, word, machine) : Pointer{});
   }
   for (const ir::SharedBuffer& buffer : kernel_.shared) {
-    shared_.push_back(&machine.variable(
-        {{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::scratch}, Space::shared}));
+    const BufferLayout layout{{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::scratch},
+                              Space::shared};
+    shared_.push_back(&machine.reach(machine.variable(layout), layout.grain));
   }
 }
 
-void Interpreter::run_launch() {
-  std::vector<int> everyone(threads_);
-  std::iota(everyone.begin(), everyone.end(), 0);
-  for (int64_t block = 0; block < launch_.grid.count(); ++block) {
-    block_ = launch_.grid.position(block);
-    order_.begin(block);
-    copies_.clear();
-    for (ShadowBuffer* buffer : shared_) buffer->forget();
-    run(kernel_.body, everyone);
-  }
+void run_launch(const ir::Kernel& kernel, const Launch& launch, std::span<const uint64_t> arguments,
+                Machine& machine) {
+  const auto make_fork = [&](Machine& fork) {
+    return std::make_unique<Interpreter>(kernel, launch, arguments, fork);
+  };
+  const auto count_steps = [&](std::span<const int64_t> blocks) {
+    machine.steps += std::reduce(blocks.begin(), blocks.end());
+  };
+  attempt_launch(machine, launch, [&](bool keeps_order) {
+    Interpreter interpreter(kernel, launch, arguments, machine);
+    for (Headway headway{0, 0, launch.grid.count()}; headway.blocks < headway.all_blocks;
+         ++headway.blocks) {
+      if (headway.is_past_trial() && !std::exchange(keeps_order, true) &&
+          may_run_in_parallel(machine, headway)) {
+        run_in_parallel(machine, headway, make_fork, count_steps);
+        return;
+      }
+      take_turn(machine, [&] { headway.steps += interpreter.run(headway.blocks); });
+    }
+  });
+}
+
+int64_t Interpreter::run(int64_t block) {
+  const int64_t before = machine_.steps;
+  block_ = launch_.grid.position(block);
+  order_.begin(block);
+  copies_.clear();
+  for (ShadowBuffer* buffer : shared_) buffer->forget();
+  run(kernel_.body, everyone_);
+  return machine_.steps - before;
 }
 
 void Interpreter::run(const ir::Region& region, Active active) {

@@ -6,23 +6,26 @@
 #include "core/sim/async_copies.h"
 #include "core/sim/ir/arithmetic.h"
 #include "core/sim/ir/registers.h"
-#include "core/sim/machine.h"
+#include "core/sim/parallel_blocks.h"
 
 namespace assay::sim {
 
-/// Runs one launch of a program in the kernel IR.
+/// Runs one launch of a program in the kernel IR. Throws Fault, or LaunchError if a GPU would
+/// refuse the launch.
+void run_launch(const ir::Kernel& kernel, const Launch& launch, std::span<const uint64_t> arguments,
+                Machine& machine);
+
+/// Runs the blocks of such a launch.
 ///
 /// A block's threads run in lock step, one instruction at a time under a mask, so that dispatch is
 /// paid once for all of them. That order proves nothing about races: RaceDetector does not rely on
 /// it.
-class Interpreter {
+class Interpreter final : public BlockRunner {
  public:
-  /// Throws LaunchError if a GPU would refuse the launch.
   Interpreter(const ir::Kernel& kernel, const Launch& launch, std::span<const uint64_t> arguments,
               Machine& machine);
 
-  /// Every block. Throws Fault.
-  void run_launch();
+  int64_t run(int64_t block) override;
 
  private:
   using Instruction = ir::Instruction;
@@ -94,8 +97,11 @@ class Interpreter {
 
   Pointer start_of(ir::BufferRef buffer) const;
   /// Checks each element that a load or store moves, then calls move(actor, lane, offset, width).
-  template <class Op, class Move>
-  void access(const Op& op, Access kind, const Instruction& in, Active active, Move move);
+  /// Where all of a thread's vector is wanted, it does so only if try_all(actor, offset) gives
+  /// false.
+  template <class Op, class TryAll, class Move>
+  void access(const Op& op, Access kind, const Instruction& in, Active active, TryAll try_all,
+              Move move);
   void run(const ir::IsAligned& op, const Instruction& in, Active active);
   void run(const ir::Load& op, const Instruction& in, Active active);
   void run(const ir::Store& op, const Instruction& in, Active active);
@@ -127,6 +133,7 @@ class Interpreter {
   /// Where each parameter that is a buffer points.
   std::vector<Pointer> globals_;
   std::vector<ShadowBuffer*> shared_;
+  std::vector<int> everyone_;
   int64_t most_trips_;
   Dim3 block_;
 };

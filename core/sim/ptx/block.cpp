@@ -49,7 +49,6 @@ void Block::run_round() {
   const int64_t before = grid_.steps;
   for (const int index : EachBit{live_}) {
     Warp& warp = warps_[index];
-    warp.wake();
     warp.run();
     if (const std::optional<Arrival> arrival = warp.take_arrival()) arrive(index, *arrival);
     if (warp.live() != 0) continue;
@@ -76,10 +75,11 @@ void Block::arrive(int warp, const Arrival& arrival) {
     if (reduces != barrier.reduces) fail("while others are there, and only some of them reduce");
   }
   barrier.arrived |= sim::lane_bit(warp);
+  ++barrier.arrivals;
   barrier.threads = threads;
   barrier.reduces = reduces;
   barrier.votes += arrival.votes;
-  barrier.voters += std::popcount(warps_[warp].live());
+  barrier.voters += sim::count_lanes(warps_[warp].live());
   if (arrival.kind != Barrier::arrive) {
     barrier.waiting |= sim::lane_bit(warp);
   } else {
@@ -92,11 +92,10 @@ void Block::arrive(int warp, const Arrival& arrival) {
 void Block::open_if_complete(Gathering& barrier) {
   if (barrier.arrived == 0) return;
   // Warps that have ended make up the number once no other could.
-  const int64_t present =
-      (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : std::popcount(barrier.arrived);
+  const int64_t present = (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : barrier.arrivals;
   if (present * kWarpSize < barrier.threads) return;
   // Those that have ended are ordered by it only if it counted them.
-  const int64_t arrived = std::popcount(barrier.arrived);
+  const int64_t arrived = barrier.arrivals;
   const bool counts_all = arrived == std::ssize(warps_) || arrived * kWarpSize < barrier.threads;
   if (counts_all && barrier.arrived == barrier.waiting && barrier.waiting == live_) {
     shared_.order.pass_barrier();

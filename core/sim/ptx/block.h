@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "core/sim/ptx/warp.h"
 
 namespace assay::ptx {
@@ -30,6 +28,7 @@ class Block {
   struct Gathering {
     uint32_t arrived = 0;
     uint32_t waiting = 0;
+    int64_t arrivals = 0;
     int64_t threads = 0;
     bool reduces = false;
     int votes = 0;
@@ -44,7 +43,7 @@ class Block {
 
   Grid& grid_;
   BlockState shared_;
-  std::deque<Warp> warps_;
+  std::vector<Warp> warps_;
   /// The warps with threads that have not ended.
   uint32_t live_ = 0;
   std::array<Gathering, kBarriers> barriers_;

@@ -187,6 +187,16 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
   return std::move(linker.code());
 }
 
+/// Nothing if ptxas may fuse no product into a sum.
+std::optional<Code> with_products_fused(const Code& plain) {
+  if (!plain.has<Compute>([](const Compute& op) { return op.fusible && op.fusible->is_product(); }))
+    return std::nullopt;
+  Code code = plain;
+  bool has_fused = false;
+  for (Routine& routine : code.routines) has_fused = fuse_products(routine) || has_fused;
+  return has_fused ? std::optional(std::move(code)) : std::nullopt;
+}
+
 Code linked(Code code) {
   for (Routine& routine : code.routines) {
     link_control_flow(routine);
@@ -209,14 +219,6 @@ Code decode(const Module& module, const std::string& entry) {
   return linked(decode_unlinked(module, entry));
 }
 
-std::optional<Code> decode_fused(const Module& module, const std::string& entry) {
-  Code code = decode_unlinked(module, entry);
-  bool has_fused = false;
-  for (Routine& routine : code.routines) has_fused = fuse_products(routine) || has_fused;
-  if (!has_fused) return std::nullopt;
-  return linked(std::move(code));
-}
-
 Code decode_variable(const Module& module, const std::string& name) {
   Linker linker(module);
   linker.find(name);
@@ -224,7 +226,10 @@ Code decode_variable(const Module& module, const std::string& name) {
 }
 
 Kernel Kernel::from(const Module& module, const std::string& entry) {
-  return {decode(module, entry), decode_fused(module, entry)};
+  Code plain = decode_unlinked(module, entry);
+  std::optional<Code> fused = with_products_fused(plain);
+  return {linked(std::move(plain)),
+          fused ? std::optional(linked(std::move(*fused))) : std::nullopt};
 }
 
 }  // namespace assay::ptx

@@ -8,15 +8,13 @@ namespace assay::ptx {
 /// Unavailable for what is not supported, whether or not it would ever run.
 Code decode(const Module& module, const std::string& entry);
 
-/// The same with every `mul` and `add` fused that ptxas may fuse. Nothing if there is no such pair.
-std::optional<Code> decode_fused(const Module& module, const std::string& entry);
-
 /// Code with no routines. It has that variable of the module, and any that its initialiser names.
 Code decode_variable(const Module& module, const std::string& name);
 
 /// A kernel in each form that ptxas may give it.
 struct Kernel {
   Code plain;
+  /// With every `mul` and `add` fused that may be. Unset if there is no such pair.
   std::optional<Code> fused;
 
   /// Throws BuildError or Unavailable, as decode() does.

@@ -3,16 +3,14 @@
 
 #include "core/sim/ptx/launch.h"
 
+#include "core/sim/attempts.h"
 #include "core/sim/fault.h"
+#include "core/sim/parallel_blocks.h"
 #include "core/sim/ptx/block.h"
 #include "core/sim/ptx/block_sample.h"
-#include "core/sim/ptx/parallel_blocks.h"
 
 namespace assay::ptx {
 namespace {
-
-/// Enough for a fair idea of the average block.
-constexpr int64_t kTrialSteps = int64_t{1} << 15;
 
 /// If registers allow.
 int64_t most_resident(const Grid& grid) {
@@ -20,6 +18,51 @@ int64_t most_resident(const Grid& grid) {
   return gpu.processors *
          std::max<int64_t>(gpu.resident_blocks(grid.launch.block.count(), grid.shared_bytes()), 1);
 }
+
+/// Whether it is plain from the code that the order of its blocks may show.
+bool needs_order(const Code& code) {
+  const auto listens = [](const Reach& reach) {
+    return reach.acquires && reach.space == Space::global;
+  };
+  return code.has<Load>(listens) || code.has<Atomic>(listens) ||
+         code.has<Print>([](const Print& /*print*/) { return true; }) ||
+         code.has<ReadSpecial>(
+             [](const ReadSpecial& read) { return read.kind == ReadSpecial::clock; });
+}
+
+/// A copy of a grid, on a fork of its machine.
+class GridFork final : public sim::BlockRunner {
+ public:
+  GridFork(Grid& whole, sim::Machine& fork, int64_t block_steps)
+      : whole_(whole),
+        grid_(whole.code, whole.launch, whole.arguments, fork),
+        block_(grid_, 0),
+        block_steps_(block_steps) {
+    grid_.reconverges = whole.reconverges;
+    grid_.starts_early = whole.starts_early;
+  }
+
+  int64_t run(int64_t index) override {
+    block_.start(index);
+    if (!block_.run(block_steps_)) throw sim::NeedsOrder();
+    return block_.steps();
+  }
+
+  Deferred take_deferred() override {
+    const size_t count = grid_.updates.size();
+    return {count, [&whole = whole_, instructions = std::exchange(grid_.instructions, 0),
+                    updates = std::exchange(grid_.updates, {})] {
+              whole.instructions += instructions;
+              for (const Update& update : updates) update.apply(Space::global);
+            }};
+  }
+
+ private:
+  Grid& whole_;
+  Grid grid_;
+  Block block_;
+  int64_t block_steps_;
+};
 
 class Scheduler {
  public:
@@ -38,18 +81,13 @@ class Scheduler {
   LaunchRecord run() && {
     const int64_t room = most_resident(grid_);
     for (int64_t next = 0; next < count_ || !waiting_.empty();) {
-      if (next < count_ && waiting_.empty() && would_overrun(next, grid_.steps)) {
+      if (next < count_ && waiting_.empty() && would_overrun()) {
         if (!sample_) throw sim::Abandoned("it has too many blocks to run them all");
         sample_->take(next, grid_.steps + options_.launch_steps / 8);
         break;
       }
-      // It is asked once, and only if no block has had to wait.
-      if (grid_.steps > kTrialSteps && !std::exchange(keeps_order_, true) && places_.size() == 1 &&
-          waiting_.empty() && may_run_in_parallel(grid_, next)) {
-        run_in_parallel(grid_, next, options_.block_steps,
-                        [this](std::span<const int64_t> steps) { count_blocks(steps); });
+      if (headway().is_past_trial() && !std::exchange(keeps_order_, true) && try_in_parallel())
         break;
-      }
       if (next < count_ && std::ssize(waiting_) < room) {
         start(next++);
       } else {
@@ -88,7 +126,8 @@ class Scheduler {
     if (!waiting_.empty() && grid_.steps > 2 * options_.launch_steps)
       throw sim::Abandoned("its blocks wait for each other, and take too long to run them all");
     const int64_t signals = grid_.signals;
-    const bool has_ended = run_and_compare(block);
+    bool has_ended = false;
+    sim::take_turn(grid_.machine, [&] { has_ended = block.run(options_.block_steps); });
     if (has_ended || grid_.signals != signals) last_progress_ = grid_.steps;
     if (!has_ended) {
       waiting_.push_back(&block);
@@ -106,33 +145,31 @@ class Scheduler {
     options_.on_progress(record_.blocks);
   }
 
-  /// A race with an earlier block comes before whatever it has led to.
-  bool run_and_compare(Block& block) const {
-    bool has_ended = false;
-    try {
-      has_ended = block.run(options_.block_steps);
-    } catch (const Error&) {
-      grid_.machine.end_turn();
-      throw;
-    }
-    grid_.machine.end_turn();
-    return has_ended;
+  /// Runs all the blocks that are left, or gives false and runs none.
+  bool try_in_parallel() {
+    const bool has_any_waited = places_.size() > 1 || !waiting_.empty();
+    if (has_any_waited || !may_run_in_parallel(grid_.machine, headway()) || needs_order(grid_.code))
+      return false;
+    const auto make_fork = [this](sim::Machine& fork) {
+      return std::make_unique<GridFork>(grid_, fork, options_.block_steps);
+    };
+    run_in_parallel(grid_.machine, headway(), make_fork, [this](std::span<const int64_t> blocks) {
+      for (const int64_t steps : blocks) {
+        if (would_overrun()) throw sim::NeedsOrder();
+        ++record_.blocks;
+        grid_.steps += steps;
+        record_.most_block_steps = std::max(record_.most_block_steps, steps);
+      }
+      options_.on_progress(record_.blocks);
+    });
+    return true;
   }
 
-  /// For blocks that have run on other threads.
-  void count_blocks(std::span<const int64_t> steps) {
-    for (int64_t total = grid_.steps; const int64_t own : steps) {
-      if (would_overrun(record_.blocks++, total)) throw sim::NeedsOrder();
-      total += own;
-      record_.most_block_steps = std::max(record_.most_block_steps, own);
-    }
-    options_.on_progress(record_.blocks);
-  }
+  sim::Headway headway() const { return {record_.blocks, grid_.steps, count_}; }
 
-  bool would_overrun(int64_t done, int64_t steps) const {
-    return steps > kTrialSteps &&
-           static_cast<double>(steps) / static_cast<double>(done) * static_cast<double>(count_) >
-               static_cast<double>(options_.launch_steps);
+  bool would_overrun() const {
+    return headway().is_past_trial() &&
+           headway().steps_in_all() > static_cast<double>(options_.launch_steps);
   }
 
   void run_alone(int64_t index) {
@@ -168,34 +205,14 @@ ShadowBuffer* watched_result(const sim::Machine& machine) {
 
 LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
                         sim::Machine& machine, const LaunchOptions& options) {
-  sim::RaceNotes& notes = machine.review.notes;
-  notes.begin_launch(launch, notes.has_races() && machine.may_be_tainted());
-  const sim::WriteRaces writes = machine.review.writes;
-  for (bool keeps_order = false;;) {
-    const int64_t steps = machine.steps;
-    // A read that was found to race only after its value was used may be the cause of anything.
-    try {
-      Grid grid(code, launch, arguments, machine);
-      grid.reconverges = options.reconverges;
-      grid.starts_early = options.starts_early;
-      LaunchRecord record = Scheduler(grid, options, keeps_order).run();
-      if (!notes.take_late_reads()) return record;
-    } catch (const sim::NeedsOrder&) {
-      keeps_order = true;
-      machine.steps = steps;
-    } catch (const sim::Retry&) {
-      notes.take_late_reads();
-      machine.steps = steps;
-    } catch (const sim::Restart&) {
-      notes.take_late_reads();
-    } catch (const sim::Fault& fault) {
-      if (fault.kind() == FindingKind::race || !notes.take_late_reads()) throw;
-    } catch (const sim::Abandoned&) {
-      if (!notes.take_late_reads()) throw;
-    }
-    machine.roll_back();
-    machine.review.writes = writes;
-  }
+  LaunchRecord record;
+  sim::attempt_launch(machine, launch, [&](bool keeps_order) {
+    Grid grid(code, launch, arguments, machine);
+    grid.reconverges = options.reconverges;
+    grid.starts_early = options.starts_early;
+    record = Scheduler(grid, options, keeps_order).run();
+  });
+  return record;
 }
 
 }  // namespace assay::ptx

@@ -34,16 +34,23 @@ void Warp::start() {
 }
 
 void Warp::run() {
+  is_polling_ = false;
+  if (has(Group::yielded)) wake();
   if (!has(Group::ready)) return;
   if (!registers_) {
     registers_ = grid_.borrow_registers();
     enter(grid_.kernel_frame(), live_);
   }
+  sim::vectorized([this] { run_groups(); });
+  if (live_ == 0) grid_.return_registers(std::move(registers_));
+}
+
+inline void Warp::run_groups() {
   turn_end_ = grid_.steps + kStepsInTurn;
   while (std::optional<Group> group = take_next()) {
     const bool is_polling = group->op().is_loop_head && (polled_ & group->lanes) != 0;
     if (!is_polling && grid_.steps < turn_end_) {
-      sim::vectorized([&] { run(*group); });
+      run(*group);
       continue;
     }
     is_polling_ = is_polling_ || is_polling;
@@ -52,12 +59,9 @@ void Warp::run() {
     group->state = Group::yielded;
     add(*group);
   }
-  if (live_ == 0) grid_.return_registers(std::move(registers_));
 }
 
 void Warp::wake() {
-  is_polling_ = false;
-  if (!has(Group::yielded)) return;
   for (Group group : std::exchange(groups_, {})) {
     if (group.state == Group::yielded) group.state = Group::ready;
     add(group);
@@ -70,15 +74,15 @@ int Warp::busiest_lane() const {
 
 void Warp::add(Group group, bool must_join) {
   if (group.lanes == 0) return;
-  const auto same = std::ranges::find_if(groups_, [&](const Group& other) {
-    return other.next == group.next && other.frame == group.frame && other.state == group.state;
-  });
-  if (same == groups_.end() ||
-      (!grid_.reconverges && !must_join && group.state <= Group::yielded)) {
-    groups_.push_back(group);
-  } else {
-    same->lanes |= group.lanes;
+  if (grid_.reconverges || must_join || group.state > Group::yielded) {
+    for (Group& other : groups_) {
+      if (other.next != group.next || other.frame != group.frame || other.state != group.state)
+        continue;
+      other.lanes |= group.lanes;
+      return;
+    }
   }
+  groups_.push_back(group);
 }
 
 std::optional<Group> Warp::take_next() {
@@ -101,44 +105,49 @@ inline void Warp::run(Group group) {
   const Arithmetic* arithmetic = group.frame->routine->arithmetic.data();
   while (true) {
     if (arithmetic[group.next].length > 0) {
-      run_arithmetic(group);
+      const bool is_plain = group.lanes == live_ && group.frame->first_register == 0;
+      is_plain ? run_arithmetic<true>(group) : run_arithmetic<false>(group);
     } else {
       const Op& op = ops[group.next];
       ++grid_.steps;
       if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
       const Lanes lanes = op.guard ? guarded_lanes(op, group) : group.lanes;
       const auto* branch = std::get_if<Branch>(&op.operation);
-      if (branch != nullptr && lanes == group.lanes && op.sources.empty()) {
-        group.next = branch->targets[0];
+      if (branch != nullptr && lanes != 0 && op.sources.empty()) {
+        const Lanes others = group.lanes & ~lanes;
+        add({others, group.frame, group.next + 1});
+        group = {lanes, group.frame, branch->targets[0]};
+        if (others != 0) break;
       } else if (const auto* special = std::get_if<ReadSpecial>(&op.operation)) {
         step(*special, op, group, lanes);
+        ++group.next;
+      } else if (const auto* load = std::get_if<Load>(&op.operation); load && lanes != 0) {
+        step(*load, op, group, lanes);
         ++group.next;
       } else {
         if (lanes != 0 && !dispatch(op, group, lanes)) return;
         ++group.next;
       }
     }
-    if (const Op& next = ops[group.next]; next.is_join && must_pause(next, group.lanes)) {
-      add(group);
-      return;
-    }
+    if (const Op& next = ops[group.next]; next.is_join && must_pause(next, group.lanes)) break;
   }
+  add(group);
 }
 
 bool Warp::dispatch(const Op& op, Group& group, Lanes lanes) {
-  if (const auto* load = std::get_if<Load>(&op.operation)) return step(*load, op, group, lanes);
   return std::visit([&](const auto& operation) { return step(operation, op, group, lanes); },
                     op.operation);
 }
 
-inline void Warp::run_arithmetic(Group& group) {
+template <bool IsPlain>
+void Warp::run_arithmetic(Group& group) {
   const Arithmetic* first = &group.frame->routine->arithmetic[group.next];
   const Lanes lanes = group.lanes;
-  const bool is_masked = lanes != live_;
+  const bool is_masked = !IsPlain && lanes != live_;
   grid_.steps += first->length;
   grid_.instructions += int64_t{first->instructions} * count_lanes(lanes);
   WarpRegisters::Slot* constants = registers_->slots();
-  WarpRegisters::Slot* own = constants + group.frame->first_register;
+  WarpRegisters::Slot* own = constants + (IsPlain ? 0 : group.frame->first_register);
   Inputs in{.lanes = lanes};
   for (const Arithmetic& op : std::span(first, first->length)) {
     Lanes undefined_lanes = 0;
@@ -222,23 +231,24 @@ bool Warp::step(const Compute& compute, const Op& op, Group& group, Lanes lanes)
 void Warp::compute_with_undefined(const Group& group, const Inputs& in) {
   const Op& op = group.op();
   const auto& compute = std::get<Compute>(op.operation);
-  std::array<Row, 4> operands{};
-  std::array<Taint, kWarpSize> taints{};
-  for (size_t i = op.sources.size(); i-- > 0;) {
-    for (const int lane :
-         EachBit{in.lanes & registers_->undefined_lanes(group.place(op.sources[i]))}) {
-      const Undefined found = undefined(group, op.sources[i], lane);
-      operands[i].set(lane, found.bits);
-      taints[lane] = found.taint;
-    }
+  std::array<Row, 4> all;
+  const std::span operands = std::span(all).first(op.sources.size());
+  Taints taints{};
+  for (size_t i = operands.size(); i-- > 0;) {
+    const Ref place = group.place(op.sources[i]);
+    operands[i] = {};
+    registers_->read_undefined(place, in.lanes & registers_->undefined_lanes(place), thread_of(0),
+                               group.site(), operands[i], taints);
   }
-  const Row bits = spread_undefined(compute, in, std::span(operands).first(op.sources.size()));
-  const Row values = compute.formula(in);
+  Row bits = spread_undefined(compute, in, operands);
+  const Row width = Row::of(Type{.bits = group.frame->routine->registers[op.results[0]]}.mask());
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    bits.low[lane] &= width.low[lane];
+    bits.high[lane] &= width.high[lane];
+  }
   const Ref result = group.place(op.results[0]);
-  const Cell width = Type{.bits = group.frame->routine->registers[op.results[0]]}.mask();
-  assign(result, values, in.lanes);
-  for (const int lane : EachBit{in.lanes})
-    registers_->set_undefined(result, lane, {bits[lane] & width, taints[lane]});
+  assign(result, compute.formula(in), in.lanes);
+  registers_->set_undefined(result, in.lanes, bits, taints);
 }
 
 bool Warp::step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes) {
@@ -275,12 +285,9 @@ Cell Warp::special_value(const ReadSpecial& special, const Group& group) const {
   }
 }
 
+// Only a branch through a table comes here.
 bool Warp::step(const Branch& branch, const Op& op, Group& group, Lanes lanes) {
   add({group.lanes & ~lanes, group.frame, group.next + 1});
-  if (op.sources.empty()) {
-    add({lanes, group.frame, branch.targets[0]});
-    return false;
-  }
   require_defined(group, op.sources[0], lanes, "a branch");
   for (Lanes taken = 0; lanes != 0; lanes &= ~taken) {
     const Cell choice = source(group, 0)[first_lane(lanes)];

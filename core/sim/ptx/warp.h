@@ -64,17 +64,16 @@ class Warp {
   Warp(Grid& grid, BlockState& block, int index) : grid_(grid), block_(block), index_(index) {}
 
   void start();
-  /// Until no thread can go on without others, or all have had a long turn. Throws Fault.
+  /// Until no thread can go on without others, or all have had a long turn. Those that gave way
+  /// last time go on too. Throws Fault.
   void run();
 
   Lanes live() const { return live_; }
   bool has(Group::State state) const {
-    return std::ranges::count(groups_, state, &Group::state) > 0;
+    return std::ranges::find(groups_, state, &Group::state) != groups_.end();
   }
   /// Whether any thread gave way only because it may be waiting for another's write.
   bool is_polling() const { return is_polling_; }
-  /// Readies those that gave way.
-  void wake();
 
   /// Once for each time that it comes to a barrier.
   std::optional<Arrival> take_arrival();
@@ -92,8 +91,11 @@ class Warp {
  private:
   // Scheduling, in warp.cpp.
 
-  [[gnu::noinline]] void add(Group group, bool must_join = false);
+  void add(Group group, bool must_join = false);
+  /// Readies those that gave way.
+  [[gnu::noinline]] void wake();
   std::optional<Group> take_next();
+  void run_groups();
   void run(Group group);
   /// For any op but the commonest.
   [[gnu::noinline]] bool dispatch(const Op& op, Group& group, Lanes lanes);
@@ -118,7 +120,9 @@ class Warp {
   /// For a register of at most 32 bits.
   void assign(Ref place, const Words& values, Lanes lanes);
 
-  /// Runs the ops of one Arithmetic's length, and moves the group on past them.
+  /// Runs the ops of one Arithmetic's length, and moves the group on past them. A plain group has
+  /// all the warp's live lanes, and is in the kernel itself.
+  template <bool IsPlain>
   void run_arithmetic(Group& group);
   bool step(const Compute& compute, const Op& op, Group& group, Lanes lanes);
   [[gnu::noinline]] void compute_with_undefined(const Group& group, const Inputs& in);
@@ -166,12 +170,16 @@ class Warp {
   template <class Attempt>
   bool try_at_once(const Reach& reach, const Op& op, const Group& group, Lanes lanes,
                    Attempt attempt);
+  /// These two are for a vector of at most so many elements.
+  template <size_t Most>
+  bool try_load_at_once(const Load& load, const Op& op, const Group& group, Lanes lanes);
+  template <size_t Most>
+  bool try_store_at_once(const Store& store, const Op& op, const Group& group, Lanes lanes);
   [[gnu::noinline]] void load_lane_by_lane(const Load& load, const Group& group, Lanes lanes);
-  [[gnu::noinline]] void store_lane_by_lane(const Store& store, const Group& group, Lanes lanes,
-                                            std::span<const Row* const> values);
+  [[gnu::noinline]] void store_lane_by_lane(const Store& store, const Group& group, Lanes lanes);
   bool try_update_at_once(const Atomic& atomic, const Group& group, Lanes lanes);
   void deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes);
-  bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
+  [[gnu::noinline]] bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
   bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);
   bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);

@@ -2,6 +2,7 @@
 
 #include "core/ptx/syntax.h"
 #include "core/sim/fault.h"
+#include "core/sim/memory_warps.h"
 #include "core/sim/ptx/warp.h"
 
 namespace assay::ptx {
@@ -187,26 +188,33 @@ Lanes Warp::undefined_among(const Group& group, std::span<const Ref> refs) const
   return doubtful;
 }
 
-bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
+template <size_t Most>
+bool Warp::try_load_at_once(const Load& load, const Op& op, const Group& group, Lanes lanes) {
   WarpRegisters::Slot* own = registers_->slots() + group.frame->first_register;
-  std::array<Row*, 8> all;
-  const std::span rows = std::span(all).first(load.elements);
-  for (size_t i = 0; i < rows.size(); ++i) rows[i] = own[op.results[i]].row;
+  const std::span results(op.results.data(), Most == 1 ? 1 : op.results.size());
+  std::array<Row*, Most> rows;
+  for (size_t i = 0; i < results.size(); ++i) rows[i] = own[results[i]].row;
   const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
                            WarpAccess& places) {
     return !(load.is_noncoherent && buffer.has_changed_in_launch()) &&
-           buffer.try_load(addresses, actor, places, rows);
+           buffer.try_load(addresses, actor, places, {rows.data(), results.size()});
   };
-  if (load.access != Access::read || !try_at_once(load, op, group, lanes, attempt)) {
-    load_lane_by_lane(load, group, lanes);
-    return true;
-  }
-  for (const Ref result : op.results) {
+  if (load.access != Access::read || !try_at_once(load, op, group, lanes, attempt)) return false;
+  for (const Ref result : results) {
     own[result].undefined &= ~lanes;
     const int bits = group.frame->routine->registers[result];
     if (bits > load.type.bits && (bits > 32 || load.type.is_signed()))
-      sim::vectorized([&] { extend(*own[result].row, load.type, lanes); });
+      extend(*own[result].row, load.type, lanes);
   }
+  return true;
+}
+
+bool Warp::step(const Load& load, const Op& op, Group& group, Lanes lanes) {
+  const bool is_done =
+      load.elements == 1
+          ? sim::vectorized([&] { return try_load_at_once<1>(load, op, group, lanes); })
+          : sim::vectorized([&] { return try_load_at_once<8>(load, op, group, lanes); });
+  if (!is_done) load_lane_by_lane(load, group, lanes);
   return true;
 }
 
@@ -241,31 +249,40 @@ void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lan
   if (reach.is_poll) polled_ |= lanes;
 }
 
+template <size_t Most>
+bool Warp::try_store_at_once(const Store& store, const Op& op, const Group& group, Lanes lanes) {
+  const size_t count = Most == 1 ? 1 : store.elements;
+  std::array<const Row*, Most> values;
+  for (size_t i = 0; i < count; ++i) {
+    const WarpRegisters::Slot& slot = registers_->slots()[group.place(op.sources[1 + i])];
+    if ((slot.undefined & lanes) != 0) return false;
+    values[i] = slot.row;
+  }
+  const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
+                           WarpAccess& places) {
+    return buffer.try_store(addresses, actor, places, {values.data(), count});
+  };
+  return store.access == Access::write && try_at_once(store, op, group, lanes, attempt);
+}
+
 bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
   if (store.is_fenced && store.access != Access::write)
     block_.order.fence(index_, lanes, store.scope);
-  std::array<const Row*, 8> all;
-  const std::span values = std::span(all).first(store.elements);
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = &(*registers_)[group.place(op.sources[1 + i])];
-  const auto attempt = [&](ShadowBuffer& buffer, const WarpAddresses& addresses, const Actor& actor,
-                           WarpAccess& places) {
-    return buffer.try_store(addresses, actor, places, values);
-  };
-  if (store.access != Access::write || (undefined_among(group, op.sources) & lanes) != 0 ||
-      !try_at_once(store, op, group, lanes, attempt))
-    store_lane_by_lane(store, group, lanes, values);
+  const bool is_done =
+      store.elements == 1
+          ? sim::vectorized([&] { return try_store_at_once<1>(store, op, group, lanes); })
+          : sim::vectorized([&] { return try_store_at_once<8>(store, op, group, lanes); });
+  if (!is_done) store_lane_by_lane(store, group, lanes);
   return true;
 }
 
-void Warp::store_lane_by_lane(const Store& store, const Group& group, Lanes lanes,
-                              std::span<const Row* const> values) {
+void Warp::store_lane_by_lane(const Store& store, const Group& group, Lanes lanes) {
   const Op& op = group.op();
   const int bytes = store.type.bytes();
   const Lanes doubtful = undefined_among(group, std::span(op.sources).subspan(1));
   for_each_element(store, group, lanes, [&](const Element& at) {
     const int lane = at.actor.lane();
-    sim::Stored stored{(*values[at.index])[lane], store.is_rounded};
+    sim::Stored stored{source(group, 1 + at.index)[lane], store.is_rounded};
     const Undefined doubt = sim::has_lane(doubtful, lane)
                                 ? undefined(group, op.sources[1 + at.index], lane)
                                 : Undefined{};
@@ -296,7 +313,8 @@ bool Warp::try_update_at_once(const Atomic& atomic, const Group& group, Lanes la
     start = buffer.try_update(atomic.access, addresses, actor, places);
     return start != nullptr;
   };
-  if (!try_at_once(atomic, group.op(), group, lanes, attempt)) return false;
+  if (!sim::vectorized([&] { return try_at_once(atomic, group.op(), group, lanes, attempt); }))
+    return false;
   const WarpAccess& places = grid_.habits[atomic.number].places;
   const Row& given = source(group, 1);
   const Row& stored = source(group, atomic.kind == Atomic::compare ? 2 : 1);

@@ -5,6 +5,8 @@
 namespace assay::ptx {
 namespace {
 
+constexpr std::array kHalves{&Row::low, &Row::high};
+
 /// Tries each operand's undefined bits as all zeros and as all ones.
 Row bits_that_vary(const Formula& formula, const Inputs& in, std::span<const Row> undefined) {
   uint32_t doubtful = 0;
@@ -16,15 +18,20 @@ Row bits_that_vary(const Formula& formula, const Inputs& in, std::span<const Row
     std::array<Row, 4> rows;
     Inputs tried = in;
     for (const int i : EachBit{doubtful}) {
-      const Cell fill = sim::has_lane(ones, i) ? ~Cell{0} : 0;
-      for (int lane = 0; lane < kWarpSize; ++lane)
-        rows[i].set(lane,
-                    ((*in.rows[i])[lane] & ~undefined[i][lane]) | (fill & undefined[i][lane]));
+      const uint32_t fill = sim::has_lane(ones, i) ? ~0U : 0;
+      for (const auto half : kHalves) {
+        for (int lane = 0; lane < kWarpSize; ++lane) {
+          const uint32_t bits = (undefined[i].*half)[lane];
+          (rows[i].*half)[lane] = ((in.rows[i]->*half)[lane] & ~bits) | (fill & bits);
+        }
+      }
       tried.rows[i] = &rows[i];
     }
     const Row other = formula(tried);
-    for (const int lane : EachBit{in.lanes})
-      varying.set(lane, varying[lane] | (other[lane] ^ first[lane]));
+    for (const auto half : kHalves) {
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        (varying.*half)[lane] |= (other.*half)[lane] ^ (first.*half)[lane];
+    }
   }
   return varying;
 }
@@ -50,6 +57,7 @@ void WarpRegisters::forget(Ref first, size_t count, Lanes lanes) {
   if (rows_.size() < first + count) {
     const size_t constants = all_slots_.size() - rows_.size();
     rows_.resize(first + count);
+    traces_.resize(rows_.size());
     all_slots_.resize(constants + rows_.size());
     slots_ = &all_slots_[constants];
     for (size_t i = 0; i < rows_.size(); ++i) slots_[i].row = &rows_[i];
@@ -63,7 +71,8 @@ void WarpRegisters::forget(Ref first, size_t count, Lanes lanes) {
 Undefined WarpRegisters::undefined(Ref ref, int thread, Site site) const {
   const int lane = thread % kWarpSize;
   if (!sim::has_lane(undefined_lanes(ref), lane)) return {};
-  if (sim::has_lane(slots_[ref].traced, lane)) return traces_.at(ref)[lane];
+  if (sim::has_lane(slots_[ref].traced, lane))
+    return {traces_[ref]->bits[lane], traces_[ref]->taints[lane]};
   return Undefined::wholly(Taint::of(Taint::unwritten_register, thread, site));
 }
 
@@ -71,7 +80,42 @@ void WarpRegisters::set_undefined(Ref ref, int lane, const Undefined& undefined)
   if (!undefined) return;
   slots_[ref].undefined |= sim::lane_bit(lane);
   slots_[ref].traced |= sim::lane_bit(lane);
-  traces_[ref][lane] = undefined;
+  Trace& trace = trace_of(ref);
+  trace.bits.set(lane, undefined.bits);
+  trace.taints[lane] = undefined.taint;
+}
+
+void WarpRegisters::read_undefined(Ref ref, Lanes lanes, int first_thread, Site site, Row& bits,
+                                   Taints& taints) const {
+  const Lanes traced = lanes & slots_[ref].traced;
+  for (const int lane : EachBit{lanes & ~traced}) {
+    bits.set(lane, ~Cell{0});
+    taints[lane] = Taint::of(Taint::unwritten_register, first_thread + lane, site);
+  }
+  if (traced == 0) return;
+  const Trace& trace = *traces_[ref];
+  sim::blend(bits.low, trace.bits.low, traced);
+  sim::blend(bits.high, trace.bits.high, traced);
+  for (const int lane : EachBit{traced}) taints[lane] = trace.taints[lane];
+}
+
+void WarpRegisters::set_undefined(Ref ref, Lanes lanes, const Row& bits, const Taints& taints) {
+  Lanes lacking = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    lacking |= (bits.low[lane] | bits.high[lane]) != 0 ? sim::kLaneBits[lane] : 0;
+  lacking &= lanes;
+  if (lacking == 0) return;
+  slots_[ref].undefined |= lacking;
+  slots_[ref].traced |= lacking;
+  Trace& trace = trace_of(ref);
+  sim::blend(trace.bits.low, bits.low, lacking);
+  sim::blend(trace.bits.high, bits.high, lacking);
+  for (const int lane : EachBit{lacking}) trace.taints[lane] = taints[lane];
+}
+
+WarpRegisters::Trace& WarpRegisters::trace_of(Ref ref) {
+  if (!traces_[ref]) traces_[ref] = std::make_unique<Trace>();
+  return *traces_[ref];
 }
 
 void WarpRegisters::copy(Ref from, Ref to, Lanes lanes) {
@@ -79,11 +123,12 @@ void WarpRegisters::copy(Ref from, Ref to, Lanes lanes) {
   Row& cells = define(to, lanes & ~undefined_lanes(from));
   for (const int lane : EachBit{lanes}) cells.set(lane, (*this)[from][lane]);
   for (const int lane : EachBit{lanes & slots_[from].undefined & slots_[from].traced})
-    set_undefined(to, lane, Undefined(traces_.at(from)[lane]));
+    set_undefined(to, lane, {traces_[from]->bits[lane], traces_[from]->taints[lane]});
 }
 
 Row spread_undefined(const Compute& compute, const Inputs& in, std::span<const Row> undefined) {
   if (compute.spread == Spread::bitwise) return bits_that_vary(compute.formula, in, undefined);
+  if (compute.spread == Spread::copy) return undefined[0];
   Row bits{};
   for (const int lane : EachBit{in.lanes}) {
     Cell any = 0;

@@ -6,6 +6,7 @@ namespace assay::ptx {
 
 using sim::Taint;
 using sim::Undefined;
+using Taints = std::array<Taint, kWarpSize>;
 
 /// The registers of one warp's threads, for every function that they are in, and which of their
 /// bits are undefined. A Ref here counts from the kernel's first register.
@@ -33,19 +34,33 @@ class WarpRegisters {
   /// The thread and the site are the reader's, for a register that has had no value.
   Undefined undefined(Ref ref, int thread, Site site) const;
 
+  /// The same for some lanes of a warp, which must be undefined there.
+  void read_undefined(Ref ref, Lanes lanes, int first_thread, Site site, Row& bits,
+                      Taints& taints) const;
+
   /// Gives the cells of a register that is about to be defined in these lanes.
   Row& define(Ref ref, Lanes lanes) {
     slots_[ref].undefined &= ~lanes;
     return *slots_[ref].row;
   }
   void set_undefined(Ref ref, int lane, const Undefined& undefined);
+  /// For a register that has just been defined in these lanes.
+  void set_undefined(Ref ref, Lanes lanes, const Row& bits, const Taints& taints);
   void copy(Ref from, Ref to, Lanes lanes);
 
  private:
+  struct Trace {
+    Row bits;
+    Taints taints;
+  };
+
+  Trace& trace_of(Ref ref);
+
   std::vector<Row> rows_;
   std::vector<Slot> all_slots_;
   Slot* slots_;
-  std::unordered_map<Ref, std::array<Undefined, kWarpSize>> traces_;
+  /// By Ref. A register has none until it needs one.
+  std::vector<std::unique_ptr<Trace>> traces_;
 };
 
 /// The undefined bits of each lane of an op's result, from those of its operands.

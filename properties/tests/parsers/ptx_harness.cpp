@@ -41,8 +41,9 @@ void read_module(std::string_view input) {
   const std::vector<ModuleKernel> kernels = kernels_in_ptx(input);
   const ptx::Module module = ptx::parse(input, "k.ptx");
   for (const ModuleKernel& kernel : kernels) {
-    check_references(ptx::decode(module, kernel.symbol));
-    if (const auto fused = ptx::decode_fused(module, kernel.symbol)) check_references(*fused);
+    const auto [plain, fused] = ptx::Kernel::from(module, kernel.symbol);
+    check_references(plain);
+    if (fused) check_references(*fused);
   }
 }
 
