@@ -28,12 +28,13 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # The peers lie beside the programs.
 set(CMAKE_BUILD_RPATH $ORIGIN)
 
-# Most of a file's time goes on the libraries' headers, so a few files are compiled as one.
+# Most of a file's time goes on the libraries' headers, so each part is compiled as one unit.
+# A batch size of 6 makes a first build slower, and one after an edit faster.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
 if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 6)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 include(GNUInstallDirs)

@@ -1,4 +1,4 @@
-assay_part(app
+assay_part(app COLD
   SOURCES campaign/campaign.cpp campaign/job.cpp campaign/job_pool.cpp campaign/job_server.cpp
           campaign/scheduler.cpp campaign/scoreboard.cpp
           cli/colour.cpp cli/dispatch.cpp cli/examples.cpp cli/mistakes.cpp cli/parse.cpp
@@ -18,8 +18,6 @@ assay_part(app
   USES assay_bench assay_reports
   PRIVATE assay_codegen assay_mutation CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(assay_app PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-# No case spends its time here, and optimising it further takes minutes.
-target_compile_options(assay_app PRIVATE -O1)
 # So that a program which only checks its own functions, or the Python module, takes no more of
 # this library, and no LLVM.
 set_source_files_properties(embedding/conforms.cpp results/known_findings.cpp results/provenance.cpp

@@ -1,4 +1,4 @@
-assay_part(bench
+assay_part(bench COLD
   SOURCES baselines.cpp ceiling.cpp fastest_knobs.cpp peer.cpp rotation.cpp stopwatch.cpp timer.cpp
           tuner.cpp tuning_file.cpp
   USES assay_properties assay_device

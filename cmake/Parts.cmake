@@ -11,13 +11,17 @@ target_compile_options(assay_options INTERFACE
   # It takes the files of a unity build for headers.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
-# assay_part(NAME SOURCES ... [USES ...] [PRIVATE ...]): one folder, one library.
+# assay_part(NAME [COLD] SOURCES ... [USES ...] [PRIVATE ...]): one folder, one library. No case
+# spends its time in a cold part, which is optimised less, and so compiles in two thirds of the time.
 function(assay_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 part COLD "" "SOURCES;USES;PRIVATE")
   add_library(assay_${name} STATIC ${part_SOURCES})
   target_include_directories(assay_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(assay_${name} PUBLIC ${part_USES}
                         PRIVATE $<BUILD_INTERFACE:assay_options> ${part_PRIVATE})
+  if(part_COLD)
+    target_compile_options(assay_${name} PRIVATE -O1)
+  endif()
   set_property(GLOBAL APPEND PROPERTY ASSAY_PARTS assay_${name})
 endfunction()
 

@@ -32,7 +32,7 @@ set_target_properties(assay_properties PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_options(assay_properties INTERFACE LINKER:--exclude-libs,librapidcheck.a)
 
 # This is a library of its own because it needs LLVM, and checking a kernel does not.
-assay_part(mutation
+assay_part(mutation COLD
   SOURCES mutation/dataflow.cpp mutation/excuses.cpp mutation/mutants.cpp mutation/mutations.cpp
           mutation/usual_practice.cpp
   USES assay_properties

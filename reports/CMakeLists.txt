@@ -1,4 +1,4 @@
-assay_part(reports
+assay_part(reports COLD
   SOURCES comparison.cpp coverage.cpp dates.cpp escape.cpp finding_record.cpp gate.cpp
           google_benchmark_reader.cpp google_benchmark_syntax.cpp google_benchmark_writer.cpp
           json.cpp junit.cpp markdown.cpp mutants.cpp phrases.cpp report.cpp table.cpp text.cpp

@@ -165,6 +165,38 @@ TEST(ScheduleSearch, NeverTimesAScheduleThatIsWrong) {
   EXPECT_EQ(search.timed.size(), 1);
 }
 
+TEST_F(CommandLine, AllEntriesAreCheckedButThoseForAGpuAreTimedOnACpuOnlyIfNamed) {
+  const auto timed = [&](const std::string& what) {
+    EXPECT_EQ(run("run --dtype f32 --backend cpu --cases 1 --max-elements 4096 --out @o "
+                  "--json @r.json " +
+                  what),
+              ExitCode::held)
+        << err;
+    std::vector<std::string> targets;
+    for (const Json report = json(); const Json& timing : report["benchmarks"])
+      targets.push_back(timing["target"]);
+    return targets;
+  };
+  EXPECT_THAT(timed("relu"), testing::ElementsAre(HasSubstr("_tiled_1v")));
+  const Json checks = json()["checks"];
+  EXPECT_GT(checks.size(), 2);
+  EXPECT_GT(timed("*.relu_*").size(), 1);
+  EXPECT_EQ(json()["checks"].size(), checks.size());
+}
+
+TEST_F(CommandLine, ALongRunEndsWithALineForEachOp) {
+  known.push_back(broken.entry({{32}}));
+  ASSERT_EQ(run("run gelu add silu altered.* --backend cpu --cases 20 --seed 1 --max-elements 4096 "
+                "--out @o"),
+            ExitCode::finding)
+      << err;
+  EXPECT_THAT(out, testing::ContainsRegex("\ngelu +10 +200 passed +[0-9.]+ GB/s"));
+  EXPECT_THAT(out, testing::ContainsRegex("\nrelu +1 +[^\n]*failed"));
+  EXPECT_THAT(out, HasSubstr("assay replay "));
+  EXPECT_THAT(out, Not(HasSubstr("gelu_family")));
+  EXPECT_THAT(read_file(folder / "o/report.txt"), HasSubstr("gelu_family"));
+}
+
 TEST_F(CommandLine, BenchAtGivenSizesKeepsWhatIsNamedBesideTheOp) {
   ASSERT_EQ(run("bench layernorm normalization.layernorm_family_stream_4_f32 " ASSAY_EXAMPLES
                 "/layernorm.tensor --set rows=3 --set cols=8 --dtype f32 --backend cpu --cached "
@@ -203,7 +235,7 @@ TEST_F(CommandLine, ThePickForManyShortRowsIsTimedAndChecked) {
 
 TEST_F(CommandLine, BenchDoesNotPassWithoutATimeAtTheSizesGiven) {
   EXPECT_EQ(run("bench matmul --set m=2 --set n=2 --set k=300000 --dtype f32 --backend cpu "
-                "--cached --out @o"),
+                "--out @o"),
             ExitCode::undecided);
   EXPECT_THAT(out, HasSubstr("has no time on cpu"));
 }

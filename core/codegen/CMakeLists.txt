@@ -2,15 +2,13 @@
 llvm_map_components_to_libnames(llvm_libraries
   bitreader linker native nvptxcodegen nvptxdesc nvptxinfo orcjit passes)
 
-assay_part(codegen
+assay_part(codegen COLD
   SOURCES arithmetic.cpp butterflies.cpp compile.cpp compiler.cpp cpu_lowering.cpp cuda_lowering.cpp
           inline_maths.cpp libdevice.cpp loaded_object.cpp lowering.cpp ptxas_faults.cpp
           warp_matrices.cpp
   USES assay_kernel
   PRIVATE ${llvm_libraries} assay::sleef)
 target_include_directories(assay_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-# These files spend their time inside LLVM, and optimising its headers is slow.
-target_compile_options(assay_codegen PRIVATE -O1)
 if(ASSAY_HAS_CUDA)
   set_source_files_properties(libdevice.cpp PROPERTIES
     COMPILE_DEFINITIONS ASSAY_LIBDEVICE="${ASSAY_LIBDEVICE}" OBJECT_DEPENDS ${ASSAY_LIBDEVICE})

@@ -35,7 +35,7 @@ foreach(target assay_stand_in assay_stand_in_per_thread)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE assay_options fmt::fmt-header-only)
   target_compile_options(${target} PRIVATE -O1 -fno-sanitize=all)
-  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 32)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   # clang-tidy looks for its settings beside the file that includes the others.
   configure_file(library/.clang-tidy CMakeFiles/${target}.dir/.clang-tidy COPYONLY)
 endforeach()

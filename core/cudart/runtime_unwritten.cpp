@@ -24,12 +24,12 @@ std::vector<bool> bytes_in_gaps(const std::vector<Gap>& gaps, int64_t bytes) {
 
 /// Leaves only the gaps that are too short for the host to know by a whole kUnwrittenWord.
 std::vector<bool> without_long_gaps(std::vector<bool> is_gap, uint64_t address) {
-  constexpr uint64_t kWordBytes = sizeof kUnwrittenWord;
   for (auto end = is_gap.begin(); end != is_gap.end();) {
     const auto begin = std::find(end, is_gap.end(), true);
     end = std::find(begin, is_gap.end(), false);
-    const uint64_t to_word = -(address + (begin - is_gap.begin())) % kWordBytes;
-    if (std::cmp_greater_equal(end - begin, to_word + kWordBytes)) std::fill(begin, end, false);
+    const uint64_t to_word = -(address + (begin - is_gap.begin())) % sizeof kUnwrittenWord;
+    if (std::cmp_greater_equal(end - begin, to_word + sizeof kUnwrittenWord))
+      std::fill(begin, end, false);
   }
   return is_gap;
 }

@@ -19,6 +19,12 @@ namespace {
   return is_float(result.dtype) && got == round_to(result.dtype, end);
 }
 
+/// The error that storing a float may add. One that is narrow may be rounded to f32 first.
+[[gnu::always_inline]] inline double rounding_of(Scalar result) {
+  return (is_minifloat(result.dtype) ? 0.5 + 0x1p-13 : 0.5) *
+         ulp_at(result.to_double(), result.dtype);
+}
+
 }  // namespace
 
 bool admits(const Tile& tile, int64_t i, Scalar result, bool has_signed_zeros) {
@@ -61,7 +67,8 @@ Offenders::Offenders(const HostTensor& result, Expectation expectation, int64_t 
       if (got == untouched || !is_plainly_right(ball, got, expectation.has_signed_zeros)) {
         look_closely(i, got);
       } else if (const double error = std::abs(got.to_double() - ball.value);
-                 ball.radius > 0 && error > budget_used_ * ball.radius && is_float(dtype)) {
+                 ball.radius > 0 && is_float(dtype) &&
+                 error - rounding_of(got) > budget_used_ * ball.radius) {
         see_error(got, error, ball.radius);
       }
     }
@@ -93,11 +100,8 @@ void Offenders::see_error(Scalar got, double error, double room) {
   // A flush to zero may be allowed as such, and then says nothing of the radius.
   if (got.to_double() == 0) return;
   if (!std::isfinite(got.to_double())) return;
-  // A result in a narrow float may be rounded to f32 first.
-  const double rounding =
-      (is_minifloat(got.dtype) ? 0.5 + 0x1p-13 : 0.5) * ulp_at(got.to_double(), got.dtype);
   // Beyond 1 it was allowed on other grounds, such as overflow.
-  if (const double share = (error - rounding) / room; share <= 1)
+  if (const double share = (error - rounding_of(got)) / room; share <= 1)
     budget_used_ = std::max(budget_used_, share);
 }
 

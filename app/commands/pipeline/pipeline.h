@@ -34,8 +34,6 @@ class Pipeline {
   void time(TimingPolicy policy);
 
  private:
-  /// The indices of the subjects to time there.
-  std::vector<size_t> timed_on(Processor processor) const;
   bool is_timed_on(const Subject& subject, Processor processor) const;
   /// Whether the user asked for it by its target, a glob, a variant or a knob.
   bool is_named(const Subject& subject) const;

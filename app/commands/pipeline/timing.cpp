@@ -83,7 +83,10 @@ void Pipeline::time(TimingPolicy policy) {
     const int64_t elements =
         options_.max_elements.value_or(is_gpu ? policy.gpu_elements : policy.cpu_elements);
     std::optional<Timer> timer;
-    const std::vector<size_t> chosen = timed_on(backend->processor());
+    std::vector<size_t> chosen;
+    for (size_t i = 0; i < workload_.subjects.size(); ++i) {
+      if (is_timed_on(*workload_.subjects[i], backend->processor())) chosen.push_back(i);
+    }
     for (size_t done = 0; const size_t i : chosen) {
       progress_.show(fmt::format("timing on {}: {} of {}", backend->name(), ++done, chosen.size()));
       if (is_checked_ && report_.checks[i].verdict() != Verdict::pass) continue;
@@ -97,14 +100,6 @@ void Pipeline::time(TimingPolicy policy) {
       }
     }
   }
-}
-
-std::vector<size_t> Pipeline::timed_on(Processor processor) const {
-  std::vector<size_t> chosen;
-  for (size_t i = 0; i < workload_.subjects.size(); ++i) {
-    if (is_timed_on(*workload_.subjects[i], processor)) chosen.push_back(i);
-  }
-  return chosen;
 }
 
 bool Pipeline::is_named(const Subject& subject) const {

@@ -78,10 +78,12 @@ Registers::Registers(const ir::Kernel& kernel, int threads) : threads_(threads) 
 
 void Registers::copy(ir::ValueId from, ir::ValueId to, std::span<const int> threads) {
   const int count = lanes(from);
-  for (const int thread : threads) {
-    const uint64_t* source = cells(from, thread);
-    uint64_t* target = cells(to, thread);
-    for (int lane = 0; lane < count; ++lane) target[lane] = source[lane];
+  const bool are_in_a_row = threads.back() - threads.front() + 1 == std::ssize(threads);
+  const size_t together = are_in_a_row ? threads.size() : 1;
+  for (size_t i = 0; i < threads.size(); i += together) {
+    const uint64_t* source = cells(from, threads[i]);
+    uint64_t* target = cells(to, threads[i]);
+    for (size_t cell = 0; cell < together * count; ++cell) target[cell] = source[cell];
   }
   if (!may_be_tainted(from) && !may_be_tainted(to)) return;
   for (const int thread : threads) {

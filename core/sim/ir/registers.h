@@ -26,7 +26,8 @@ class Registers {
     if (may_be_tainted(value)) taints_[position(value, thread) + lane] = taint;
   }
 
-  /// Copies these threads' cells and taints, and leaves the other threads' alone.
+  /// Copies these threads' cells and taints, and leaves the other threads' alone. There is at
+  /// least one, and they are in rising order.
   void copy(ir::ValueId from, ir::ValueId to, std::span<const int> threads);
 
   /// The value as the warp that starts at thread `first` holds it.

@@ -115,10 +115,12 @@ void Interpreter::run(const ir::LaneIndex& /*op*/, const Instruction& in, Active
 }
 
 void Interpreter::run(const ir::Slice& op, const Instruction& in, Active active) {
-  for (const int thread : active) {
-    std::copy_n(registers_.cells(in.operands[0], thread) + op.first,
-                registers_.lanes(in.results[0]), registers_.cells(in.results[0], thread));
-  }
+  const Cells out = output(in, active);
+  const Source whole = input(in, 0, active) + op.first;
+  const int own_shift = std::countr_zero<unsigned>(registers_.lanes(in.results[0]));
+  const size_t whole_lanes = registers_.lanes(in.operands[0]);
+  for (size_t i = 0; i < out.size(); ++i)
+    out[i] = whole[(i >> own_shift) * whole_lanes + (i & ((size_t{1} << own_shift) - 1))];
   propagate(in, active,
             [&](int thread, int lane) { return taint(in.operands[0], thread, op.first + lane); });
 }

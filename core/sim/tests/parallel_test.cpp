@@ -14,8 +14,8 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr int64_t kBlocks = 6000;
-constexpr int64_t kThreads = 256;
+constexpr int64_t kLargeGrid = 6000;
+constexpr int64_t kBlockThreads = 256;
 
 /// All that a launch leaves to be seen.
 struct Ending {
@@ -35,7 +35,7 @@ using Launcher = std::function<void(sim::Machine&, std::span<const uint64_t>)>;
 
 /// `dst` has an element for each thread. It starts as a copy of `src`, but for its last element.
 Ending run_on(int threads, const Launcher& launch, bool& has_forked) {
-  HostTensor src(DType::f32, {kBlocks * kThreads});
+  HostTensor src(DType::f32, {kLargeGrid * kBlockThreads});
   const std::span values(reinterpret_cast<float*>(src.bytes().data()), src.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = 1 / static_cast<float>(1 + i % 1009);
   sim::Machine machine;
@@ -78,7 +78,7 @@ class ParallelPtx : public CudaScene {
  protected:
   /// `body` has `i` too, its thread's index in the grid.
   std::string compare(const std::string& body) const {
-    const Plan plan = plan_of(kBlocks, kThreads, "const int i = b * 256 + t;" + body);
+    const Plan plan = plan_of(kLargeGrid, kBlockThreads, "const int i = b * 256 + t;" + body);
     const std::string& text = std::get<ExternalCode>(plan.steps[0].code)->ptx;
     const ptx::Code code = ptx::decode(ptx::parse(text, "k.ptx"), "k");
     return compare_threads([&](sim::Machine& machine, std::span<const uint64_t> arguments) {
@@ -137,7 +137,7 @@ TEST_F(ParallelPtx, AnUndefinedValueInTheLastBlockIsFound) {
 TEST(ParallelIr, EndsAsOnOneThread) {
   const auto compare = [](int64_t culprit) {
     const Program program = AuthoredProgram{
-        "k", {kBlocks}, {kThreads}, [&](Builder& k) {
+        "k", {kLargeGrid}, {kBlockThreads}, [&](Builder& k) {
           const auto dst = k.buffer<Float>("dst", DType::f32);
           const auto src = k.buffer<Float>("src", DType::f32);
           const Int i = k.global_id();
