@@ -180,7 +180,7 @@ TEST_F(CommandLine, AllEntriesAreCheckedButThoseForAGpuAreTimedOnACpuOnlyIfNamed
   EXPECT_THAT(timed("relu"), testing::ElementsAre(HasSubstr("_tiled_1v")));
   const Json checks = json()["checks"];
   EXPECT_GT(checks.size(), 2);
-  EXPECT_GT(timed("*.relu_*").size(), 1);
+  EXPECT_GT(timed("*.relu*").size(), 1);
   EXPECT_EQ(json()["checks"].size(), checks.size());
 }
 
@@ -191,7 +191,7 @@ TEST_F(CommandLine, ALongRunEndsWithALineForEachOp) {
             ExitCode::finding)
       << err;
   EXPECT_THAT(out, testing::ContainsRegex("\ngelu +10 +200 passed +[0-9.]+ GB/s"));
-  EXPECT_THAT(out, testing::ContainsRegex("\nrelu +1 +[^\n]*failed"));
+  EXPECT_THAT(out, testing::ContainsRegex("\nrelu +1 +FAILED"));
   EXPECT_THAT(out, HasSubstr("assay replay "));
   EXPECT_THAT(out, Not(HasSubstr("gelu_family")));
   EXPECT_THAT(read_file(folder / "o/report.txt"), HasSubstr("gelu_family"));

@@ -67,9 +67,9 @@ int main(int argc, char** argv) {
       benchmark::RegisterBenchmark(("sim/" + kernel).c_str(), assay::in_simulator, kernel)
           ->ArgNames({"scale", "threads"})
           ->Args({1, 1})
-          ->Args({10, 1})
-          ->Args({100, 1})
-          ->Args({100, assay::core_count()})
+          ->Args({5, 1})
+          ->Args({50, 1})
+          ->Args({50, assay::core_count()})
           ->UseRealTime();
     }
     benchmark::RunSpecifiedBenchmarks();
