@@ -145,11 +145,14 @@ void ShadowBuffer::refine(int grain) {
   }
 }
 
+// The bytes go too. A run may go on after it has used one, and must not then depend on which block
+// last had this memory.
 void ShadowBuffer::forget() {
   if (is_huge()) {
     allocate();
   } else {
     std::fill_n(states_.data(), copy_bytes() * layout_.copies >> shift_, State::unwritten);
+    std::fill_n(own_data_.data(), copy_bytes() * layout_.copies, std::byte{0});
   }
   is_wholly_defined_ = false;
   tainted_.clear();
@@ -160,6 +163,7 @@ void ShadowBuffer::forget() {
 
 void ShadowBuffer::forget(int copy) {
   std::fill_n(&states_[copy * copy_bytes() >> shift_], copy_bytes() >> shift_, State::unwritten);
+  std::fill_n(&own_data_[copy * copy_bytes()], copy_bytes(), std::byte{0});
 }
 
 Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& reader) const {

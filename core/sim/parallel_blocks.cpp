@@ -15,7 +15,7 @@ constexpr double kLeastSteps = 0x1p18;
 /// A thread takes about so many steps at a time, and so many such batches before all have to meet.
 constexpr int64_t kStepsInBatch = int64_t{1} << 14;
 constexpr int64_t kBatchesInWave = 128;
-/// A wave ends early once its batches have deferred this much.
+/// A wave ends early if it has taken twice the steps that were expected, or deferred this much.
 constexpr size_t kMostDeferred = size_t{1} << 20;
 
 /// What some blocks in a row have done that has to take effect in order.
@@ -26,18 +26,37 @@ struct Batch {
   BlockRunner::Deferred deferred;
 };
 
+/// What the threads of a wave tell each other.
+struct Wave {
+  int64_t most_steps;
+  std::atomic<size_t> next_batch = 0;
+  std::atomic<size_t> deferred = 0;
+  std::atomic<int64_t> steps = 0;
+  std::atomic<bool> has_failed = false;
+
+  /// Throws NeedsOrder if there is no use in going on.
+  void count_steps(int64_t more) {
+    if ((steps += more) > most_steps || has_failed) throw NeedsOrder();
+  }
+};
+
 /// One thread's share of the GPU: its own time and shared memory, and forks of global memory.
 class Worker {
  public:
   Worker(const Machine& whole, const RunnerMaker& make)
       : machine_(&whole), runner_(make(machine_)) {}
 
-  Batch run(int64_t first, int64_t end) {
+  Batch run(int64_t first, int64_t end, Wave& wave) {
     Batch batch;
     const Epoch start = machine_.timeline.now();
+    int64_t uncounted = 0;
     for (int64_t block = first; block < end; ++block) {
       batch.steps.push_back(runner_->run(block));
       machine_.end_turn();
+      // Later blocks may take far longer than those by which the batch was measured.
+      uncounted += batch.steps.back();
+      if (uncounted > kStepsInBatch || block + 1 == end)
+        wave.count_steps(std::exchange(uncounted, 0));
     }
     batch.epochs = machine_.timeline.now() - start;
     batch.effects = machine_.take_effects();
@@ -58,6 +77,7 @@ class Workers {
       : machine_(machine),
         make_(make),
         blocks_(headway.all_blocks),
+        steps_left_(headway.most_steps - headway.steps),
         batch_blocks_(ceil_div(kStepsInBatch * headway.blocks, headway.steps)),
         workers_(available_threads()) {}
 
@@ -65,43 +85,42 @@ class Workers {
   std::vector<Batch> run_wave(int64_t first) {
     std::vector<Batch> batches(
         std::min(ceil_div(blocks_ - first, batch_blocks_), kBatchesInWave * std::ssize(workers_)));
-    next_ = 0;
-    deferred_ = 0;
+    Wave wave{steps_left_};
     parallel_shares(std::ssize(workers_), [&](int64_t own, int64_t /*end*/) {
       try {
-        work(workers_[own], first, batches);
+        work(workers_[own], first, batches, wave);
       } catch (const std::exception&) {
-        has_failed_ = true;
+        wave.has_failed = true;
       }
     });
     for (const std::unique_ptr<Worker>& worker : workers_) {
       if (worker) worker->join_whole();
     }
-    if (has_failed_) throw NeedsOrder();
-    batches.resize(std::min(batches.size(), next_.load()));
+    if (wave.has_failed) throw NeedsOrder();
+    steps_left_ -= wave.steps;
+    batches.resize(std::min(batches.size(), wave.next_batch.load()));
     return batches;
   }
 
  private:
-  void work(std::unique_ptr<Worker>& worker, int64_t first, std::span<Batch> batches) {
-    while (!has_failed_ && deferred_ < kMostDeferred) {
-      const size_t index = next_++;
+  void work(std::unique_ptr<Worker>& worker, int64_t first, std::span<Batch> batches, Wave& wave) {
+    const int64_t enough_steps = 2 * kStepsInBatch * kBatchesInWave * std::ssize(workers_);
+    while (!wave.has_failed && wave.steps < enough_steps && wave.deferred < kMostDeferred) {
+      const size_t index = wave.next_batch++;
       if (index >= batches.size()) return;
       if (!worker) worker = std::make_unique<Worker>(machine_, make_);
       const int64_t begin = first + static_cast<int64_t>(index) * batch_blocks_;
-      batches[index] = worker->run(begin, std::min(begin + batch_blocks_, blocks_));
-      deferred_ += batches[index].deferred.count;
+      batches[index] = worker->run(begin, std::min(begin + batch_blocks_, blocks_), wave);
+      wave.deferred += batches[index].deferred.count;
     }
   }
 
   const Machine& machine_;
   const RunnerMaker& make_;
   int64_t blocks_;
+  int64_t steps_left_;
   int64_t batch_blocks_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  std::atomic<size_t> next_;
-  std::atomic<size_t> deferred_;
-  std::atomic<bool> has_failed_;
 };
 
 }  // namespace

@@ -40,6 +40,8 @@ struct Headway {
   int64_t blocks;
   int64_t steps;
   int64_t all_blocks;
+  /// A launch that takes more steps does not run whole.
+  int64_t most_steps = INT64_MAX;
 
   bool is_past_trial() const { return steps > kTrialSteps; }
   double steps_in_all() const {

@@ -117,7 +117,7 @@ bool Pipeline::is_timed_on(const Subject& subject, Processor processor) const {
   if (is_sweep(subject) || !subject.usage().suits(processor)) return false;
   const auto does_better = [&](const auto& other) {
     return other->op().name == subject.op().name && other->dtype() == subject.dtype() &&
-           !is_sweep(*other) && is_made_for(*other, processor);
+           other->info().instance && !is_sweep(*other) && is_made_for(*other, processor);
   };
   return is_made_for(subject, processor) || is_named(subject) ||
          std::ranges::none_of(workload_.subjects, does_better);

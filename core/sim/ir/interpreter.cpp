@@ -19,14 +19,15 @@ int begin_launch(const Launch& launch, Machine& machine) {
   return static_cast<int>(launch.block.count());
 }
 
-Pointer resolve_buffer(const ir::Parameter& parameter, uint64_t address, Machine& machine) {
+Pointer resolve_buffer(const ir::Parameter& parameter, uint64_t address, const Machine& machine) {
   const Pointer pointer = machine.resolve(address);
   const int64_t width = size_of(parameter.dtype);
   if (pointer.buffer == nullptr)
     throw Fault(FindingKind::out_of_bounds, "{} points to no buffer", parameter.name);
   if (address % width != 0)
     throw Fault(FindingKind::misaligned, "{} is not aligned to its elements", parameter.name);
-  return {&machine.reach(*pointer.buffer, static_cast<int>(width)), pointer.offset};
+  pointer.buffer->refine(static_cast<int>(width));
+  return pointer;
 }
 
 }  // namespace
@@ -46,6 +47,10 @@ Interpreter::Interpreter(const ir::Kernel& kernel, const Launch& launch,
   for (const ir::Parameter& parameter : kernel_.parameters) {
     const uint64_t word = arguments[globals_.size()];
     globals_.push_back(parameter.is_buffer ? resolve_buffer(parameter, word, machine) : Pointer{});
+  }
+  // Two parameters may share a buffer, whose cells must suit both before it joins the launch.
+  for (Pointer& start : globals_) {
+    if (start.buffer != nullptr) start.buffer = &machine.reach(*start.buffer, sizeof(uint64_t));
   }
   for (const ir::SharedBuffer& buffer : kernel_.shared) {
     const BufferLayout layout{{buffer.name, buffer.dtype, {buffer.elements}, BufferRole::scratch},

@@ -165,7 +165,9 @@ class Scheduler {
     return true;
   }
 
-  sim::Headway headway() const { return {record_.blocks, grid_.steps, count_}; }
+  sim::Headway headway() const {
+    return {record_.blocks, grid_.steps, count_, options_.launch_steps};
+  }
 
   bool would_overrun() const {
     return headway().is_past_trial() &&

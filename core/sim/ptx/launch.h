@@ -16,9 +16,10 @@ struct LaunchOptions {
   /// These two are as Grid has them.
   bool reconverges = true;
   bool starts_early = false;
-  /// Called once 1, 4, 16, ... blocks have ended, unless others are waiting. It may throw.
+  /// Called once 1, 4, 16, ... blocks have ended, unless others are waiting or run on other
+  /// threads. It may throw.
   std::function<void()> checkpoint = [] {};
-  /// Called with the number of blocks that have ended, as each does.
+  /// Called with the number of blocks that have ended, as each does or some at a time.
   std::function<void(int64_t)> on_progress = [](int64_t /*blocks*/) {};
 };
 

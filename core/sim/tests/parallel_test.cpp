@@ -77,12 +77,12 @@ std::string compare_threads(const Launcher& launch) {
 class ParallelPtx : public CudaScene {
  protected:
   /// `body` has `i` too, its thread's index in the grid.
-  std::string compare(const std::string& body) const {
+  std::string compare(const std::string& body, int64_t launch_steps = INT64_MAX / 2) const {
     const Plan plan = plan_of(kLargeGrid, kBlockThreads, "const int i = b * 256 + t;" + body);
     const std::string& text = std::get<ExternalCode>(plan.steps[0].code)->ptx;
     const ptx::Code code = ptx::decode(ptx::parse(text, "k.ptx"), "k");
     return compare_threads([&](sim::Machine& machine, std::span<const uint64_t> arguments) {
-      ptx::run_launch(code, plan.steps[0].launch, arguments, machine, {INT32_MAX, INT64_MAX / 2});
+      ptx::run_launch(code, plan.steps[0].launch, arguments, machine, {INT32_MAX, launch_steps});
     });
   }
 };
@@ -132,6 +132,26 @@ TEST_F(ParallelPtx, APlainReadRacesWithALateAtomic) {
 
 TEST_F(ParallelPtx, AnUndefinedValueInTheLastBlockIsFound) {
   EXPECT_THAT(compare("dst[i] += src[i];"), testing::StartsWith("uninitialized_read"));
+}
+
+// To run all of its blocks would take minutes.
+TEST_F(ParallelPtx, ALaunchWhoseLaterBlocksAreLongIsOnlySampled) {
+  EXPECT_EQ(compare(R"(float x = src[i];
+      for (int j = 0; b > 2500 && j < 40000; ++j) x = x * x + 0.1F;
+      dst[i] = x;)",
+                    3'000'000),
+            "clean, in order");
+}
+
+TEST(SimulatedMemory, KeepsNoBytesOfAnEarlierBlock) {
+  sim::Machine machine;
+  sim::ShadowBuffer& shared = machine.variable(sim::BufferLayout::raw("s", 8, sim::Space::shared));
+  shared.put(0, 8, 7);
+  shared.forget();
+  EXPECT_EQ(shared.get(0, 8), 0);
+  shared.put(0, 8, 7);
+  shared.forget(0);
+  EXPECT_EQ(shared.get(0, 8), 0);
 }
 
 TEST(ParallelIr, EndsAsOnOneThread) {
