@@ -23,7 +23,7 @@ bool ShadowBuffer::try_record_reads(const WarpAccess& places, const Actor& actor
 }
 
 const WarpAccess& ShadowBuffer::in_copies(const WarpAccess& places, const Actor& actor) const {
-  thread_local WarpAccess moved;
+  static thread_local WarpAccess moved;
   moved = places.in_copies(actor.thread, copy_bytes());
   return moved;
 }

@@ -36,7 +36,8 @@ struct Wave {
 
   /// Throws NeedsOrder if there is no use in going on.
   void count_steps(int64_t more) {
-    if ((steps += more) > most_steps || has_failed) throw NeedsOrder();
+    steps += more;
+    if (steps > most_steps || has_failed) throw NeedsOrder();
   }
 };
 

@@ -44,7 +44,7 @@ bool WarpAccess::find_pattern(const WarpAddresses& addresses) {
       EightWords distances;
       std::memcpy(&distances, &offsets_[lane], sizeof distances);
       distances -= offsets_[lane];
-      breaks |= ((distances != ramp) & lane_bit(lane)) | ((distances != 0) & lane_bit(lane + 1));
+      breaks |= ((distances != ramp) & (1 << lane)) | ((distances != 0) & (2 << lane));
     }
     const Lanes holds = ~any_bits(breaks);
     runs_ = holds & whole_octets(lanes);

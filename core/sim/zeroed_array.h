@@ -23,6 +23,7 @@ class ZeroedArray {
  public:
   ZeroedArray() = default;
   explicit ZeroedArray(int64_t count)
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): an item may well be a pointer.
       : items_(static_cast<Item*>(allocate_zeroed(count * sizeof(Item))), {count * sizeof(Item)}) {}
 
   /// The same items, for as long as this array has them.

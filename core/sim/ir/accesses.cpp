@@ -34,28 +34,26 @@ void Interpreter::access(const Op& op, Access kind, const Instruction& in, Activ
   const bool is_plain = std::ranges::none_of(
       in.operands, [&](ValueId value) { return registers_.may_be_tainted(value); });
   const int mask_lanes = is_masked ? registers_.lanes(mask) : 0;
-  const int64_t lead = buffer.spec().offset * size_of(buffer.spec().dtype);
+  const auto is_wanted = [&](int thread, int lane) {
+    if (is_masked) require_defined(mask, thread, lane, "a mask");
+    return !is_masked || cell(mask, thread, lane) != 0;
+  };
+  const auto check_address = [&](const Actor& actor, int64_t first) {
+    require_defined(in.operands[0], actor.thread, 0, "an address");
+    if (!buffer.is_aligned(first, alignment)) buffer.fail_alignment(kind, first, alignment, actor);
+  };
   for (const int thread : active) {
-    const auto wanted =
-        std::count_if(registers_.cells(mask, thread), registers_.cells(mask, thread) + mask_lanes,
-                      [](uint64_t cell) { return cell != 0; });
-    if (is_plain && is_masked && wanted == 0) continue;
+    const auto idle =
+        std::count(registers_.cells(mask, thread), registers_.cells(mask, thread) + mask_lanes, 0U);
+    if (is_plain && is_masked && idle == mask_lanes) continue;
     const Actor actor = order_.actor(thread);
     const int64_t first = start.offset + offset_of(integer(in.operands[0], thread), width);
-    if (is_plain && wanted == mask_lanes && ((first + lead) & (alignment - 1)) == 0 &&
-        try_all(actor, first))
+    if (is_plain && idle == 0 && buffer.is_aligned(first, alignment) && try_all(actor, first))
       continue;
     bool is_checked = false;
     for (int lane = 0; lane < type.lanes; ++lane) {
-      if (is_masked) {
-        require_defined(mask, thread, lane, "a mask");
-        if (cell(mask, thread, lane) == 0) continue;
-      }
-      if (!std::exchange(is_checked, true)) {
-        require_defined(in.operands[0], thread, 0, "an address");
-        if (!buffer.is_aligned(first, alignment))
-          buffer.fail_alignment(kind, first, alignment, actor);
-      }
+      if (!is_wanted(thread, lane)) continue;
+      if (!std::exchange(is_checked, true)) check_address(actor, first);
       const int64_t offset = first + int64_t{lane} * width;
       buffer.touch(kind, offset, width, actor);
       move(actor, lane, offset, width);

@@ -31,13 +31,17 @@ class Formula {
   Formula() = default;
   /// `work` takes the Inputs and the result. A narrow formula sets only the result's low words.
   template <class Work>
-  Formula(bool is_narrow, Work work, Call call = &call_plainly<Work>)
-      : call_(call), work_(std::make_shared<const Work>(std::move(work))), is_narrow_(is_narrow) {}
+  Formula(bool is_narrow, Work work)
+      : call_(&call_plainly<Work>),
+        work_(std::make_shared<const Work>(std::move(work))),
+        is_narrow_(is_narrow) {}
 
   /// For work that is a loop over all lanes.
   template <class Work>
   static Formula vectorized(bool is_narrow, const Work& work) {
-    return {is_narrow, work, sim::has_wide_vectors ? &call_widely<Work> : &call_plainly<Work>};
+    Formula formula(is_narrow, work);
+    if (sim::has_wide_vectors) formula.call_ = &call_widely<Work>;
+    return formula;
   }
 
   explicit operator bool() const { return call_ != nullptr; }

@@ -107,35 +107,44 @@ inline void Warp::run(Group group) {
     if (arithmetic[group.next].length > 0) {
       const bool is_plain = group.lanes == live_ && group.frame->first_register == 0;
       is_plain ? run_arithmetic<true>(group) : run_arithmetic<false>(group);
-    } else {
-      const Op& op = ops[group.next];
-      ++grid_.steps;
-      if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
-      const Lanes lanes = op.guard ? guarded_lanes(op, group) : group.lanes;
-      const auto* branch = std::get_if<Branch>(&op.operation);
-      if (branch != nullptr && lanes != 0 && op.sources.empty()) {
-        const Lanes others = group.lanes & ~lanes;
-        add({others, group.frame, group.next + 1});
-        group = {lanes, group.frame, branch->targets[0]};
-        if (others != 0) break;
-      } else if (const auto* special = std::get_if<ReadSpecial>(&op.operation)) {
-        step(*special, op, group, lanes);
-        ++group.next;
-      } else if (const auto* load = std::get_if<Load>(&op.operation); load && lanes != 0) {
-        step(*load, op, group, lanes);
-        ++group.next;
-      } else {
-        if (lanes != 0 && !dispatch(op, group, lanes)) return;
-        ++group.next;
-      }
+    } else if (!run_op(ops[group.next], group)) {
+      return;
     }
     if (const Op& next = ops[group.next]; next.is_join && must_pause(next, group.lanes)) break;
   }
   add(group);
 }
 
+inline bool Warp::run_op(const Op& op, Group& group) {
+  ++grid_.steps;
+  if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
+  const Lanes lanes = op.guard ? guarded_lanes(op, group) : group.lanes;
+  if (lanes == 0) {
+    ++group.next;
+    return true;
+  }
+  if (const auto* branch = std::get_if<Branch>(&op.operation); branch && op.sources.empty()) {
+    if (lanes == group.lanes) {
+      group.next = branch->targets[0];
+      return true;
+    }
+    add({group.lanes & ~lanes, group.frame, group.next + 1});
+    add({lanes, group.frame, branch->targets[0]});
+    return false;
+  }
+  if (const auto* special = std::get_if<ReadSpecial>(&op.operation)) {
+    step(*special, op, group, lanes);
+  } else if (const auto* load = std::get_if<Load>(&op.operation)) {
+    step(*load, op, group, lanes);
+  } else if (!dispatch(op, group, lanes)) {
+    return false;
+  }
+  ++group.next;
+  return true;
+}
+
 bool Warp::dispatch(const Op& op, Group& group, Lanes lanes) {
-  return std::visit([&](const auto& operation) { return step(operation, op, group, lanes); },
+  return std::visit([&](const auto& operation) { return this->step(operation, op, group, lanes); },
                     op.operation);
 }
 

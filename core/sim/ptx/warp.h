@@ -97,6 +97,8 @@ class Warp {
   std::optional<Group> take_next();
   void run_groups();
   void run(Group group);
+  /// Gives whether the group goes on, and if so moves it to its next op.
+  bool run_op(const Op& op, Group& group);
   /// For any op but the commonest.
   [[gnu::noinline]] bool dispatch(const Op& op, Group& group, Lanes lanes);
   bool must_pause(const Op& op, Lanes lanes) const;
