@@ -235,7 +235,7 @@ TEST_F(CommandLine, ThePickForManyShortRowsIsTimedAndChecked) {
 
 TEST_F(CommandLine, BenchDoesNotPassWithoutATimeAtTheSizesGiven) {
   EXPECT_EQ(run("bench matmul --set m=2 --set n=2 --set k=300000 --dtype f32 --backend cpu "
-                "--out @o"),
+                "--cached --out @o"),
             ExitCode::undecided);
   EXPECT_THAT(out, HasSubstr("has no time on cpu"));
 }
