@@ -105,8 +105,10 @@ void Pipeline::record(const CaseSource& source, const CheckResult& result) {
   const std::string target = source.target();
   const std::shared_ptr<const Subject> subject = source.subject();
   add_result(report_, result, &ids_, options_.out);
-  if (subject) report_.checks.back().op = subject->op().name;
-  if (subject) note_coverage(report_, *subject, result);
+  if (subject) {
+    report_.checks.back().op = subject->op().name;
+    note_coverage(report_, *subject, result);
+  }
   const std::string_view name = short_target(target);
   if (!report_.checks.back().has_run() &&
       std::ranges::count(options_.what, name, short_target) > 0) {

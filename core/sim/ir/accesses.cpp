@@ -31,8 +31,7 @@ void Interpreter::access(const Op& op, Access kind, const Instruction& in, Activ
   const ValueId mask = in.operands.back();
   const auto width = static_cast<int>(size_of(kernel_.dtype_of(op.buffer)));
   const int64_t alignment = op.aligned ? access_alignment(type) : 1;
-  const bool is_plain = std::ranges::none_of(
-      in.operands, [&](ValueId value) { return registers_.may_be_tainted(value); });
+  const bool is_plain = !may_have_tainted_operand(in);
   const int mask_lanes = is_masked ? registers_.lanes(mask) : 0;
   const auto is_wanted = [&](int thread, int lane) {
     if (is_masked) require_defined(mask, thread, lane, "a mask");

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/kernel/ir.h"
 #include "core/sim/async_copies.h"
 #include "core/sim/ir/arithmetic.h"
@@ -53,6 +55,10 @@ class Interpreter final : public BlockRunner {
   }
   Taint taint(ValueId value, int thread, int lane) const {
     return registers_.taint(value, thread, lane_in(value, lane));
+  }
+  bool may_have_tainted_operand(const Instruction& in) const {
+    return std::ranges::any_of(in.operands,
+                               [&](ValueId v) { return registers_.may_be_tainted(v); });
   }
 
   void require_defined(ValueId value, Active active, std::string_view use) const {

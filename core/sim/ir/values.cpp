@@ -9,9 +9,7 @@ namespace assay::sim {
 
 template <class Rule>
 void Interpreter::propagate(const Instruction& in, Active active, Rule taint_of_lane) {
-  if (std::ranges::none_of(in.operands, [&](ValueId v) { return registers_.may_be_tainted(v); })) {
-    return;
-  }
+  if (!may_have_tainted_operand(in)) return;
   for (const int thread : active) {
     for (int lane = 0; lane < registers_.lanes(in.results[0]); ++lane) {
       registers_.set_taint(in.results[0], thread, lane, taint_of_lane(thread, lane));

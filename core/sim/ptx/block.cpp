@@ -75,7 +75,6 @@ void Block::arrive(int warp, const Arrival& arrival) {
     if (reduces != barrier.reduces) fail("while others are there, and only some of them reduce");
   }
   barrier.arrived |= sim::lane_bit(warp);
-  ++barrier.arrivals;
   barrier.threads = threads;
   barrier.reduces = reduces;
   barrier.votes += arrival.votes;
@@ -91,11 +90,11 @@ void Block::arrive(int warp, const Arrival& arrival) {
 
 void Block::open_if_complete(Gathering& barrier) {
   if (barrier.arrived == 0) return;
+  const int64_t arrived = std::popcount(barrier.arrived);
   // Warps that have ended make up the number once no other could.
-  const int64_t present = (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : barrier.arrivals;
+  const int64_t present = (live_ & ~barrier.arrived) == 0 ? std::ssize(warps_) : arrived;
   if (present * kWarpSize < barrier.threads) return;
   // Those that have ended are ordered by it only if it counted them.
-  const int64_t arrived = barrier.arrivals;
   const bool counts_all = arrived == std::ssize(warps_) || arrived * kWarpSize < barrier.threads;
   if (counts_all && barrier.arrived == barrier.waiting && barrier.waiting == live_) {
     shared_.order.pass_barrier();

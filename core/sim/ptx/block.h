@@ -28,7 +28,6 @@ class Block {
   struct Gathering {
     uint32_t arrived = 0;
     uint32_t waiting = 0;
-    int64_t arrivals = 0;
     int64_t threads = 0;
     bool reduces = false;
     int votes = 0;
