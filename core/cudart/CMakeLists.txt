@@ -28,7 +28,7 @@ add_library(assay_stand_in SHARED ${with_streams}
   library/connection.cpp library/cublas.cpp library/device.cpp library/entry_points.cpp
   library/errors.cpp library/files.cpp library/heap.cpp library/host_memory.cpp
   library/kernels.cpp library/loads.cpp library/modules.cpp library/recording.cpp
-  library/streams.cpp library/threads.cpp
+  library/streams.cpp library/tensor_maps.cpp library/threads.cpp
   ../device/worker/channel.cpp)
 target_link_libraries(assay_stand_in PRIVATE assay_stand_in_per_thread ${CMAKE_DL_LIBS})
 foreach(target assay_stand_in assay_stand_in_per_thread)

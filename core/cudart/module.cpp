@@ -117,6 +117,8 @@ Module::Kernel Module::decode(const ptx::Function& function) const {
     for (const ptx::Storage& local : code.routines.front().locals)
       resources.local_bytes += local.bytes;
     bound = code.most_threads;
+    resources.required_cluster = code.required_cluster;
+    resources.needs_cluster = code.needs_cluster;
   } catch (const Unavailable&) {
     kernel.error = std::current_exception();
   } catch (const BuildError& error) {

@@ -13,6 +13,8 @@
 
 #include "core/cudart/clock.h"
 #include "core/sim/architecture.h"
+#include "core/sim/ptx/launch_attributes.h"
+#include "core/sim/tensor_map.h"
 
 namespace assay::cudart {
 
@@ -48,9 +50,11 @@ enum class Status : int {
   launch_failure = 719,
   cooperative_too_large = 720,
   not_permitted = 800,
+  not_supported = 801,
   capture_unsupported = 900,
   capture_unjoined = 904,
   capture_implicit = 906,
+  invalid_cluster_size = 912,
 };
 
 /// It is cudaStreamLegacy too.
@@ -110,6 +114,10 @@ struct KernelInfo {
     int registers = 0;
     /// The architecture that its PTX was compiled for.
     int ptx_capability = 0;
+    /// As its directive or an attribute has set it.
+    std::optional<Dim3> required_cluster;
+    bool needs_cluster = false;
+    bool allows_large_clusters = false;
   };
 
   Handle handle = 0;
@@ -229,9 +237,7 @@ struct LaunchKernel {
   using Reply = Nothing;
   struct Shape {
     Launch launch;
-    bool is_cooperative = false;
-    /// Whether it may start before the kernel ahead of it has ended.
-    bool starts_early = false;
+    ptx::LaunchAttributes attributes;
   };
 
   Handle kernel;
@@ -241,6 +247,12 @@ struct LaunchKernel {
   std::vector<uint64_t> words;
 
   auto members() { return std::tie(kernel, shape, stream, words); }
+};
+
+/// The program makes a tensor map itself, and asks whether the driver would.
+struct CheckTensorMap {
+  using Reply = Nothing;
+  sim::TensorMap map;
 };
 
 struct CreateStream {
@@ -375,10 +387,10 @@ struct AwaitCall {
 
 using Request =
     std::variant<DescribeGpu, CountFreeMemory, Allocate, Free, DescribePointer, Copy, Fill,
-                 FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CreateStream,
-                 CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize, MeasureTime,
-                 BeginCallback, FinishCallback, EndCallback, Update, Capture, LaunchGraph,
-                 ResetDevice, HostAccess, UnwrittenRead, Crash, Lack, AwaitCall>;
+                 FindVariable, FindKernel, AllowSharedMemory, LaunchKernel, CheckTensorMap,
+                 CreateStream, CreateEvent, Destroy, RecordEvent, WaitForEvent, Synchronize,
+                 MeasureTime, BeginCallback, FinishCallback, EndCallback, Update, Capture,
+                 LaunchGraph, ResetDevice, HostAccess, UnwrittenRead, Crash, Lack, AwaitCall>;
 
 using Reply =
     std::variant<Nothing, uint64_t, float, Region, KernelInfo, sim::Architecture, Invocation>;

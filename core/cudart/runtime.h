@@ -180,6 +180,7 @@ class Runtime final : public SimulatedGpu::Guest {
   KernelInfo handle(const FindKernel& request);
   Nothing handle(const AllowSharedMemory& request);
   Nothing handle(const LaunchKernel& request);
+  Nothing handle(const CheckTensorMap& request);
   void check_launch(const Kernel& kernel, const LaunchKernel& request);
   void run_kernel(const Module::Kernel& kernel, const LaunchKernel& request);
   void excuse_arguments(const LaunchKernel& request);

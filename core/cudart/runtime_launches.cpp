@@ -41,6 +41,12 @@ void Runtime::check_launch(const Kernel& kernel, const LaunchKernel& request) {
   } catch (const LaunchError& error) {
     fail(Status::invalid_value, error.what());
   }
+  try {
+    if (kernel.own->code)
+      ptx::cluster_for(kernel.own->code->plain, launch.grid, request.shape.attributes, gpu);
+  } catch (const LaunchError& error) {
+    fail(Status::invalid_cluster_size, error.what());
+  }
   if (launch.shared_bytes < 0 || launch.shared_bytes > kernel.most_dynamic_shared) {
     const int64_t most = gpu.most_shared() - resources.static_shared;
     fail(Status::invalid_value,
@@ -59,11 +65,23 @@ void Runtime::check_launch(const Kernel& kernel, const LaunchKernel& request) {
   const int64_t resident =
       gpu.processors * gpu.resident_blocks(threads, resources.static_shared + launch.shared_bytes,
                                            resources.registers);
-  if (request.shape.is_cooperative && launch.grid.count() > resident) {
+  if (request.shape.attributes.is_cooperative && launch.grid.count() > resident) {
     fail(Status::cooperative_too_large,
          fmt::format("it is cooperative, and only {} of its {} blocks fit on the {} at once",
                      resident, launch.grid.count(), gpu.card.data()));
   }
+}
+
+Nothing Runtime::handle(const CheckTensorMap& request) {
+  const sim::TensorMap& map = request.map;
+  if (const int capability = machine_.architecture.capability; capability < 90) {
+    refuse(Status::not_supported,
+           {FindingKind::invalid_launch, "{} fails: sm_{} has no tensor maps", call(), capability});
+  }
+  if (const auto feature = map.find_unsupported()) throw ptx::Unsupported(call(), *feature);
+  if (const auto flaw = map.find_flaw())
+    refuse(Status::invalid_value, {FindingKind::invalid_launch, "{} fails: {}", call(), *flaw});
+  return {};
 }
 
 // What a kernel was kept from writing would otherwise be reported again, wherever it is next read.
@@ -143,7 +161,7 @@ void Runtime::run_kernel(const Module::Kernel& kernel, const LaunchKernel& reque
                               launch.grid.count()));
   };
   try {
-    gpu_.launch_ptx(kernel.code, launch, request.words, request.shape.starts_early, show);
+    gpu_.launch_ptx(kernel.code, launch, request.words, request.shape.attributes, show);
     report_all(machine_.review.faults.take());
   } catch (const sim::Fault& fault) {
     report_all(machine_.review.faults.take());

@@ -47,6 +47,8 @@ struct Task {
   int64_t runs = 1;
   /// The seconds after which a run counts as hung. The simulator turns them into steps.
   double time_limit = 60;
+  /// The compute capability that the simulator stands for, if not its own. Hardware ignores it.
+  std::optional<int> capability;
   /// Set if the buffers are too large to pass through the host. Each is then filled by repeating
   /// its contents, and only these windows are read back.
   std::optional<std::vector<BufferWindow>> windows;

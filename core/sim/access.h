@@ -46,21 +46,38 @@ struct Racer {
   int thread;
   int64_t block;
   Site site;
+  Agent agent = Agent::thread;
 
   static Racer of(Access access, const Actor& actor) {
-    return {access, actor.thread, actor.order->block(), actor.site};
+    return {access, actor.thread, actor.order->block(), actor.site, actor.agent};
+  }
+  /// "thread 0 of block 1", "a bulk copy by thread 0 of block 1"
+  std::string describe(const Launch& launch) const {
+    static constexpr auto kAgents =
+        enum_names<Agent>("", "a cp.async by ", "", "an asynchronous store by ", "a bulk copy by ",
+                          "a wgmma by ", "a tensor copy by ");
+    return std::string(kAgents[agent]) + describe_thread(launch, thread, block);
   }
 };
 
 /// Two accesses to one place that nothing orders. They are named in the order simulated.
 struct Race {
+  enum Reason : uint8_t {
+    unordered,
+    /// The later one is a load through the read-only cache, which no barrier can order.
+    noncoherent,
+    /// The earlier one is asynchronous, and may not have ended.
+    unawaited,
+    /// The earlier one is an ordinary write, and no proxy fence follows it.
+    unfenced,
+  };
+
   /// The ShadowBuffer, and the byte in it.
   size_t buffer;
   int64_t offset;
   Racer earlier;
   Racer later;
-  /// Whether the later one is a load through the read-only cache, which no barrier can order.
-  bool is_noncoherent = false;
+  Reason reason = unordered;
 };
 
 }  // namespace assay::sim

@@ -36,6 +36,11 @@ struct Architecture {
   static const Architecture& named(std::string_view name);
 
   int most_shared() const { return shared_per_processor - reserved_shared; }
+  /// A kernel has to opt in to a cluster that is too large to be portable.
+  int most_cluster_blocks(bool allows_large) const {
+    if (capability < 90) return 1;
+    return allows_large && capability < 120 ? 16 : 8;
+  }
   /// The blocks that fit on one processor at once. `registers` are those of a thread.
   int64_t resident_blocks(int64_t threads, int64_t shared_bytes, int64_t registers = 0) const {
     // A processor has four schedulers, each with a quarter of the registers, which it hands to

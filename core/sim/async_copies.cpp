@@ -23,7 +23,7 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
               queue.groups,
               actor.site};
     word.read(actor);
-    to.buffer->touch(Access::write, word.to.offset, kWordBytes, actor);
+    to.buffer->touch(Access::write, word.to.offset, kWordBytes, actor.through(Agent::copy, 0));
     to.buffer->forget(word.to.offset, kWordBytes);
     word.target = &targets[word.to.offset / kWordBytes];
     const Target before = *word.target;
@@ -36,17 +36,28 @@ void AsyncCopies::start(const Actor& actor, End to, End from, int bytes, int rea
 void AsyncCopies::await(Actor actor, int64_t pending) {
   auto& [words, groups] = queue_of(actor.thread);
   const auto end = std::ranges::lower_bound(words, groups - pending, {}, &Word::group);
-  for (Word& word : std::span(words.begin(), end)) {
-    actor.site = word.site;
-    const auto [buffer, offset] = word.to;
-    buffer->touch(Access::write, offset, kWordBytes, actor);
-    --word.target->copies;
-    if (word.target->is_contested || word.is_overtaken(actor))
-      word.undefined = Undefined::wholly(
-          Taint::of(Taint::disturbed_copy, actor.thread, word.site, offset, buffer->id()));
-    buffer->put(offset, kWordBytes, word.bits, word.undefined);
-  }
+  for (Word& word : std::span(words.begin(), end)) land(word, actor);
   words.erase(words.begin(), end);
+}
+
+void AsyncCopies::hand_over(Actor actor) {
+  for (Word& word : std::exchange(queue_of(actor.thread).words, {})) {
+    land(word, actor);
+    actor.site = word.site;
+    word.to.buffer->note_late_write(word.to.offset, kWordBytes, actor);
+  }
+}
+
+void AsyncCopies::land(Word& word, Actor actor) {
+  actor = actor.through(Agent::copy, 0);
+  actor.site = word.site;
+  const auto [buffer, offset] = word.to;
+  buffer->touch(Access::write, offset, kWordBytes, actor);
+  --word.target->copies;
+  if (word.target->is_contested || word.is_overtaken(actor))
+    word.undefined = Undefined::wholly(
+        Taint::of(Taint::disturbed_copy, actor.thread, word.site, offset, buffer->id()));
+  buffer->put(offset, kWordBytes, word.bits, word.undefined);
 }
 
 void AsyncCopies::clear() {

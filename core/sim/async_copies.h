@@ -22,8 +22,18 @@ class AsyncCopies {
   void start(const Actor& actor, End to, End from, int bytes, int read_bytes);
   /// Makes a group of the thread's latest copies.
   void commit(int thread) { ++queue_of(thread).groups; }
+  /// How many it has made.
+  int64_t groups_of(int thread) { return queue_of(thread).groups; }
+  /// That of its latest copy which has not landed.
+  std::optional<int64_t> latest_group_of(int thread) {
+    const std::vector<Word>& words = queue_of(thread).words;
+    return words.empty() ? std::nullopt : std::optional(words.back().group);
+  }
   /// Lands all the thread's groups but the latest `pending`.
   void await(Actor actor, int64_t pending);
+  /// For copies that an mbarrier tracks. It lands all the thread's copies now, but only those who
+  /// have waited for the actor's completion may use them.
+  void hand_over(Actor actor);
   void clear();
 
  private:
@@ -59,6 +69,7 @@ class AsyncCopies {
     int64_t groups = 0;
   };
 
+  static void land(Word& word, Actor actor);
   Queue& queue_of(int thread) {
     if (std::cmp_greater_equal(thread, threads_.size())) threads_.resize(thread + 1);
     return threads_[thread];

@@ -6,6 +6,12 @@
 #include "core/sim/fault.h"
 
 namespace assay::sim {
+namespace {
+
+/// The number of a variable that no module has.
+constexpr size_t kGridBarrier = kFarSlots / 2 - 1;
+
+}  // namespace
 
 Machine::Machine(const Machine* whole)
     : architecture(whole->architecture),
@@ -89,10 +95,22 @@ ShadowBuffer& Machine::module_variable(size_t number, const BufferLayout& layout
   return buffer;
 }
 
+uint64_t Machine::make_grid_barrier() {
+  static constexpr std::array<std::byte, 8> kZeros{};
+  ShadowBuffer& buffer = module_variable(
+      kGridBarrier, BufferLayout::raw("the grid's barrier", kZeros.size(), Space::global, 4), {});
+  if (whole_ == nullptr) buffer.fill(kZeros);
+  return far_address(variable_slot(kGridBarrier));
+}
+
 void Machine::begin_launch(const Launch& launch) {
   for (ShadowBuffer* buffer : std::exchange(reached_, {})) buffer->end_launch();
   printed.clear();
   check_launch(launch);
+  if (launch.shared_bytes > architecture.most_shared()) {
+    throw LaunchError("a block has {} bytes of shared memory, and sm_{} can give it at most {}",
+                      launch.shared_bytes, architecture.capability, architecture.most_shared());
+  }
   if (timeline.rewind_if_late()) {
     for (ShadowBuffer& buffer : buffers_) buffer.forget_accesses();
   }
@@ -145,7 +163,9 @@ void Machine::join_whole() const {
 
 bool Machine::has_state() const {
   return std::ranges::any_of(variables_, [](const auto& variable) {
-    return variable.second->space() == Space::global && variable.second->last_written() >= 0;
+    const auto& [key, buffer] = variable;
+    return buffer->space() == Space::global && buffer->last_written() >= 0 &&
+           std::get<uint64_t>(key) != kGridBarrier;
   });
 }
 
@@ -201,9 +221,12 @@ Fault Machine::fault_of_undefined(std::string_view use, Taint taint) const {
     origin = fmt::format(
         "started a copy to {}{}, and another write reached that or its source before the wait",
         buffers_[taint.buffer].describe(taint.place), at);
+  } else if (taint.cause == Taint::unawaited_product) {
+    origin = fmt::format("used an accumulator{} with no wgmma.wait_group for the wgmma{}", at,
+                         timeline.at(static_cast<Site>(taint.place)));
   }
   return Fault(
-      taint.cause == Taint::disturbed_copy ? FindingKind::race : FindingKind::uninitialized_read,
+      taint.cause >= Taint::disturbed_copy ? FindingKind::race : FindingKind::uninitialized_read,
       "{} depends on an undefined value: thread {} {}", use, uint64_t{taint.thread}, origin);
 }
 

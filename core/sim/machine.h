@@ -51,6 +51,9 @@ class Machine {
   ShadowBuffer& module_variable(size_t number, const BufferLayout& layout,
                                 std::span<const std::byte> initial);
 
+  /// Gives the address of the zeros that the driver hands to a cooperative launch.
+  uint64_t make_grid_barrier();
+
   /// Throws LaunchError if a GPU would refuse the launch.
   void begin_launch(const Launch& launch);
   /// Readies a buffer for the launch, whose accesses to it are no narrower than `grain` bytes. A

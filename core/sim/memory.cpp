@@ -159,6 +159,7 @@ void ShadowBuffer::forget() {
   last_written_ = -1;
   harmless_race_.reset();
   contests_.clear();
+  if (foreign_) foreign_->clear();
 }
 
 void ShadowBuffer::forget(int copy) {
@@ -171,7 +172,7 @@ Undefined ShadowBuffer::find_undefined(int64_t offset, int bytes, const Actor& r
   for (int at = bytes - layout_.grain; at >= 0 && states_; at -= layout_.grain) {
     const int64_t cell = (offset + at) >> shift_;
     if (const Taint race =
-            log_ ? review_->notes.taint_of_read(id_, offset + at, reader) : Taint()) {
+            may_race() ? review_->notes.taint_of_read(id_, offset + at, reader) : Taint()) {
       whole = {whole.bits | byte_mask(layout_.grain) << (8 * at), race};
       continue;
     }
@@ -264,8 +265,9 @@ std::string ShadowBuffer::describe(int64_t offset) const {
 }
 
 std::string ShadowBuffer::describe(Access access, int64_t offset, const Actor& actor) const {
-  return fmt::format("{} {} {}{}", actor.order->describe(actor.thread), verb_of(access),
-                     describe(offset), actor.order->timeline().at(actor.site));
+  const Timeline& timeline = actor.order->timeline();
+  return fmt::format("{} {} {}{}", Racer::of(access, actor).describe(timeline.launch()),
+                     verb_of(access), describe(offset), timeline.at(actor.site));
 }
 
 void ShadowBuffer::fail_alignment(Access access, int64_t offset, int64_t bytes,

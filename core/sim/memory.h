@@ -9,6 +9,7 @@
 #include "core/sim/access_log.h"
 #include "core/sim/fault_log.h"
 #include "core/sim/footprint.h"
+#include "core/sim/foreign_log.h"
 #include "core/sim/race_notes.h"
 #include "core/sim/race_screen.h"
 #include "core/sim/races.h"
@@ -71,6 +72,20 @@ struct Stored {
   uint64_t bits;
   /// Whether floating-point arithmetic went into it.
   bool is_rounded;
+};
+
+/// Bytes on their way from one buffer to another.
+struct Payload {
+  std::vector<std::byte> bytes;
+  /// One for each byte, or none if all are defined.
+  std::vector<Taint> taints;
+
+  void reset(int64_t count) {
+    bytes.assign(count, std::byte{0});
+    taints.clear();
+  }
+  /// The first among so many bytes.
+  Taint taint_in(int64_t at, int count) const;
 };
 
 /// Memory that checks every access. Offsets are in bytes, and all checks throw Fault.
@@ -160,6 +175,21 @@ class ShadowBuffer {
   bool try_load(int64_t offset, int width, const Actor& actor, std::span<uint64_t> elements);
   bool try_store(int64_t offset, int width, const Actor& actor, std::span<const uint64_t> elements);
 
+  // Foreign accesses, in memory_foreign.cpp.
+
+  void require_range(Access access, int64_t offset, int bytes, const Actor& actor) const;
+  /// These move so many bytes to or from the payload's byte `at`, with all that touch() checks. An
+  /// atomic read goes on with put_range(), which checks nothing.
+  void read_range(int64_t offset, int bytes, const Actor& actor, Payload& payload, int64_t at,
+                  Access access = Access::read);
+  void put_range(int64_t offset, int bytes, const Payload& payload, int64_t at);
+  void write_range(int64_t offset, int bytes, const Actor& actor, const Payload& payload,
+                   int64_t at);
+  /// Says that bytes which a thread has just written may land at any time until its completion.
+  void note_late_write(int64_t offset, int bytes, const Actor& actor) {
+    note_foreign(Access::write, offset, bytes, actor, nullptr);
+  }
+
   // Copies by the host, in memory_transfers.cpp.
 
   void write_from_host(int64_t offset, std::span<const std::byte> bytes,
@@ -193,16 +223,12 @@ class ShadowBuffer {
   /// Checks bounds, permission and races. Comes before each get or put. It may throw Restart.
   [[gnu::always_inline]] void touch(Access access, int64_t offset, int bytes, const Actor& actor,
                                     Stored* stored = nullptr) {
-    if (!is_within(offset, bytes)) fail_bounds(access, offset, actor);
-    if (footprint_) footprint_->note(access, offset, bytes, actor.site, actor.is_early);
-    if (!is_watched_ && !is_write(access)) return;
-    if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
-    if (!is_watched_) return;
-    if (is_in_launch_ && undo_ && is_write(access)) save(offset, bytes);
-    if (access >= Access::atomic) has_atomic_writes_ = true;
+    if (!prepare(access, offset, bytes, actor)) return;
+    if (foreign_ || actor.is_foreign()) {
+      note_foreign(access, offset, bytes, actor, stored != nullptr ? &stored->bits : nullptr);
+      if (actor.is_foreign()) return;
+    }
     if (is_screened_) {
-      if (is_fork() && is_atomic(access)) throw NeedsOrder();
-      kinds_ |= bit_of(access);
       if (!screen_->note(access, offset, bytes, actor)) suspect();
       return;
     }
@@ -230,7 +256,8 @@ class ShadowBuffer {
   }
   /// The bits of a read that are undefined, because they were written so or the read races.
   Undefined undefined_at(int64_t offset, int bytes, const Actor& reader) const {
-    return !log_ && is_defined(offset, bytes) ? Undefined{} : find_undefined(offset, bytes, reader);
+    return !may_race() && is_defined(offset, bytes) ? Undefined{}
+                                                    : find_undefined(offset, bytes, reader);
   }
   /// The same for one byte, however wide its cell is.
   Undefined undefined_in_byte(int64_t offset, const Actor& reader) const {
@@ -299,6 +326,29 @@ class ShadowBuffer {
     const int64_t others = ((offset + bytes - 1) >> shift_) - (offset >> shift_);
     return *first == state && (others <= 0 || std::memcmp(first, first + 1, others) == 0);
   }
+
+  /// The part of touch() that is not about races. Gives whether the buffer can have any.
+  [[gnu::always_inline]] bool prepare(Access access, int64_t offset, int bytes,
+                                      const Actor& actor) {
+    if (!is_within(offset, bytes)) fail_bounds(access, offset, actor);
+    if (footprint_) footprint_->note(access, offset, bytes, actor.site, actor.is_early);
+    if (!is_watched_ && !is_write(access)) return false;
+    if (!is_ordinary_) check_unusual(access, offset, bytes, actor);
+    if (!is_watched_) return false;
+    if (is_in_launch_ && undo_ && is_write(access)) save(offset, bytes);
+    if (access >= Access::atomic) has_atomic_writes_ = true;
+    if (is_fork() && is_atomic(access)) throw NeedsOrder();
+    kinds_ |= bit_of(access);
+    return true;
+  }
+  /// For any access that is foreign, or to a buffer that has a ForeignLog. `written` has the bytes
+  /// of a write, if they are defined.
+  [[gnu::noinline]] void note_foreign(Access access, int64_t offset, int bytes, const Actor& actor,
+                                      const void* written);
+  void weigh(const ForeignLog::Conflict& conflict, Access access, const Actor& actor);
+  [[gnu::noinline]] bool try_note_foreign(Access access, const WarpAccess& places, Actor actor);
+  /// Whether RaceNotes may hold some of its reads.
+  bool may_race() const { return log_ || (foreign_ && review_->notes.has_racing_reads()); }
 
   void allocate();
   bool is_huge() const { return size_ >= kHugeBytes; }
@@ -378,6 +428,7 @@ class ShadowBuffer {
   std::vector<std::byte> tile_;
   /// If there is one, it takes the place of `races_`.
   std::optional<AccessLog> log_;
+  std::unique_ptr<ForeignLog> foreign_;
   /// By offset.
   std::map<int64_t, WriteRaces::Contest> contests_;
   /// Whether the host has set all of it at once, and not only the pages that were visited.

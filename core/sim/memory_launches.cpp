@@ -15,6 +15,9 @@ void ShadowBuffer::begin_launch(bool keeps_footprint) {
     is_screened_ = scrutiny == Scrutiny::screen;
     if (is_screened_ && !screen_) screen_.emplace(copy_bytes(), shift_, space() == Space::shared);
     if (scrutiny == Scrutiny::log) log_.emplace(copy_bytes() >> shift_, space() == Space::shared);
+    if (review_->notes.has_foreign_accesses(spec().name))
+      foreign_ = std::make_unique<ForeignLog>(size_, spec().offset * size_of(spec().dtype),
+                                              space() == Space::shared);
   }
   if (space() == Space::shared || space() == Space::local) return;
   // Only the caller writes an input, and all of it at once, so one cell can stand for the whole.
@@ -54,6 +57,7 @@ void ShadowBuffer::end_launch() {
   if (is_screened_) screen_->clear();
   is_in_launch_ = has_changed_ = is_screened_ = false;
   log_.reset();
+  foreign_.reset();
   contests_.clear();
   harmless_race_.reset();
 }
@@ -63,8 +67,8 @@ std::vector<Accesses> ShadowBuffer::take_accesses() {
 }
 
 bool ShadowBuffer::can_fork() const {
-  return is_in_launch_ && !is_freed() && is_screened_ == is_watched_ && tainted_.empty() &&
-         !(states_ && is_huge());
+  return is_in_launch_ && !is_freed() && is_screened_ == is_watched_ && !foreign_ &&
+         tainted_.empty() && !(states_ && is_huge());
 }
 
 ShadowBuffer::ShadowBuffer(size_t id, ShadowBuffer& whole, RaceReview& review)

@@ -4,6 +4,25 @@
 #include "core/sim/memory.h"
 
 namespace assay::sim {
+namespace {
+
+std::string_view why_unordered(const Race& race) {
+  if (race.reason == Race::noncoherent)
+    return "which a load through the read-only cache (__ldg, const __restrict__) need not see";
+  if (race.reason == Race::unfenced) {
+    return race.later.agent == Agent::map_reader
+               ? "with no release and acquire by fence.proxy.tensormap between them"
+               : "with no fence.proxy.async between them";
+  }
+  if (race.reason == Race::unawaited) {
+    return race.earlier.agent == Agent::product ? "and no wait for that wgmma comes between them"
+                                                : "and no wait for that copy comes between them";
+  }
+  return race.earlier.block == race.later.block ? "with no barrier between them"
+                                                : "and nothing orders two blocks";
+}
+
+}  // namespace
 
 void ShadowBuffer::record(Access access, int64_t cell, int64_t offset, const Actor& actor,
                           const Stored* stored) {
@@ -111,7 +130,7 @@ void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor&
     if (const std::optional<Racer> write = log_->find_write(cell, actor);
         write && !review_->faults.has(FindingKind::race, write->site, actor.site)) {
       review_->notes.add_racing_reads(
-          {id_, cell << shift_, *write, Racer::of(Access::read, actor), true},
+          {id_, cell << shift_, *write, Racer::of(Access::read, actor), Race::noncoherent},
           actor.epoch - actor.launch_start, lane_bit(actor.lane()));
     }
   }
@@ -119,16 +138,10 @@ void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor&
 
 std::string ShadowBuffer::describe(const Race& race, const Timeline& timeline,
                                    const Launch& launch) const {
-  const auto& [buffer, offset, earlier, later, is_noncoherent] = race;
-  const char* why = earlier.block == later.block ? "with no barrier between them"
-                                                 : "and nothing orders two blocks";
-  if (is_noncoherent)
-    why = "which a load through the read-only cache (__ldg, const __restrict__) need not see";
-  return fmt::format("{} {} {}{} and {} {} it{}, {}",
-                     describe_thread(launch, later.thread, later.block), verb_of(later.access),
-                     describe(offset), timeline.at(later.site),
-                     describe_thread(launch, earlier.thread, earlier.block),
-                     verb_of(earlier.access), timeline.at(earlier.site), why);
+  const auto& [buffer, offset, earlier, later, reason] = race;
+  return fmt::format("{} {} {}{} and {} {} it{}, {}", later.describe(launch), verb_of(later.access),
+                     describe(offset), timeline.at(later.site), earlier.describe(launch),
+                     verb_of(earlier.access), timeline.at(earlier.site), why_unordered(race));
 }
 
 void ShadowBuffer::report_race(const Race& race, const Actor& actor) const {

@@ -100,6 +100,7 @@ inline bool ShadowBuffer::admit(Access access, const WarpAccess& places, const A
     const bool is_plain = is_ordinary_ || (!is_watched_ && !is_write(access));
     if (!is_plain || log_ || cells > kMostCells || (places.begin() & (layout_.grain - 1)) != 0)
       return false;
+    if (foreign_ && !try_note_foreign(access, places, actor)) return false;
     const auto update = [&](auto count) { return update_shadow<count()>(access, places, actor); };
     if (!with_constant<kMostCells>(cells, update)) return false;
   } else if (is_write(access)) {

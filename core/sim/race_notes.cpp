@@ -12,6 +12,7 @@ void RaceNotes::begin_launch(const Launch& launch, bool keeps_races) {
     launches_.clear();
   }
   scrutiny_.clear();
+  foreign_.clear();
   reads_.clear();
   has_late_reads_ = false;
   launches_[std::ssize(races_)] = launch;
@@ -23,6 +24,11 @@ void RaceNotes::restart_with(Scrutiny scrutiny, const std::string& name) {
   throw Restart();
 }
 
+void RaceNotes::restart_for_foreign_accesses(const std::string& name) {
+  foreign_.insert(name);
+  throw Retry();
+}
+
 bool RaceNotes::has_logs() const {
   return std::ranges::any_of(scrutiny_,
                              [](const auto& named) { return named.second == Scrutiny::log; });
@@ -31,6 +37,7 @@ bool RaceNotes::has_logs() const {
 RaceNotes RaceNotes::fork() const {
   RaceNotes other;
   other.scrutiny_ = scrutiny_;
+  other.foreign_ = foreign_;
   return other;
 }
 

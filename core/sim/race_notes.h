@@ -5,6 +5,7 @@
 // what it has learnt.
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -40,6 +41,9 @@ class RaceNotes {
   }
   [[noreturn]] void restart_with(Scrutiny scrutiny, const std::string& name);
   bool has_logs() const;
+  /// Whether the buffers of this name need a ForeignLog.
+  bool has_foreign_accesses(const std::string& name) const { return foreign_.contains(name); }
+  [[noreturn]] void restart_for_foreign_accesses(const std::string& name);
   /// For blocks of this launch that run on another thread.
   RaceNotes fork() const;
 
@@ -66,6 +70,7 @@ class RaceNotes {
   };
 
   std::map<std::string, Scrutiny> scrutiny_;
+  std::set<std::string> foreign_;
   /// By buffer, offset and epoch.
   std::multimap<std::tuple<size_t, int64_t, Epoch>, Reads> reads_;
   std::vector<Race> races_;

@@ -89,22 +89,34 @@ bool RaceScreen::has_written(int64_t offset, int bytes) const {
   return false;
 }
 
-bool RaceScreen::merge(Page& page) {
+bool RaceScreen::note_apart(Access access, int64_t offset, int64_t bytes) {
+  constexpr auto kItems = static_cast<int64_t>(std::tuple_size_v<Uses>);
+  const std::optional<Use> use = use_of(access);
+  const int64_t end = ((offset + bytes - 1) >> shift_) + 1;
+  for (int64_t cell = offset >> shift_; use && cell < end;) {
+    const int64_t page = cell / kPageCells;
+    Uses uses{};
+    for (; cell < std::min(end, (page + 1) * kPageCells); ++cell)
+      uses[cell % kItems] |= *use >> (cell % kPageCells / kItems * 2);
+    if (!merge(page, uses)) return false;
+  }
+  return use.has_value();
+}
+
+bool RaceScreen::merge(int64_t page, const Uses& uses) {
   constexpr uint64_t kReading = 0x5555555555555555;
-  page.retire_marks();
-  const auto own =
-      std::bit_cast<std::array<uint64_t, kWordsOfUses>>(std::exchange(page.earlier, {}));
+  const auto own = std::bit_cast<std::array<uint64_t, kWordsOfUses>>(uses);
   uint64_t conflicts = 0;
   bool is_first = false;
   for (int64_t i = 0; i < kWordsOfUses; ++i) {
     if (own[i] == 0) continue;
-    const std::atomic_ref shared(uses_[page.index * kWordsOfUses + i]);
+    const std::atomic_ref shared(uses_[page * kWordsOfUses + i]);
     uint64_t others = shared.load(std::memory_order_relaxed);
     if ((own[i] & ~others) != 0) others = shared.fetch_or(own[i], std::memory_order_relaxed);
     conflicts |= (own[i] & others >> 1) | (own[i] >> 1 & others);
     is_first = is_first || others == 0;
   }
-  if (is_first) pages_with_uses_.push_back(page.index);
+  if (is_first) pages_with_uses_.push_back(page);
   return (conflicts & kReading) == 0;
 }
 
@@ -112,7 +124,8 @@ bool RaceScreen::end_turn() {
   bool is_clear = true;
   for (const std::unique_ptr<Page>& page : std::span(pool_).first(std::exchange(used_, 0))) {
     pages_[page->index] = nullptr;
-    is_clear = merge(*page) && is_clear;
+    page->retire_marks();
+    is_clear = merge(page->index, std::exchange(page->earlier, {})) && is_clear;
   }
   return is_clear;
 }

@@ -34,6 +34,8 @@ class RaceScreen {
   /// Each lane accesses `Cells` cells. The actor is the warp's first thread.
   template <int Cells>
   bool note(Access access, const WarpAccess& places, const Actor& actor);
+  /// For asynchronous work on global memory, which is taken for that of another block.
+  bool note_apart(Access access, int64_t offset, int64_t bytes);
   /// For when a block ends or gives way. Only now is it compared with other blocks.
   bool end_turn();
 
@@ -136,7 +138,8 @@ class RaceScreen {
   [[gnu::noinline]] Page* ready_page(int64_t index, Epoch barrier);
   [[gnu::noinline]] uint64_t mark_each(Use use, int64_t first, int cells, int thread,
                                        Epoch barrier);
-  bool merge(Page& page);
+  /// Adds to what blocks have done to a page.
+  bool merge(int64_t page, const Uses& uses);
 
   int shift_;
   int64_t page_count_;

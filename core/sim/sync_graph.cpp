@@ -15,7 +15,7 @@ uint64_t key_of(int64_t block, int warp) {
 }  // namespace
 
 SyncGraph::Node SyncGraph::extend(Node known, const Cover& cover) {
-  Entry entry{cover, {known}};
+  Entry entry{cover, {known}, cover.lanes_until};
   // A loop around a warp's barrier would otherwise leave a long chain to search.
   if (const Cover& last = entries_[known].cover;
       last.block == cover.block && last.warp == cover.warp && last.lanes == cover.lanes)
@@ -24,13 +24,14 @@ SyncGraph::Node SyncGraph::extend(Node known, const Cover& cover) {
   return entries_.size() - 1;
 }
 
-SyncGraph::Node SyncGraph::join(Node older, Node newer) {
+SyncGraph::Node SyncGraph::join_unequal(Node older, Node newer) {
   const auto includes = [&](Node whole, Node part) {
     return part == 0 || part == whole || std::ranges::count(entries_[whole].parents, part) > 0;
   };
   if (includes(older, newer)) return older;
   if (includes(newer, older)) return newer;
-  entries_.push_back({.parents = {newer, older}});
+  entries_.push_back(
+      {.parents = {newer, older}, .until = std::max(entries_[newer].until, entries_[older].until)});
   return entries_.size() - 1;
 }
 
@@ -41,20 +42,30 @@ Lanes SyncGraph::covered(Node node, int64_t block, Epoch epoch) const {
   return cover.warp == warp_of(epoch) && epoch < cover.lanes_until ? cover.lanes : 0;
 }
 
-Lanes SyncGraph::uncovered(Node known, int64_t block, Epoch epoch, Lanes lanes) {
-  lanes &= ~covered(known, block, epoch);
-  if (lanes == 0 || known == 0) return lanes;
+Lanes SyncGraph::search(Node known, const Moment& moment, bool needs_all) {
+  const auto [block, epoch, wanted] = moment;
+  Lanes lanes = wanted & ~covered(known, block, epoch);
+  const auto is_open = [&] { return needs_all ? lanes != 0 : lanes == wanted; };
+  if (!is_open() || entries_[known].until <= epoch) return lanes;
   if (search_.root != known) {
     search_ = {.root = known, .queue = {known}};
     ++searches_;
   }
   for (const int warp : {kWholeBlock, warp_of(epoch)}) {
     const auto [first, end] = search_.found.equal_range(key_of(block, warp));
-    for (auto at = first; at != end && lanes != 0; ++at)
-      lanes &= ~covered(at->second, block, epoch);
+    for (auto at = first; at != end && is_open(); ++at) lanes &= ~covered(at->second, block, epoch);
   }
-  while (lanes != 0 && search_.next < search_.queue.size()) {
+  if (is_open() && epoch < search_.skipped_until) {
+    std::ranges::copy(std::exchange(search_.skipped, {}), std::back_inserter(search_.queue));
+    search_.skipped_until = 0;
+  }
+  while (is_open() && search_.next < search_.queue.size()) {
     const Node node = search_.queue[search_.next++];
+    if (entries_[node].until <= epoch) {
+      search_.skipped.push_back(node);
+      search_.skipped_until = std::max(search_.skipped_until, entries_[node].until);
+      continue;
+    }
     visit(node);
     lanes &= ~covered(node, block, epoch);
   }

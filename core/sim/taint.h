@@ -13,14 +13,15 @@ struct Taint {
     absent_lane,
     disturbed_copy,
     racing_read,
+    unawaited_product,
   };
 
   Cause cause : 6 = none;
   /// Who read or copied it, and where.
   uint64_t thread : 10 = 0;
   uint64_t site : kSiteBits = 0;
-  /// The ShadowBuffer, and the byte in it. For an absent lane, `place` is the lane, and for a
-  /// racing read, the number of its race.
+  /// The ShadowBuffer, and the byte in it. For an absent lane, `place` is the lane, for a
+  /// racing read, the number of its race, and for an unawaited product, the site of its `wgmma`.
   uint64_t buffer : 24 = 0;
   int64_t place = 0;
 

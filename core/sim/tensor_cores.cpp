@@ -1,204 +1,191 @@
+// The alignments are those that Fasi and others, and Khattak and Mikaitis, have measured. Which
+// products ptxas builds from others is read from the code that ptxas 13 makes.
+
 #include "core/sim/tensor_cores.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <vector>
 
 #include "core/base/scalar.h"
-#include "core/sim/vectors.h"
+#include "core/sim/aligned_sums.h"
 
 namespace assay::sim {
 namespace {
 
-using namespace fragments;
+using Factor = std::span<const Row* const>;
 
-/// Terms are lined up by their exponents, and keep this many bits below the largest.
-constexpr int kKeptBits = 25;
-constexpr int kLeastAlignment = -133;
-/// So low that even a product with it lines up nothing.
-constexpr int kExponentOfZero = -1000;
+constexpr int kLanesOfRow = 4;
+constexpr int kHopperCapability = 90;
 
-/// Numbers as a significand of magnitude under 2, and an exponent, eight to an item. A subnormal
-/// has the least normal exponent. What is not finite counts as 0 here.
-template <size_t Count>
-struct Terms {
-  std::array<EightFloats, Count / 8> significands;
-  std::array<EightInts, Count / 8> exponents;
-  bool are_finite;
+Alignment alignment_of(const MatrixProduct& product, int capability) {
+  Alignment alignment = capability < kHopperCapability ? Alignment{1, 24} : Alignment{2, 25};
+  if (product.instruction == MatrixProduct::wmma && product.left == Element::tf32)
+    alignment.depth = 1;
+  if (is_fp8(product.left) && capability <= kHopperCapability)
+    alignment.kept_bits = alignment.result_bits = 13;
+  return alignment;
+}
 
-  Terms(DType dtype, const std::array<uint32_t, Count>& elements) {
-    const FloatFormat format = format_of(dtype);
-    const auto unused_bits = static_cast<int>(32 - 8 * size_of(dtype));
-    const int leading_one = 1 << format.fraction_bits;
-    const auto unit = std::bit_cast<float>((127 - format.fraction_bits) << 23);
-    EightInts specials{};
-    for (size_t i = 0; i < exponents.size(); ++i) {
-      EightInts bits;
-      std::memcpy(&bits, &elements[8 * i], sizeof bits);
-      const EightInts field = (bits >> format.fraction_bits) & (2 * format.max_exponent + 1);
-      const EightInts is_special = field > 2 * format.max_exponent;
-      const EightInts digits =
-          ((bits & (leading_one - 1)) | ((field > 0) & leading_one)) & ~is_special;
-      const EightInts signed_digits = (bits << unused_bits) < 0 ? -digits : digits;
-      significands[i] = __builtin_convertvector(signed_digits, EightFloats) * unit;
-      exponents[i] = digits == 0 ? kExponentOfZero : (field > 0 ? field : 1) - format.max_exponent;
-      specials |= is_special;
-    }
-    are_finite = any_bits(__builtin_convertvector(specials, EightWords)) == 0;
+/// Whether the GPU's `mma` has no fp8, which ptxas makes up for.
+bool emulates_fp8(const MatrixProduct& product, int capability) {
+  return is_fp8(product.left) && product.instruction == MatrixProduct::mma &&
+         capability >= kHopperCapability && capability < 120;
+}
+
+/// Some rows, and the pointers to them that a product takes.
+struct OwnRows {
+  std::vector<Row> rows;
+  std::vector<Row*> pointers;
+
+  explicit OwnRows(size_t count) : rows(count) {
+    for (Row& row : rows) pointers.push_back(&row);
   }
-
-  float significand(int index) const { return significands[index / 8][index % 8]; }
-  int exponent(int index) const { return exponents[index / 8][index % 8]; }
 };
 
-/// Adds terms in units of the last kept bit, cut short. Their exponents count from that bit.
-void add_lined_up(EightInts& totals, const EightFloats& significands, const EightInts& exponents) {
-  const EightInts fields = (exponents > -127 ? exponents + 127 : 0) << 23;
-  EightFloats scales;
-  std::memcpy(&scales, &fields, sizeof scales);
-  totals += __builtin_convertvector(significands * scales, EightInts);
-}
-
-uint32_t cut_to_f32(double sum) {
-  const auto nearest = static_cast<float>(sum);
-  // These are floats so that a loop of this vectorises.
-  const auto went_up = static_cast<float>(std::abs(nearest) > std::abs(sum) ? 1.0 : 0.0);
-  const auto fits = static_cast<float>(std::abs(sum) < 0x1p128 ? 1.0 : 0.0);
-  const uint32_t bits = std::bit_cast<uint32_t>(nearest) - static_cast<int>(went_up * fits);
-  return bits << 1 == 0 ? 0 : bits;
-}
-
-template <int Rows, int Columns>
-using Matrix = std::array<uint32_t, static_cast<size_t>(Rows) * Columns>;
-
-/// Calls visit(place, row, column) for each sum.
-template <class Visit>
-void for_each_sum(Visit visit) {
-  for (int lane = 0; lane < kSumLanes; ++lane) {
-    for (int thread = 0; thread < kWarpSize; ++thread)
-      visit(Place{thread, lane}, row_of_sum(thread, lane), column_of_sum(thread, lane));
+/// The lower or the upper two fp8 of each word, as two f16.
+OwnRows widened_to_f16(Element element, Factor factor, int half) {
+  static const auto tables = [] {
+    std::array<std::array<uint16_t, 256>, 2> all{};
+    for (uint64_t bits = 0; bits < all[0].size(); ++bits) {
+      all[0][bits] = Scalar::from_double(DType::f16, Scalar{DType::e4m3, bits}.to_double()).bits;
+      all[1][bits] = bits << 8;
+    }
+    return all;
+  }();
+  const auto& table = tables[element == Element::e4m3 ? 0 : 1];
+  OwnRows wide(factor.size());
+  for (size_t i = 0; i < factor.size(); ++i) {
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const uint32_t pair = factor[i]->low[lane] >> (16 * half);
+      wide.rows[i].low[lane] = table[pair & 0xff] | uint32_t{table[(pair >> 8) & 0xff]} << 16;
+    }
   }
+  return wide;
 }
 
-/// All are row-major. Gives false if some element is not finite, and was taken for 0.
-bool add_products(DType dtype, const Matrix<kRows, kDepth>& left,
-                  const Matrix<kDepth, kColumns>& right, Matrix<kRows, kColumns>& sums) {
-  const Terms a(dtype, left);
-  const Terms b(dtype, right);
-  const Terms c(DType::f32, sums);
-  using Numbers = std::array<int, size_t{kRows} * kColumns>;
-  Numbers all_products;
-  Numbers all_starts;
-  Numbers all_last_bits;
-  for (int row = 0; row < kRows; ++row) {
-    EightInts alignments = c.exponents[row] > kLeastAlignment ? c.exponents[row] : kLeastAlignment;
-    for (int step = 0; step < kDepth; ++step) {
-      const EightInts exponents = a.exponent(row * kDepth + step) + b.exponents[step];
-      alignments = exponents > alignments ? exponents : alignments;
-    }
-    const EightInts last_bits = alignments - kKeptBits;
-    // Sixteen products, each under 2^27, fit in 32 bits.
-    EightInts products{};
-    for (int step = 0; step < kDepth; ++step) {
-      add_lined_up(products, a.significand(row * kDepth + step) * b.significands[step],
-                   a.exponent(row * kDepth + step) + b.exponents[step] - last_bits);
-    }
-    EightInts starts{};
-    add_lined_up(starts, c.significands[row], c.exponents[row] - last_bits);
-    std::memcpy(&all_products[size_t{kColumns} * row], &products, sizeof products);
-    std::memcpy(&all_starts[size_t{kColumns} * row], &starts, sizeof starts);
-    std::memcpy(&all_last_bits[size_t{kColumns} * row], &last_bits, sizeof last_bits);
+uint32_t rounded_sum(Element element, uint32_t a, uint32_t b) {
+  if (element == Element::f32) {
+    const float sum = std::bit_cast<float>(a) + std::bit_cast<float>(b);
+    return std::isnan(sum) ? INT32_MAX : std::bit_cast<uint32_t>(sum);
+  }
+  uint32_t pair = 0;
+  for (const int shift : {0, 16}) {
+    const double sum = Scalar{DType::f16, (a >> shift) & 0xffff}.to_double() +
+                       Scalar{DType::f16, (b >> shift) & 0xffff}.to_double();
+    pair |= (std::isnan(sum) ? INT16_MAX : Scalar::from_double(DType::f16, sum).bits) << shift;
+  }
+  return pair;
+}
+
+/// Two products of f16 are summed from zero, and an ordinary addition follows.
+void add_as_f16(const MatrixProduct& product, int capability, Factor left, Factor right,
+                std::span<Row* const> sums) {
+  MatrixProduct wide = product;
+  wide.left = wide.right = Element::f16;
+  const OwnRows total(sums.size());
+  for (const int half : {0, 1}) {
+    add_product(wide, capability, widened_to_f16(product.left, left, half).pointers,
+                widened_to_f16(product.right, right, half).pointers, total.pointers);
   }
   for (size_t i = 0; i < sums.size(); ++i) {
-    const auto field = static_cast<uint32_t>(all_last_bits[i] + 1023);
-    sums[i] = cut_to_f32((static_cast<double>(all_products[i]) + all_starts[i]) *
-                         std::bit_cast<double>(uint64_t{field} << 52));
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      sums[i]->low[lane] = rounded_sum(product.sums, sums[i]->low[lane], total.rows[i].low[lane]);
   }
-  return a.are_finite && b.are_finite && c.are_finite;
 }
 
-void set_special_sums(DType dtype, const Fragments& left, const Fragments& right,
-                      const Fragments& sums, Fragments& result) {
-  for_each_sum([&](Place place, int row, int column) {
-    double sum = Scalar{DType::f32, sums[place]}.to_double();
-    for (int step = 0; step < kDepth; ++step) {
-      sum += Scalar{dtype, left[of_left(row, step)]}.to_double() *
-             Scalar{dtype, right[of_right(step, column)]}.to_double();
+/// Calls visit(sum's register, its lane, row, column) for each sum. A tile has two registers.
+template <class Visit>
+void for_each_sum(const MatrixProduct& product, std::span<Row* const> sums, Visit visit) {
+  for (int tile = 0; tile < product.rows * product.columns; ++tile) {
+    const int row = tile % product.rows;
+    const int column = tile / product.rows;
+    for (int i = 0; i < 2 * kWarpSize; ++i) {
+      const int lane = i / 2;
+      visit(*sums[product.sums_at(row, column) + i % 2], lane, 8 * row + lane / kLanesOfRow,
+            8 * column + i % 8);
     }
-    if (!std::isfinite(sum)) result[place] = std::isnan(sum) ? 0x7fffffff : cut_to_f32(sum);
-  });
-}
-
-void spread_taints(const Fragments& left, const Fragments& right, const Fragments& sums,
-                   Fragments& result) {
-  std::array<Taint, kRows> rows;
-  std::array<Taint, kColumns> columns;
-  const auto keep = [](Taint& line, Taint taint) { line = taint ? taint : line; };
-  for (int step = 0; step < kDepth; ++step) {
-    for (int i = 0; i < kRows; ++i) keep(rows[i], left.taint(of_left(i, step)));
-    for (int j = 0; j < kColumns; ++j) keep(columns[j], right.taint(of_right(step, j)));
   }
-  for_each_sum([&](Place place, int row, int column) {
-    for (const Taint taint : {columns[column], rows[row], sums.taint(place)})
-      result.set_taint(place, taint);
+}
+
+/// A chain of fused multiply-adds. A NaN keeps its payload.
+void add_doubles(const MatrixProduct& product, Factor left, Factor right,
+                 std::span<Row* const> sums) {
+  constexpr Cell kQuiet = Cell{1} << 51;
+  for_each_sum(product, sums, [&](Row& cells, int lane, int row, int column) {
+    auto sum = std::bit_cast<double>(cells[lane]);
+    for (int k = 0; k < product.depth * kLanesOfRow; ++k) {
+      const auto element = [&](const Row* own, int line) {
+        return std::bit_cast<double>((*own)[line % 8 * kLanesOfRow + k % kLanesOfRow]);
+      };
+      const double a = element(left[product.left_at(row / 8, k / kLanesOfRow)], row);
+      const double b = element(right[product.right_at(column / 8, k / kLanesOfRow)], column);
+      const std::array operands{b, sum, a};
+      const auto* nan = std::ranges::find_if(operands, [](double x) { return std::isnan(x); });
+      sum = nan == operands.end() ? std::fma(a, b, sum)
+                                  : std::bit_cast<double>(std::bit_cast<Cell>(*nan) | kQuiet);
+    }
+    cells.set(lane, std::bit_cast<Cell>(sum));
   });
 }
 
-/// For each element of a row-major matrix, the place that holds it.
-template <int Rows, int Columns>
-constexpr auto places_of(Place (*place_of)(int, int)) {
-  std::array<Place, static_cast<size_t>(Rows) * Columns> places{};
-  for (int i = 0; i < Rows * Columns; ++i) places[i] = place_of(i / Columns, i % Columns);
-  return places;
+/// The elements of each line of a factor, one line after another.
+template <class IndexOf>
+std::vector<int16_t> integers_in(Element element, Factor factor, int depth, IndexOf index_of) {
+  const int bits = bits_in(element);
+  const int per_word = 32 / bits;
+  const int sign = element == Element::s8 || element == Element::s4 ? 1 << (bits - 1) : 0;
+  std::vector<int16_t> all(factor.size() * kWarpSize * per_word);
+  auto next = all.begin();
+  for (int line = 0; next != all.end(); ++line) {
+    for (int k = 0; k < depth * kLanesOfRow; ++k) {
+      const uint32_t word = factor[index_of(line / 8, k / kLanesOfRow)]
+                                ->low[line % 8 * kLanesOfRow + k % kLanesOfRow];
+      for (int i = 0; i < per_word; ++i) {
+        const auto field = static_cast<int>((word >> (i * bits)) & ((1U << bits) - 1));
+        *next++ = static_cast<int16_t>((field ^ sign) - sign);
+      }
+    }
+  }
+  return all;
 }
 
-// The sums lie as the first eight columns of the left factor do.
-constexpr auto kLeftPlaces = places_of<kRows, kDepth>(of_left);
-constexpr auto kRightPlaces = places_of<kDepth, kColumns>(of_right);
-constexpr auto kSumPlaces = places_of<kRows, kColumns>(of_left);
-
-template <size_t Count>
-std::array<uint32_t, Count> gathered(const Fragments& matrix,
-                                     const std::array<Place, Count>& places) {
-  std::array<uint32_t, Count> elements;
-#pragma GCC unroll 256
-  for (size_t i = 0; i < Count; ++i) elements[i] = matrix[places[i]];
-  return elements;
+void add_integers(const MatrixProduct& product, Factor left, Factor right,
+                  std::span<Row* const> sums) {
+  const auto rows = integers_in(product.left, left, product.depth,
+                                [&](int row, int step) { return product.left_at(row, step); });
+  const auto columns = integers_in(product.right, right, product.depth, [&](int column, int step) {
+    return product.right_at(column, step);
+  });
+  const size_t length = rows.size() / 8 / product.rows;
+  for_each_sum(product, sums, [&](Row& cells, int lane, int row, int column) {
+    const int16_t* a = &rows[row * length];
+    const int16_t* b = &columns[column * length];
+    int dot = 0;
+    if (product.counts_differences) {
+      for (size_t k = 0; k < length; ++k) dot += a[k] ^ b[k];
+    } else {
+      for (size_t k = 0; k < length; ++k) dot += a[k] * b[k];
+    }
+    const int64_t sum = int64_t{static_cast<int32_t>(cells.low[lane])} + dot;
+    cells.low[lane] = product.saturates ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum;
+  });
 }
 
 }  // namespace
 
-Fragments multiply_fragments(DType dtype, const Fragments& left, const Fragments& right,
-                             const Fragments& sums) {
-  Fragments result;
-  const bool are_finite = vectorized([&] {
-    Matrix<kRows, kColumns> totals = gathered(sums, kSumPlaces);
-    const bool is_exact =
-        add_products(dtype, gathered(left, kLeftPlaces), gathered(right, kRightPlaces), totals);
-#pragma GCC unroll 128
-    for (size_t i = 0; i < totals.size(); ++i) result[kSumPlaces[i]] = totals[i];
-    return is_exact;
-  });
-  if (!are_finite) set_special_sums(dtype, left, right, sums, result);
-  if (left.has_taints() || right.has_taints() || sums.has_taints())
-    spread_taints(left, right, sums, result);
-  return result;
-}
-
-Fragments distribute_rows(const Fragments& rows, bool transposed) {
-  static constexpr auto kPlain = places_of<kLeftLanes, kWarpSize>(
-      [](int lane, int thread) { return source_of({thread, lane}, false); });
-  static constexpr auto kTransposed = places_of<kLeftLanes, kWarpSize>(
-      [](int lane, int thread) { return source_of({thread, lane}, true); });
-  const auto& sources = transposed ? kTransposed : kPlain;
-  Fragments result;
-  for (int lane = 0; lane < kLeftLanes; ++lane) {
-    for (int thread = 0; thread < kWarpSize; ++thread)
-      result[{thread, lane}] = rows[sources[lane * kWarpSize + thread]];
+void add_product(const MatrixProduct& product, int capability, Factor left, Factor right,
+                 std::span<Row* const> sums) {
+  if (product.sums == Element::s32) {
+    add_integers(product, left, right, sums);
+  } else if (product.sums == Element::f64) {
+    add_doubles(product, left, right, sums);
+  } else if (emulates_fp8(product, capability)) {
+    add_as_f16(product, capability, left, right, sums);
+  } else {
+    add_aligned(product, alignment_of(product, capability), left, right, sums);
   }
-  for (int i = 0; rows.has_taints() && i < std::ssize(sources); ++i)
-    result.set_taint({i % kWarpSize, i / kWarpSize}, rows.taint(sources[i]));
-  return result;
 }
 
 }  // namespace assay::sim

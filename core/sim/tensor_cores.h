@@ -1,45 +1,56 @@
 #pragma once
 
-// What a warp's matrix operations give, for the interpreters of the IR and of PTX alike.
+// What tensor cores compute, bit for bit, for the interpreters of the IR and of PTX alike.
 
-#include <array>
-#include <vector>
+#include <span>
 
-#include "core/kernel/fragments.h"
-#include "core/sim/lanes.h"
-#include "core/sim/taint.h"
+#include "core/sim/row.h"
 
 namespace assay::sim {
 
-/// A matrix as a warp holds it.
-class Fragments {
- public:
-  /// One element of each thread's.
-  Words& elements(int lane) { return bits_[lane]; }
-  const Words& elements(int lane) const { return bits_[lane]; }
-  uint32_t& operator[](fragments::Place place) { return bits_[place.lane][place.thread]; }
-  uint32_t operator[](fragments::Place place) const { return bits_[place.lane][place.thread]; }
+/// What a matrix may hold.
+enum class Element : uint8_t { f16, bf16, tf32, e4m3, e5m2, f32, f64, s32, s8, u8, s4, u4, b1 };
 
-  bool has_taints() const { return !taints_.empty(); }
-  Taint taint(fragments::Place place) const {
-    return has_taints() ? taints_[place.lane][place.thread] : Taint();
-  }
-  void set_taint(fragments::Place place, Taint taint) {
-    if (!taint) return;
-    taints_.resize(fragments::kLeftLanes);
-    taints_[place.lane][place.thread] = taint;
-  }
+constexpr int bits_in(Element element) {
+  return std::array{16, 16, 32, 8, 8, 32, 64, 32, 8, 8, 4, 4, 1}[static_cast<size_t>(element)];
+}
+constexpr bool is_fp8(Element element) {
+  return element == Element::e4m3 || element == Element::e5m2;
+}
 
- private:
-  alignas(32) std::array<Words, fragments::kLeftLanes> bits_{};
-  std::vector<std::array<Taint, kWarpSize>> taints_;
+/// Adds left · rightᵀ to a matrix of sums. Every matrix instruction is one of these.
+///
+/// Each register of a factor holds eight rows. Four neighbouring lanes share a row, and each has a
+/// word of it, or one f64. Likewise the sums lie in tiles of 8 × 8, of which a lane has two
+/// neighbouring columns: in two registers, or for f16 in one.
+struct MatrixProduct {
+  enum Instruction : uint8_t { mma, wmma, wgmma };
+
+  Element left;
+  Element right;
+  Element sums;
+  /// In tiles of eight.
+  int rows;
+  int columns;
+  /// In registers.
+  int depth;
+  Instruction instruction = mma;
+  /// For integers: whether a sum that overflows stops at the limit.
+  bool saturates = false;
+  /// For single bits: whether it counts those that differ, or else those that both have.
+  bool counts_differences = false;
+
+  int registers_in_tile() const { return sums == Element::f16 ? 1 : 2; }
+  // These give the index of a register. The left factor's go through 16 rows at a time.
+  int left_at(int row, int step) const {
+    return rows == 1 ? step : row / 2 * 2 * depth + 2 * step + row % 2;
+  }
+  int right_at(int column, int step) const { return column * depth + step; }
+  int sums_at(int row, int column) const { return (column * rows + row) * registers_in_tile(); }
 };
 
-/// As ir::Mma, with the bits that an H100 gives. `dtype` is that of the factors.
-Fragments multiply_fragments(DType dtype, const Fragments& left, const Fragments& right,
-                             const Fragments& sums);
-
-/// As ir::LoadMatrices, from the row that each thread has read.
-Fragments distribute_rows(const Fragments& rows, bool transposed);
+/// With the bits that a GPU of that compute capability gives.
+void add_product(const MatrixProduct& product, int capability, std::span<const Row* const> left,
+                 std::span<const Row* const> right, std::span<Row* const> sums);
 
 }  // namespace assay::sim

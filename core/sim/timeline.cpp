@@ -18,9 +18,13 @@ std::string coordinates(const Dim3& extent, int64_t linear) {
 
 }  // namespace
 
+std::string describe_block(const Launch& launch, int64_t block) {
+  return "block " + coordinates(launch.grid, block);
+}
+
 std::string describe_thread(const Launch& launch, int thread, int64_t block) {
-  return fmt::format("thread {} of block {}", coordinates(launch.block, thread),
-                     coordinates(launch.grid, block));
+  return fmt::format("thread {} of {}", coordinates(launch.block, thread),
+                     describe_block(launch, block));
 }
 
 void Timeline::begin_launch(const Launch& launch) {

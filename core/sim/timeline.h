@@ -28,6 +28,8 @@ struct SourcePlace {
   Site caller = 0;
 };
 
+/// "block (1, 2)"
+std::string describe_block(const Launch& launch, int64_t block);
 /// "thread 3 of block (1, 2)"
 std::string describe_thread(const Launch& launch, int thread, int64_t block);
 

@@ -1,68 +1,19 @@
 // Launches in each of their forms.
 
 #include <cstring>
-#include <span>
 
 #include "core/cudart/library/default_stream.h"
-#include "core/cudart/library/modules.h"
+#include "core/cudart/library/launch_configuration.h"
 
 namespace assay::cudart {
 namespace {
 
-/// cudaLaunchAttribute, and the driver's CUlaunchAttribute.
-struct LaunchAttribute {
-  // NOLINTNEXTLINE(performance-enum-size): C code passes it as an int.
-  enum Id : int {
-    cooperative = 2,
-    cluster_shape = 4,
-    starts_early = 6,
-    early_event = 7,
-    event_at_start = 12,
-  };
-
-  Id id;
-  alignas(8) std::array<unsigned, 16> value;
-};
-
-/// cudaLaunchConfig_t.
-struct LaunchConfiguration {
-  Dim grid;
-  Dim block;
-  size_t shared_bytes;
-  Handle stream;
-  const LaunchAttribute* attributes;
-  unsigned attribute_count;
-};
-
-/// CUlaunchConfig.
-struct DriverConfiguration {
-  Dim grid;
-  Dim block;
-  unsigned shared_bytes;
-  Handle stream;
-  const LaunchAttribute* attributes;
-  unsigned attribute_count;
-};
-
-LaunchKernel::Shape shape_of(const LaunchConfiguration& given) {
-  LaunchKernel::Shape shape{
-      {given.grid.wide(), given.block.wide(), static_cast<int64_t>(given.shared_bytes)}};
-  for (const auto& [id, value] : std::span(given.attributes, given.attribute_count)) {
-    if (id == LaunchAttribute::cooperative) shape.is_cooperative = value[0] != 0;
-    if (id == LaunchAttribute::starts_early) shape.starts_early = value[0] != 0;
-    if (id == LaunchAttribute::cluster_shape && value[0] * value[1] * value[2] > 1)
-      lack("clusters");
-    if (id == LaunchAttribute::early_event || id == LaunchAttribute::event_at_start)
-      lack("an event that a launch records before its end");
-  }
-  return shape;
-}
-
 Status launch(const char* caller, const void* function, const LaunchConfiguration& configuration,
               const void* const* arguments) {
   std::vector<CodeAddress> callers = take_callers_of_launch();
-  LaunchKernel request{0, shape_of(configuration), stream_of(configuration.stream)};
-  if (const KernelInfo* kernel = find_kernel(caller, function)) {
+  const KernelInfo* kernel = find_kernel(caller, function);
+  LaunchKernel request{0, configuration.shape_for(kernel), stream_of(configuration.stream)};
+  if (kernel != nullptr) {
     if (arguments == nullptr && !kernel->parameter_bytes.empty())
       lack("a launch whose arguments are packed in one buffer");
     request.kernel = kernel->handle;
@@ -119,9 +70,7 @@ ASSAY_EXPORT Status WITH_STREAM(cuLaunchKernelEx)(const DriverConfiguration* con
                                                   const void* function,
                                                   const void* const* arguments) {
   if (configuration == nullptr) return Status::invalid_value;
-  const auto [grid, block, shared_bytes, stream, attributes, count] = *configuration;
-  return launch(__func__, function, {grid, block, shared_bytes, stream, attributes, count},
-                arguments);
+  return launch(__func__, function, configuration->widened(), arguments);
 }
 
 ASSAY_EXPORT Status WITH_STREAM(cudaGraphLaunch)(Handle graph, Handle stream) {

@@ -179,12 +179,13 @@ void SimulatedGpu::note_loaded(const std::shared_ptr<const ptx::Kernel>& kernel)
 }
 
 void SimulatedGpu::launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel,
-                              const Launch& launch, Arguments words, bool starts_early,
+                              const Launch& launch, Arguments words,
+                              const ptx::LaunchAttributes& attributes,
                               std::function<void(int64_t)> on_progress) {
   launched_.has_external_code = true;
   note_loaded(kernel);
   ptx::LaunchOptions options = options_for(kernel->plain, true);
-  options.starts_early = starts_early;
+  options.attributes = attributes;
   options.on_progress = std::move(on_progress);
   if (task_ != nullptr) {
     run_ptx(*kernel, launch, words, options);

@@ -10,6 +10,7 @@ namespace assay {
 namespace ptx {
 struct Code;
 struct Kernel;
+struct LaunchAttributes;
 struct LaunchOptions;
 struct LaunchRecord;
 }  // namespace ptx
@@ -96,7 +97,8 @@ class SimulatedGpu : public Device {
 
   /// Each parameter starts a new word. `on_progress` is told of each block that ends.
   void launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel, const Launch& launch,
-                  Arguments words, bool starts_early, std::function<void(int64_t)> on_progress);
+                  Arguments words, const ptx::LaunchAttributes& attributes,
+                  std::function<void(int64_t)> on_progress);
   /// Comes before other work that writes memory, and gives whether that is worth doing. Once a
   /// launch has run only in part, none is.
   bool begin_work(bool may_change_results);

@@ -126,7 +126,7 @@ void Simulator::follow_other_calls(const Task& task, Execution& first) {
        {Variation::doubled_first, "whose sizes were in turn doubled and halved"}}};
   const size_t turn = static_cast<uint64_t>(first.steps) * 0x9e3779b97f4a7c15 >> 32;
   for (const auto& [earlier, how] : {kLess[turn % kLess.size()], kOther[turn % kOther.size()]}) {
-    SimulatedGpu gpu(cache(), machine().architecture, on_finding);
+    SimulatedGpu gpu(cache(), architecture_for(task), on_finding);
     gpu.set_variation({.circumstance = fmt::format("after a call {}", how), .earlier = earlier});
     Execution later = gpu.execute(task);
     const int64_t steps = first.steps + gpu.machine().steps;
@@ -137,10 +137,14 @@ void Simulator::follow_other_calls(const Task& task, Execution& first) {
   }
 }
 
+const sim::Architecture& Simulator::architecture_for(const Task& task) {
+  return task.capability ? *sim::Architecture::find(*task.capability) : machine().architecture;
+}
+
 Execution Simulator::execute(const Task& task) {
   int64_t steps = 0;
   for (bool runs_whole = false;; runs_whole = true) {
-    SimulatedGpu gpu(cache(), machine().architecture, on_finding);
+    SimulatedGpu gpu(cache(), architecture_for(task), on_finding);
     const auto is_screened = [&] {
       return is_screening_ && (gpu.launched().has_external_code || gpu.guest);
     };

@@ -29,6 +29,7 @@ class Simulator final : public SimulatedGpu {
   Execution execute(const Task& task) override;
 
  private:
+  const sim::Architecture& architecture_for(const Task& task);
   void follow_other_calls(const Task& task, Execution& first);
 
   bool is_screening_;

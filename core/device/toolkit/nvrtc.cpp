@@ -90,10 +90,11 @@ bool has_only_nvcc() {
 }
 
 /// An NVRTC that does not know the GPU can still make PTX for the simulator.
-std::string default_architecture() {
+std::string default_architecture(std::optional<int> wanted) {
   constexpr int kHopper = 90;
   const int own = count_gpus() > 0 ? cuda_capability() : kHopper;
-  const int capability = has_only_nvcc() || Nvrtc::get().supports(own) ? own : kHopper;
+  const int capability =
+      wanted.value_or(has_only_nvcc() || Nvrtc::get().supports(own) ? own : kHopper);
   // The suffix adds the instructions that only this one architecture has.
   return fmt::format("-arch=sm_{}{}", capability, capability >= kHopper ? "a" : "");
 }
@@ -177,7 +178,7 @@ CompiledCuda compile_cuda(CudaSource source) {
     return word.starts_with("-arch") || word.starts_with("--gpu-architecture");
   };
   if (std::ranges::none_of(source.options, names_architecture))
-    source.options.push_back(default_architecture());
+    source.options.push_back(default_architecture(source.capability));
   CompilerOutput output = compile_with_either(source);
   CompiledCuda compiled{
       std::move(output.cubin), std::move(output.ptx), {output.entry, source.entry}};

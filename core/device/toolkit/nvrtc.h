@@ -18,8 +18,10 @@ struct CudaSource {
   /// Where that name was written, for an error in it.
   std::filesystem::path entry_file;
   int64_t entry_line = 1;
-  /// As NVRTC takes them. Without an -arch, the code is for this machine's GPU, or else an H100.
+  /// As NVRTC takes them. Without an -arch, the code is for `capability`.
   std::vector<std::string> options;
+  /// If it is unset, that of this machine's GPU, or else an H100's.
+  std::optional<int> capability;
 };
 
 struct CompiledCuda {

@@ -66,7 +66,8 @@ void Interpreter::for_whole_warps(const Instruction& in, Active active, Rule rul
 void Interpreter::run(const ir::Mma& /*op*/, const Instruction& in, Active active) {
   for_whole_warps(in, active, [&](int first) {
     const auto operand = [&](size_t i) { return registers_.fragments(in.operands[i], first); };
-    return multiply_fragments(dtype_of(in.operands[0]), operand(0), operand(1), operand(2));
+    return multiply_fragments(dtype_of(in.operands[0]), machine_.architecture.capability,
+                              operand(0), operand(1), operand(2));
   });
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/kernel/ir.h"
+#include "core/sim/ir/fragments.h"
 #include "core/sim/taint.h"
-#include "core/sim/tensor_cores.h"
 
 namespace assay::sim {
 

@@ -5,44 +5,65 @@
 
 namespace assay::ptx {
 
-Block::Block(Grid& grid, size_t resident)
-    : grid_(grid), shared_{{grid.machine.timeline, grid.machine.graph}, {grid, resident}} {
+Block::Block(Grid& grid, ClusterState& cluster, size_t resident)
+    : grid_(grid), shared_(grid, cluster, resident) {
   for (int warp = 0; warp < ceil_div(grid.launch.block.count(), kWarpSize); ++warp)
     warps_.emplace_back(grid, shared_, warp);
 }
 
-void Block::start(int64_t index) {
-  shared_.order.begin(index, grid_.starts_early);
-  shared_.memory.forget_shared();
-  shared_.copies.clear();
-  shared_.mbarriers.clear();
-  shared_.position = grid_.launch.grid.position(index);
+void Block::start(int64_t cluster_index) {
+  shared_.start(grid_, cluster_index);
   for (Warp& warp : warps_) warp.start();
   live_ = sim::kAllLanes >> (sim::kMostWarps - warps_.size());
   barriers_ = {};
   steps_ = 0;
 }
 
-bool Block::run(int64_t most_steps) {
+Block::Pause Block::run(int64_t most_steps) {
   // A thread that waits may also write, as one that counts its tries does.
   constexpr int kMostIdleRounds = 8;
   constexpr int kMostPollingRounds = 4096;
   int idle_rounds = 0;
-  for (int polling_rounds = 0;
-       idle_rounds < kMostIdleRounds && polling_rounds < kMostPollingRounds;) {
+  for (int polling_rounds = 0; polling_rounds < kMostPollingRounds;) {
     const int64_t signals = grid_.signals;
     run_round();
-    if (live_ == 0) return true;
-    const auto can_go_on = [](const Warp& warp) {
-      return warp.has(Group::ready) || warp.has(Group::yielded);
+    if (live_ == 0) {
+      shared_.visitors.close();
+      return ended;
+    }
+    const auto any_has = [&](Group::State state) {
+      return std::ranges::any_of(warps_, [&](const Warp& warp) { return warp.has(state); });
     };
-    if (std::ranges::none_of(warps_, can_go_on)) fail_deadlock();
+    if (!any_has(Group::ready) && !any_has(Group::yielded)) {
+      if (!any_has(Group::stalled)) fail_deadlock();
+      if (grid_.signals == signals) return stalled;
+    }
     if (steps_ > most_steps) fail_endless(fmt::format("after {} steps of its block", most_steps));
     const bool is_polling = std::ranges::any_of(warps_, &Warp::is_polling);
     polling_rounds += is_polling ? 1 : 0;
     idle_rounds = is_polling && grid_.signals == signals ? idle_rounds + 1 : 0;
+    if (idle_rounds == kMostIdleRounds) return idle;
   }
-  return false;
+  return tired;
+}
+
+std::vector<std::string> Block::describe_waits() const {
+  std::vector<std::string> all;
+  const auto wait_of = [&](int warp) {
+    return warp < std::ssize(warps_) && sim::has_lane(live_, warp)
+               ? warps_[warp].describe_wait(warps_[warp].busiest_lane())
+               : "";
+  };
+  for (int first = 0, last = 0; first < std::ssize(warps_); first = ++last) {
+    const std::string wait = wait_of(first);
+    if (wait.empty()) continue;
+    while (wait_of(last + 1) == wait) ++last;
+    const std::string block = sim::describe_block(grid_.launch, shared_.order.block());
+    all.push_back(first == last
+                      ? fmt::format("warp {} of {} waits at {}", first, block, wait)
+                      : fmt::format("warps {} to {} of {} wait at {}", first, last, block, wait));
+  }
+  return all;
 }
 
 void Block::run_round() {

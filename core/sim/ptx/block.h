@@ -7,18 +7,32 @@ namespace assay::ptx {
 /// A place on the GPU, in which one block after another runs: its warps, and their barriers.
 class Block {
  public:
+  /// Why it has stopped running.
+  enum Pause : uint8_t {
+    ended,
+    /// Its warps wait for one another, or for its cluster.
+    stalled,
+    /// It reads a flag that nothing of its own changes.
+    idle,
+    /// It has read flags for a long time.
+    tired,
+  };
+
   /// `resident` tells apart those that exist at once.
-  Block(Grid& grid, size_t resident);
+  Block(Grid& grid, ClusterState& cluster, size_t resident);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
-  void start(int64_t index);
-  /// Gives false if it has not ended, but seems to wait for another block. Throws Fault, also once
-  /// the block has taken `most_steps`.
-  bool run(int64_t most_steps);
+  /// Its first turn begins.
+  void start(int64_t cluster_index);
+  /// Throws Fault, also once the block has taken `most_steps`.
+  Pause run(int64_t most_steps);
   /// After other blocks have had a turn.
   void resume() { shared_.order.resume(); }
 
+  bool has_ended() const { return live_ == 0; }
+  /// For a block that is stalled: what its warps wait for, with neighbours that agree joined.
+  std::vector<std::string> describe_waits() const;
   int64_t steps() const { return steps_; }
   /// Throws Fault: a thread that should have ended by now has not.
   [[noreturn]] void fail_endless(std::string_view why) const;

@@ -32,4 +32,12 @@ Region BlockMemory::region_at(uint64_t address) {
   return buffer ? Region{grid_.reach(buffer, space), start, storage->alignment} : Region{};
 }
 
+Region BlockMemory::region_at_true_address(uint64_t address) const {
+  for (ShadowBuffer* buffer : shared_) {
+    const uint64_t start = buffer->spec().offset;
+    if (std::cmp_less(address - start, buffer->size())) return {buffer, start};
+  }
+  return {};
+}
+
 }  // namespace assay::ptx

@@ -4,12 +4,16 @@
 
 namespace assay::ptx {
 
+struct BlockState;
+
 /// A buffer, and the generic address of its start.
 struct Region {
   ShadowBuffer* buffer = nullptr;
   uint64_t start = 0;
   /// Where the place that ptxas gives it is not known: all that is sure of its alignment.
   int64_t alignment = INT64_MAX;
+  /// Null unless it is in the shared memory of another block.
+  BlockState* peer = nullptr;
 };
 
 /// The memory that one block sees.
@@ -24,6 +28,8 @@ class BlockMemory {
   ShadowBuffer* local(size_t slot);
   /// The one in or around which a generic address lies, if any.
   Region region_at(uint64_t address);
+  /// The shared variable that has this address on a GPU, if any. Its start is such an address too.
+  Region region_at_true_address(uint64_t address) const;
 
  private:
   const Grid& grid_;

@@ -14,7 +14,7 @@ BlockSample::BlockSample(const Grid& grid, ShadowBuffer& result, LaunchRecord& r
       result_(result),
       record_(record),
       run_(std::move(run)),
-      count_(grid.launch.grid.count()),
+      count_(grid.clusters()),
       bytes_so_far_(result_.bytes_written()) {}
 
 void BlockSample::note_end() {
@@ -70,9 +70,10 @@ std::string BlockSample::find_gap() {
   const int64_t width = size_of(spec.dtype);
   if (ceil_div(spec.bytes(), most_.bytes) > count_) {
     return fmt::format(
-        "{} has {} elements, but the grid has {} blocks, and none of the {} that ran wrote more "
+        "{} has {} elements, but the grid has {} {}, and none of the {} that ran wrote more "
         "than {}",
-        spec.name, spec.bytes() / width, count_, record_.blocks, most_.bytes / width);
+        spec.name, spec.bytes() / width, count_, grid_.cluster.count() > 1 ? "clusters" : "blocks",
+        record_.blocks / grid_.cluster.count(), most_.bytes / width);
   }
   // A signed index that overflows fails a guard that compares it with an unsigned size.
   const int64_t overflow = (int64_t{INT32_MAX} + 1) * width;

@@ -9,7 +9,7 @@
 namespace assay::ptx {
 
 /// Picks the blocks that stand for a launch too large to run, and reads from what they write to the
-/// result whether the others would fill it.
+/// result whether the others would fill it. A cluster counts as one block here.
 class BlockSample {
  public:
   /// `run` takes a block from its start to its end.

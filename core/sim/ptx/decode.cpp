@@ -7,6 +7,7 @@
 #include "core/sim/ptx/library_idioms.h"
 #include "core/sim/ptx/passes.h"
 #include "core/sim/ptx/reader.h"
+#include "core/sim/ptx/shortcomings.h"
 
 namespace assay::ptx {
 namespace {
@@ -24,33 +25,39 @@ Rule rule_for(const Reader& reader) {
 /// Gathers all that a kernel needs and the simulator lacks, so that one message can name it.
 class Shortcomings {
  public:
+  /// Gives what `work` has found lacking, if anything.
   template <class Work>
-  void collect(Work work) {
+  std::optional<Lack> collect(Work work) {
     try {
       work();
     } catch (const Unsupported& error) {
-      if (features_.insert(error.feature).second) all_.push_back(error);
+      const auto [found, is_new] = features_.try_emplace(error.feature, all_.size());
+      if (is_new) all_.push_back(error);
+      return Lack{found->second, error.place};
     } catch (const BuildError&) {
       // It may follow from what was skipped.
       if (all_.empty()) throw;
+      return Lack{0, all_.front().place};
     }
+    return std::nullopt;
   }
 
-  /// Throws Unsupported if there are any.
-  void require_none() const {
-    constexpr size_t kMostNamed = 100;
-    if (all_.empty()) return;
-    std::string features = all_.front().feature;
-    for (size_t i = 1; i < std::min(all_.size(), kMostNamed); ++i)
-      features += fmt::format(", nor {} ({})", all_[i].feature, all_[i].place);
-    if (all_.size() > kMostNamed)
-      features += fmt::format(", nor {} more", all_.size() - kMostNamed);
-    throw Unsupported(all_.front().place, features);
+  /// For what no kernel can run without.
+  template <class Work>
+  void require(Work work) {
+    if (const std::optional<Lack> lack = collect(work); lack && !fatal_) fatal_ = lack;
+  }
+
+  /// Throws Unsupported if the kernel cannot run at all.
+  std::vector<Unsupported> finish() && {
+    if (fatal_) throw lacking_all(all_, fatal_->feature, fatal_->place);
+    return std::move(all_);
   }
 
  private:
   std::vector<Unsupported> all_;
-  std::set<std::string> features_;
+  std::map<std::string, size_t> features_;
+  std::optional<Lack> fatal_;
 };
 
 class FunctionDecoder {
@@ -77,7 +84,7 @@ class FunctionDecoder {
  private:
   void declare(const std::vector<Variable>& parameters, bool are_results, std::vector<Ref>& rows) {
     for (const Variable& parameter : parameters) {
-      lacking_.collect([&] {
+      lacking_.require([&] {
         std::ranges::copy(scopes_.declare_parameter(parameter, are_results),
                           std::back_inserter(rows));
       });
@@ -98,7 +105,14 @@ class FunctionDecoder {
   void add(const Label& label) { routine_.ops.push_back({Mark{scopes_.find(label.name)->index}}); }
 
   void add(const Instruction& instruction) {
-    lacking_.collect([&] { add_ops_of(instruction); });
+    const std::optional<Lack> lack = lacking_.collect([&] { add_ops_of(instruction); });
+    if (!lack) return;
+    lacking_.require([&] {
+      Reader reader(instruction, linker_, scopes_, routine_);
+      reader.discard("");
+      reader.emit(*lack);
+      std::ranges::move(std::move(reader).finish(), std::back_inserter(routine_.ops));
+    });
   }
 
   void add_ops_of(const Instruction& instruction) {
@@ -108,6 +122,12 @@ class FunctionDecoder {
     rule(reader);
     std::vector<Op> ops = std::move(reader).finish();
     idioms_.excuse(instruction, ops);
+    std::vector<Requirement>& requirements = linker_.code().requirements;
+    if (auto own = Requirement::of(instruction);
+        own && std::ranges::count(requirements, own->gpus, &Requirement::gpus) == 0) {
+      own->place = linker_.place_of(instruction);
+      requirements.push_back(*own);
+    }
     std::ranges::move(ops, std::back_inserter(routine_.ops));
   }
 
@@ -149,21 +169,43 @@ bool calls_through_pointer(const Routine& routine) {
   });
 }
 
+/// ptxas honours `setmaxnreg` only where the directives limit the registers.
+std::optional<int64_t> most_registers_in(const Function& kernel, const Code& code) {
+  const auto number = [&](const char* name) -> std::optional<int64_t> {
+    const auto found = kernel.directives.find(name);
+    if (found == kernel.directives.end() || found->second.empty()) return std::nullopt;
+    return std::clamp<int64_t>(found->second.front(), 1, device_limits::kThreads);
+  };
+  const std::optional<int64_t> blocks = number(".minnctapersm");
+  const std::optional<int64_t> threads =
+      code.required_block ? code.required_block->count() : code.most_threads;
+  if (!blocks || !threads || *threads < 1) return number(".maxnreg");
+  return std::min({sim::Architecture::kRegisters / (*blocks * *threads) / 8 * 8, int64_t{256},
+                   number(".maxnreg").value_or(INT64_MAX)});
+}
+
 void read_directives(const Function& kernel, Linker& linker) {
+  Code& code = linker.code();
   for (auto [name, values] : kernel.directives) {
     values.resize(3, 1);
     // Any more is as many as there can be.
     for (int64_t& value : values) value = std::min(value, device_limits::kThreads + 1);
     const Dim3 extents{values[0], values[1], values[2]};
     if (name == ".maxntid") {
-      linker.code().most_threads = extents.count();
+      code.most_threads = extents.count();
     } else if (name == ".reqntid") {
-      linker.code().required_block = extents;
-    } else if (name != ".minnctapersm" && name != ".maxnctapersm" && name != ".maxnreg" &&
-               name != ".maxclusterrank") {
+      code.required_block = extents;
+    } else if (name == ".reqnctapercluster") {
+      code.required_cluster = extents;
+    } else if (name == ".explicitcluster") {
+      code.needs_cluster = true;
+    } else if (name == ".maxclusterrank") {
+      code.most_cluster_blocks = extents.x;
+    } else if (name != ".minnctapersm" && name != ".maxnctapersm" && name != ".maxnreg") {
       linker.fail_lacking(kernel.line, "the directive " + name);
     }
   }
+  code.most_registers = most_registers_in(kernel, code);
 }
 
 Code decode_unlinked(const Module& module, const std::string& entry) {
@@ -173,7 +215,7 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
   Linker linker(module);
   linker.find(entry);
   Shortcomings lacking;
-  lacking.collect([&] { read_directives(kernel->second, linker); });
+  lacking.require([&] { read_directives(kernel->second, linker); });
   std::vector<Routine> routines;
   for (bool has_linked_all = false; routines.size() < linker.functions().size();) {
     routines.push_back(
@@ -181,7 +223,7 @@ Code decode_unlinked(const Module& module, const std::string& entry) {
     if (calls_through_pointer(routines.back()) && !std::exchange(has_linked_all, true))
       link_functions_with_addresses(linker);
   }
-  lacking.require_none();
+  linker.code().lacking = std::move(lacking).finish();
   linker.lay_out_shared_memory();
   linker.code().routines = std::move(routines);
   return std::move(linker.code());

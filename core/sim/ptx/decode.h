@@ -5,7 +5,8 @@
 namespace assay::ptx {
 
 /// The kernel `entry` and all that it may call. Throws BuildError for what is malformed, and
-/// Unavailable for what is not supported, whether or not it would ever run.
+/// Unavailable for a declaration that is not supported. An instruction that is not supported
+/// matters only if it runs.
 Code decode(const Module& module, const std::string& entry);
 
 /// Code with no routines. It has that variable of the module, and any that its initialiser names.

@@ -16,7 +16,7 @@ int grain_of(const Code& code, Space space) {
       if (const Reach* reach = reach_of(op); reach && reach->space.value_or(space) == space)
         grain = std::min(grain, reach->type.bytes());
       if (std::holds_alternative<StartCopy>(op.operation) ||
-          std::holds_alternative<StartBulkCopy>(op.operation))
+          std::holds_alternative<StartStore>(op.operation))
         grain = std::min(grain, 4);
     }
   }
@@ -36,22 +36,65 @@ void check_directives(const Code& code, const Dim3& block) {
   }
 }
 
+Dim3 cluster_for(const Code& code, const Dim3& grid, const LaunchAttributes& attributes,
+                 const sim::Architecture& gpu) {
+  const std::optional<Dim3> named = attributes.cluster ? attributes.cluster : code.required_cluster;
+  if (!named) {
+    if (code.needs_cluster)
+      throw LaunchError("the kernel needs clusters, but is given no size for them");
+    return {};
+  }
+  const Dim3& cluster = *named;
+  if (code.required_cluster && cluster != code.required_cluster) {
+    throw LaunchError("the cluster is {}, but the kernel requires {}", to_string(cluster),
+                      to_string(*code.required_cluster));
+  }
+  for (const Dim dim : kDims) {
+    if (cluster[dim] < 1 || grid[dim] % cluster[dim] != 0) {
+      throw LaunchError("the grid of {} blocks is not made of whole clusters of {}",
+                        to_string(grid), to_string(cluster));
+    }
+  }
+  const int64_t blocks = cluster.count();
+  if (blocks > gpu.most_cluster_blocks(true)) {
+    throw LaunchError("a cluster has {} blocks, and sm_{} allows at most {}", blocks,
+                      gpu.capability, gpu.most_cluster_blocks(true));
+  }
+  if (blocks > gpu.most_cluster_blocks(attributes.allows_large_clusters)) {
+    throw LaunchError(
+        "a cluster has {} blocks, which takes cudaFuncAttributeNonPortableClusterSizeAllowed",
+        blocks);
+  }
+  if (blocks > code.most_cluster_blocks.value_or(blocks)) {
+    throw LaunchError("a cluster has {} blocks, but the kernel's launch bounds allow {}", blocks,
+                      *code.most_cluster_blocks);
+  }
+  return cluster;
+}
+
 ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space space) {
   return machine.module_variable(
       storage.number, BufferLayout::raw(storage.name, storage.bytes, space), storage.initial);
 }
 
 Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> words,
-           sim::Machine& owner)
+           const LaunchAttributes& given, sim::Machine& owner)
     : code(kernel),
       launch(shape),
       arguments(words),
+      attributes(given),
       machine(owner),
+      cluster(cluster_for(kernel, shape.grid, given, owner.architecture)),
+      has_cluster_barrier(kernel.has<ClusterBarrier>(kAny)),
       habits(kernel.reaches),
       kernel_frame_{&kernel.routines.front()} {
   machine.begin_launch({launch.grid, launch.block, shared_bytes()});
   kernel_frame_.first_site = machine.timeline.number_sites(code.sites);
+  for (const Requirement& requirement : code.requirements) requirement.check(machine.architecture);
   check_directives(code, launch.block);
+  if (cluster.count() > 1 && code.shared.size() >= kPeerSlots)
+    throw Unavailable("sim does not support so many shared variables in a cluster");
+  if (attributes.is_cooperative) barrier_address = machine.make_grid_barrier();
   const std::vector<Ref>& parameters = kernel_frame_.routine->parameters;
   if (parameters.size() != arguments.size())
     throw LaunchError("the kernel takes {} arguments, not {}", parameters.size(), arguments.size());
@@ -82,6 +125,17 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> wo
                                           : &make_parameter(storage),
                                       &storage};
   }
+}
+
+int64_t Grid::block_of(int64_t cluster_index, int rank) const {
+  const Dim3& blocks = launch.grid;
+  if (cluster.count() == 1) return cluster_index;
+  const Dim3 outer =
+      Dim3{blocks.x / cluster.x, blocks.y / cluster.y, blocks.z / cluster.z}.position(
+          cluster_index);
+  const Dim3 inner = cluster.position(rank);
+  const auto along = [&](Dim dim) { return outer[dim] * cluster[dim] + inner[dim]; };
+  return (along(Dim::z) * blocks.y + along(Dim::y)) * blocks.x + along(Dim::x);
 }
 
 ShadowBuffer& Grid::make_parameter(const Storage& storage) {

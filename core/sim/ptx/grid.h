@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/sim/machine.h"
+#include "core/sim/ptx/launch_attributes.h"
 #include "core/sim/ptx/warp_registers.h"
 
 namespace assay::ptx {
@@ -23,6 +24,10 @@ struct Frame {
 
 /// Throws LaunchError if the kernel's launch bounds do not allow the block.
 void check_directives(const Code& code, const Dim3& block);
+
+/// The blocks of one cluster. Throws LaunchError if the kernel or the GPU does not allow them.
+Dim3 cluster_for(const Code& code, const Dim3& grid, const LaunchAttributes& attributes,
+                 const sim::Architecture& gpu);
 
 /// The module's variable on this machine, which makes it if it is new.
 ShadowBuffer& make_variable(sim::Machine& machine, const Storage& storage, Space space);
@@ -69,7 +74,15 @@ class Grid {
  public:
   /// Throws LaunchError if a GPU would refuse the launch.
   Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> words,
-       sim::Machine& owner);
+       const LaunchAttributes& given, sim::Machine& owner);
+
+  int64_t clusters() const { return launch.grid.count() / cluster.count(); }
+  /// The index of one of a cluster's blocks.
+  int64_t block_of(int64_t cluster_index, int rank) const;
+  /// A scope of one block is that block's.
+  Scope narrowed(Scope scope) const {
+    return scope == Scope::cluster && cluster.count() == 1 ? Scope::block : scope;
+  }
 
   /// Along one axis, for each of a warp's lanes.
   const Words& thread_positions(int warp, int axis) const { return thread_positions_[warp][axis]; }
@@ -102,16 +115,20 @@ class Grid {
   const Code& code;
   const Launch launch;
   const std::span<const uint64_t> arguments;
+  const LaunchAttributes attributes;
   sim::Machine& machine;
+  /// In blocks.
+  const Dim3 cluster;
+  const bool has_cluster_barrier;
+  /// Where a cooperative launch keeps the count for its grid's barrier. It is 0 for any other.
+  uint64_t barrier_address = 0;
   /// Whether lanes that have parted join again as soon as they can, or only where they must.
   bool reconverges = true;
-  /// Whether it may start before the launch ahead of it has ended.
-  bool starts_early = false;
   /// Ops, once for each time that some lanes of a warp ran one.
   int64_t steps = 0;
   /// Instructions of the PTX, once for each thread.
   int64_t instructions = 0;
-  /// The atomic writes that changed something.
+  /// Counts what a waiting thread may be waiting for, such as atomic writes that change something.
   int64_t signals = 0;
   /// By Reach::number.
   std::vector<Habit> habits;

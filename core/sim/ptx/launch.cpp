@@ -1,22 +1,23 @@
-// Blocks run as if one at a time, in order. Only when one waits for another do several exist at
-// once.
+// Clusters run as if one at a time, in order. Only when one waits for another do several exist at
+// once. Unless a launch says otherwise, each block is a cluster of its own.
 
 #include "core/sim/ptx/launch.h"
 
 #include "core/sim/attempts.h"
 #include "core/sim/fault.h"
 #include "core/sim/parallel_blocks.h"
-#include "core/sim/ptx/block.h"
 #include "core/sim/ptx/block_sample.h"
+#include "core/sim/ptx/cluster.h"
 
 namespace assay::ptx {
 namespace {
 
-/// If registers allow.
+/// In clusters, if registers allow.
 int64_t most_resident(const Grid& grid) {
   const sim::Architecture& gpu = grid.machine.architecture;
   return gpu.processors *
-         std::max<int64_t>(gpu.resident_blocks(grid.launch.block.count(), grid.shared_bytes()), 1);
+         std::max<int64_t>(gpu.resident_blocks(grid.launch.block.count(), grid.shared_bytes()), 1) /
+         grid.cluster.count();
 }
 
 /// Whether it is plain from the code that the order of its blocks may show.
@@ -24,8 +25,7 @@ bool needs_order(const Code& code) {
   const auto listens = [](const Reach& reach) {
     return reach.acquires && reach.space == Space::global;
   };
-  return code.has<Load>(listens) || code.has<Atomic>(listens) ||
-         code.has<Print>([](const Print& /*print*/) { return true; }) ||
+  return code.has<Load>(listens) || code.has<Atomic>(listens) || code.has<Print>(kAny) ||
          code.has<ReadSpecial>(
              [](const ReadSpecial& read) { return read.kind == ReadSpecial::clock; });
 }
@@ -35,17 +35,16 @@ class GridFork final : public sim::BlockRunner {
  public:
   GridFork(Grid& whole, sim::Machine& fork, int64_t block_steps)
       : whole_(whole),
-        grid_(whole.code, whole.launch, whole.arguments, fork),
-        block_(grid_, 0),
+        grid_(whole.code, whole.launch, whole.arguments, whole.attributes, fork),
+        cluster_(grid_, 0),
         block_steps_(block_steps) {
     grid_.reconverges = whole.reconverges;
-    grid_.starts_early = whole.starts_early;
   }
 
   int64_t run(int64_t index) override {
-    block_.start(index);
-    if (!block_.run(block_steps_)) throw sim::NeedsOrder();
-    return block_.steps();
+    cluster_.start(index);
+    if (!cluster_.run(block_steps_)) throw sim::NeedsOrder();
+    return cluster_.steps();
   }
 
   Deferred take_deferred() override {
@@ -60,7 +59,7 @@ class GridFork final : public sim::BlockRunner {
  private:
   Grid& whole_;
   Grid grid_;
-  Block block_;
+  Cluster cluster_;
   int64_t block_steps_;
 };
 
@@ -70,7 +69,7 @@ class Scheduler {
       : grid_(grid),
         options_(std::move(options)),
         keeps_order_(keeps_order),
-        count_(grid.launch.grid.count()) {
+        count_(grid.clusters()) {
     if (ShadowBuffer* result = watched_result(grid.machine))
       sample_.emplace(grid_, *result, record_, [this](int64_t index) { run_alone(index); });
   }
@@ -101,42 +100,41 @@ class Scheduler {
  private:
   void start(int64_t index) {
     if (idle_.empty()) idle_.push_back(&places_.emplace_back(grid_, places_.size()));
-    Block& block = *idle_.back();
+    Cluster& cluster = *idle_.back();
     idle_.pop_back();
-    block.start(index);
+    cluster.start(index);
     last_progress_ = grid_.steps;
-    give_turn(block);
+    give_turn(cluster);
   }
 
   void resume_oldest(int64_t started) {
-    Block& block = *waiting_.front();
+    Cluster& cluster = *waiting_.front();
     waiting_.pop_front();
     if (grid_.steps - last_progress_ > options_.block_steps) {
-      block.fail_endless(
+      cluster.fail_endless(
           started == count_
               ? "waiting for a write that no thread makes"
               : fmt::format("waiting while only {} of the {} blocks fit on the {} at once",
-                            waiting_.size() + 1, count_, grid_.machine.architecture.card.data()));
+                            (waiting_.size() + 1) * size_, count_ * size_,
+                            grid_.machine.architecture.card.data()));
     }
-    block.resume();
-    give_turn(block);
+    give_turn(cluster);
   }
 
-  void give_turn(Block& block) {
+  void give_turn(Cluster& cluster) {
     if (!waiting_.empty() && grid_.steps > 2 * options_.launch_steps)
       throw sim::Abandoned("its blocks wait for each other, and take too long to run them all");
     const int64_t signals = grid_.signals;
-    bool has_ended = false;
-    sim::take_turn(grid_.machine, [&] { has_ended = block.run(options_.block_steps); });
+    const bool has_ended = cluster.run(options_.block_steps);
     if (has_ended || grid_.signals != signals) last_progress_ = grid_.steps;
     if (!has_ended) {
-      waiting_.push_back(&block);
+      waiting_.push_back(&cluster);
       return;
     }
-    idle_.push_back(&block);
-    ++record_.blocks;
+    idle_.push_back(&cluster);
+    record_.blocks += size_;
     if (sample_) sample_->note_end();
-    record_.most_block_steps = std::max(record_.most_block_steps, block.steps());
+    record_.most_block_steps = std::max(record_.most_block_steps, cluster.steps() / size_);
     if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {
       next_checkpoint_ = 4 * record_.blocks;
       if (grid_.machine.review.notes.take_late_reads()) throw sim::Restart();
@@ -156,9 +154,9 @@ class Scheduler {
     run_in_parallel(grid_.machine, headway(), make_fork, [this](std::span<const int64_t> blocks) {
       for (const int64_t steps : blocks) {
         if (would_overrun()) throw sim::NeedsOrder();
-        ++record_.blocks;
+        record_.blocks += size_;
         grid_.steps += steps;
-        record_.most_block_steps = std::max(record_.most_block_steps, steps);
+        record_.most_block_steps = std::max(record_.most_block_steps, steps / size_);
       }
       options_.on_progress(record_.blocks);
     });
@@ -166,7 +164,7 @@ class Scheduler {
   }
 
   sim::Headway headway() const {
-    return {record_.blocks, grid_.steps, count_, options_.launch_steps};
+    return {record_.blocks / size_, grid_.steps, count_, options_.launch_steps};
   }
 
   bool would_overrun() const {
@@ -183,10 +181,12 @@ class Scheduler {
   Grid& grid_;
   LaunchOptions options_;
   bool keeps_order_;
+  /// The clusters, and the blocks in each.
   int64_t count_;
-  std::deque<Block> places_;
-  std::vector<Block*> idle_;
-  std::deque<Block*> waiting_;
+  int64_t size_ = grid_.cluster.count();
+  std::deque<Cluster> places_;
+  std::vector<Cluster*> idle_;
+  std::deque<Cluster*> waiting_;
   /// The step at which a block last started, ended or changed a flag.
   int64_t last_progress_ = 0;
   int64_t next_checkpoint_ = 1;
@@ -209,9 +209,8 @@ LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const 
                         sim::Machine& machine, const LaunchOptions& options) {
   LaunchRecord record;
   sim::attempt_launch(machine, launch, [&](bool keeps_order) {
-    Grid grid(code, launch, arguments, machine);
+    Grid grid(code, launch, arguments, options.attributes, machine);
     grid.reconverges = options.reconverges;
-    grid.starts_early = options.starts_early;
     record = Scheduler(grid, options, keeps_order).run();
   });
   return record;

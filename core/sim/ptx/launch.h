@@ -4,6 +4,7 @@
 
 #include "core/sim/machine.h"
 #include "core/sim/ptx/code.h"
+#include "core/sim/ptx/launch_attributes.h"
 
 namespace assay::ptx {
 
@@ -13,9 +14,9 @@ struct LaunchOptions {
   int64_t block_steps;
   /// A launch that would take more runs only a sample of its blocks.
   int64_t launch_steps;
-  /// These two are as Grid has them.
+  /// As Grid has it.
   bool reconverges = true;
-  bool starts_early = false;
+  LaunchAttributes attributes;
   /// Called once 1, 4, 16, ... blocks have ended, unless others are waiting or run on other
   /// threads. It may throw.
   std::function<void()> checkpoint = [] {};

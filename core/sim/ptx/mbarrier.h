@@ -1,33 +1,112 @@
 #pragma once
 
-#include <bitset>
+#include <map>
+#include <optional>
 
-#include "core/sim/async_copies.h"
+#include "core/sim/machine.h"
 
 namespace assay::ptx {
 
-/// An mbarrier in its first phase, and the bulk copies that it counts. They land only once every
-/// thread of the block waits, so no thread can see them early by the luck of the order.
-struct Mbarrier {
-  struct Word {
-    sim::AsyncCopies::End to;
-    sim::AsyncCopies::End from;
-    uint32_t bits = 0;
-    sim::Undefined undefined;
-    int thread = 0;
+/// An mbarrier, and the checks that its phases are the same in any order of the threads.
+///
+/// Here everything counts at once, a copy's bytes too. That is one order of many. It stands for all
+/// if each arrival and each copy comes after the end of the phase before its own, each expected
+/// byte is announced before an arrival, and each wait comes before the end of the next phase.
+class Mbarrier {
+ public:
+  /// Some lanes of one warp, as they use it.
+  struct Party {
+    sim::BlockOrder& order;
+    sim::Moment moment;
+    sim::Site site;
+
+    int warp() const { return sim::warp_of(moment.epoch); }
+  };
+
+  /// What its eight bytes hold, which tells if something else has been stored there.
+  static constexpr uint64_t kContents = 0x7fc5'6d62'7fc5'6172;
+
+  Mbarrier(sim::Machine& machine, const sim::ShadowBuffer& buffer, int64_t offset)
+      : machine_(&machine), buffer_(&buffer), offset_(offset) {}
+
+  // All of these throw Fault, unless the run goes on after one.
+
+  void init(const Party& party, int64_t count);
+  void invalidate(const Party& party);
+  /// Comes before each of the others.
+  void check_ready(const Party& party);
+
+  /// `count` is that of each lane. Gives the state of the phase in which the first arrived.
+  uint64_t arrive(const Party& party, int64_t count, bool drops, bool is_relaxed);
+  /// `holds` is for an announcement that no arrival of the same instruction follows.
+  void expect(const Party& party, int64_t bytes, bool holds);
+  void complete(const Party& party, int64_t bytes);
+  /// Whether the phase of that parity has ended, in which case the lanes come after it.
+  bool test(const Party& party, uint64_t parity);
+
+  int64_t phase() const { return number_; }
+  /// That of the work which the present phase counts.
+  sim::Completion::Id completion() const { return phases_[0].completion; }
+  /// "whose phase 0 lacks 2 of its 8 arrivals"
+  std::string describe_phase() const;
+
+  static uint64_t parity_of_state(uint64_t state) { return state >> 63; }
+  static uint64_t pending_in_state(uint64_t state) { return state & kMostCount; }
+
+ private:
+  static constexpr int64_t kMostCount = (1 << 20) - 1;
+
+  struct Use {
+    sim::Moment moment;
     sim::Site site = 0;
   };
 
-  int64_t arrivals_left = 0;
-  /// Those expected, less those that copies bring.
-  int64_t bytes_left = 0;
-  std::vector<Word> words;
-  sim::BlockOrder::View view;
-  std::bitset<device_limits::kThreads> waiting;
-  /// The tests that have failed only because some thread was not yet waiting.
-  int64_t delays = 0;
+  struct Phase {
+    sim::Completion::Id completion = 0;
+    sim::BlockOrder::View view;
+    /// The latest by each warp.
+    std::vector<Use> arrivals;
+    std::vector<Use> waits;
+    /// Announcements of bytes that no arrival is yet known to follow.
+    std::vector<Use> holds;
+    /// What last counted towards it.
+    Use last;
+    int64_t expected_bytes = 0;
+    int64_t bytes = 0;
+  };
 
-  bool is_complete() const { return arrivals_left == 0 && bytes_left == 0; }
+  static void note(std::vector<Use>& uses, const Party& party);
+  /// Whether any lane of the party's warp is after the use, or after the end of the phase.
+  static bool is_after(const Use& use, const Party& party);
+  static bool is_after(const Phase& phase, const Party& party);
+  void check_unused(const Party& party, std::string_view verb);
+  /// For anything that counts towards the present phase.
+  void enter(const Party& party, std::string_view verb);
+  void end_phase_if_complete(const Party& party);
+  void check_waits(const Party& party);
+
+  /// "thread 0 of block 0 waits for the mbarrier in byte 0 of shared full at k.cu:12"
+  std::string describe(const Use& use, std::string_view verb) const;
+  /// "thread 0 of block 0 initialises it at k.cu:3"
+  std::string describe_again(const Use& use, std::string_view verb) const;
+  void report(sim::Site one, sim::Site other, const std::string& message) const;
+  [[noreturn]] void fail(const Party& party, std::string_view verb, std::string_view why) const;
+
+  sim::Machine* machine_;
+  const sim::ShadowBuffer* buffer_;
+  int64_t offset_;
+  /// Several, if threads that are not ordered have all initialised it.
+  std::vector<Use> inits_;
+  std::optional<Use> invalidation_;
+  /// By block and warp, the lanes that are known to come after those.
+  std::map<std::pair<int64_t, int>, sim::Lanes> ready_;
+  int64_t count_ = 0;
+  int64_t pending_ = 0;
+  int64_t number_ = 0;
+  /// The present one, and the two before it.
+  std::array<Phase, 3> phases_;
+  /// Something that may count towards another phase. That matters only if a thread waits.
+  std::optional<std::tuple<sim::Site, sim::Site, std::string>> doubt_;
 };
 
 }  // namespace assay::ptx

@@ -66,6 +66,20 @@ size_t Reader::require_one_of(std::initializer_list<std::string_view> modifiers)
   return *index;
 }
 
+std::optional<size_t> Reader::take_first_of(std::initializer_list<std::string_view> modifiers) {
+  const auto own = std::ranges::find_first_of(modifiers_, modifiers);
+  if (own == modifiers_.end()) return std::nullopt;
+  const size_t index = std::ranges::find(modifiers, *own) - modifiers.begin();
+  modifiers_.erase(own);
+  return index;
+}
+
+size_t Reader::require_first_of(std::initializer_list<std::string_view> modifiers) {
+  const std::optional<size_t> index = take_first_of(modifiers);
+  support(index.has_value());
+  return *index;
+}
+
 void Reader::discard(std::string_view prefix) {
   std::erase_if(modifiers_,
                 [&](std::string_view modifier) { return modifier.starts_with(prefix); });
@@ -84,7 +98,7 @@ Type Reader::take_type() {
 
 bool Reader::has_float_type() const {
   return std::ranges::any_of(modifiers_, [](std::string_view modifier) {
-    return Type::named(modifier).value_or(kB32).is_float();
+    return Type::named(modifier).value_or(kB32).is_float() || modifier == "f32x2";
   });
 }
 
@@ -148,6 +162,15 @@ Ref Reader::source(const Operand& operand, Type type) {
     return compute(temporary(1), dense32<1>([](uint32_t p) { return ~p & 1; }), {value});
   if (operand.bits == 0) return value;
   return compute(temporary(), dense<2>(std::plus<>()), {value, constant(operand.bits)});
+}
+
+int64_t Reader::literal(size_t index) const {
+  if (operand(index).kind != Operand::integer) fail("expected a number");
+  return static_cast<int64_t>(operand(index).bits);
+}
+
+void Reader::add_sources(size_t index, size_t count, Type type, std::vector<Ref>& sources) {
+  for (const Operand& item : items(index, count)) sources.push_back(source(item, type));
 }
 
 Ref Reader::result(const Operand& operand, Type type) {
@@ -220,7 +243,11 @@ std::vector<Op> Reader::finish() && {
   }
   ops_.front().is_counted = true;
   const Site site = linker_.site_of(instruction_);
-  for (Op& op : ops_) op.site = site;
+  const bool moves = opcode() == "mov" || opcode() == "selp" || opcode() == "prmt";
+  for (Op& op : ops_) {
+    op.site = site;
+    if (auto* compute = std::get_if<Compute>(&op.operation)) compute->moves = moves;
+  }
   return std::move(ops_);
 }
 

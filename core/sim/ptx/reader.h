@@ -25,6 +25,9 @@ class Reader {
   /// Gives its index.
   std::optional<size_t> take_one_of(std::initializer_list<std::string_view> modifiers);
   size_t require_one_of(std::initializer_list<std::string_view> modifiers);
+  /// Of those that it has, takes the one that is written first.
+  std::optional<size_t> take_first_of(std::initializer_list<std::string_view> modifiers);
+  size_t require_first_of(std::initializer_list<std::string_view> modifiers);
   /// All that start so.
   void discard(std::string_view prefix);
   /// The first that is left.
@@ -48,6 +51,9 @@ class Reader {
   }
   Ref source(const Operand& operand, Type type);
   Ref source(size_t index, Type type) { return source(operand(index), type); }
+  int64_t literal(size_t index) const;
+  /// Adds the `count` items of a vector.
+  void add_sources(size_t index, size_t count, Type type, std::vector<Ref>& sources);
   Ref result(const Operand& operand, Type type);
   Ref result(size_t index, Type type) { return result(operand(index), type); }
   /// The `count` items of a vector, or a lone operand.
@@ -104,13 +110,18 @@ const Rules& memory_rules();
 const Rules& control_rules();
 const Rules& thread_rules();
 const Rules& matrix_rules();
+const Rules& wmma_rules();
+const Rules& warpgroup_rules();
+const Rules& copy_rules();
 const Rules& mbarrier_rules();
+const Rules& cluster_rules();
 
 /// In the order tried. The first is only for an instruction with a floating-point type.
 inline auto all_rules() {
-  return std::array{&float_rules(),      &integer_rules(), &bit_rules(),     &comparison_rules(),
-                    &conversion_rules(), &memory_rules(),  &control_rules(), &thread_rules(),
-                    &matrix_rules(),     &mbarrier_rules()};
+  return std::array{&float_rules(),      &integer_rules(), &bit_rules(),       &comparison_rules(),
+                    &conversion_rules(), &memory_rules(),  &control_rules(),   &thread_rules(),
+                    &matrix_rules(),     &wmma_rules(),    &warpgroup_rules(), &copy_rules(),
+                    &mbarrier_rules(),   &cluster_rules()};
 }
 
 /// Unset for a generic address.
@@ -118,10 +129,23 @@ std::optional<Space> take_space(Reader& reader);
 /// Gives the register or constant in the brackets, and sets the offset and any space that follows.
 Ref read_address(Reader& r, size_t index, Reach& reach);
 /// For `.and`, `.add`, `.min` and the like on integers, as atomics and `redux` have them.
+Reduction take_reduction(Reader& reader);
 std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type);
 
-/// The rule for what follows `cp.async.bulk`.
-void copy_in_bulk(Reader& r);
+/// For `.min` or `.max` of floats, with any `.NaN`.
+Formula take_float_extremum(Reader& r, Type type, bool is_max, bool is_of_magnitudes = false);
+std::optional<Scope> take_scope(Reader& r);
+
+// Rules for instructions whose opcode has another rule, which hands them on.
+
+/// `st.async` and `red.async`
+void store_asynchronously(Reader& r);
+/// `cp.async.mbarrier.arrive`
+void track_copies(Reader& r);
+/// `barrier.cluster`
+void use_cluster_barrier(Reader& r);
+/// A `cvt` to or from values of under 16 bits that are packed. Gives false for any other.
+bool try_convert_packed(Reader& r);
 
 /// Whether it is %tid or the like, which has four components.
 bool is_special_vector(std::string_view name);

@@ -36,7 +36,9 @@ std::vector<Life> lives_in(Routine& routine) {
       Life& life = lives[ref];
       if (life.first < 0) life = {.first = index, .is_short = is_result && !op.guard};
       life.last = index;
-      life.is_short = life.is_short && life.first >= latest_join;
+      // A product goes on using its registers after its op.
+      life.is_short = life.is_short && life.first >= latest_join &&
+                      !std::holds_alternative<StartProduct>(op.operation);
     });
   }
   for (const std::vector<Ref>* refs : {&routine.parameters, &routine.results}) {

@@ -9,7 +9,8 @@ namespace {
 bool may_round(const Op& op) {
   const auto* compute = std::get_if<Compute>(&op.operation);
   return (compute != nullptr && compute->rounds) || std::holds_alternative<Call>(op.operation) ||
-         std::holds_alternative<MultiplyMatrices>(op.operation);
+         std::holds_alternative<MultiplyMatrices>(op.operation) ||
+         std::holds_alternative<StartProduct>(op.operation);
 }
 
 }  // namespace

@@ -162,8 +162,10 @@ Ref Linker::address_of(const Symbol& symbol, Cell offset) {
 }
 
 void Linker::lay_out_shared_memory() {
-  // A block's shared memory is aligned to this, and to no more.
-  constexpr int64_t kAlignment = 1024;
+  // The variables follow what a GPU sets aside in each block.
+  const auto true_address = [](int64_t offset) {
+    return (device_limits::kReservedSharedBytes + offset) % (int64_t{1} << kTrueSharedBits);
+  };
   std::set<const Variable*> used;
   for (const auto& [variable, symbol] : placed_) {
     if (symbol.space == Space::shared) used.insert(variable);
@@ -178,12 +180,13 @@ void Linker::lay_out_shared_memory() {
     if (variable->is_extern) first_extern = std::min(first_extern, layout.offsets.at(variable));
   }
   code_.shared[kDynamicSlot].bytes = layout.static_bytes - first_extern;
+  code_.shared[kDynamicSlot].start = true_address(first_extern);
   std::map<const Variable*, int64_t> shifts;
   for (const Variable* variable : used) {
     const int64_t offset = layout.offsets.at(variable);
     const int64_t first = variable->is_extern ? first_extern : offset;
-    code_.shared[near_slot(placed_.at(variable).address)].start = first % kAlignment;
-    shifts[variable] = first % kAlignment + offset - first;
+    code_.shared[near_slot(placed_.at(variable).address)].start = true_address(first);
+    shifts[variable] = true_address(first) + offset - first;
   }
   for (const auto& [byte, ref] : shared_addresses_) code_.constants[~ref] += shifts.at(byte.first);
 }

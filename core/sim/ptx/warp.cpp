@@ -4,6 +4,7 @@
 
 #include "core/base/util/integer.h"
 #include "core/sim/fault.h"
+#include "core/sim/ptx/shortcomings.h"
 
 namespace assay::ptx {
 namespace {
@@ -30,12 +31,15 @@ void Warp::start() {
   const int64_t threads = std::min<int64_t>(grid_.launch.block.count() - thread_of(0), kWarpSize);
   live_ = sim::kAllLanes >> (kWarpSize - threads);
   groups_ = {{live_, grid_.kernel_frame()}};
-  polled_ = 0;
+  polled_ = waiting_ = 0;
+  has_fenced_products_ = false;
+  lent_.clear();
+  register_count_ = grid_.code.most_registers.value_or(0);
 }
 
 void Warp::run() {
   is_polling_ = false;
-  if (has(Group::yielded)) wake();
+  if (has(Group::yielded) || has(Group::stalled)) wake();
   if (!has(Group::ready)) return;
   if (!registers_) {
     registers_ = grid_.borrow_registers();
@@ -49,21 +53,23 @@ inline void Warp::run_groups() {
   turn_end_ = grid_.steps + kStepsInTurn;
   while (std::optional<Group> group = take_next()) {
     const bool is_polling = group->op().is_loop_head && (polled_ & group->lanes) != 0;
-    if (!is_polling && grid_.steps < turn_end_) {
+    const bool is_waiting = group->op().is_loop_head && (waiting_ & group->lanes) != 0;
+    if (!is_polling && !is_waiting && grid_.steps < turn_end_) {
       run(*group);
       continue;
     }
     is_polling_ = is_polling_ || is_polling;
     polled_ &= ~group->lanes;
+    waiting_ &= ~group->lanes;
     turn_end_ = grid_.steps + kStepsInTurn;
-    group->state = Group::yielded;
+    group->state = is_waiting && !is_polling ? Group::stalled : Group::yielded;
     add(*group);
   }
 }
 
 void Warp::wake() {
   for (Group group : std::exchange(groups_, {})) {
-    if (group.state == Group::yielded) group.state = Group::ready;
+    if (group.state <= Group::stalled) group.state = Group::ready;
     add(group);
   }
 }
@@ -96,7 +102,7 @@ std::optional<Group> Warp::take_next() {
 }
 
 bool Warp::must_pause(const Op& op, Lanes lanes) const {
-  return (op.is_loop_head && (polled_ & lanes) != 0) || grid_.steps >= turn_end_ ||
+  return (op.is_loop_head && ((polled_ | waiting_) & lanes) != 0) || grid_.steps >= turn_end_ ||
          (!groups_.empty() && has(Group::ready));
 }
 
@@ -200,8 +206,17 @@ void Warp::assign(Ref place, const Row& values, Lanes lanes) {
   });
 }
 
-void Warp::end_threads(Lanes lanes) {
+bool Warp::stall(Group group) {
+  group.state = Group::stalled;
+  add(group);
+  return false;
+}
+
+void Warp::end_threads(const Group& group, Lanes lanes) {
   live_ &= ~lanes;
+  block_.visitors.note_exit(group.site());
+  if (grid_.has_cluster_barrier) block_.cluster.barrier.leave(block_.rank, index_, lanes);
+  if (live_ == 0) block_.spare_registers += register_count_;
   meet_where_complete();
 }
 
@@ -240,6 +255,7 @@ bool Warp::step(const Compute& compute, const Op& op, Group& group, Lanes lanes)
 void Warp::compute_with_undefined(const Group& group, const Inputs& in) {
   const Op& op = group.op();
   const auto& compute = std::get<Compute>(op.operation);
+  if (compute.moves && registers_->has_holds() && try_move_held(group, in)) return;
   std::array<Row, 4> all;
   const std::span operands = std::span(all).first(op.sources.size());
   Taints taints{};
@@ -258,6 +274,27 @@ void Warp::compute_with_undefined(const Group& group, const Inputs& in) {
   const Ref result = group.place(op.results[0]);
   assign(result, compute.formula(in), in.lanes);
   registers_->set_undefined(result, in.lanes, bits, taints);
+}
+
+// A compiler copies accumulators from one register to another, as at the end of a loop.
+bool Warp::try_move_held(const Group& group, const Inputs& in) {
+  const Op& op = group.op();
+  std::array<WarpRegisters::Hold, 4> holds;
+  WarpRegisters::Hold moved;
+  for (size_t i = 0; i < op.sources.size(); ++i) {
+    holds[i] = registers_->release(group.place(op.sources[i]));
+    if (const Lanes lanes = holds[i].lanes & in.lanes; lanes != 0 && holds[i].group >= moved.group)
+      moved = {moved.lanes | lanes, holds[i].group, holds[i].site};
+  }
+  if (Group own = group; moved.lanes != 0) step(std::get<Compute>(op.operation), op, own, in.lanes);
+  for (size_t i = 0; i < op.sources.size(); ++i)
+    registers_->hold(group.place(op.sources[i]), holds[i]);
+  registers_->hold(group.place(op.results[0]), moved);
+  return moved.lanes != 0;
+}
+
+bool Warp::step(const Lack& lack, const Op& /*op*/, Group& /*group*/, Lanes /*lanes*/) const {
+  throw lacking_all(grid_.code.lacking, lack.feature, lack.place);
 }
 
 bool Warp::step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes) {
@@ -283,7 +320,20 @@ Cell Warp::special_value(const ReadSpecial& special, const Group& group) const {
     case ReadSpecial::threads: return grid_.launch.block[dim];
     case ReadSpecial::block: return block_.position[dim];
     case ReadSpecial::blocks: return grid_.launch.grid[dim];
+    case ReadSpecial::cluster: return block_.position[dim] / grid_.cluster[dim];
+    case ReadSpecial::clusters: return grid_.launch.grid[dim] / grid_.cluster[dim];
+    case ReadSpecial::block_in_cluster: return block_.position[dim] % grid_.cluster[dim];
+    case ReadSpecial::blocks_in_cluster: return grid_.cluster[dim];
+    case ReadSpecial::rank_in_cluster: return block_.rank;
+    case ReadSpecial::cluster_size: return grid_.cluster.count();
+    case ReadSpecial::is_explicit_cluster:
+      return grid_.attributes.cluster || grid_.code.required_cluster ? 1 : 0;
+    case ReadSpecial::grid_barrier:
+      return static_cast<uint32_t>(grid_.barrier_address >> (special.index == 1 ? 32 : 0));
     case ReadSpecial::warp: return index_;
+    case ReadSpecial::processors: return grid_.machine.architecture.processors;
+    case ReadSpecial::warps_per_processor:
+      return grid_.machine.architecture.threads_per_processor / kWarpSize;
     case ReadSpecial::processor:
       return block_.order.block() % grid_.machine.architecture.processors;
     case ReadSpecial::clock: return grid_.steps;
@@ -345,7 +395,7 @@ void Warp::enter(const Frame* frame, Lanes lanes) {
 
 bool Warp::step(const Return& /*ending*/, const Op& /*op*/, Group& group, Lanes lanes) {
   if (!group.frame->caller) {
-    end_threads(lanes);
+    end_threads(group, lanes);
     return false;
   }
   Group caller{lanes, group.frame->caller, group.frame->call};
@@ -356,8 +406,8 @@ bool Warp::step(const Return& /*ending*/, const Op& /*op*/, Group& group, Lanes 
   return false;
 }
 
-bool Warp::step(const Exit& /*ending*/, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
-  end_threads(lanes);
+bool Warp::step(const Exit& /*ending*/, const Op& /*op*/, Group& group, Lanes lanes) {
+  end_threads(group, lanes);
   return false;
 }
 

@@ -1,51 +1,12 @@
 #pragma once
 
-#include <set>
-
-#include "core/sim/async_copies.h"
-#include "core/sim/ptx/block_memory.h"
+#include "core/sim/ptx/block_state.h"
 #include "core/sim/ptx/collectives.h"
-#include "core/sim/ptx/mbarrier.h"
-#include "core/sim/tensor_cores.h"
+#include "core/sim/ptx/transfer.h"
 
 namespace assay::ptx {
 
 inline constexpr size_t kBarriers = 16;
-
-/// Lanes of one warp that are at the same op, and so run as one. That orders nothing between them.
-struct Group {
-  enum State : uint8_t { ready, yielded, at_collective, at_barrier };
-
-  Lanes lanes;
-  const Frame* frame;
-  int next = 0;
-  State state = ready;
-
-  const Op& op() const { return frame->routine->ops[next]; }
-  Site site() const { return frame->first_site + op().site; }
-  /// Where its function's register is among the warp's.
-  Ref place(Ref ref) const { return ref < 0 ? ref : ref + frame->first_register; }
-};
-
-/// What the warps of a block share.
-struct BlockState {
-  /// Some threads at a barrier that the whole block must come to.
-  struct Awaited {
-    Group group;
-    const Op* op;
-    int thread;
-    Cell barrier;
-    /// Ops that are known not to follow it.
-    std::set<const Op*> elsewhere;
-  };
-
-  sim::BlockOrder order;
-  BlockMemory memory;
-  Dim3 position;
-  std::optional<Awaited> awaited;
-  sim::AsyncCopies copies;
-  std::map<std::pair<const ShadowBuffer*, int64_t>, Mbarrier> mbarriers;
-};
 
 /// A warp whose threads have all come to a barrier, or ended.
 struct Arrival {
@@ -102,12 +63,22 @@ class Warp {
   /// For any op but the commonest.
   [[gnu::noinline]] bool dispatch(const Op& op, Group& group, Lanes lanes);
   bool must_pause(const Op& op, Lanes lanes) const;
-  void end_threads(Lanes lanes);
+  /// Has the group try its op again later. Gives false, as a step that does not go on does.
+  bool stall(Group group);
+  void end_threads(const Group& group, Lanes lanes);
 
   int thread_of(int lane) const { return index_ * kWarpSize + lane; }
   std::string at(const Group& group) const { return grid_.machine.timeline.at(group.site()); }
   const Row& source(const Group& group, size_t index) const {
     return (*registers_)[group.place(group.op().sources[index])];
+  }
+  sim::Actor actor_of(const Group& group, int lane) const {
+    return block_.order.actor(thread_of(lane), group.site());
+  }
+  /// One lane's value of a source, which must be defined.
+  Cell defined_source(const Group& group, size_t index, int lane, std::string_view use) const {
+    require_defined(group, group.op().sources[index], sim::lane_bit(lane), use);
+    return source(group, index)[lane];
   }
   Undefined undefined(const Group& group, Ref ref, int lane) const;
   void require_defined(const Group& group, Ref ref, Lanes lanes, std::string_view use) const {
@@ -128,6 +99,8 @@ class Warp {
   void run_arithmetic(Group& group);
   bool step(const Compute& compute, const Op& op, Group& group, Lanes lanes);
   [[gnu::noinline]] void compute_with_undefined(const Group& group, const Inputs& in);
+  /// For a move from a register that is held. Gives false if none is.
+  bool try_move_held(const Group& group, const Inputs& in);
   bool step(const ReadSpecial& special, const Op& op, Group& group, Lanes lanes);
   Cell special_value(const ReadSpecial& special, const Group& group) const;
   bool step(const Branch& branch, const Op& op, Group& group, Lanes lanes);
@@ -140,6 +113,7 @@ class Warp {
     block_.order.await_earlier_launch();
     return true;
   }
+  [[noreturn]] bool step(const Lack& lack, const Op& op, Group& group, Lanes lanes) const;
   static bool step(const Mark& /*mark*/, const Op& /*op*/, Group& /*group*/, Lanes /*lanes*/) {
     return true;
   }
@@ -162,6 +136,9 @@ class Warp {
   Region find_region(const Reach& reach, const Group& group, uint64_t address, int lane);
   [[noreturn]] void fail_wild(const Reach& reach, const Group& group, uint64_t address,
                               int lane) const;
+  /// Where one of the op's sources leads, in the block of this rank if one is given. Throws Fault.
+  Place place_at(const Reach& reach, const Group& group, size_t index, int lane, int alignment,
+                 std::optional<int> rank = {});
   /// For a lane's access that is not plainly sound: reports what is wrong with it, and gives the
   /// elements that can still be accessed, as the first and the end.
   std::pair<int, int> salvage(const Reach& reach, const Group& group, const Region& region,
@@ -185,18 +162,42 @@ class Warp {
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
   bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);
   bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);
+  bool step(const FenceProxy& fence, const Op& op, Group& group, Lanes lanes);
   bool step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes);
   bool step(const AwaitCopies& wait, const Op& op, Group& group, Lanes lanes);
 
   // Mbarriers, in warp_mbarriers.cpp.
 
-  /// The place that one of the op's sources points to. Throws Fault.
-  sim::AsyncCopies::End aligned_end(const Reach& reach, const Group& group, size_t index, int lane,
-                                    int alignment);
-  Mbarrier& mbarrier_at(const Reach& reach, const Group& group, int lane);
-  bool test(Mbarrier& barrier, const Group& group, int lane);
+  /// Null if nothing has initialised one there yet. Throws Fault.
+  Mbarrier* find_mbarrier(const Place& place, const Group& group, int lane);
+  Mbarrier::Party party_of(const Group& group, Lanes lanes) const {
+    return {block_.order, block_.order.moment(index_, lanes), group.site()};
+  }
+  void set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes lanes);
+  /// For lanes that all have the same operands. Gives their result.
+  Cell use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& barrier,
+                    const Mbarrier::Party& party);
+  void track_copies(const Mbarrier& barrier, const Group& group, Lanes lanes);
   bool step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes);
+
+  // Bulk copies and other asynchronous stores, in warp_bulk_copies.cpp.
+
+  /// The ranks of the blocks that a copy goes to. One that is unset goes where its address leads.
+  std::vector<std::optional<int>> targets_of(const StartBulkCopy& copy, const Group& group,
+                                             int lane);
+  Transfer plan_transfer(const StartBulkCopy& copy, const Group& group, int lane,
+                         sim::Completion::Id completion);
+  sim::TensorMap read_tensor_map(const Place& place, const sim::Actor& actor);
+  void load_in_bulk(const StartBulkCopy& copy, const Group& group, int lane,
+                    std::optional<int> rank);
+  void store_in_bulk(const StartBulkCopy& copy, const Group& group, int lane);
   bool step(const StartBulkCopy& copy, const Op& op, Group& group, Lanes lanes);
+  bool step(const AwaitBulkCopies& wait, const Op& op, Group& group, Lanes lanes);
+  bool step(const StartStore& store, const Op& op, Group& group, Lanes lanes);
+  bool step(const ChangeTensorMap& change, const Op& op, Group& group, Lanes lanes);
+  /// Throws Fault unless the data and the mbarrier that counts it are in one block.
+  void require_same_block(const Place& data, const Place& barrier, const Group& group,
+                          int lane) const;
 
   // What the driver provides, in warp_printing.cpp.
 
@@ -206,11 +207,38 @@ class Warp {
   bool step(const Trap& trap, const Op& op, Group& group, Lanes lanes);
 
   // Tensor cores, in warp_matrices.cpp.
-  /// From registers that each hold 32 / `bits` elements. Every lane must be there.
-  sim::Fragments fragments_in(const Group& group, std::span<const Ref> refs, int bits) const;
-  void assign_results(const Group& group, const sim::Fragments& matrix, int bits);
-  bool step(const MultiplyMatrices& product, const Op& op, Group& group, Lanes lanes);
-  bool step(const DistributeRows& rows, const Op& op, Group& group, Lanes lanes);
+
+  /// The registers of a factor, and for each of its lines what is undefined there, if anything is.
+  struct Factor {
+    std::vector<const Row*> rows;
+    std::vector<Taint> taints;
+  };
+
+  void require_whole_warp(const Group& group) const;
+  void read_factor(const Group& group, const sim::MatrixProduct& product, bool is_left,
+                   std::span<const Ref> refs, Factor& factor) const;
+  /// Sets the op's results to these sums plus the product. With no sums, they start from zero.
+  void multiply(const Group& group, const sim::MatrixProduct& product, std::span<const Ref> sums);
+  bool step(const MultiplyMatrices& multiplication, const Op& op, Group& group, Lanes lanes);
+  bool step(const Permute& permute, const Op& op, Group& group, Lanes lanes);
+  bool step(const RequireAligned& rule, const Op& op, Group& group, Lanes lanes);
+
+  // A warpgroup's products, in warp_products.cpp.
+
+  /// A register that a running product takes its left factor from.
+  struct Lent {
+    Group group;
+    int64_t product_group;
+    Ref ref;
+    Words words;
+  };
+
+  Warpgroup& warpgroup() { return block_.warpgroups[index_ / Warpgroup::kWarps]; }
+  void read_shared_factor(const Group& group, bool is_left, const sim::Actor& actor);
+  void take_back(const Lent& lent);
+  bool step(const StartProduct& start, const Op& op, Group& group, Lanes lanes);
+  bool step(const OrderProducts& order, const Op& op, Group& group, Lanes lanes);
+  bool step(const SetRegisterCount& change, const Op& op, Group& group, Lanes lanes);
 
   // Barriers and collectives, in warp_meetings.cpp.
 
@@ -231,6 +259,7 @@ class Warp {
       check_path_from_barrier(group, lane);
   }
   [[gnu::noinline]] void check_path_from_barrier(const Group& group, int lane);
+  bool step(const ClusterBarrier& barrier, const Op& op, Group& group, Lanes lanes);
   bool step(const Collective& collective, const Op& op, Group& group, Lanes lanes);
   const Group& group_of(int lane) const;
   /// Those at a collective that is spelled the same, with the same mask.
@@ -249,10 +278,21 @@ class Warp {
   Lanes live_ = 0;
   /// Those that have read a flag since they last gave way.
   Lanes polled_ = 0;
+  /// Those that have tested an mbarrier in vain since then.
+  Lanes waiting_ = 0;
+  /// By lane, the latest mbarrier that it could not go on with, and where.
+  std::vector<std::pair<Place, Site>> stalls_;
   bool is_polling_ = false;
   bool has_arrived_ = false;
   /// The grid's step at which the running group gives way.
   int64_t turn_end_ = 0;
+  bool has_fenced_products_ = false;
+  std::deque<Lent> lent_;
+  /// As `setmaxnreg` has left it.
+  int64_t register_count_ = 0;
+  /// These keep their memory from one product to the next.
+  Factor left_;
+  Factor right_;
 };
 
 }  // namespace assay::ptx

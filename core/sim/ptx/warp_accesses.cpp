@@ -13,7 +13,7 @@ using sim::WarpAccess;
 using sim::WarpAddresses;
 
 /// One element of one thread's access.
-struct Element {
+struct Accessed {
   ShadowBuffer& buffer;
   uint64_t address;
   /// As it is checked, and where it is kept: those differ for local memory.
@@ -23,14 +23,24 @@ struct Element {
   /// In the vector.
   int index;
 
-  /// Nothing in shared memory is seen from another block.
+  /// Nothing in shared memory is seen from another cluster.
   Scope narrowed(Scope scope) const {
-    return buffer.space() == Space::shared ? Scope::block : scope;
+    return buffer.space() == Space::shared ? std::min(scope, Scope::cluster) : scope;
+  }
+  /// What names it as a flag. Each block has its own address for a place in shared memory.
+  uint64_t flag() const {
+    return buffer.space() == Space::shared ? ~(uint64_t{buffer.id()} << 32 | offset) : address;
   }
 };
 
+/// An atomic with the scope of a cluster is atomic for the other blocks, if it has any.
+Access access_in(const Grid& grid, const Reach& reach) {
+  if (grid.narrowed(reach.scope) != Scope::cluster || !is_atomic(reach.access)) return reach.access;
+  return is_write(reach.access) ? Access::atomic : Access::atomic_read;
+}
+
 /// A generic address may lead where the instruction cannot go.
-void require_atomic_space(const Atomic& atomic, const Element& at) {
+void require_atomic_space(const Atomic& atomic, const Accessed& at) {
   const Space space = at.buffer.space();
   if (space != Space::local && (space != Space::shared || atomic.elements == 1)) return;
   throw sim::Fault(FindingKind::crash, "{} atomically updates {}{}, but {}",
@@ -79,15 +89,18 @@ void Warp::for_each_element(const Reach& reach, const Group& group, Lanes lanes,
       size = region.buffer ? region.buffer->size() : 0;
       const bool is_local = region.buffer && region.buffer->space() == Space::local;
       copy_bytes = is_local ? region.buffer->copy_bytes() : 0;
+      actor.agent = region.peer != nullptr ? sim::Agent::peer : sim::Agent::thread;
     }
     const uint64_t first = address - region.start;
     const bool is_sound = first < size && size - first >= width && (address & (width - 1)) == 0;
     const auto [begin, end] =
         is_sound ? std::pair(0, elements) : salvage(reach, group, region, address, actor);
+    if (region.peer != nullptr && begin < end)
+      region.peer->visitors.admit(reach.access, *region.buffer, static_cast<int64_t>(first), actor);
     for (int index = begin; index < end; ++index) {
       const int64_t offset = static_cast<int64_t>(first) + int64_t{index} * bytes;
-      each(Element{*region.buffer, region.start + offset, offset,
-                   offset + actor.thread * copy_bytes, actor, index});
+      each(Accessed{*region.buffer, region.start + offset, offset,
+                    offset + actor.thread * copy_bytes, actor, index});
     }
   }
 }
@@ -120,6 +133,10 @@ void Warp::fail_wild(const Reach& reach, const Group& group, uint64_t address, i
   std::string_view where = "an address far from any buffer";
   if (address >> kNearBits == 0) {
     where = "through a null pointer";
+  } else if (space_of(address) == Space::shared && is_of_peer(address)) {
+    where = reach.space && !reach.may_reach_peers
+                ? "another block's shared memory, with an instruction for its own"
+                : "the shared memory of a block that its cluster does not have";
   } else if (grid_.machine.on_reach && address < sim::kLowestFarAddress &&
              space_of(address) == Space::global) {
     where = "host memory that is neither pinned nor managed";
@@ -134,8 +151,31 @@ Region Warp::find_region(const Reach& reach, const Group& group, uint64_t addres
   return region;
 }
 
+Place Warp::place_at(const Reach& reach, const Group& group, size_t index, int lane, int alignment,
+                     std::optional<int> rank) {
+  uint64_t address = defined_source(group, index, lane, "an address") + reach.offset;
+  if (reach.space == Space::shared) address = to_generic(address);
+  if (rank) address = in_peer(address, *rank);
+  const Region region = find_region(reach, group, address, lane);
+  const auto offset = static_cast<int64_t>(address - region.start);
+  if (address % alignment != 0)
+    region.buffer->fail_alignment(reach.access, offset, alignment, actor_of(group, lane));
+  return {region.buffer, offset, region.peer != nullptr ? region.peer : &block_};
+}
+
 Region Warp::region_for(const Reach& reach, const Group& group, uint64_t address, int lane) {
   if (reach.space && reach.space != space_of(address)) return {};
+  if (space_of(address) == Space::shared && is_of_peer(address)) {
+    const std::vector<BlockState*>& blocks = block_.cluster.blocks;
+    if ((reach.space && !reach.may_reach_peers) || peer_of(address) >= std::ssize(blocks))
+      return {};
+    BlockState* owner = blocks[peer_of(address)];
+    Region region = owner->memory.region_at(in_own_block(address));
+    if (region.buffer == nullptr) return {};
+    region.start += address - in_own_block(address);
+    if (owner != &block_) region.peer = owner;
+    return region;
+  }
   const Region region = block_.memory.region_at(address);
   if (region.buffer == nullptr) return {};
   // ptxas splits an ld.const that its variable is not aligned for. Any other such access faults
@@ -167,7 +207,8 @@ bool Warp::try_at_once(const Reach& reach, const Op& op, const Group& group, Lan
   Habit& habit = grid_.habits[reach.number];
   if (address - habit.start >= habit.size || habit.memory != &block_.memory) {
     const Region region = region_for(reach, group, address, lane);
-    if (region.buffer == nullptr || reach.width() > region.alignment) return false;
+    if (region.buffer == nullptr || region.peer != nullptr || reach.width() > region.alignment)
+      return false;
     habit.memory = &block_.memory;
     habit.buffer = region.buffer;
     habit.start = region.start;
@@ -223,13 +264,13 @@ void Warp::load_lane_by_lane(const Load& load, const Group& group, Lanes lanes) 
   auto& values = fetched.values;
   // An element that is passed over after a fault reads as 0.
   std::fill_n(values.begin(), load.elements, Row{});
-  for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Element& at) {
-    at.buffer.touch(load.access, at.offset, bytes, at.actor);
+  for_each_element(load, group, lanes, [&, bytes = load.type.bytes()](const Accessed& at) {
+    at.buffer.touch(access_in(grid_, load), at.offset, bytes, at.actor);
     if (load.is_noncoherent) at.buffer.note_noncoherent_read(at.offset, bytes, at.actor);
     values[at.index].set(at.actor.lane(), at.buffer.get(at.kept_at, bytes));
     if (const Undefined doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor))
       fetched.doubts.emplace_back(at.index, at.actor.lane(), doubt);
-    if (load.acquires) block_.order.acquire(at.actor.thread, at.address, at.narrowed(load.scope));
+    if (load.acquires) block_.order.acquire(at.actor.thread, at.flag(), at.narrowed(load.scope));
   });
   deliver(load, fetched, group, lanes);
 }
@@ -279,19 +320,23 @@ bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
 void Warp::store_lane_by_lane(const Store& store, const Group& group, Lanes lanes) {
   const Op& op = group.op();
   const int bytes = store.type.bytes();
+  // ptxas waits for a product before it keeps an accumulator in local memory.
+  for (const Ref ref : std::span(op.sources).subspan(1)) {
+    if (store.space == Space::local) registers_->release(group.place(ref));
+  }
   const Lanes doubtful = undefined_among(group, std::span(op.sources).subspan(1));
-  for_each_element(store, group, lanes, [&](const Element& at) {
+  for_each_element(store, group, lanes, [&](const Accessed& at) {
     const int lane = at.actor.lane();
     sim::Stored stored{source(group, 1 + at.index)[lane], store.is_rounded};
     const Undefined doubt = sim::has_lane(doubtful, lane)
                                 ? undefined(group, op.sources[1 + at.index], lane)
                                 : Undefined{};
-    at.buffer.touch(store.access, at.offset, bytes, at.actor,
+    at.buffer.touch(access_in(grid_, store), at.offset, bytes, at.actor,
                     doubt || store.access != Access::write ? nullptr : &stored);
     if (store.access != Access::write) {
       grid_.signals +=
           at.buffer.get(at.kept_at, bytes) != (stored.bits & store.type.mask()) ? 1 : 0;
-      block_.order.release(at.actor.thread, at.address, at.narrowed(store.scope), false);
+      block_.order.release(at.actor.thread, at.flag(), at.narrowed(store.scope), false);
     }
     at.buffer.put(at.kept_at, bytes, stored.bits, doubt);
   });
@@ -344,12 +389,12 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
   const int bytes = atomic.type.bytes();
   Fetched fetched;
   std::fill_n(fetched.values.begin(), atomic.elements, Row{});
-  for_each_element(atomic, group, lanes, [&](const Element& at) {
+  for_each_element(atomic, group, lanes, [&](const Accessed& at) {
     const int lane = at.actor.lane();
     require_atomic_space(atomic, at);
     Actor actor = at.actor;
     actor.observes = atomic.is_poll || (atomic.acquires && block_.order.has_fenced(actor.thread));
-    at.buffer.touch(atomic.access, at.offset, bytes, actor);
+    at.buffer.touch(access_in(grid_, atomic), at.offset, bytes, actor);
     const Cell old = at.buffer.get(at.kept_at, bytes);
     const Undefined old_doubt = at.buffer.undefined_at(at.kept_at, bytes, at.actor);
     const size_t given = 1 + at.index;
@@ -369,9 +414,9 @@ bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
     at.buffer.put(at.kept_at, bytes, value, doubt);
     grid_.signals += (value & atomic.type.mask()) != old ? 1 : 0;
 
-    block_.order.release(at.actor.thread, at.address, at.narrowed(atomic.scope), true);
+    block_.order.release(at.actor.thread, at.flag(), at.narrowed(atomic.scope), true);
     if (atomic.acquires)
-      block_.order.acquire(at.actor.thread, at.address, at.narrowed(atomic.scope));
+      block_.order.acquire(at.actor.thread, at.flag(), at.narrowed(atomic.scope));
     fetched.values[at.index].set(lane, old);
     if (old_doubt && !op.results.empty()) fetched.doubts.emplace_back(at.index, lane, old_doubt);
   });
@@ -408,7 +453,10 @@ bool Warp::step(const StartCopy& copy, const Op& op, Group& group, Lanes lanes) 
 bool Warp::step(const AwaitCopies& wait, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
   for (const int lane : EachBit{lanes}) {
     if (wait.pending) {
-      block_.copies.await(block_.order.actor(thread_of(lane)), *wait.pending);
+      const int thread = thread_of(lane);
+      block_.copies.await(block_.order.actor(thread), *wait.pending);
+      block_.tracked_copies.await(block_.order, thread,
+                                  block_.copies.groups_of(thread) - *wait.pending);
     } else {
       block_.copies.commit(thread_of(lane));
     }
@@ -418,6 +466,11 @@ bool Warp::step(const AwaitCopies& wait, const Op& /*op*/, Group& /*group*/, Lan
 
 bool Warp::step(const Fence& fence, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
   block_.order.fence(index_, lanes, fence.scope);
+  return true;
+}
+
+bool Warp::step(const FenceProxy& fence, const Op& /*op*/, Group& /*group*/, Lanes lanes) {
+  block_.order.fence_proxy(index_, lanes, fence.proxy);
   return true;
 }
 

@@ -4,61 +4,159 @@
 #include "core/sim/ptx/warp.h"
 
 namespace assay::ptx {
+namespace {
 
-sim::Fragments Warp::fragments_in(const Group& group, std::span<const Ref> refs, int bits) const {
-  if (group.lanes != sim::kAllLanes) {
-    throw sim::Fault(
-        FindingKind::divergence, "{} reaches a matrix instruction{} without lane {} of its warp",
-        describe(sim::first_lane(group.lanes)), at(group), sim::first_lane(~group.lanes));
-  }
-  const auto mask = static_cast<uint32_t>(Type{.bits = bits}.mask());
-  sim::Fragments matrix;
-  for (int element = 0; const Ref ref : refs) {
-    const Words cells = (*registers_)[group.place(ref)].low;
-    const Lanes doubtful = registers_->undefined_lanes(group.place(ref));
-    for (int shift = 0; shift < kB32.bits; shift += bits, ++element) {
-      for (int lane = 0; lane < kWarpSize; ++lane)
-        matrix.elements(element)[lane] = (cells[lane] >> shift) & mask;
-      for (const int lane : EachBit{doubtful}) {
-        const Undefined doubt = undefined(group, ref, lane);
-        if (((doubt.bits >> shift) & mask) != 0) matrix.set_taint({lane, element}, doubt.taint);
-      }
-    }
-  }
-  return matrix;
+using sim::kAllLanes;
+using sim::MatrixProduct;
+
+constexpr int kLanesOfLine = 4;
+constexpr int kLinesOfTile = 8;
+
+/// What an undefined row or column of the factors makes of one lane's sums in one register.
+Undefined doubt_from_lines(const MatrixProduct& product, std::span<const Taint> rows,
+                           std::span<const Taint> columns, int index, int lane) {
+  const int tile = index / product.registers_in_tile();
+  const size_t row = tile % product.rows * kLinesOfTile + lane / kLanesOfLine;
+  const size_t column = tile / product.rows * kLinesOfTile + lane % kLanesOfLine * 2;
+  if (!rows.empty() && rows[row]) return Undefined::wholly(rows[row]);
+  if (columns.empty()) return {};
+  if (product.sums != sim::Element::f16) return Undefined::wholly(columns[column + index % 2]);
+  const Taint low = columns[column];
+  const Taint high = columns[column + 1];
+  return {(low ? 0xffffU : 0) | (high ? 0xffff0000 : 0), low ? low : high};
 }
 
-void Warp::assign_results(const Group& group, const sim::Fragments& matrix, int bits) {
-  const int per_register = kB32.bits / bits;
-  for (int first = 0; const Ref result : group.op().results) {
-    Words cells = matrix.elements(first);
-    for (int lane = 0; per_register > 1 && lane < kWarpSize; ++lane)
-      cells[lane] |= matrix.elements(first + 1)[lane] << 16;
-    registers_->define(group.place(result), sim::kAllLanes).low = cells;
-    for (int lane = 0; matrix.has_taints() && lane < kWarpSize; ++lane) {
-      Undefined doubt;
-      for (int i = 0; i < per_register; ++i) {
-        if (const Taint taint = matrix.taint({lane, first + i}))
-          doubt = {doubt.bits | Type{.bits = bits}.mask() << (i * bits), taint};
-      }
-      registers_->set_undefined(group.place(result), lane, doubt);
+/// An undefined bit of a sum leaves all of that sum undefined.
+Undefined whole_sums(const MatrixProduct& product, const Undefined& doubt) {
+  if (product.sums != sim::Element::f16) return Undefined::wholly(doubt.taint);
+  const auto all_of = [&](Cell half) { return (doubt.bits & half) != 0 ? half : 0; };
+  return {all_of(0xffff) | all_of(0xffff0000), doubt.taint};
+}
+
+}  // namespace
+
+void Warp::require_whole_warp(const Group& group) const {
+  if (group.lanes == kAllLanes) return;
+  throw sim::Fault(
+      FindingKind::divergence, "{} reaches a matrix instruction{} without lane {} of its warp",
+      describe(sim::first_lane(group.lanes)), at(group), sim::first_lane(~group.lanes));
+}
+
+void Warp::read_factor(const Group& group, const MatrixProduct& product, bool is_left,
+                       std::span<const Ref> refs, Factor& factor) const {
+  factor.rows.clear();
+  factor.taints.clear();
+  for (const Ref ref : refs) factor.rows.push_back(&(*registers_)[group.place(ref)]);
+  if (undefined_among(group, refs) == 0) return;
+  const int tiles = is_left ? product.rows : product.columns;
+  factor.taints.resize(size_t{kLinesOfTile} * tiles);
+  for (int tile = 0; tile < tiles; ++tile) {
+    for (int step = 0; step < product.depth; ++step) {
+      const Ref ref = refs[is_left ? product.left_at(tile, step) : product.right_at(tile, step)];
+      for (const int lane : EachBit{registers_->undefined_lanes(group.place(ref))})
+        factor.taints[tile * kLinesOfTile + lane / kLanesOfLine] =
+            undefined(group, ref, lane).taint;
     }
-    first += per_register;
   }
 }
 
-bool Warp::step(const MultiplyMatrices& product, const Op& op, Group& group, Lanes /*lanes*/) {
+void Warp::multiply(const Group& group, const MatrixProduct& product, std::span<const Ref> sums) {
+  constexpr size_t kMostSums = 128;
+  // They are kept apart until the end, since a result may be a factor too.
+  static thread_local std::array<Row, kMostSums> totals;
+  const std::vector<Ref>& results = group.op().results;
+  const bool is_wide = product.sums == sim::Element::f64;
+  std::array<Row*, kMostSums> pointers;
+  std::vector<std::tuple<size_t, int, Undefined>> doubts;
+  for (size_t i = 0; i < results.size(); ++i) {
+    pointers[i] = &totals[i];
+    if (sums.empty()) {
+      totals[i].low = {};
+      continue;
+    }
+    const Row& start = (*registers_)[group.place(sums[i])];
+    totals[i].low = start.low;
+    if (is_wide) totals[i].high = start.high;
+    for (const int lane : EachBit{registers_->undefined_lanes(group.place(sums[i]))})
+      doubts.emplace_back(i, lane, whole_sums(product, undefined(group, sums[i], lane)));
+  }
+  add_product(product, grid_.machine.architecture.capability, left_.rows, right_.rows,
+              std::span(pointers).first(results.size()));
+
+  const bool has_doubtful_lines = !left_.taints.empty() || !right_.taints.empty();
+  for (size_t i = 0; i < results.size(); ++i) {
+    Row& cells = registers_->define(group.place(results[i]), kAllLanes);
+    cells.low = totals[i].low;
+    if (is_wide) cells.high = totals[i].high;
+    for (int lane = 0; has_doubtful_lines && lane < kWarpSize; ++lane) {
+      registers_->set_undefined(
+          group.place(results[i]), lane,
+          doubt_from_lines(product, left_.taints, right_.taints, static_cast<int>(i), lane));
+    }
+  }
+  for (const auto& [i, lane, doubt] : doubts) {
+    registers_->set_undefined(group.place(results[i]), lane,
+                              {doubt.bits | undefined(group, results[i], lane).bits, doubt.taint});
+  }
+}
+
+bool Warp::step(const MultiplyMatrices& multiplication, const Op& op, Group& group,
+                Lanes /*lanes*/) {
+  require_whole_warp(group);
+  const MatrixProduct& product = multiplication.product;
   const std::span sources = op.sources;
-  assign_results(group,
-                 multiply_fragments(product.dtype, fragments_in(group, sources.first(4), 16),
-                                    fragments_in(group, sources.subspan(4, 2), 16),
-                                    fragments_in(group, sources.last(4), 32)),
-                 32);
+  const size_t left_count = size_t{1} * product.rows * product.depth;
+  read_factor(group, product, true, sources.first(left_count), left_);
+  read_factor(group, product, false,
+              sources.subspan(left_count, size_t{1} * product.columns * product.depth), right_);
+  multiply(group, product, sources.last(op.results.size()));
   return true;
 }
 
-bool Warp::step(const DistributeRows& rows, const Op& op, Group& group, Lanes /*lanes*/) {
-  assign_results(group, distribute_rows(fragments_in(group, op.sources, 16), rows.transposed), 16);
+bool Warp::step(const Permute& permute, const Op& op, Group& group, Lanes /*lanes*/) {
+  constexpr size_t kMostOperands = 8;
+  constexpr int kHalves = Permute::half_at(1, 0, 0);
+  require_whole_warp(group);
+  std::array<uint16_t, kMostOperands * kHalves> halves;
+  for (size_t i = 0; i < op.sources.size(); ++i)
+    std::memcpy(&halves[i * kHalves], source(group, i).low.data(), sizeof(Words));
+
+  std::vector<std::pair<size_t, Taint>> doubts;
+  const Lanes doubtful = undefined_among(group, op.sources);
+  for (size_t i = 0; doubtful != 0 && i < permute.origins.size(); ++i) {
+    const int origin = permute.origins[i];
+    const int lane = origin / 2 % kWarpSize;
+    if (!sim::has_lane(doubtful, lane)) continue;
+    const Undefined doubt = undefined(group, op.sources[origin / kHalves], lane);
+    if (((doubt.bits >> (origin % 2 * 16)) & 0xffff) != 0) doubts.emplace_back(i, doubt.taint);
+  }
+
+  for (const uint16_t* origin = permute.origins.data(); const Ref result : op.results) {
+    for (uint32_t& word : registers_->define(group.place(result), kAllLanes).low) {
+      word = halves[origin[0]] | uint32_t{halves[origin[1]]} << 16;
+      origin += 2;
+    }
+  }
+  for (const auto& [i, taint] : doubts) {
+    const Ref result = op.results[i / kHalves];
+    const auto lane = static_cast<int>(i / 2 % kWarpSize);
+    registers_->set_undefined(
+        group.place(result), lane,
+        {undefined(group, result, lane).bits | Cell{0xffff} << (i % 2 * 16), taint});
+  }
+  return true;
+}
+
+bool Warp::step(const RequireAligned& rule, const Op& /*op*/, Group& group, Lanes lanes) {
+  for (const int lane : EachBit{lanes}) {
+    const uint32_t excess = source(group, 0).low[lane] % rule.bytes;
+    if (excess == 0) continue;
+    grid_.machine.review.faults.report(FindingKind::misaligned, group.site(), group.site(), [&] {
+      throw sim::Fault(FindingKind::misaligned, sim::Halt::none,
+                       "{} gives {}{} that is {} past a multiple of {} bytes", describe(lane),
+                       rule.what, at(group), excess, rule.bytes);
+    });
+  }
   return true;
 }
 

@@ -1,124 +1,137 @@
-// One round of bulk copies into shared memory, for which a whole block waits. Any other use of an
-// mbarrier is undecided.
+// A warp's use of mbarriers.
 
 #include "core/sim/ptx/warp.h"
 
 namespace assay::ptx {
 namespace {
 
-constexpr int kBulkWordBytes = 4;
-constexpr int kBulkAlignment = 16;
+constexpr int kMbarrierBytes = sizeof Mbarrier::kContents;
 
-void land(Mbarrier& barrier) {
-  for (auto [to, from, bits, undefined, thread, site] : std::exchange(barrier.words, {})) {
-    if (!to.buffer->is_unwritten(to.offset, kBulkWordBytes) ||
-        from.buffer->get(from.offset, kBulkWordBytes) != bits)
-      undefined = Undefined::wholly(
-          sim::Taint::of(sim::Taint::disturbed_copy, thread, site, to.offset, to.buffer->id()));
-    to.buffer->put(to.offset, kBulkWordBytes, bits, undefined);
+/// Those among `lanes` whose sources are all the same as the first one's.
+Lanes lanes_like_first(const WarpRegisters& registers, const Group& group, Lanes lanes) {
+  const int first = sim::first_lane(lanes);
+  for (const Ref ref : group.op().sources) {
+    const Words& words = registers[group.place(ref)].low;
+    for (const int lane : EachBit{lanes})
+      lanes &= words[lane] == words[first] ? ~0U : ~sim::lane_bit(lane);
   }
+  return lanes;
 }
 
 }  // namespace
 
-sim::AsyncCopies::End Warp::aligned_end(const Reach& reach, const Group& group, size_t index,
-                                        int lane, int alignment) {
-  require_defined(group, group.op().sources[index], sim::lane_bit(lane), "an address");
-  uint64_t address = source(group, index)[lane] + reach.offset;
-  if (reach.space == Space::shared) address = to_generic(address);
-  const Region region = find_region(reach, group, address, lane);
-  const auto offset = static_cast<int64_t>(address - region.start);
-  if (address % alignment != 0) {
-    region.buffer->fail_alignment(reach.access, offset, alignment,
-                                  block_.order.actor(thread_of(lane), group.site()));
-  }
-  return {region.buffer, offset};
+// Another warp may be about to initialise it. If so, that is a race, whose other half is yet to be
+// named.
+Mbarrier* Warp::find_mbarrier(const Place& place, const Group& group, int lane) {
+  const auto found = place.block->mbarriers.find({place.buffer, place.offset});
+  if (found != place.block->mbarriers.end()) return &found->second;
+  if (!place.buffer->is_within(place.offset, kMbarrierBytes))
+    place.buffer->fail_bounds(Access::atomic, place.offset, actor_of(group, lane));
+  stalls_.assign(kWarpSize, {place, group.site()});
+  return nullptr;
 }
 
-Mbarrier& Warp::mbarrier_at(const Reach& reach, const Group& group, int lane) {
-  const auto [buffer, offset] = aligned_end(reach, group, 0, lane, sizeof(uint64_t));
-  buffer->touch(reach.access, offset, sizeof(uint64_t),
-                block_.order.actor(thread_of(lane), group.site()));
-  const auto [found, is_new] = block_.mbarriers.try_emplace({buffer, offset});
-  if (is_new != (reach.access == Access::write)) {
-    throw Unsupported(describe(lane) + at(group), is_new ? "an mbarrier that was not initialised"
-                                                         : "an mbarrier that is initialised again");
+void Warp::set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes lanes) {
+  for (const int lane : EachBit{lanes}) {
+    const auto [buffer, offset, owner] = place_at(use.barrier, group, 0, lane, kMbarrierBytes);
+    const sim::Actor actor = actor_of(group, lane);
+    if (owner != &block_ || buffer->space() != Space::shared) {
+      throw sim::Fault(FindingKind::crash,
+                       "{} sets up an mbarrier{} outside its block's shared memory", describe(lane),
+                       at(group));
+    }
+    sim::Stored stored{use.kind == UseMbarrier::init ? Mbarrier::kContents : 0};
+    buffer->touch(Access::write, offset, kMbarrierBytes, actor, &stored);
+    buffer->put(offset, kMbarrierBytes, stored.bits);
+    Mbarrier& barrier =
+        block_.mbarriers.try_emplace({buffer, offset}, grid_.machine, *buffer, offset)
+            .first->second;
+    const Mbarrier::Party party = party_of(group, sim::lane_bit(lane));
+    if (use.kind == UseMbarrier::init) {
+      barrier.init(party, source(group, 1).low[lane]);
+    } else {
+      barrier.invalidate(party);
+    }
   }
-  if (reach.access == Access::atomic && found->second.is_complete())
-    throw Unsupported(describe(lane) + at(group), "the second phase of an mbarrier");
-  return found->second;
+  ++grid_.signals;
 }
 
 bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes) {
-  require_defined(group, op.sources[1], lanes, "an mbarrier's count");
-  Row results{};
-  for (const int lane : EachBit{lanes}) {
-    Mbarrier& barrier = mbarrier_at(use.barrier, group, lane);
-    const auto count = static_cast<uint32_t>(source(group, 1)[lane]);
-    if (use.kind == UseMbarrier::init) {
-      barrier.arrivals_left = count;
-    } else if (use.kind == UseMbarrier::arrive && barrier.arrivals_left > 0) {
-      --barrier.arrivals_left;
-      barrier.bytes_left += count;
-      block_.order.arrive(index_, sim::lane_bit(lane), barrier.view);
-      ++grid_.signals;
-    } else if (use.kind == UseMbarrier::test && count == 0) {
-      results.set(lane, test(barrier, group, lane) ? 1 : 0);
-    } else {
-      throw Unsupported(describe(lane) + at(group), "the second phase of an mbarrier");
-    }
-  }
-  if (!op.results.empty()) assign(group.place(op.results[0]), results, lanes);
-  return true;
-}
-
-bool Warp::test(Mbarrier& barrier, const Group& group, int lane) {
-  constexpr int64_t kMostDelays = int64_t{1} << 18;
-  barrier.waiting.set(thread_of(lane));
-  if (barrier.is_complete() &&
-      std::cmp_equal(barrier.waiting.count(), grid_.launch.block.count())) {
-    land(barrier);
-    block_.order.take(thread_of(lane), barrier.view);
+  for (const Ref ref : op.sources) require_defined(group, ref, lanes, "an mbarrier's operand");
+  if (use.kind <= UseMbarrier::invalidate) {
+    set_up_mbarriers(use, group, lanes);
     return true;
   }
-  polled_ |= sim::lane_bit(lane);
-  if (!barrier.is_complete()) return false;
-  ++grid_.signals;
-  if (++barrier.delays > kMostDelays)
-    throw Unsupported(describe(lane) + at(group), "an mbarrier for which part of a block waits");
-  return false;
-}
-
-bool Warp::step(const StartBulkCopy& copy, const Op& op, Group& group, Lanes lanes) {
-  require_defined(group, op.sources[3], lanes, "the size of a copy");
-  for (const int lane : EachBit{lanes}) {
-    Mbarrier& barrier = mbarrier_at(copy.barrier, group, lane);
-    const sim::Actor actor = block_.order.actor(thread_of(lane), group.site());
-    auto to = aligned_end(copy.to, group, 1, lane, kBulkAlignment);
-    auto from = aligned_end(copy.from, group, 2, lane, kBulkAlignment);
-    const auto bytes = static_cast<uint32_t>(source(group, 3)[lane]);
-    if (bytes % kBulkAlignment != 0) {
-      throw sim::Fault(FindingKind::misaligned,
-                       "{} starts a bulk copy of {} bytes{}, which is not a multiple of {}",
-                       describe(lane), bytes, at(group), kBulkAlignment);
+  // The op may have to be tried again, so nothing counts until every mbarrier has been found.
+  std::vector<std::tuple<Place, Mbarrier*, Mbarrier::Party>> uses;
+  for (Lanes left = lanes, alike = 0; left != 0; left &= ~alike) {
+    alike = lanes_like_first(*registers_, group, left);
+    const Place place = place_at(use.barrier, group, 0, sim::first_lane(left), kMbarrierBytes);
+    Mbarrier* barrier = find_mbarrier(place, group, sim::first_lane(left));
+    if (barrier == nullptr) return stall(group);
+    uses.emplace_back(place, barrier, party_of(group, alike));
+  }
+  for (const auto& [place, barrier, party] : uses) {
+    const Lanes own = party.moment.lanes;
+    barrier->check_ready(party);
+    for (const int lane : EachBit{place.block != &block_ ? own : 0}) {
+      if (use.kind == UseMbarrier::test) {
+        throw sim::Fault(FindingKind::crash, "{} waits for another block's mbarrier{}",
+                         describe(lane), at(group));
+      }
+      sim::Actor actor = actor_of(group, lane);
+      actor.epoch = party.moment.epoch;
+      place.block->visitors.admit(Access::atomic, *place.buffer, place.offset, actor);
     }
-    for (const int64_t end = to.offset + bytes; to.offset < end;
-         to.offset += kBulkWordBytes, from.offset += kBulkWordBytes) {
-      from.buffer->touch(Access::read, from.offset, kBulkWordBytes, actor);
-      from.buffer->note_noncoherent_read(from.offset, kBulkWordBytes, actor);
-      to.buffer->touch(Access::write, to.offset, kBulkWordBytes, actor);
-      if (!to.buffer->is_unwritten(to.offset, kBulkWordBytes))
-        throw Unsupported(describe(lane) + at(group), "a bulk copy over memory that is in use");
-      barrier.words.push_back({to, from,
-                               static_cast<uint32_t>(from.buffer->get(from.offset, kBulkWordBytes)),
-                               from.buffer->undefined_at(from.offset, kBulkWordBytes, actor),
-                               actor.thread, actor.site});
-    }
-    barrier.bytes_left -= bytes;
-    block_.order.arrive(index_, sim::lane_bit(lane), barrier.view);
-    ++grid_.signals;
+    const Cell result = use_mbarrier(use, group, *barrier, party);
+    if (!op.results.empty()) assign(group.place(op.results[0]), Row::of(result), own);
+    if (use.kind != UseMbarrier::test) continue;
+    waiting_ = result != 0 ? waiting_ & ~own : waiting_ | own;
+    stalls_.resize(kWarpSize);
+    for (const int lane : EachBit{result != 0 ? 0 : own}) stalls_[lane] = {place, group.site()};
   }
   return true;
+}
+
+Cell Warp::use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& barrier,
+                        const Mbarrier::Party& party) {
+  const Lanes lanes = party.moment.lanes;
+  const int64_t count = source(group, 1).low[sim::first_lane(lanes)];
+  const int64_t bytes =
+      int64_t{source(group, 2).low[sim::first_lane(lanes)]} * sim::count_lanes(lanes);
+  if (use.kind == UseMbarrier::test) return barrier.test(party, count) ? 1 : 0;
+  ++grid_.signals;
+  if (use.kind == UseMbarrier::complete) {
+    barrier.complete(party, bytes);
+    return 0;
+  }
+  if (use.kind == UseMbarrier::track_copies) track_copies(barrier, group, lanes);
+  // Copies that add no arrival hold the phase open, as announced bytes do.
+  const bool holds =
+      use.kind == UseMbarrier::expect || (use.kind == UseMbarrier::track_copies && count == 0);
+  barrier.expect(party, bytes, holds);
+  if (holds) {
+    if (use.kind == UseMbarrier::track_copies) barrier.complete(party, 0);
+    return 0;
+  }
+  const int64_t phase = barrier.phase();
+  const Cell state = barrier.arrive(party, count, use.drops, use.is_relaxed);
+  if (use.must_not_complete && barrier.phase() != phase) {
+    throw sim::Fault(FindingKind::crash,
+                     "{} ends an mbarrier's phase{} by an arrival with .noComplete",
+                     describe(sim::first_lane(lanes)), at(group));
+  }
+  return state;
+}
+
+void Warp::track_copies(const Mbarrier& barrier, const Group& group, Lanes lanes) {
+  for (const int lane : EachBit{lanes}) {
+    const std::optional<int64_t> latest = block_.copies.latest_group_of(thread_of(lane));
+    if (!latest) continue;
+    const sim::Completion::Id completion = block_.order.start_work(barrier.completion());
+    block_.copies.hand_over(actor_of(group, lane).through(sim::Agent::copy, completion));
+    block_.tracked_copies.add(thread_of(lane), *latest, completion);
+  }
 }
 
 }  // namespace assay::ptx

@@ -101,6 +101,22 @@ void Warp::leave_barrier(int votes, int voters) {
   }
 }
 
+bool Warp::step(const ClusterBarrier& barrier, const Op& /*op*/, Group& group, Lanes lanes) {
+  ClusterGate& gate = block_.cluster.barrier;
+  if (barrier.kind == ClusterBarrier::wait)
+    return gate.try_pass(block_.rank, index_, lanes) || stall(group);
+  if (const Lanes again = lanes & gate.unwaited(block_.rank, index_); again != 0) {
+    throw Fault(FindingKind::divergence,
+                "{} arrives at its cluster's barrier{} again, with no wait between",
+                describe(first_lane(again)), at(group));
+  }
+  const auto* next =
+      std::get_if<ClusterBarrier>(&group.frame->routine->ops[group.next + 1].operation);
+  gate.arrive(block_.rank, index_, lanes, barrier.kind == ClusterBarrier::arrive_relaxed,
+              next != nullptr && next->kind == ClusterBarrier::wait);
+  return true;
+}
+
 bool Warp::step(const Collective& collective, const Op& op, Group& group, Lanes lanes) {
   require_defined(group, op.sources[0], lanes, "a mask of lanes");
   const Row& masks = source(group, 0);
@@ -167,9 +183,7 @@ void Warp::meet(Lanes lanes) {
 
 void Warp::carry_out(const Collective& collective, std::span<const Group> parts, Lanes lanes) {
   if (collective.kind == Collective::sync) {
-    sim::BlockOrder::View gathered;
-    block_.order.arrive(index_, lanes, gathered);
-    block_.order.depart(index_, lanes, gathered);
+    block_.order.synchronise(index_, lanes);
     return;
   }
   block_.order.share_acquired(index_, lanes);
@@ -221,6 +235,23 @@ Warp::Gathered Warp::gather(std::span<const Group> parts, Lanes lanes) const {
 std::string Warp::describe_wait(int lane) const {
   const Group& group = group_of(lane);
   if (group.state == Group::at_barrier) return "a barrier" + at(group);
+  if (group.state == Group::stalled) {
+    const Operation& operation = group.op().operation;
+    if (std::holds_alternative<ClusterBarrier>(operation))
+      return "the cluster's barrier" + at(group);
+    if (std::holds_alternative<OrderProducts>(operation))
+      return fmt::format("a wgmma.wait_group{}, for a wgmma that not all four warps have started",
+                         at(group));
+    if (std::holds_alternative<SetRegisterCount>(operation))
+      return fmt::format("a setmaxnreg{}, for more registers than its block has to spare",
+                         at(group));
+    const auto& [place, site] = stalls_[lane];
+    const auto found = place.block->mbarriers.find({place.buffer, place.offset});
+    return fmt::format("the mbarrier in {}{}, {}", place.buffer->describe(place.offset),
+                       grid_.machine.timeline.at(site),
+                       found == place.block->mbarriers.end() ? "which nothing has initialised"
+                                                             : found->second.describe_phase());
+  }
   return fmt::format("a {} with the mask {:#010x}{}", collective_at(group).spelling,
                      static_cast<Lanes>(source(group, 0)[lane]), at(group));
 }

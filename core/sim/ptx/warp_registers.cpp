@@ -66,6 +66,46 @@ void WarpRegisters::forget(Ref first, size_t count, Lanes lanes) {
     slot.undefined |= lanes;
     slot.traced &= ~lanes;
   }
+  for (const Ref ref : held_) {
+    if (ref >= first && std::cmp_less(ref - first, count)) holds_[ref].hold.lanes &= ~lanes;
+  }
+}
+
+void WarpRegisters::hold(Ref ref, const Hold& hold) {
+  if (hold.lanes == 0) return;
+  holds_.resize(rows_.size());
+  const Lanes lanes = hold.lanes | release(ref).lanes;
+  if (!holds_[ref].is_listed) held_.push_back(ref);
+  Slot& slot = slots_[ref];
+  holds_[ref] = {{lanes, hold.group, hold.site}, slot.undefined, slot.traced, true};
+  slot.undefined |= lanes;
+  slot.traced &= ~lanes;
+}
+
+WarpRegisters::Hold WarpRegisters::release(Ref ref) {
+  if (ref < 0 || ref >= std::ssize(holds_)) return {};
+  Held& held = holds_[ref];
+  Slot& slot = slots_[ref];
+  // The lanes that have been written since are no longer held.
+  const Lanes lanes = std::exchange(held.hold.lanes, 0) & slot.undefined & ~slot.traced;
+  slot.undefined &= ~lanes | held.undefined;
+  slot.traced |= lanes & held.traced;
+  return {lanes, held.hold.group, held.hold.site};
+}
+
+void WarpRegisters::release_groups_before(int64_t group) {
+  std::erase_if(held_, [&](Ref ref) {
+    Held& held = holds_[ref];
+    if (held.hold.group < group) release(ref);
+    held.is_listed = held.hold.lanes != 0;
+    return !held.is_listed;
+  });
+}
+
+Taint WarpRegisters::taint_of_untraced(Ref ref, int thread, Site site) const {
+  if (ref < std::ssize(holds_) && sim::has_lane(holds_[ref].hold.lanes, thread % kWarpSize))
+    return Taint::of(Taint::unawaited_product, thread, site, holds_[ref].hold.site);
+  return Taint::of(Taint::unwritten_register, thread, site);
 }
 
 Undefined WarpRegisters::undefined(Ref ref, int thread, Site site) const {
@@ -73,7 +113,7 @@ Undefined WarpRegisters::undefined(Ref ref, int thread, Site site) const {
   if (!sim::has_lane(undefined_lanes(ref), lane)) return {};
   if (sim::has_lane(slots_[ref].traced, lane))
     return {traces_[ref]->bits[lane], traces_[ref]->taints[lane]};
-  return Undefined::wholly(Taint::of(Taint::unwritten_register, thread, site));
+  return Undefined::wholly(taint_of_untraced(ref, thread, site));
 }
 
 void WarpRegisters::set_undefined(Ref ref, int lane, const Undefined& undefined) {
@@ -90,7 +130,7 @@ void WarpRegisters::read_undefined(Ref ref, Lanes lanes, int first_thread, Site 
   const Lanes traced = lanes & slots_[ref].traced;
   for (const int lane : EachBit{lanes & ~traced}) {
     bits.set(lane, ~Cell{0});
-    taints[lane] = Taint::of(Taint::unwritten_register, first_thread + lane, site);
+    taints[lane] = taint_of_untraced(ref, first_thread + lane, site);
   }
   if (traced == 0) return;
   const Trace& trace = *traces_[ref];
@@ -119,6 +159,8 @@ WarpRegisters::Trace& WarpRegisters::trace_of(Ref ref) {
 }
 
 void WarpRegisters::copy(Ref from, Ref to, Lanes lanes) {
+  // ptxas waits for a product before a call.
+  release(from);
   forget(to, 1, lanes);
   Row& cells = define(to, lanes & ~undefined_lanes(from));
   for (const int lane : EachBit{lanes}) cells.set(lane, (*this)[from][lane]);

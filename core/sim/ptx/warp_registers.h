@@ -48,19 +48,48 @@ class WarpRegisters {
   void set_undefined(Ref ref, Lanes lanes, const Row& bits, const Taints& taints);
   void copy(Ref from, Ref to, Lanes lanes);
 
+  // A register that a `wgmma` has yet to write already has its value here. It is held, and so seems
+  // undefined, until the wait for that product.
+
+  struct Hold {
+    Lanes lanes = 0;
+    /// The number of the product's group among those of its warp.
+    int64_t group = 0;
+    Site site = 0;
+  };
+
+  bool has_holds() const { return !held_.empty(); }
+  void hold(Ref ref, const Hold& hold);
+  /// Gives what held it, in no lanes if nothing did.
+  Hold release(Ref ref);
+  void release_groups_before(int64_t group);
+
  private:
   struct Trace {
     Row bits;
     Taints taints;
   };
 
+  struct Held {
+    Hold hold;
+    /// As its Slot had them.
+    Lanes undefined = 0;
+    Lanes traced = 0;
+    bool is_listed = false;
+  };
+
   Trace& trace_of(Ref ref);
+  /// For a lane that is undefined, and has no trace.
+  Taint taint_of_untraced(Ref ref, int thread, Site site) const;
 
   std::vector<Row> rows_;
   std::vector<Slot> all_slots_;
   Slot* slots_;
   /// By Ref. A register has none until it needs one.
   std::vector<std::unique_ptr<Trace>> traces_;
+  /// By Ref, once any is held, and a list that has all that are.
+  std::vector<Held> holds_;
+  std::vector<Ref> held_;
 };
 
 /// The undefined bits of each lane of an op's result, from those of its operands.

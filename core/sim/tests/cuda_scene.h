@@ -18,8 +18,8 @@ class CudaScene : public testing::Test {
 
   /// `body` starts on line 1, and has `t`, its thread's index in the block, and `b`, the block's.
   Plan plan_of(int64_t blocks, int64_t threads, const std::string& body) const {
-    const std::string source = prelude +
-                               "\nextern \"C\" __global__ void k(float* dst, const float* src) {\n"
+    const std::string source = prelude + "\nextern \"C\" __global__ void " + attributes +
+                               " k(float* dst, const float* src) {\n"
                                "const int t = threadIdx.x, b = blockIdx.x;\n#line 1\n" +
                                body + "\n}";
     return plan_for_ptx(ptx_of_cuda(source, options),
@@ -50,6 +50,8 @@ class CudaScene : public testing::Test {
 
   static constexpr int64_t kElements = 256;
   std::string prelude;
+  /// Of the kernel, such as its launch bounds.
+  std::string attributes;
   std::vector<std::string> options;
   int64_t shared_bytes = 0;
   Execution execution;

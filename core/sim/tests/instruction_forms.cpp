@@ -2,41 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "core/base/util/text.h"
+#include "core/sim/tests/patterns.h"
 #include "core/sim/tests/ptx_support.h"
 
 namespace assay {
 namespace {
-
-using Forms = std::vector<std::string>;
-
-/// Each <x|y> is either, and # is each of the widths.
-void expand(const std::string& pattern, const std::vector<int>& widths, Forms& all) {
-  const size_t open = pattern.find('<');
-  if (open == std::string::npos) {
-    for (const int width : widths) {
-      std::string& form = all.emplace_back(pattern);
-      for (size_t at = form.find('#'); at != std::string::npos; at = form.find('#'))
-        form.replace(at, 1, std::to_string(width));
-    }
-    return;
-  }
-  const size_t close = pattern.find('>', open);
-  for (const std::string_view choice :
-       split(std::string_view(pattern).substr(open + 1, close - open - 1), '|'))
-    expand(pattern.substr(0, open) + std::string(choice) + pattern.substr(close + 1), widths, all);
-}
-
-Forms of(const std::vector<int>& widths, std::initializer_list<std::string> patterns) {
-  Forms all;
-  for (const std::string& pattern : patterns) expand(pattern, widths, all);
-  return all;
-}
-
-Forms operator+(Forms some, const Forms& more) {
-  some.insert(some.end(), more.begin(), more.end());
-  return some;
-}
 
 Forms integer_forms() {
   return of({16, 32, 64}, {"<add|sub|mul.lo|mul.hi|div|rem|min|max>.<s|u># d#, a#, b#",
@@ -319,14 +289,6 @@ std::vector<uint64_t> edge_cases(DType dtype) {
   return all;
 }
 
-/// SplitMix64.
-uint64_t scrambled(uint64_t counter) {
-  uint64_t x = (counter + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
-
 uint64_t operand_value(DType dtype, const std::vector<uint64_t>& edges, uint64_t set,
                        uint64_t position) {
   const uint64_t random = scrambled(4 * set + position);
@@ -380,7 +342,19 @@ const std::vector<FormFamily>& exact_forms() {
        atomic_forms({16}, "add.noftz.bf16") + atomic_forms({32}, "add.noftz.bf16x2")},
       {"threads", i64, thread_forms()},
       {"rare_integers", i64, rare_integer_forms()},
-      {"rare_halves", f16, rare_half_forms()}};
+      {"rare_halves", f16, rare_half_forms()},
+      {"fp8_from_f32", f32, of({16}, {"cvt.rn.satfinite<|.relu>.<e4m3|e5m2>x2.f32 d16, a32, b32"})},
+      {"fp8_and_f16", f16,
+       of({16}, {"cvt.rn.satfinite<|.relu>.<e4m3|e5m2>x2.f16x2 d16, a32",
+                 "cvt.rn<|.relu>.f16x2.<e4m3|e5m2>x2 d32, a16"})},
+      {"packed_integers", i64,
+       of({32}, {"cvt.pack.sat.<u|s>16.s32 d32, a32, b32",
+                 "cvt.pack.sat.<u|s><8|4|2>.s32.b32 d32, a32, b32, c32"})},
+      {"clusters", i64,
+       of({32}, {"mov.u32 d32, %<clusterid|nclusterid|cluster_ctaid|cluster_nctaid>.<x|y|z>",
+                 "mov.u32 d32, %cluster_<ctarank|nctarank>", "mov.pred p, %is_explicit_cluster",
+                 "mapa.shared::cluster.u32 t32, all_shared, 0; getctarank.shared::cluster.u32 d32, "
+                 "t32"})}};
   return families;
 }
 

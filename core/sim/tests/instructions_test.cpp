@@ -49,6 +49,10 @@ std::string recorded_digest(const std::string& family) {
       {"integer_comparisons", "e982a7c34bc5361f"},
       {"integers", "1ee1432b063a09f3"},
       {"memory", "50b8403343158a88"},
+      {"clusters", "52d1f6c0c7314abf"},
+      {"fp8_and_f16", "8fe55a724a716460"},
+      {"fp8_from_f32", "d6e43fb08a1e11eb"},
+      {"packed_integers", "5bae09ee95855a64"},
       {"threads", "0a5a8dcfc345beab"},
   };
   return digests.contains(family) ? digests.at(family) : "";
@@ -98,16 +102,17 @@ TEST(InstructionForms, LeaveOutNoOpcodeThatGivesAnExactValue) {
       return text.find(" " + opcode + ".") != std::string::npos;
     });
   }
-  EXPECT_THAT(missing,
-              testing::UnorderedElementsAre(
-                  // Approximate.
-                  "cos", "ex2", "lg2", "rsqrt", "sin", "tanh",
-                  // Control and order, which whole kernels test.
-                  "bra", "brx", "call", "exit", "ret", "trap", "fence", "membar", "mbarrier",
-                  // Those of a whole warp, in ptx_matrices_test.cpp.
-                  "mma", "ldmatrix", "cp",
-                  // Hints.
-                  "createpolicy", "griddepcontrol", "nanosleep", "prefetch", "prefetchu"));
+  EXPECT_THAT(
+      missing,
+      testing::UnorderedElementsAre(
+          // Approximate.
+          "cos", "ex2", "lg2", "rsqrt", "sin", "tanh",
+          // Control and order, which whole kernels test.
+          "bra", "brx", "call", "exit", "ret", "trap", "fence", "membar", "mbarrier", "setmaxnreg",
+          // Those that work on tiles, in tile_instructions_test.cpp.
+          "mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "cp", "tensormap",
+          // Hints.
+          "createpolicy", "griddepcontrol", "nanosleep", "prefetch", "prefetchu"));
 }
 
 /// A result that the manual states, or that a radius relies on.

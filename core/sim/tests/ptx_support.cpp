@@ -28,7 +28,7 @@ Plan plan_for_ptx(const std::string& ptx, std::vector<BufferDesc> buffers, const
 
 std::string ptx_kernel(const std::string& body, const std::string& declarations) {
   return fmt::format(
-      ".version 8.1 .target sm_90 .address_size 64 {} "
+      ".version 8.7 .target sm_90a .address_size 64 {} "
       ".visible .entry k(.param .u64 dst, .param .u64 src) {{ .reg .b64 %dst, %src; "
       "ld.param.u64 %dst, [dst]; ld.param.u64 %src, [src]; {}\nret; }}\n",
       declarations, body);

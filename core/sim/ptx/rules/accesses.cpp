@@ -7,13 +7,6 @@
 namespace assay::ptx {
 namespace {
 
-// A cluster is one block, since no launch here asks for more.
-std::optional<Scope> take_scope(Reader& r) {
-  if (r.take_one_of({"cta", "cluster"})) return Scope::block;
-  if (r.take_one_of({"gpu", "sys", "gl"})) return Scope::device;
-  return std::nullopt;
-}
-
 /// Takes all that the three kinds of access share, and emits the fence that a release implies.
 Reach take_reach(Reader& r, Access plain, Access strong) {
   Reach reach{.space = take_space(r)};
@@ -23,7 +16,7 @@ Reach take_reach(Reader& r, Access plain, Access strong) {
   const bool is_strong = r.take("relaxed") || releases || reach.acquires;
   reach.scope = take_scope(r).value_or(Scope::device);
   reach.access = is_strong ? strong : plain;
-  if (reach.access >= Access::atomic_read && reach.scope == Scope::block)
+  if (reach.access >= Access::atomic_read && reach.scope < Scope::device)
     reach.access = is_write(reach.access) ? Access::block_atomic : Access::block_atomic_read;
   // To the manual `.cv` is only a hint, but it fetches again each time, as a volatile load does.
   reach.is_volatile = r.take("volatile") || r.take("cv");
@@ -103,6 +96,10 @@ void load(Reader& r) {
 }
 
 void store(Reader& r) {
+  if (r.take("async")) {
+    store_asynchronously(r);
+    return;
+  }
   const bool is_of_parameter = take_parameter_space(r);
   if (is_of_parameter && names_parameter(r, 0)) {
     access_parameter(r, 0, [&](const Operand& item, Type type, Ref row, int shift) {
@@ -118,28 +115,16 @@ void store(Reader& r) {
   expect_operands_and_policy(r, 2);
   if (is_of_parameter) store.space = Space::local;
   std::vector<Ref> sources{read_address(r, 0, store)};
-  for (const Operand& item : r.items(1, store.elements))
-    sources.push_back(r.source(item, store.type));
+  r.add_sources(1, store.elements, store.type, sources);
   r.emit(store, {}, sources);
 }
 
 Cell add_atomically(Cell a, Cell b, Type type, Space space) {
-  if (type.is_pair) {
-    const Type one = type.element();
-    return add_atomically(a, b, one, space) | add_atomically(a >> 16, b >> 16, one, space) << 16;
-  }
   // Which NaN it is, and whether quiet, is as on an H100.
-  if (type == kF64 && (std::isnan(to_f64(a)) || std::isnan(to_f64(b)))) {
-    if (space == Space::global) return std::isnan(to_f64(b)) ? b : a;
+  if (type == kF64 && space == Space::shared && (std::isnan(to_f64(a)) || std::isnan(to_f64(b))))
     return quiet_nan(std::isnan(to_f64(a)) ? a : b, type, type);
-  }
-  if (type != kF32) return narrow(widen(a, type) + widen(b, type), type);
-  // Only the adder in global memory flushes, and only f32.
-  const auto flushed = [&](float x) {
-    return space == Space::global && std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x)
-                                                                        : x;
-  };
-  return bits_of(flushed(flushed(to_f32(a)) + flushed(to_f32(b))));
+  // Only the adder in global memory flushes.
+  return reduce(Reduction::add, type, a, b, space == Space::global);
 }
 
 void take_update(Reader& r, Atomic& atomic) {
@@ -171,13 +156,16 @@ void take_update(Reader& r, Atomic& atomic) {
 }
 
 void update_atomically(Reader& r) {
+  if (r.opcode() == "red" && r.take("async")) {
+    store_asynchronously(r);
+    return;
+  }
   Atomic atomic{take_reach(r, Access::atomic, Access::atomic)};
   take_update(r, atomic);
   const size_t first = r.opcode() == "atom" ? 1 : 0;
   expect_operands_and_policy(r, first + (atomic.kind == Atomic::compare ? 3 : 2));
   std::vector<Ref> sources{read_address(r, first, atomic)};
-  for (const Operand& item : r.items(first + 1, atomic.elements))
-    sources.push_back(r.source(item, atomic.type));
+  r.add_sources(first + 1, atomic.elements, atomic.type, sources);
   if (atomic.kind == Atomic::compare) sources.push_back(r.source(first + 2, atomic.type));
   std::vector<Ref> results;
   for (size_t i = 0; first > 0 && std::cmp_less(i, atomic.elements); ++i)
@@ -185,13 +173,34 @@ void update_atomically(Reader& r) {
   r.emit(std::move(atomic), results, sources);
 }
 
-void fence(Reader& r) {
-  // No bulk copy is simulated over shared memory that is in use, so this has nothing to order.
-  if (r.take("proxy")) {
-    r.support(r.take("async") && r.take("shared::cta"));
-    r.expect_operands(0);
+void fence_proxy(Reader& r) {
+  using Proxies = sim::SyncGraph::Proxies;
+  const std::optional<size_t> direction = r.take_one_of({"release", "acquire"});
+  take_scope(r);
+  if (r.take("tensormap::generic")) {
+    r.support(direction.has_value());
+    r.expect_operands(direction == 0 ? 0 : 2);
+    r.emit(FenceProxy{direction == 0 ? &Proxies::maps_released : &Proxies::maps});
     return;
   }
+  const size_t kind = r.require_one_of({"async", "async::generic", "alias"});
+  const std::optional<Space> space = kind == 1 ? Space::shared : take_space(r);
+  r.discard("sync_restrict::");
+  r.expect_operands(0);
+  // No two addresses here lead to one place.
+  if (kind == 2) return;
+  if (space != Space::global) r.emit(FenceProxy{&Proxies::shared});
+  if (space != Space::shared) r.emit(FenceProxy{&Proxies::global});
+}
+
+void fence(Reader& r) {
+  if (r.take("proxy")) {
+    fence_proxy(r);
+    return;
+  }
+  // A fence for some accesses counts as one for all.
+  r.take("mbarrier_init");
+  r.discard("sync_restrict::");
   const bool only_acquires = r.take_one_of({"acquire", "sc", "acq_rel", "release"}) == 0;
   const std::optional<Scope> scope = take_scope(r);
   r.support(scope.has_value());
@@ -201,6 +210,8 @@ void fence(Reader& r) {
 
 void prefetch(Reader& r) {
   take_space(r);
+  r.take("param");
+  r.take("tensormap");
   r.discard("L");
   r.expect_operands(1);
   Reach ignored{.space = Space::shared};
@@ -219,6 +230,7 @@ void create_policy(Reader& r) {
 Ref read_address(Reader& r, size_t index, Reach& reach) {
   const Operand& operand = bracketed(r, index);
   reach.offset = static_cast<int64_t>(operand.bits);
+  reach.may_reach_peers = r.names("shared::cluster");
   if (operand.text.empty()) return r.constant(0);
   Symbol symbol = r.symbol(operand);
   if (symbol.kind == Symbol::parameter) symbol = r.scopes().memory_of(symbol).value_or(symbol);
@@ -229,27 +241,30 @@ Ref read_address(Reader& r, size_t index, Reach& reach) {
 }
 
 std::optional<Space> take_space(Reader& reader) {
-  constexpr std::array kSpaces{Space::global, Space::constant, Space::local, Space::shared,
-                               Space::shared};
+  constexpr std::array kSpaces{Space::global, Space::constant, Space::local,
+                               Space::shared, Space::shared,   Space::shared};
   const std::optional<size_t> index =
-      reader.take_one_of({"global", "const", "local", "shared", "shared::cta"});
+      reader.take_one_of({"global", "const", "local", "shared", "shared::cta", "shared::cluster"});
   return index ? std::optional(kSpaces[*index]) : std::nullopt;
+}
+
+std::optional<Scope> take_scope(Reader& r) {
+  if (r.take("cta")) return Scope::block;
+  if (r.take("cluster")) return Scope::cluster;
+  if (r.take_one_of({"gpu", "sys", "gl"})) return Scope::device;
+  return std::nullopt;
+}
+
+Reduction take_reduction(Reader& reader) {
+  return static_cast<Reduction>(
+      reader.require_one_of({"add", "and", "or", "xor", "min", "max", "inc", "dec"}));
 }
 
 std::function<Cell(Cell, Cell)> take_combination(Reader& reader, Type type) {
   reader.support(!type.is_float() && !type.is_pair);
-  const auto is_below = [=](Cell a, Cell b) { return type.ordinal(a) < type.ordinal(b); };
-  const std::array<std::function<Cell(Cell, Cell)>, 8> combinations{
-      std::plus<>(),
-      std::bit_and<>(),
-      std::bit_or<>(),
-      std::bit_xor<>(),
-      [=](Cell a, Cell b) { return is_below(b, a) ? b : a; },
-      [=](Cell a, Cell b) { return is_below(a, b) ? b : a; },
-      [=](Cell a, Cell b) { return is_below(a, b) ? a + 1 : 0; },
-      [=](Cell a, Cell b) { return a == 0 || is_below(b, a) ? b : a - 1; }};
-  return combinations[reader.require_one_of(
-      {"add", "and", "or", "xor", "min", "max", "inc", "dec"})];
+  return [=, reduction = take_reduction(reader)](Cell a, Cell b) {
+    return reduce(reduction, type, a, b);
+  };
 }
 
 const Rules& memory_rules() {

@@ -100,7 +100,6 @@ Formula tensor_formula(Reader& r) {
   const size_t mode = r.require_one_of({"rna", "rz", "rn"});
   const bool rectifies = r.take("relu");
   const bool saturates = r.take("satfinite");
-  r.support(!saturates || mode == 0);
   return sparse<1>([=](Cell a) {
     const std::array<Cell, 3> added{kTensorStep / 2, 0,
                                     kTensorStep / 2 - 1 + ((a / kTensorStep) & 1)};
@@ -162,6 +161,7 @@ void float_to_float(Reader& r, Type to, Type from) {
 }
 
 void convert(Reader& r) {
+  if (try_convert_packed(r)) return;
   const Type to = r.take_type();
   const Type from = r.take_type();
   r.support(to.kind > Type::untyped && from.kind > Type::untyped && from.kind != Type::tensor &&
@@ -193,9 +193,12 @@ void convert_address(Reader& r) {
 }
 
 void test_space(Reader& r) {
-  r.compute(
-      sparse<1>([space = require_space(r)](Cell a) { return space_of(a) == space ? 1U : 0U; }),
-      {kPredicate, kB64});
+  r.compute(sparse<1>([space = require_space(r), has_peers = r.names("shared::cluster")](Cell a) {
+              return space_of(a) == space && (space != Space::shared || has_peers || !is_of_peer(a))
+                         ? 1U
+                         : 0U;
+            }),
+            {kPredicate, kB64});
 }
 
 }  // namespace

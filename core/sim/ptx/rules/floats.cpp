@@ -58,10 +58,27 @@ Formula without_false_normals(const Formula& formula, const Formula& is_tiny, Ty
   });
 }
 
+/// For pairs of f32: once over the low words, and once over the high ones.
+Formula in_words(const Formula& formula, size_t operands) {
+  return {false, [=](const Inputs& in, Row& out) {
+            std::array<Row, 4> upper;
+            Inputs of_upper = in;
+            for (size_t i = 0; i < operands; ++i) {
+              upper[i].low = upper[i].high = in.rows[i]->high;
+              of_upper.rows[i] = &upper[i];
+            }
+            out = {formula(in).low, formula(of_upper).low};
+          }};
+}
+
 /// How an instruction that IEEE 754 defines is to be computed.
 struct Exact {
   explicit Exact(Reader& r)
-      : rounding(take_rounding(r)), finish(Finish::take(r)), type(take_float(r)) {
+      : rounding(take_rounding(r)),
+        finish(Finish::take(r)),
+        is_packed(r.take("f32x2")),
+        type(is_packed ? kF32 : take_float(r)) {
+    if (type == kF32 && (r.names("f16") || r.names("bf16"))) half = take_float(r);
     r.support(!type.is_half() || rounding.value_or(Rounding::nearest) == Rounding::nearest);
   }
 
@@ -93,19 +110,31 @@ struct Exact {
 
   template <size_t Operands, class Rule>
   void emit(Reader& r, Rule rule) const {
-    r.compute(formula<Operands>(rule), std::vector(Operands + 1, type));
+    if (is_packed) {
+      r.compute(in_words(formula<Operands>(rule), Operands), std::vector(Operands + 1, kB64));
+    } else if (half) {
+      std::vector types(Operands + 1, *half);
+      types.front() = types.back() = type;
+      r.compute(prepared(formula<Operands>(rule), Operands - 1, half_to_single(*half)), types);
+    } else {
+      r.compute(formula<Operands>(rule), std::vector(Operands + 1, type));
+    }
     std::get<Compute>(r.last_op().operation).rounds = true;
   }
 
   void allow_fusion(Reader& r, std::array<Formula, 2> fused = {}) const {
-    if (rounding) return;
+    if (rounding || is_packed || half) return;
     std::get<Compute>(r.last_op().operation).fusible =
         std::make_shared<const Fusible>(Fusible{type, finish.flushes, std::move(fused)});
   }
 
   std::optional<Rounding> rounding;
   Finish finish;
+  /// For `.f32x2`.
+  bool is_packed;
   Type type;
+  /// For mixed precision: the type of each operand but the last.
+  std::optional<Type> half;
 };
 
 constexpr auto kFma = [](auto a, auto b, auto c) { return fma(a, b, c); };
@@ -283,19 +312,32 @@ Formula any_extremum(Type one, bool is_max, bool keeps_nan, bool is_of_magnitude
 
 void float_extremum(Reader& r) {
   const Finish finish{.flushes = r.take("ftz")};
-  const bool keeps_nan = r.take("NaN");
-  const bool is_of_magnitudes = r.take("xorsign");
-  r.support(is_of_magnitudes == r.take("abs"));
+  const bool joins_signs = r.take("xorsign");
+  const bool drops_signs = r.take("abs");
   const Type type = take_float(r);
-  r.support(r.operand_count() != 4);
-  const bool is_max = r.opcode() == "max";
-  Formula formula = any_extremum(type.element(), is_max, keeps_nan, is_of_magnitudes);
-  if (type == kF32 && !keeps_nan && !is_of_magnitudes)
-    formula = is_max ? single_extremum<true>() : single_extremum<false>();
-  r.compute(finished(formula, 2, type, finish), {type, type, type});
+  const Formula formula =
+      finished(take_float_extremum(r, type, r.opcode() == "max", joins_signs), 2, type, finish);
+  if (r.operand_count() != 4) {
+    r.support(joins_signs == drops_signs);
+    r.compute(formula, {type, type, type});
+    return;
+  }
+  r.support(type == kF32 && !joins_signs);
+  r.expect_operands(4);
+  const uint32_t kept = drops_signs ? INT32_MAX : UINT32_MAX;
+  const Formula of_two = prepared(formula, 2, dense32<1>([=](uint32_t a) { return a & kept; }));
+  const Ref first = r.compute(r.temporary(32), of_two, {r.source(1, type), r.source(2, type)});
+  r.compute(r.result(0, type), of_two, {first, r.source(3, type)});
 }
 
 }  // namespace
+
+Formula take_float_extremum(Reader& r, Type type, bool is_max, bool is_of_magnitudes) {
+  const bool keeps_nan = r.take("NaN");
+  if (type == kF32 && !keeps_nan && !is_of_magnitudes)
+    return is_max ? single_extremum<true>() : single_extremum<false>();
+  return any_extremum(type.element(), is_max, keeps_nan, is_of_magnitudes);
+}
 
 const Rules& float_rules() {
   static const Rules rules{{"add", add_floats},

@@ -1,44 +1,73 @@
-// Mbarriers, and the bulk copies that they count.
+// Mbarriers. Their scopes are not checked: see docs/simulator.md.
 
+#include "core/sim/ptx/mbarrier.h"
 #include "core/sim/ptx/reader.h"
 
 namespace assay::ptx {
 namespace {
 
-void use_mbarrier(Reader& r) {
-  const std::optional<size_t> which = r.take_one_of({"init", "arrive", "try_wait", "test_wait"});
-  r.support(which.has_value());
-  UseMbarrier use{static_cast<UseMbarrier::Kind>(std::min<size_t>(*which, UseMbarrier::test))};
-  r.support(use.kind != UseMbarrier::test || r.take("parity"));
-  const bool has_count = use.kind != UseMbarrier::arrive || r.take("expect_tx");
-  r.take_one_of({"acquire", "release"});
-  r.take("cta");
-  constexpr std::array kAccesses{Access::write, Access::atomic, Access::atomic_read};
-  use.barrier = {.space = take_space(r), .access = kAccesses[use.kind]};
+UseMbarrier take_use(Reader& r, UseMbarrier::Kind kind) {
+  UseMbarrier use{kind, {.space = take_space(r), .access = Access::atomic}};
+  use.is_relaxed = r.take_one_of({"relaxed", "release", "acquire"}) == 0;
+  r.take_one_of({"cta", "cluster"});
   r.take("b64");
-  const size_t address_at = use.kind == UseMbarrier::init ? 0 : 1;
-  r.support(r.operand_count() == address_at + (has_count ? 2 : 1));
-  r.expect_operands(r.operand_count());
-  const std::vector<Ref> sources{read_address(r, address_at, use.barrier),
-                                 has_count ? r.source(address_at + 1, kB32) : r.constant(0)};
-  std::vector<Ref> results;
-  if (address_at > 0) results = {r.result(0, use.kind == UseMbarrier::test ? kPredicate : kB64)};
-  r.emit(use, results, sources);
+  return use;
+}
+
+void arrive(Reader& r, bool drops) {
+  UseMbarrier use = take_use(r, UseMbarrier::arrive);
+  use.drops = drops;
+  use.must_not_complete = r.take("noComplete");
+  const bool expects = r.take("expect_tx");
+  const bool has_number = expects || r.operand_count() > 2;
+  r.expect_operands(has_number ? 3 : 2);
+  std::vector<Ref> sources{read_address(r, 1, use.barrier), r.constant(1), r.constant(0)};
+  if (has_number) sources[expects ? 2 : 1] = r.source(2, kB32);
+  r.emit(use, {r.result(0, kB64)}, sources);
+}
+
+void test_phase(Reader& r) {
+  UseMbarrier use = take_use(r, UseMbarrier::test);
+  const bool has_parity = r.take("parity");
+  // A last operand only says how long to try.
+  r.expect_operands(r.names("try_wait") && r.operand_count() == 4 ? 4 : 3);
+  const Ref parity = has_parity ? r.source(2, kB32)
+                                : r.compute(r.temporary(), dense<1>(Mbarrier::parity_of_state),
+                                            {r.source(2, kB64)});
+  const Ref address = read_address(r, 1, use.barrier);
+  r.emit(use, {r.result(0, kPredicate)}, {address, parity, r.constant(0)});
+}
+
+void use_mbarrier(Reader& r) {
+  if (const auto drops = r.take_one_of({"arrive", "arrive_drop"})) {
+    arrive(r, drops == 1);
+  } else if (r.take_one_of({"test_wait", "try_wait"})) {
+    test_phase(r);
+  } else if (r.take("pending_count")) {
+    r.take("b64");
+    r.compute(dense<1>(Mbarrier::pending_in_state), {kB32, kB64});
+  } else {
+    constexpr std::array kKinds{UseMbarrier::init, UseMbarrier::invalidate, UseMbarrier::expect,
+                                UseMbarrier::complete};
+    UseMbarrier use =
+        take_use(r, kKinds.at(r.require_one_of({"init", "inval", "expect_tx", "complete_tx"})));
+    const bool has_number = use.kind != UseMbarrier::invalidate;
+    r.expect_operands(has_number ? 2 : 1);
+    std::vector<Ref> sources{read_address(r, 0, use.barrier), r.constant(0), r.constant(0)};
+    if (has_number) sources[use.kind == UseMbarrier::init ? 1 : 2] = r.source(1, kB32);
+    r.emit(use, {}, sources);
+  }
 }
 
 }  // namespace
 
-void copy_in_bulk(Reader& r) {
-  r.support(!r.names("tensor") && r.take_one_of({"shared::cta", "shared::cluster"}) &&
-            r.take("global") && r.take("mbarrier::complete_tx::bytes"));
-  r.discard("L2::");
-  r.expect_operands(r.names("L2::cache_hint") ? 5 : 4);
-  StartBulkCopy copy{.barrier = {.space = Space::shared, .access = Access::atomic},
-                     .to = {.space = Space::shared, .access = Access::write},
-                     .from = {.space = Space::global}};
-  const std::vector<Ref> sources{read_address(r, 3, copy.barrier), read_address(r, 0, copy.to),
-                                 read_address(r, 1, copy.from), r.source(2, kB32)};
-  r.emit(copy, {}, sources);
+void track_copies(Reader& r) {
+  r.support(r.take("arrive"));
+  const Ref arrivals = r.constant(r.take("noinc") ? 1 : 0);
+  UseMbarrier use = take_use(r, UseMbarrier::track_copies);
+  r.expect_operands(1);
+  const Ref address = read_address(r, 0, use.barrier);
+  r.emit(use, {}, {address, arrivals, r.constant(0)});
 }
 
 const Rules& mbarrier_rules() {

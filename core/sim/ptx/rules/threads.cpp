@@ -19,6 +19,10 @@ void barrier(Reader& r) {
     emit_collective(r, {Collective::sync}, {}, {});
     return;
   }
+  if (r.take("cluster")) {
+    use_cluster_barrier(r);
+    return;
+  }
   r.take("cta");
   const bool is_aligned = r.opcode() == "bar" || r.take("aligned");
   const bool reduces = r.take("red");
@@ -66,10 +70,23 @@ void match(Reader& r) {
 void reduce_lanes(Reader& r) {
   r.support(r.take("sync"));
   const Type type = r.take_type();
-  Collective collective{
-      .kind = Collective::reduce, .type = type, .combine = take_combination(r, type)};
+  Collective collective{.kind = Collective::reduce, .type = type};
+  Ref value = r.source(1, type);
+  if (type == kF32) {
+    if (r.take("abs"))
+      value =
+          r.compute(r.temporary(32), dense32<1>([](uint32_t a) { return a & INT32_MAX; }), {value});
+    const bool is_max = r.require_one_of({"min", "max"}) == 1;
+    collective.combine = [formula = take_float_extremum(r, type, is_max)](Cell a, Cell b) {
+      const Row first = Row::of(a);
+      const Row second = Row::of(b);
+      return formula({{&first, &second}, 1})[0];
+    };
+  } else {
+    collective.combine = take_combination(r, type);
+  }
   r.expect_operands(3);
-  emit_collective(r, std::move(collective), {r.result(0, type)}, {r.source(1, type)});
+  emit_collective(r, std::move(collective), {r.result(0, type)}, {value});
 }
 
 void elect(Reader& r) {
@@ -87,7 +104,14 @@ void active_mask(Reader& r) {
 const std::map<std::string_view, ReadSpecial::Kind>& special_vectors() {
   using enum ReadSpecial::Kind;
   static const std::map<std::string_view, ReadSpecial::Kind> vectors{
-      {"%tid", thread}, {"%ntid", threads}, {"%ctaid", block}, {"%nctaid", blocks}};
+      {"%tid", thread},
+      {"%ntid", threads},
+      {"%ctaid", block},
+      {"%nctaid", blocks},
+      {"%clusterid", cluster},
+      {"%nclusterid", clusters},
+      {"%cluster_ctaid", block_in_cluster},
+      {"%cluster_nctaid", blocks_in_cluster}};
   return vectors;
 }
 
@@ -96,7 +120,12 @@ std::optional<ReadSpecial> special_named(std::string_view name) {
   static const std::map<std::string_view, ReadSpecial::Kind> scalars{
       {"%laneid", lane},
       {"%warpid", warp},
+      {"%nwarpid", warps_per_processor},
       {"%smid", processor},
+      {"%nsmid", processors},
+      {"%cluster_ctarank", rank_in_cluster},
+      {"%cluster_nctarank", cluster_size},
+      {"%is_explicit_cluster", is_explicit_cluster},
       {"%clock", clock},
       {"%clock64", clock},
       {"%globaltimer", clock},
@@ -105,6 +134,8 @@ std::optional<ReadSpecial> special_named(std::string_view name) {
       {"%total_smem_size", shared_bytes}};
   if (const auto found = scalars.find(name); found != scalars.end())
     return ReadSpecial{found->second};
+  // Cooperative groups find their grid's barrier through these.
+  if (name == "%envreg1" || name == "%envreg2") return ReadSpecial{grid_barrier, name.back() - '0'};
   const size_t dot = name.find('.');
   const auto found = special_vectors().find(name.substr(0, dot));
   const std::optional<int> dim = component_named(name.substr(dot + 1));
@@ -142,11 +173,8 @@ std::optional<Ref> read_special(Reader& reader, std::string_view name) {
   // Cooperative groups keep their own scratch there.
   if (name == "%reserved_smem_offset_1")
     return reader.constant(near_address(Space::shared, kReservedSlot));
-  if (name == "%nsmid") return reader.constant(device_limits::kProcessors);
-  if (name == "%nwarpid") return reader.constant(device_limits::kResidentThreads / kWarpSize);
-  for (const std::string_view other :
-       {"%envreg", "%cluster", "%ncluster", "%is_explicit", "%gridid", "%pm", "%clock_",
-        "%globaltimer_", "%reserved_smem", "%aggr_smem", "%current_graph"}) {
+  for (const std::string_view other : {"%envreg", "%gridid", "%pm", "%clock_", "%globaltimer_",
+                                       "%reserved_smem", "%aggr_smem", "%current_graph"}) {
     if (name.starts_with(other) && !reader.scopes().find(std::string(name)))
       reader.fail_lacking("the register " + std::string(name));
   }
