@@ -146,7 +146,8 @@ Task task_for(const Subject& subject, const Case& test) {
   return {.buffers = subject.buffers(test),
           .run = [&](Device& device, DeviceTensors tensors) { subject.run(test, device, tensors); },
           .runs = test.runs,
-          .time_limit = subject.usage().time_limit.value_or(by_work)};
+          .time_limit = subject.usage().time_limit.value_or(by_work),
+          .capability = subject.usage().capability};
 }
 
 }  // namespace assay

@@ -45,6 +45,7 @@ class ManifestReader {
 
   void read_code() {
     manifest_.source = ManifestSource::read(root_, names_);
+    usage_.capability = manifest_.source.capability;
     const Setting args = root_.at("args");
     const std::vector<ScalarSpec>& scalars = manifest_.reference->signature().scalars;
     for (const Setting& item : args.items())
@@ -212,10 +213,10 @@ std::string target_for(const std::filesystem::path& file) {
 
 const std::vector<std::string>& manifest_keys() {
   static const std::vector<std::string> keys{
-      "op",      "program",      "dtype",     "source",  "entry",         "args",       "grid",
-      "block",   "shared_bytes", "require",   "values",  "indices",       "alignment",  "accuracy",
-      "nan",     "variance",     "sum_depth", "defines", "include",       "options",    "in_place",
-      "timeout", "version",      "domain",    "buffers", "intermediates", "accumulator"};
+      "op",      "program",      "dtype",     "source",  "entry",         "args",        "grid",
+      "block",   "shared_bytes", "require",   "values",  "indices",       "alignment",   "accuracy",
+      "nan",     "variance",     "sum_depth", "defines", "include",       "options",     "in_place",
+      "timeout", "version",      "domain",    "buffers", "intermediates", "accumulator", "arch"};
   return keys;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <regex>
 
 #include "core/base/util/files.h"
 #include "core/base/util/hash.h"
@@ -97,9 +98,39 @@ std::string omitted_scope(const std::string& entry, const std::vector<Declaratio
   return is_clear ? named.front().name.substr(0, named.front().name.size() - name.size()) : "";
 }
 
+/// The GPU that a manifest names, or the one that its code is built for if an H100 cannot run that.
+std::optional<int> capability_for(const Setting& manifest, const ManifestSource& source) {
+  const int usual = sim::Architecture::h100().capability;
+  if (const std::optional<Setting> arch = manifest.find("arch")) {
+    const std::string name = arch->text();
+    try {
+      return sim::Architecture::named(name).capability;
+    } catch (const InputError& error) {
+      arch->fail("{}", error.what());
+    }
+  }
+  std::vector<std::string> places = source.options;
+  if (const size_t at = source.contents.find(".target");
+      source.kind == ManifestSource::ptx && at != std::string::npos)
+    places.push_back(source.contents.substr(at, 32));
+  static const std::regex named(R"(sm_(\d{2,3}))");
+  int own = source.kind == ManifestSource::cuda && !source.is_launcher
+                ? cudart::usual_architecture().capability
+                : usual;
+  for (const std::string& place : places) {
+    if (std::smatch match; !place.starts_with("-I") && std::regex_search(place, match, named))
+      own = std::stoi(match[1]);
+  }
+  return own > usual && sim::Architecture::find(own) != nullptr ? std::optional(own) : std::nullopt;
+}
+
 void build_kernel(CudaSource source, ManifestSource::Build& result) {
-  CompiledCuda compiled = compile_cuda(std::move(source));
+  CompiledCuda compiled = compile_cuda(source);
   result.artifact.payload = std::move(compiled.cubin);
+  if (source.capability && count_gpus() > 0 && source.capability != cuda_capability()) {
+    source.capability.reset();
+    result.artifact.payload = compile_cuda(std::move(source)).cubin;
+  }
   result.artifact.ptx = std::move(compiled.ptx);
   result.kernel = std::move(compiled.kernel);
 }
@@ -115,7 +146,8 @@ void build_launcher(const CudaSource& source, ManifestSource::Build& result) {
                           cudart::Build::entry_pointer_to(
                               source.entry, line_directive(source.entry_file, source.entry_line))});
   };
-  const cudart::Build build = build_for(sim::Architecture::h100().capability);
+  const cudart::Build build =
+      build_for(source.capability.value_or(sim::Architecture::h100().capability));
   const auto* function = find_named(build.functions(), cudart::kEntryPointer);
   if (function == nullptr) throw BuildError("{} is not a function", source.entry);
   result.kernel = {cudart::kEntryFunction, source.entry, function->parameters};
@@ -189,13 +221,17 @@ ManifestSource ManifestSource::read(const Setting& manifest,
     for (const Setting& option : options->items()) source.options.push_back(option.text());
   }
   if (source.kind == ptx) source.numbers = numbers_compared_in_ptx(source.contents);
-  if (source.kind != cuda) return source;
+  if (source.kind != cuda) {
+    source.capability = capability_for(manifest, source);
+    return source;
+  }
   const std::vector<std::string> texts =
       read_user_code(source.file, source.contents, source.options);
   const std::vector<Declaration> meant = declarations_of(entry.text(), texts);
   source.scope = omitted_scope(entry.text(), meant);
   source.is_launcher = !manifest.find("grid") && !manifest.find("block") &&
                        (meant.empty() || !std::ranges::all_of(meant, &Declaration::is_kernel));
+  source.capability = capability_for(manifest, source);
   for (const std::string& text : texts) source.numbers.merge(numbers_in_source(text));
   for (const std::string& option : source.options) {
     if (option.starts_with("-D")) source.numbers.merge(numbers_in_source(option));
@@ -221,7 +257,8 @@ ManifestSource::Build ManifestSource::build(const Bindings& bindings, Processor 
     artifact.payload = absolute(file).string();
   } else if (kind == cuda) {
     CudaSource source{
-        file, contents, scope + artifact.entry_name, entry_origin.file, entry_origin.line, options};
+        file,    contents,  scope + artifact.entry_name, entry_origin.file, entry_origin.line,
+        options, capability};
     for (const auto& [name, value] : defines)
       source.options.push_back(fmt::format("-D{}={}", name, value.fill(bindings)));
     is_launcher ? build_launcher(source, result) : build_kernel(std::move(source), result);

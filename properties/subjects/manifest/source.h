@@ -49,6 +49,8 @@ struct ManifestSource {
   Named<TextPattern> defines;
   /// For NVRTC, with the include folders.
   std::vector<std::string> options;
+  /// The GPU that the simulator stands for, unless that is an H100 as usual.
+  std::optional<int> capability;
   /// The numbers in CUDA C++ and its headers, or those that PTX compares with. Its tiles' sizes are
   /// among them.
   std::set<int64_t> numbers;
