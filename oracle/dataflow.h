@@ -16,6 +16,8 @@ struct Origin {
   /// The half of the inputs that it depends on, if there is one.
   std::optional<DType> half;
   bool has_wider_input = false;
+  /// Set if it is such a value, or one that scales have been applied to.
+  std::optional<DType> fp8;
   /// Whether it depends only on numbers and scalars.
   bool is_uniform = true;
   /// Whether it depends only on those and on tensors that are repeated along some axis.

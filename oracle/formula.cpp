@@ -165,6 +165,10 @@ Results Formula::results_of(const Step& step, ValueId value, const std::vector<R
   Results operands;
   for (const ValueId operand : operation.operands) operands.push_back(values[operand].front());
   const BoundsTensor::Traits traits = traits_of(step, operation, operands);
+  for (const auto& [operand, dtype] : step.leeway.fp8_factors) {
+    if (step.pass.gives_bounds())
+      operands[operand] = oracle::with_subnormals_lined_up(operands[operand], dtype);
+  }
   for (uint32_t place = 1; const auto& [operand, slack] : step.leeway.operands)
     operands[operand] = loosened(step, operands[operand], slack, place++);
   const auto answer = answers.find(value);

@@ -109,6 +109,8 @@ class Allowance {
       if (is_rewritten) allow_regrouped_terms();
     } else if (operation_.is<Binary>(Binary::mul, Binary::div)) {
       is_rewritten = allow_regrouped_factors(is_rewritten);
+      if (flow_.origins[value_].fp8 && fate_.is_summed && !fate_.is_summed_evenly)
+        note_fp8_factors();
     } else if (is_sum(operation_)) {
       is_rewritten = fate_.scales > 0 || fate_.additions > 0;
       allow_regrouped_sum();
@@ -183,12 +185,23 @@ class Allowance {
             .common_half_units = divisor.is_uniform ? in_half(1) : 0});
   }
 
+  void note_fp8_factors() {
+    for (const size_t operand : {0, 1}) {
+      if (const Origin& own = origin_of(operand); own.fp8 && !own.is_product)
+        leeway_.fp8_factors.emplace_back(operand, *own.fp8);
+    }
+  }
+
   void allow_regrouped_sum() {
     const bool is_product = operation_.is<DotGeneral>();
     if (is_product && contract_.rounds_between_steps && !leeway_.half)
       operand_half_ = flow_.origins[value_].half;
     leeway_.may_use_tensor_cores |=
         is_product && flow_.origins[value_].half && leeway_.dtype == DType::f32;
+    leeway_.is_of_fp8 =
+        is_product && leeway_.dtype == DType::f32 && origin_of(0).fp8 && origin_of(1).fp8;
+    leeway_.may_use_tensor_cores |= leeway_.is_of_fp8;
+    if (leeway_.is_of_fp8) note_fp8_factors();
     leeway_.may_add_start_last = leeway_.half.has_value();
     leeway_.repeats = fate_.repeats;
     leeway_.later_additions = fate_.additions;

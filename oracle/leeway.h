@@ -83,6 +83,10 @@ struct Leeway {
   /// The maximum that those weights are shifted by, with which it may be kept as a log-sum-exp.
   std::optional<tensor::ValueId> shift;
   bool may_use_tensor_cores = false;
+  /// Whether both its factors are fp8, of whose sums some tensor cores keep only 13 bits.
+  bool is_of_fp8 = false;
+  /// The operands that may be fp8 factors of such a sum, and are not scaled yet.
+  std::vector<std::pair<size_t, DType>> fp8_factors;
 
   /// A rewrite that overflows an f16 where the formula does not is a fault. So in f16 a value's
   /// reach matters only for underflow.

@@ -20,6 +20,8 @@ BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak
 
 /// An operand of a matrix product, as tensor cores may take it.
 BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t place);
+/// A factor of f16 or fp8, whose subnormals cost tensor cores some of their bits.
+BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype);
 
 /// A standard normal number that follows from the key, and from the leading bits of the value's
 /// significand. Like a real rounding error, it is the same for values that look the same.

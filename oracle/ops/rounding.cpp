@@ -283,12 +283,19 @@ BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t 
   }
   if (x.traits.stored != DType::f16)
     return step.contract().accuracy == Accuracy::tf32 ? changed(x, cut_to_tf32) : x;
-  // Tensor cores line up products by their exponents, and take a subnormal's to be -14. What they
-  // then cut from a group of terms is under 2^-20 of a product with that exponent.
-  return changed(x, [](Tile& tile, int64_t i, int64_t /*position*/) {
+  return with_subnormals_lined_up(x, DType::f16);
+}
+
+// Tensor cores line up products by their exponents, and take a subnormal's to be the least normal
+// one. What they then cut from a group of terms is under 2^-20 of a product with that exponent, or
+// for fp8 under 2^-8.
+BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype) {
+  const double normal = std::ldexp(1, format_of(dtype).min_exponent());
+  const double loss = normal * (size_of(dtype) == 1 ? 0x1p-8 : 0x1p-20);
+  return changed(x, [=](Tile& tile, int64_t i, int64_t /*position*/) {
     if (const Ball& ball = tile[i];
-        ball.is_held() && ball.value != 0 && std::abs(ball.value) < 0x1p-14)
-      tile.set(i, Ball{ball.value, ball.radius + 0x1p-34, ball.reach});
+        ball.is_held() && ball.value != 0 && std::abs(ball.value) < normal)
+      tile.set(i, Ball{ball.value, ball.radius + loss, ball.reach});
   });
 }
 

@@ -17,6 +17,8 @@ SumRule::SumRule(const Step& step)
       unit_(static_cast<double>(step.math.unit())),
       smallest_(step.math.smallest_normal()),
       largest_(step.math.largest()) {
+  // To keep 13 bits and cut the rest is to be off by two of these.
+  if (step.leeway.is_of_fp8) unit_ = 0x1p-14;
   const DType accumulator = step.contract().accumulator;
   if (!is_half(accumulator)) return;
   unit_ = unit_of(accumulator);
