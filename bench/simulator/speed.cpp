@@ -24,9 +24,11 @@ void require_right(const HostTensor& result, const Workload& work) {
   }
 }
 
-void in_simulator(benchmark::State& state, const std::string& kernel) {
-  const Workload work = workloads().at(kernel)(static_cast<int>(state.range(0)));
-  const auto simulate = simulator_for(read_file(ASSAY_KERNELS), kernel);
+using Maker = Workload (*)(int scale);
+
+void in_simulator(benchmark::State& state, const std::string& kernel, Maker make) {
+  const Workload work = make(static_cast<int>(state.range(0)));
+  const auto simulate = simulator_for(read_file(ASSAY_KERNEL_FOLDER + work.file), kernel);
   std::optional<Simulated> last;
   double launch_ms = 0;
   malloc_trim(0);
@@ -47,8 +49,8 @@ void in_simulator(benchmark::State& state, const std::string& kernel) {
   require_right(last->result, work);
 }
 
-void in_scalar_c(benchmark::State& state, const std::string& kernel) {
-  Workload work = workloads().at(kernel)(1);
+void in_scalar_c(benchmark::State& state, Maker make) {
+  Workload work = make(1);
   while (state.KeepRunning()) {
     work.compute(work.buffers);
     benchmark::ClobberMemory();
@@ -63,8 +65,8 @@ int main(int argc, char** argv) {
     benchmark::SetDefaultTimeUnit(benchmark::kMillisecond);
     benchmark::Initialize(&argc, argv);
     for (const auto& [kernel, make] : assay::workloads()) {
-      benchmark::RegisterBenchmark(("c/" + kernel).c_str(), assay::in_scalar_c, kernel);
-      benchmark::RegisterBenchmark(("sim/" + kernel).c_str(), assay::in_simulator, kernel)
+      benchmark::RegisterBenchmark(("c/" + kernel).c_str(), assay::in_scalar_c, make);
+      benchmark::RegisterBenchmark(("sim/" + kernel).c_str(), assay::in_simulator, kernel, make)
           ->ArgNames({"scale", "threads"})
           ->Args({1, 1})
           ->Args({5, 1})
@@ -72,6 +74,11 @@ int main(int argc, char** argv) {
           ->Args({50, assay::core_count()})
           ->UseRealTime();
     }
+    const assay::Maker wgmma = [](int /*scale*/) { return assay::wgmma_workload(); };
+    benchmark::RegisterBenchmark("wgmma/c", assay::in_scalar_c, wgmma);
+    benchmark::RegisterBenchmark("wgmma/sim", assay::in_simulator, "wgmma", wgmma)
+        ->Args({1, 1})
+        ->UseRealTime();
     benchmark::RunSpecifiedBenchmarks();
     return 0;
   } catch (const std::exception& error) {

@@ -164,6 +164,29 @@ Workload attention(int scale) {
 
 }  // namespace
 
+Workload wgmma_workload() {
+  constexpr int64_t kSide = 1024;
+  const auto compute = [](std::vector<HostTensor>& buffers) {
+    std::vector<float> factors;
+    for (int64_t i = 0; i < 2 * kSide * kSide; ++i)
+      factors.push_back(
+          static_cast<float>(buffers[1 + i / (kSide * kSide)].value(i % (kSide * kSide))));
+    for (int64_t i = 0; float& sum : items_of<float>(buffers[0])) {
+      const float* row = &factors[i / kSide * kSide];
+      sum = std::inner_product(row, row + kSide, &factors[(kSide + i++ % kSide) * kSide], 0.0F);
+    }
+  };
+  return {.grid = {kSide / 128, kSide / 128},
+          .block = {288, 1},
+          .buffers = {HostTensor(DType::f32, {kSide * kSide}),
+                      random_tensor(DType::bf16, kSide * kSide),
+                      random_tensor(DType::bf16, kSide * kSide)},
+          .sizes = {kSide},
+          .compute = compute,
+          .tolerance = 1e-3,
+          .file = "hopper.cu"};
+}
+
 const std::map<std::string, Workload (*)(int scale)>& workloads() {
   static const std::map<std::string, Workload (*)(int)> all{
       {"matmul", matmul},       {"softmax", softmax}, {"int8", int8},
