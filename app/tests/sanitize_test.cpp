@@ -56,9 +56,9 @@ class HostCode : public WithManifest {
 
 TEST_F(HostCode, WorkThatIsOrderedPasses) {
   for (const char* scene :
-       {"event", "halves", "default_stream", "host_waits", "dependent_waits", "allowed_shared",
-        "last_block", "bulk", "saves_beside_copy", "callback", "padding", "host_fills_the_rest",
-        "bit_fields", "unused_gaps", "times_early", "host_polls"})
+       {"event", "halves", "default_stream", "host_waits", "dependent_waits", "dependent_is_told",
+        "allowed_shared", "last_block", "bulk", "saves_beside_copy", "callback", "padding",
+        "host_fills_the_rest", "bit_fields", "unused_gaps", "times_early", "host_polls"})
     EXPECT_EQ(play(scene), ExitCode::held) << scene << "\n" << out << err;
 }
 
@@ -93,6 +93,7 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"fusion", "out_of_bounds", {"FUSED"}},
                              {"active_mask", "race", {"LEADER"}},
                              {"dependent_hurries", "race", {"PRODUCE", "CONSUME"}},
+                             {"dependent_waits_in_part", "race", {"PRODUCE", "CONSUME"}},
                              {"blind_reset", "race", {"RESET"}},
                              {"after_free", "out_of_bounds", {"FILL", "FREE"}},
                              {"long_copy", "out_of_bounds", {"LONG"}},
@@ -100,7 +101,8 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
                              {"little_shared", "out_of_bounds", {"STAGE"}},
                              {"much_shared", "invalid_launch", {"MUCH"}},
                              {"wide_block", "invalid_launch", {"WIDE"}},
-                             {"bulk_read_early", "uninitialized_read", {"EARLY"}},
+                             {"bulk_read_early", "race", {"EARLY"}},
+                             {"bulk_part_waits", "race", {}},
                              {"fails", "crash", {}}}) {
     SCOPED_TRACE(scene);
     EXPECT_EQ(play(scene), ExitCode::finding) << out << err;
@@ -112,10 +114,58 @@ TEST_F(HostCode, EachFaultIsOneFindingWithItsLines) {
 TEST_F(HostCode, WhatCannotBeCheckedIsUndecidedByName) {
   for (const auto& [scene, words] : {std::pair{"lacking_call", "cudaIpcGetMemHandle"},
                                      {"system_scope", "system scope"},
-                                     {"bulk_part_waits", "part of a block"},
                                      {"no_launch", "launched no kernel"}}) {
     EXPECT_EQ(play(scene), ExitCode::undecided) << out << err;
     EXPECT_THAT(out + err, HasSubstr(words));
+  }
+}
+
+class HopperPrograms : public HostCode {
+ protected:
+  struct Scene {
+    std::string name;
+    /// Of its one finding, if it has one.
+    std::string kind;
+    std::vector<std::string> words;
+  };
+
+  static std::string at(const std::string& comment) { return line_of(comment, "hopper.cu"); }
+
+  const std::vector<Scene> scenes{
+      {"tensor_map"},
+      {"no_proxy_fence", "race", {at("SUM"), at("STORE"), "no fence.proxy.async"}},
+      {"map_too_long", "out_of_bounds", {"a bulk copy", "its length is 960"}},
+      {"odd_stride", "invalid_launch", {"globalStrides[0] is 164"}},
+      {"clusters"},
+      {"early_exit", "race", {at("PEER"), "that block exits"}},
+      {"large_cluster", "invalid_launch", {"NonPortableClusterSizeAllowed"}},
+      {"allowed_cluster"},
+      {"grid_sync"},
+      {"one_grid_sync", "race", {at("TAKE"), at("PUT")}},
+      {"not_cooperative", "crash", {"traps"}},
+      {"too_many_together", "invalid_launch", {"it is cooperative"}}};
+};
+
+TEST_F(HopperPrograms, GetTheirVerdicts) {
+  for (const auto& [name, kind, words] : scenes) {
+    SCOPED_TRACE(name);
+    EXPECT_EQ(sanitize((kPrograms / "hopper.cu").string() +
+                           " -lcuda -gencode arch=compute_90a,code=sm_90a",
+                       name),
+              kind.empty() ? ExitCode::held : ExitCode::finding)
+        << out << err;
+    EXPECT_THAT(kinds(), testing::Each(kind));
+    for (const std::string& word : words) EXPECT_THAT(out, HasSubstr(word));
+  }
+}
+
+TEST_F(HopperPrograms, GetTheSameResultsAndErrorsFromAnH100) {
+  if (count_gpus() == 0 || cuda_capability() != 90) GTEST_SKIP() << "there is no GPU of sm_90";
+  build(kPrograms / "hopper.cu", "-arch=sm_90 -lcuda");
+  for (const auto& [name, kind, words] : scenes) {
+    if (kind == "race" || kind == "out_of_bounds") continue;
+    EXPECT_EQ(std::system(fmt::format("{} {}", shell_quote(folder / "p"), name).c_str()), 0)
+        << name;
   }
 }
 

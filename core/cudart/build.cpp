@@ -1,6 +1,7 @@
 #include "core/cudart/build.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "core/base/util/files.h"
 #include "core/base/util/parallel.h"
@@ -58,9 +59,17 @@ struct SortedOptions {
       if (is_for_both || is_for_linker || is_library) add_to(link);
       if (!is_for_linker && !is_library) add_to(compile);
       if (names_gpu || is_relocation) add_to(device);
+      if (names_gpu) keep_ptx_of(words.back());
       names_architecture = names_architecture || names_gpu;
       if (is_relocation) is_relocatable = words.back().ends_with("true");
     }
+  }
+
+  /// A `-gencode` mostly asks for machine code alone, which the simulator cannot run.
+  void keep_ptx_of(const std::string& word) {
+    static const std::regex bare(R"(arch=(compute_\w+),code=sm_\w+$)");
+    if (std::smatch match; std::regex_search(word, match, bare))
+      compile.push_back(fmt::format("-gencode=arch={0},code={0}", match.str(1)));
   }
 };
 

@@ -14,6 +14,7 @@ void attempt_launch(Machine& machine, const Launch& launch,
     // A read that was found to race only after its value was used may be the cause of anything.
     try {
       attempt(keeps_order);
+      notes.require_all_reads();
       if (!notes.take_late_reads()) return;
     } catch (const NeedsOrder&) {
       keeps_order = true;

@@ -9,6 +9,8 @@ void BlockOrder::begin(int64_t block, bool is_early, std::optional<int64_t> clus
   block_ = block;
   cluster_ = cluster;
   is_early_ = is_early;
+  later_warps_ = 0;
+  met_ = {};
   resume();
   start_ = turn_start_;
   // Only peers ask about the start, which must lie before a barrier for every cover to hold it.
@@ -87,6 +89,7 @@ bool BlockOrder::includes(const View& view, Completion::Id id) const {
 
 void BlockOrder::pass_barrier() {
   barrier_ = timeline_.tick();
+  if (later_warps_ != 0) later_warps_ = kAllLanes;
   if (!views_.empty()) common_ = view_of_all();
   views_.clear();
   acquired_.clear();
@@ -102,6 +105,7 @@ void BlockOrder::gather_views(int warp, Lanes lanes, View& gathered) {
 
 void BlockOrder::arrive(int warp, Lanes lanes, View& gathered) {
   gather_views(warp, lanes, gathered);
+  gathered.follows_launch = gathered.follows_launch || has_lane(later_warps_, warp);
   SyncGraph::Cover cover = close(warp);
   cover.lanes = lanes;
   gathered.seen = graph_.extend(gathered.seen, cover);
@@ -116,6 +120,7 @@ void BlockOrder::arrive_relaxed(int warp, Lanes lanes, View& gathered, Scope sco
 }
 
 void BlockOrder::take(int warp, Lanes lanes, const View& gathered) {
+  if (gathered.follows_launch) await_earlier_launch(warp);
   // Lanes that had one view go on sharing one, which keeps the graph small.
   std::optional<View> before;
   View after;
@@ -130,6 +135,7 @@ void BlockOrder::take(int warp, Lanes lanes, const View& gathered) {
 }
 
 void BlockOrder::depart(int warp, Lanes lanes, const View& gathered) {
+  if (gathered.follows_launch) await_earlier_launch(warp);
   for (const int lane : EachBit{lanes}) own_view(warp * kWarpSize + lane) = gathered;
 }
 
@@ -167,12 +173,14 @@ void BlockOrder::release(int thread, uint64_t address, Scope scope, bool is_upda
   }
   if (scope == Scope::device) flag.to_all = graph_.join(flag.to_all, view.published);
   merge(flag.proxies, view.proxies);
+  flag.follows_launch = flag.follows_launch || has_lane(later_warps_, thread / kWarpSize);
 }
 
 void BlockOrder::acquire(int thread, uint64_t address, Scope scope) {
   const auto found = graph_.flags.find(address);
   if (found == graph_.flags.end()) return;
   const SyncGraph::Flag& flag = found->second;
+  if (flag.follows_launch) await_earlier_launch(thread / kWarpSize);
   const SyncGraph::Node from_all = scope == Scope::device ? flag.to_all : 0;
   const SyncGraph::Node from_cluster =
       scope >= Scope::cluster && flag.cluster == cluster_ ? flag.to_cluster : 0;
@@ -208,6 +216,7 @@ void BlockOrder::merge(View& into, const View& other) {
        {&View::seen, &View::fenced, &View::clustered, &View::published, &View::finished})
     into.*part = graph_.join(into.*part, other.*part);
   merge(into.proxies, other.proxies);
+  into.follows_launch = into.follows_launch || other.follows_launch;
 }
 
 void BlockOrder::merge(SyncGraph::Proxies& into, const SyncGraph::Proxies& other) {

@@ -39,7 +39,7 @@ struct Actor {
   /// No other block has run since.
   Epoch turn_start;
   Epoch launch_start;
-  /// Whether its block has yet to wait for the launch before, which this one may overlap.
+  /// Whether its warp has yet to wait for the launch before, which this one may overlap.
   bool is_early;
   /// For an atomic: whether the thread learns from it which atomics came before, as from a ticket.
   bool observes = false;
@@ -73,6 +73,8 @@ class BlockOrder {
     /// What else has run, as a relaxed arrival tells. Its writes need not be visible.
     SyncGraph::Node finished = 0;
     SyncGraph::Proxies proxies;
+    /// Whether it comes after a wait for the launch before.
+    bool follows_launch = false;
 
     bool operator==(const View&) const = default;
   };
@@ -83,7 +85,7 @@ class BlockOrder {
 
   /// `cluster` is unset for a block that is alone in its cluster.
   void begin(int64_t block, bool is_early = false, std::optional<int64_t> cluster = {});
-  void await_earlier_launch() { is_early_ = false; }
+  void await_earlier_launch(int warp) { later_warps_ |= lane_bit(warp); }
   /// After other blocks have had a turn.
   void resume() { turn_start_ = timeline_.switch_to(block_); }
 
@@ -103,7 +105,7 @@ class BlockOrder {
             barrier_,
             turn_start_,
             timeline_.launch_start(),
-            is_early_};
+            is_early_ && !has_lane(later_warps_, thread / kWarpSize)};
   }
   /// Those of `lanes` whose accesses in that epoch, of this launch, nothing puts before the thread.
   Lanes unordered(Epoch epoch, Lanes lanes, int thread) const;
@@ -171,7 +173,17 @@ class BlockOrder {
     if (lanes == kAllLanes) ++meetings_[warp];
     if (!acquired_.empty()) spread_acquired(warp, lanes);
   }
-  /// Counts those in which the whole of this thread's warp has taken part.
+  /// For an instruction that the whole warp has run as one. Its earlier reads have then finished.
+  void note_meeting(int warp) {
+    begin_epoch(warp);
+    met_[warp] = warp_ticks_[warp];
+  }
+  /// Tells that of its latest one. So a single lane can release what its warp has read.
+  void add_meeting(int warp, View& gathered) {
+    if (met_[warp] > barrier_)
+      gathered.finished = graph_.extend(gathered.finished, {block_, warp, kAllLanes, met_[warp]});
+  }
+  /// Counts the shuffles and votes in which the whole of this thread's warp has taken part.
   uint32_t meetings_of(int thread) const { return meetings_[thread / kWarpSize]; }
 
  private:
@@ -194,11 +206,14 @@ class BlockOrder {
   int64_t block_ = 0;
   std::optional<int64_t> cluster_;
   bool is_early_ = false;
+  /// Those that come after a wait for the launch before, a bit each.
+  Lanes later_warps_ = 0;
   Epoch start_ = 0;
   Epoch barrier_ = 0;
   Epoch turn_start_ = 0;
   std::array<Epoch, kMostWarps> warp_ticks_{};
   std::array<uint32_t, kMostWarps> meetings_{};
+  std::array<Epoch, kMostWarps> met_{};
   /// Every thread's, until one comes to differ.
   View common_;
   std::vector<View> views_;

@@ -14,7 +14,7 @@ void RaceNotes::begin_launch(const Launch& launch, bool keeps_races) {
   scrutiny_.clear();
   foreign_.clear();
   reads_.clear();
-  has_late_reads_ = false;
+  has_late_reads_ = has_dropped_reads_ = false;
   launches_[std::ssize(races_)] = launch;
 }
 
@@ -49,11 +49,17 @@ void RaceNotes::add_racing_reads(const Race& race, Epoch epoch, Lanes lanes) {
   if (lanes == 0) return;
   if (reads_.size() == kMostRaces) {
     if (take_late_reads()) throw Restart();
-    throw Abandoned("too many of its reads race with writes to follow what becomes of each");
+    has_dropped_reads_ = true;
+    return;
   }
   reads_.emplace_hint(end, key, Reads{lanes, static_cast<uint32_t>(races_.size())});
   races_.push_back(race);
   has_late_reads_ = has_late_reads_ || !is_write(race.earlier.access);
+}
+
+void RaceNotes::require_all_reads() const {
+  if (has_dropped_reads_)
+    throw Abandoned("too many of its reads race with writes to follow what becomes of each");
 }
 
 Taint RaceNotes::taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const {

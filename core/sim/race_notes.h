@@ -48,8 +48,12 @@ class RaceNotes {
   RaceNotes fork() const;
 
   /// Notes that these lanes' reads of a place in one epoch race with a write. From now on, what
-  /// they read is undefined. Throws Restart or Abandoned if there are too many such reads.
+  /// they read is undefined. There is room for about a million notes. Those are still followed once
+  /// it is full, as one of them may well reach a result. Throws Restart.
   void add_racing_reads(const Race& race, Epoch epoch, Lanes lanes);
+  bool has_dropped_reads() const { return has_dropped_reads_; }
+  /// Throws Abandoned if so.
+  void require_all_reads() const;
   /// For the value that the reader gets from a place. It is unset unless that read is noted.
   Taint taint_of_read(size_t buffer, int64_t offset, const Actor& reader) const;
   /// The race that a taint from above stands for.
@@ -77,6 +81,7 @@ class RaceNotes {
   /// By the index of its first race.
   std::map<int64_t, Launch> launches_;
   bool has_late_reads_ = false;
+  bool has_dropped_reads_ = false;
 };
 
 }  // namespace assay::sim

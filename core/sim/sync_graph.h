@@ -65,6 +65,7 @@ class SyncGraph {
     Node to_cluster = 0;
     Node to_block = 0;
     Proxies proxies;
+    bool follows_launch = false;
     int64_t cluster = 0;
     int64_t block = 0;
   };

@@ -39,8 +39,11 @@ __global__ void producer(int* out) {
   asm volatile("griddepcontrol.launch_dependents;");
   out[threadIdx.x] = 1;  // PRODUCE
 }
-__global__ void consumer(int* out, const int* in, bool waits) {
-  if (waits) asm volatile("griddepcontrol.wait;" ::: "memory");
+enum class Dependent { waits, hurries, first_warp_waits, first_warp_waits_and_tells };
+__global__ void consumer(int* out, const int* in, Dependent how) {
+  if (how == Dependent::waits || (how != Dependent::hurries && threadIdx.x < 32))
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (how == Dependent::first_warp_waits_and_tells) __syncthreads();
   out[threadIdx.x] = in[threadIdx.x];  // CONSUME
 }
 
@@ -154,12 +157,12 @@ int* half_filled() {
   cudaDeviceSynchronize();
   return managed;
 }
-void launch_dependent(bool waits) {
+void launch_dependent(Dependent dependent) {
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{1, kCount, 0, one, &early, 1};
   producer<<<1, kCount, 0, one>>>(a);
-  cudaLaunchKernelEx(&config, consumer, b, a, waits);
+  cudaLaunchKernelEx(&config, consumer, b, a, dependent);
 }
 void copy_in_bulk(Wait wait) {
   fill<<<1, kCount>>>(a, 5);
@@ -367,8 +370,10 @@ const std::map<std::string, void (*)()> scenes{
        count_with_host<<<1, 1>>>(host);
        __sync_fetch_and_add(host, 1);
      }},
-    {"dependent_waits", [] { launch_dependent(true); }},
-    {"dependent_hurries", [] { launch_dependent(false); }},
+    {"dependent_waits", [] { launch_dependent(Dependent::waits); }},
+    {"dependent_is_told", [] { launch_dependent(Dependent::first_warp_waits_and_tells); }},
+    {"dependent_waits_in_part", [] { launch_dependent(Dependent::first_warp_waits); }},
+    {"dependent_hurries", [] { launch_dependent(Dependent::hurries); }},
     {"after_free",
      [] {
        cudaFree(a);  // FREE

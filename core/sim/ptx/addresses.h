@@ -20,17 +20,20 @@ inline constexpr int64_t kLargestNear = int64_t{1} << (kNearBits - 1);
 /// The last is the shared memory of another block of the cluster.
 inline constexpr std::array kNearSpaces{Space::shared, Space::constant, Space::local,
                                         Space::shared};
-/// These low bits of a shared address are those that it has on a GPU. A `wgmma` knows no others.
-inline constexpr int kTrueSharedBits = kNearBits - 2;
-/// Added to one of those, it makes a generic address.
+/// Added to such an address, it makes a generic address.
 inline constexpr uint64_t kNearWindow = uint64_t{1} << 40;
 
+/// The low 19 bits of a shared address are those that it has on a GPU, since a matrix descriptor is
+/// made of them. The next is set, and shows in a descriptor that has taken more.
 constexpr uint64_t near_address(Space space, size_t slot) {
   const uint64_t code = std::ranges::find(kNearSpaces, space) - kNearSpaces.begin();
-  return code << kSpaceShift | (slot + 1) << kNearBits | uint64_t{1} << (kNearBits - 2);
+  return code << kSpaceShift | (slot + 1) << kNearBits | uint64_t{1} << (kNearBits - 1);
 }
 
-constexpr size_t near_slot(uint64_t address) { return ((address >> kNearBits) & kNearSlots) - 1; }
+constexpr size_t near_slot(uint64_t address) {
+  // A quarter of a slot lies before its buffer.
+  return (((address - (1 << (kNearBits - 2))) >> kNearBits) & kNearSlots) - 1;
+}
 
 constexpr uint64_t to_generic(uint64_t near) { return kNearWindow + static_cast<uint32_t>(near); }
 

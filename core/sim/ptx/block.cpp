@@ -39,6 +39,7 @@ Block::Pause Block::run(int64_t most_steps) {
       if (grid_.signals == signals) return stalled;
     }
     if (steps_ > most_steps) fail_endless(fmt::format("after {} steps of its block", most_steps));
+    if (std::exchange(shared_.gives_way, false)) return tired;
     const bool is_polling = std::ranges::any_of(warps_, &Warp::is_polling);
     polling_rounds += is_polling ? 1 : 0;
     idle_rounds = is_polling && grid_.signals == signals ? idle_rounds + 1 : 0;

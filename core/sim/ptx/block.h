@@ -14,7 +14,7 @@ class Block {
     stalled,
     /// It reads a flag that nothing of its own changes.
     idle,
-    /// It has read flags for a long time.
+    /// It has read flags for a long time, or lets other blocks read one.
     tired,
   };
 

@@ -86,6 +86,8 @@ struct BlockState {
   std::map<int, Warpgroup> warpgroups;
   /// What warps have given up by `setmaxnreg`, counted for one lane of each.
   int64_t spare_registers = 0;
+  /// Set to end its turn after this round.
+  bool gives_way = false;
 };
 
 }  // namespace assay::ptx

@@ -180,8 +180,11 @@ std::optional<int64_t> most_registers_in(const Function& kernel, const Code& cod
   const std::optional<int64_t> threads =
       code.required_block ? code.required_block->count() : code.most_threads;
   if (!blocks || !threads || *threads < 1) return number(".maxnreg");
-  return std::min({sim::Architecture::kRegisters / (*blocks * *threads) / 8 * 8, int64_t{256},
-                   number(".maxnreg").value_or(INT64_MAX)});
+  // Each of a processor's four schedulers has a quarter of its registers.
+  constexpr int64_t kWarpgroupThreads = int64_t{4} * kWarpSize;
+  return std::min(
+      {sim::Architecture::kRegisters / (*blocks * round_up(*threads, kWarpgroupThreads)) / 8 * 8,
+       int64_t{256}, number(".maxnreg").value_or(INT64_MAX)});
 }
 
 void read_directives(const Function& kernel, Linker& linker) {

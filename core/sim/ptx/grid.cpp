@@ -86,6 +86,7 @@ Grid::Grid(const Code& kernel, const Launch& shape, std::span<const uint64_t> wo
       machine(owner),
       cluster(cluster_for(kernel, shape.grid, given, owner.architecture)),
       has_cluster_barrier(kernel.has<ClusterBarrier>(kAny)),
+      has_mbarriers(kernel.has<UseMbarrier>(kAny)),
       habits(kernel.reaches),
       kernel_frame_{&kernel.routines.front()} {
   machine.begin_launch({launch.grid, launch.block, shared_bytes()});

@@ -120,10 +120,13 @@ class Grid {
   /// In blocks.
   const Dim3 cluster;
   const bool has_cluster_barrier;
+  const bool has_mbarriers;
   /// Where a cooperative launch keeps the count for its grid's barrier. It is 0 for any other.
   uint64_t barrier_address = 0;
   /// Whether lanes that have parted join again as soon as they can, or only where they must.
   bool reconverges = true;
+  /// Whether any but the one that runs has started and not ended.
+  bool has_waiting_clusters = false;
   /// Ops, once for each time that some lanes of a warp ran one.
   int64_t steps = 0;
   /// Instructions of the PTX, once for each thread.

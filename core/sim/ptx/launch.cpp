@@ -125,6 +125,7 @@ class Scheduler {
     if (!waiting_.empty() && grid_.steps > 2 * options_.launch_steps)
       throw sim::Abandoned("its blocks wait for each other, and take too long to run them all");
     const int64_t signals = grid_.signals;
+    grid_.has_waiting_clusters = !waiting_.empty();
     const bool has_ended = cluster.run(options_.block_steps);
     if (has_ended || grid_.signals != signals) last_progress_ = grid_.steps;
     if (!has_ended) {
@@ -135,10 +136,12 @@ class Scheduler {
     record_.blocks += size_;
     if (sample_) sample_->note_end();
     record_.most_block_steps = std::max(record_.most_block_steps, cluster.steps() / size_);
-    if (record_.blocks >= next_checkpoint_ && waiting_.empty()) {
+    sim::RaceNotes& notes = grid_.machine.review.notes;
+    if ((record_.blocks >= next_checkpoint_ || notes.has_dropped_reads()) && waiting_.empty()) {
       next_checkpoint_ = 4 * record_.blocks;
-      if (grid_.machine.review.notes.take_late_reads()) throw sim::Restart();
+      if (notes.take_late_reads()) throw sim::Restart();
       options_.checkpoint();
+      notes.require_all_reads();
     }
     options_.on_progress(record_.blocks);
   }

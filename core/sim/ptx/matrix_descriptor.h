@@ -12,8 +12,8 @@ class MatrixDescriptor {
  public:
   explicit MatrixDescriptor(uint64_t bits) : bits_(bits) {}
 
-  /// Whether its address has spilled over, as one does that was not cut to 18 bits.
-  bool has_stray_bits() const { return (bits_ & 0xc000) != 0; }
+  /// Whether its address has spilled over, as one does that no mask has cut short.
+  bool has_stray_bits() const { return (bits_ & 0x8000) != 0; }
 
   /// The address that a chunk has on a GPU. `tile` counts eight lines at a time, and `step` one
   /// core's depth.

@@ -109,6 +109,7 @@ uint64_t Mbarrier::arrive(const Party& party, int64_t count, bool drops, bool is
     Phase& phase = phases_[0];
     std::erase_if(phase.holds, [&](const Use& hold) { return is_after(hold, some); });
     note(phase.arrivals, some);
+    party.order.add_meeting(party.warp(), phase.view);
     if (is_relaxed) {
       party.order.arrive_relaxed(party.warp(), some.moment.lanes, phase.view, sim::Scope::block);
     } else {
@@ -140,8 +141,9 @@ void Mbarrier::complete(const Party& party, int64_t bytes) {
   end_phase_if_complete(party);
 }
 
-bool Mbarrier::test(const Party& party, uint64_t parity) {
-  if (((parity ^ number_) & 1) == 0) return false;
+bool Mbarrier::test(const Party& party, uint64_t parity, const Group& group) {
+  const bool is_retry = note_try(phases_[has_ended(parity) ? 1 : 0].tries, party, group);
+  if (!has_ended(parity) || (!is_retry && !is_after(phases_[1], party))) return false;
   if (const auto doubt = std::exchange(doubt_, {}))
     std::apply([&](const auto&... parts) { report(parts...); }, *doubt);
   Phase& ended = phases_[1];
@@ -159,7 +161,7 @@ void Mbarrier::enter(const Party& party, std::string_view verb) {
   if (doubt_ || is_after(ended, party)) return;
   const std::string message = fmt::format(
       "{} in phase {}, but may do so before {}; a wait is missing, or the phase expects too few "
-      "arrivals or bytes ({} and {})",
+      "arrivals ({}) or bytes ({})",
       describe(own, verb), number_,
       describe_again(ended.last, fmt::format("ends phase {} of", number_ - 1)), count_,
       ended.expected_bytes);
@@ -213,6 +215,16 @@ void Mbarrier::check_waits(const Party& party) {
 void Mbarrier::note(std::vector<Use>& uses, const Party& party) {
   std::erase_if(uses, [&](const Use& use) { return use.moment.is_of_warp(party.moment); });
   uses.push_back({party.moment, party.site});
+}
+
+bool Mbarrier::note_try(std::vector<Try>& tries, const Party& party, const Group& group) {
+  for (auto& [moment, frame, op] : tries) {
+    if (op == group.next && frame == group.frame && moment.is_of_warp(party.moment))
+      return (party.moment.lanes &
+              ~std::exchange(moment.lanes, moment.lanes | party.moment.lanes)) == 0;
+  }
+  tries.push_back({party.moment, group.frame, group.next});
+  return false;
 }
 
 bool Mbarrier::is_after(const Use& use, const Party& party) {

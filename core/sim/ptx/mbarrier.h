@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "core/sim/machine.h"
+#include "core/sim/ptx/group.h"
 
 namespace assay::ptx {
 
@@ -41,8 +41,12 @@ class Mbarrier {
   /// `holds` is for an announcement that no arrival of the same instruction follows.
   void expect(const Party& party, int64_t bytes, bool holds);
   void complete(const Party& party, int64_t bytes);
-  /// Whether the phase of that parity has ended, in which case the lanes come after it.
-  bool test(const Party& party, uint64_t parity);
+  /// Whether the phase of that parity has ended.
+  bool has_ended(uint64_t parity) const { return ((parity ^ number_) & 1) != 0; }
+  /// Gives true if the lanes see that it has, and then they come after it. On a GPU any test may
+  /// come too soon, so each instruction fails once unless its lanes are after the phase already.
+  /// Thus only a loop is a wait.
+  bool test(const Party& party, uint64_t parity, const Group& group);
 
   int64_t phase() const { return number_; }
   /// That of the work which the present phase counts.
@@ -61,12 +65,20 @@ class Mbarrier {
     sim::Site site = 0;
   };
 
+  /// Lanes whose test has failed at an op.
+  struct Try {
+    sim::Moment moment;
+    const Frame* frame;
+    int op;
+  };
+
   struct Phase {
     sim::Completion::Id completion = 0;
     sim::BlockOrder::View view;
     /// The latest by each warp.
     std::vector<Use> arrivals;
     std::vector<Use> waits;
+    std::vector<Try> tries;
     /// Announcements of bytes that no arrival is yet known to follow.
     std::vector<Use> holds;
     /// What last counted towards it.
@@ -76,6 +88,8 @@ class Mbarrier {
   };
 
   static void note(std::vector<Use>& uses, const Party& party);
+  /// Gives whether all the lanes had tried there before.
+  static bool note_try(std::vector<Try>& tries, const Party& party, const Group& group);
   /// Whether any lane of the party's warp is after the use, or after the end of the phase.
   static bool is_after(const Use& use, const Party& party);
   static bool is_after(const Phase& phase, const Party& party);

@@ -164,7 +164,7 @@ Ref Linker::address_of(const Symbol& symbol, Cell offset) {
 void Linker::lay_out_shared_memory() {
   // The variables follow what a GPU sets aside in each block.
   const auto true_address = [](int64_t offset) {
-    return (device_limits::kReservedSharedBytes + offset) % (int64_t{1} << kTrueSharedBits);
+    return (device_limits::kReservedSharedBytes + offset) % (kLargestNear / 2);
   };
   std::set<const Variable*> used;
   for (const auto& [variable, symbol] : placed_) {

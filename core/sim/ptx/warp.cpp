@@ -31,7 +31,7 @@ void Warp::start() {
   const int64_t threads = std::min<int64_t>(grid_.launch.block.count() - thread_of(0), kWarpSize);
   live_ = sim::kAllLanes >> (kWarpSize - threads);
   groups_ = {{live_, grid_.kernel_frame()}};
-  polled_ = waiting_ = 0;
+  polled_ = listened_ = waiting_ = 0;
   has_fenced_products_ = false;
   lent_.clear();
   register_count_ = grid_.code.most_registers.value_or(0);

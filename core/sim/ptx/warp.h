@@ -110,7 +110,7 @@ class Warp {
   bool step(const Exit& ending, const Op& op, Group& group, Lanes lanes);
   bool step(const AwaitEarlierLaunch& /*wait*/, const Op& /*op*/, Group& /*group*/,
             Lanes /*lanes*/) {
-    block_.order.await_earlier_launch();
+    block_.order.await_earlier_launch(index_);
     return true;
   }
   [[noreturn]] bool step(const Lack& lack, const Op& op, Group& group, Lanes lanes) const;
@@ -159,6 +159,13 @@ class Warp {
   bool try_update_at_once(const Atomic& atomic, const Group& group, Lanes lanes);
   void deliver(const Reach& reach, Fetched& fetched, const Group& group, Lanes lanes);
   [[gnu::noinline]] bool step(const Load& load, const Op& op, Group& group, Lanes lanes);
+  void note_poll(const Op& op, Lanes lanes) {
+    last_poll_ = &op;
+    polled_ |= lanes;
+    listened_ |= lanes;
+  }
+  /// Gives true if the group has put off its write to a flag.
+  bool lets_others_listen(Group group, Lanes lanes);
   bool step(const Store& store, const Op& op, Group& group, Lanes lanes);
   bool step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes);
   bool step(const Fence& fence, const Op& op, Group& group, Lanes lanes);
@@ -278,6 +285,9 @@ class Warp {
   Lanes live_ = 0;
   /// Those that have read a flag since they last gave way.
   Lanes polled_ = 0;
+  /// Those that have read one since they last wrote one.
+  Lanes listened_ = 0;
+  const Op* last_poll_ = nullptr;
   /// Those that have tested an mbarrier in vain since then.
   Lanes waiting_ = 0;
   /// By lane, the latest mbarrier that it could not go on with, and where.

@@ -287,7 +287,18 @@ void Warp::deliver(const Reach& reach, Fetched& fetched, const Group& group, Lan
   for (const auto& [index, lane, doubt] : fetched.doubts)
     registers_->set_undefined(group.place(results[index]), lane,
                               {type.extend(doubt.bits), doubt.taint});
-  if (reach.is_poll) polled_ |= lanes;
+  if (reach.is_poll) note_poll(group.op(), lanes);
+}
+
+// Those who wait at a barrier that is made of atomics must see it open before anyone arrives at it
+// again. Or else they would acquire that arrival too, and be ordered after it by luck.
+bool Warp::lets_others_listen(Group group, Lanes lanes) {
+  if ((listened_ & lanes) == 0) return false;
+  listened_ &= ~lanes;
+  block_.gives_way = grid_.has_waiting_clusters;
+  group.state = Group::yielded;
+  add(group);
+  return true;
 }
 
 template <size_t Most>
@@ -307,6 +318,7 @@ bool Warp::try_store_at_once(const Store& store, const Op& op, const Group& grou
 }
 
 bool Warp::step(const Store& store, const Op& op, Group& group, Lanes lanes) {
+  if (store.access != Access::write && lets_others_listen(group, lanes)) return false;
   if (store.is_fenced && store.access != Access::write)
     block_.order.fence(index_, lanes, store.scope);
   const bool is_done =
@@ -380,11 +392,12 @@ bool Warp::try_update_at_once(const Atomic& atomic, const Group& group, Lanes la
     grid_.signals += changes;
   }
   for (const Ref result : group.op().results) assign(group.place(result), results, lanes);
-  if (atomic.is_poll) polled_ |= lanes;
+  if (atomic.is_poll) note_poll(group.op(), lanes);
   return true;
 }
 
 bool Warp::step(const Atomic& atomic, const Op& op, Group& group, Lanes lanes) {
+  if (&op != last_poll_ && lets_others_listen(group, lanes)) return false;
   if (try_update_at_once(atomic, group, lanes)) return true;
   const int bytes = atomic.type.bytes();
   Fetched fetched;

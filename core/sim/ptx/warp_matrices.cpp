@@ -117,6 +117,7 @@ bool Warp::step(const Permute& permute, const Op& op, Group& group, Lanes /*lane
   constexpr size_t kMostOperands = 8;
   constexpr int kHalves = Permute::half_at(1, 0, 0);
   require_whole_warp(group);
+  if (grid_.has_mbarriers) block_.order.note_meeting(index_);
   std::array<uint16_t, kMostOperands * kHalves> halves;
   for (size_t i = 0; i < op.sources.size(); ++i)
     std::memcpy(&halves[i * kHalves], source(group, i).low.data(), sizeof(Words));

@@ -83,12 +83,14 @@ bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes)
       actor.epoch = party.moment.epoch;
       place.block->visitors.admit(Access::atomic, *place.buffer, place.offset, actor);
     }
+    const uint32_t parity = source(group, 1).low[sim::first_lane(own)];
     const Cell result = use_mbarrier(use, group, *barrier, party);
     if (!op.results.empty()) assign(group.place(op.results[0]), Row::of(result), own);
     if (use.kind != UseMbarrier::test) continue;
-    waiting_ = result != 0 ? waiting_ & ~own : waiting_ | own;
+    const bool must_wait = !barrier->has_ended(parity);
+    waiting_ = must_wait ? waiting_ | own : waiting_ & ~own;
     stalls_.resize(kWarpSize);
-    for (const int lane : EachBit{result != 0 ? 0 : own}) stalls_[lane] = {place, group.site()};
+    for (const int lane : EachBit{must_wait ? own : 0}) stalls_[lane] = {place, group.site()};
   }
   return true;
 }
@@ -99,7 +101,7 @@ Cell Warp::use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& ba
   const int64_t count = source(group, 1).low[sim::first_lane(lanes)];
   const int64_t bytes =
       int64_t{source(group, 2).low[sim::first_lane(lanes)]} * sim::count_lanes(lanes);
-  if (use.kind == UseMbarrier::test) return barrier.test(party, count) ? 1 : 0;
+  if (use.kind == UseMbarrier::test) return barrier.test(party, count, group) ? 1 : 0;
   ++grid_.signals;
   if (use.kind == UseMbarrier::complete) {
     barrier.complete(party, bytes);

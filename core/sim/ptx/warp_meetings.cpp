@@ -187,6 +187,7 @@ void Warp::carry_out(const Collective& collective, std::span<const Group> parts,
     return;
   }
   block_.order.share_acquired(index_, lanes);
+  if (grid_.has_mbarriers && lanes == sim::kAllLanes) block_.order.note_meeting(index_);
   const auto [brought, merged, doubtful, doubts] = gather(parts, lanes);
   const Shares shares = shares_of(collective, brought);
   const bool is_all_well = doubtful == 0 && lanes == sim::kAllLanes;

@@ -162,9 +162,43 @@ TEST_F(AsyncCopies, LetPassWhatCannotMatter) {
                32, [](int) { return 0; });
 }
 
+TEST_F(AsyncCopies, AreAwaitedOnlyByALoop) {
+  prelude +=
+      R"cuda(#define TRY asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }" : "=r"(done) : AT(bar) : "memory")
+)cuda";
+  const auto with = [&](const char* wait) {
+    return after_init(64, "1, 1",
+                      fmt::format("if (t == 0) {{ EXPECT(bar, 256); LOAD(s, src, 256, bar); }} int "
+                                  "done; {}; dst[t] = s[t];",
+                                  wait));
+  };
+  EXPECT_THAT(with("TRY"), HasSubstr("no wait for that copy"));
+  EXPECT_THAT(with("TRY; if (!done) TRY"), HasSubstr("no wait for that copy"));
+  EXPECT_EQ(with("TRY; if (!done) WAIT(bar, 0)"), "clean");
+  EXPECT_EQ(with("if (t == 0) WAIT(bar, 0); __syncthreads(); TRY; if (!done) __trap()"), "clean");
+}
+
+TEST_F(AsyncCopies, MayRefillWhatOneLaneReleasesOnceItsWarpHasMet) {
+  const auto with = [&](const char* use) {
+    return after_init(64, "1, 1",
+                      fmt::format(R"(
+      for (int i = 0; t == 32 && i < 2; ++i) {{ WAIT(bar + 1, ~i & 1); EXPECT(bar, 128); LOAD(s, src + 32 * i, 128, bar); }}
+      for (int i = 0; t < 32 && i < 2; ++i) {{ WAIT(bar, i); float x; {}; if (t == 0) ARRIVE(bar + 1); dst[32 * i + t] = x; }})",
+                                  use));
+  };
+  EXPECT_THAT(with("x = s[t]"), HasSubstr("race"));
+  EXPECT_THAT(with("x = __shfl_xor_sync(~0U, src[t], 1) + s[t]"), HasSubstr("race"));
+  EXPECT_EQ(with("x = __shfl_xor_sync(~0U, s[t], 1)"), "clean");
+  EXPECT_EQ(
+      with(
+          R"(asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=f"(x) : AT(s + t % 8 * 4) : "memory"))"),
+      "clean");
+}
+
 TEST_F(AsyncCopies, ReportAMisusedMbarrier) {
   EXPECT_THAT(run(1, 32, "WAIT(bar, 0);"), HasSubstr("which nothing has initialised"));
-  EXPECT_THAT(run(1, 1, "INIT(bar, 0);"), HasSubstr("its count of 0 is not from 1 to"));
+  // NVRTC 13.0 crashes if the count is a constant 0.
+  EXPECT_THAT(run(1, 1, "INIT(bar, t);"), HasSubstr("its count of 0 is not from 1 to"));
   EXPECT_THAT(after_init(32, "1, 1", "if (t == 0) { EXPECT(bar, 16); ARRIVE(bar); }"),
               HasSubstr("phase 0 has room for 0"));
   EXPECT_THAT(after_init(32, "1, 1", "if (t == 0) { bar[0] = 0; ARRIVE(bar); }"),

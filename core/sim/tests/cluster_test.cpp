@@ -17,14 +17,14 @@ TEST_F(Clusters, ReadEachOthersMemoryBetweenTwoBarriers) {
   const std::string body = R"(s[t] = 64 * b + t;
     CLUSTER;  // needed: race.*k.cu:3.*may not have started
     dst[64 * b + t] = *PEER(s + t, ~b & 1);
-    CLUSTER;  // needed: race.*reads byte 0 of shared s in block . at.*k.cu:3.* and that block exits at k.cu:5
+    CLUSTER;  // needed: race.*reads byte 0 of shared s in block . at.*k.cu:3.* and that block exits at k.cu:6
   )";
   expect_right(4, 64, body, 256, [](int i) { return i ^ 64; });
   expect_each_needed(4, 64, body);
   EXPECT_THAT(
       run(2, 64,
           "CLUSTER; s[t] = t; __syncthreads();\ndst[64 * b + t] = *PEER(s + t, 1 - b); CLUSTER;"),
-      ContainsRegex("race.*k.cu:1.*k.cu:2.*nothing orders two blocks"));
+      ContainsRegex("race.*k.cu:2.*k.cu:1.*nothing orders two blocks"));
   EXPECT_THAT(run(2, 64, "CLUSTER; *PEER(s + t, 2) = 0; CLUSTER;"),
               HasSubstr("a block that its cluster does not have"));
   EXPECT_THAT(run(2, 64, "CLUSTER; *PEER(s + t, 0) = b; CLUSTER;"), HasSubstr("race"));
@@ -94,7 +94,7 @@ TEST_F(Clusters, StoreToEachOtherAsynchronously) {
       "s[t] = 1; s[64 + t] = 64 * b + t; if (t == 0) { INIT(bar, 1); EXPECT(bar, 256); } PROXY; "
       "CLUSTER;\n";
   const std::string end =
-      "\nWAIT(bar, 0);  // needed: race.*no wait for that copy\ndst[64 * b + t] = s[t]; CLUSTER;";
+      "\nWAIT(bar, 0);  // needed: race.*(store|copy) by.*k.cu:2\ndst[64 * b + t] = s[t]; CLUSTER;";
   const std::vector<std::pair<std::string, int>> ways{
       {R"(ON("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2]", FAR(s + t, 1 - b), "f"(s[64 + t]), FAR(bar, 1 - b));)",
        0},

@@ -107,6 +107,24 @@ TEST_F(PtxOrder, ABlockMayWaitForALaterOne) {
   EXPECT_THAT(chain(""), StartsWith("race"));
 }
 
+TEST_F(PtxOrder, ABarrierOfAtomicsOrdersNothingBetweenTwoOfItsRounds) {
+  prelude = R"(__device__ volatile int count;
+    #define MEET(parties) __threadfence(); atomicAdd((int*)&count, 1); goal += parties; while (count < goal) {}
+    )";
+  for (const auto& [blocks, threads] : {std::pair{3, 1}, {1, 65}}) {
+    const auto with = [&](const std::string& second) {
+      return simulate(
+          blocks, threads,
+          "if (t % 32 != 0) return; const int own = b + t / 32; int goal = count / 12 * 12;"
+          "dst[own] = own; MEET(3); const float next = dst[(own + 1) % 3]; MEET(3);"
+          "dst[own] = next;" +
+              second + "; dst[3 + own] = dst[(own + 1) % 3]; MEET(3);");
+    };
+    EXPECT_EQ(with("MEET(3)"), "clean");
+    EXPECT_THAT(with(""), StartsWith("race"));
+  }
+}
+
 TEST_F(PtxOrder, AWaitThatCannotEndIsATimeout) {
   prelude = "__device__ volatile unsigned count;";
   EXPECT_THAT(simulate(2, 1, "while (count == 0) {}"),

@@ -54,6 +54,19 @@ TEST_F(PtxRaces, AWriteOfTheSameValueHidesNothingBeforeIt) {
   EXPECT_EQ(simulate(1, 96, start + "s = 5; dst[t] = s; s = 5; dst[t + 96] = s;"), "clean");
 }
 
+TEST_F(PtxRaces, WithTooManyRacingReadsTheFirstAreStillFollowed) {
+  const auto ending = [&](const std::string& use) {
+    const std::string body =
+        "__shared__ volatile float s[1024]; float sum = 0; for (int i = 0; i < 1100; ++i) {"
+        "for (int j = t % 32; j < 1024; j += 32) { if (t < 32) s[j] = i; else sum += s[j]; }"
+        "__syncthreads(); }";
+    execute(test_device("sim"), plan_of(1, 64, body + use), 10);
+    return summary_of(execution);
+  };
+  EXPECT_THAT(ending("dst[t] = sum;"), StartsWith("race"));
+  EXPECT_THAT(ending("dst[t] = 0;"), StartsWith("undecided: too many of its reads race"));
+}
+
 TEST_F(PtxRaces, ARacingReadIsHarmlessUnlessItsValueMatters) {
   // The second warp reads after the first has written, or the first before the second does.
   for (const std::string writer : {"t < 32", "t >= 32"}) {

@@ -50,7 +50,6 @@ class TileInstructions : public testing::TestWithParam<size_t> {
         {"wgmma_layouts", "be88da7dc8335330"},
         {"wmma_floats", "17b29f0ca4febfcd"},
         {"wmma_integers", "80195a03b82a32da"},
-        // DIGESTS
     };
     return digests.contains(family.name) ? digests.at(family.name) : "none";
   }

@@ -90,6 +90,15 @@ TEST_F(Warpgroups, FollowWhatIsUndefinedOneColumnAtATime) {
   EXPECT_THAT(run(1, 128, body + "dst[t] = d[1];"), HasSubstr("uninitialized_read: dst[0]"));
 }
 
+TEST_F(Warpgroups, TakeADescriptorWithUpTo19BitsOfAnAddress) {
+  const std::string body = "READY; MULTIPLY(1.0f); COMMIT; AWAIT(0); dst[t] = d[0];";
+  prelude.replace(prelude.find("0x3ffff"), 3, "0x7");
+  expect_right(1, 128, body, 128, [](int) { return 8; });
+  prelude.replace(prelude.find("0x7ffff"), 3, "0xff");
+  EXPECT_THAT([&] { run(1, 128, body); },
+              testing::ThrowsMessage<Unavailable>(HasSubstr("not cut to 18 bits")));
+}
+
 TEST_F(Warpgroups, NeedAllFourWarps) {
   EXPECT_THAT(run(1, 96, "READY; MULTIPLY(1.0f); COMMIT; AWAIT(0);"),
               HasSubstr("warps 0 to 2 of block 0 wait at a wgmma.wait_group at k.cu:1, for a wgmma "
