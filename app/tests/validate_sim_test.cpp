@@ -89,6 +89,45 @@ TEST_F(InTheSimulator, AnUnsupportedInstructionIsNamedAndUndecided) {
   EXPECT_THAT(out + err, ContainsRegex("k.cu:5.*pmevent|pmevent.*k.cu:5"));
 }
 
+TEST_F(InTheSimulator, AManifestChoosesTheArchitecture) {
+  write_relu(
+      "extern __shared__ float own[]; own[i % 64] = src[i]; dst[i] = fmaxf(own[i % 64], 0);");
+  edit("k.toml", "[domain]", "shared_bytes = 120000\narch = 'sm_80'\n[domain]");
+  EXPECT_EQ(simulate(), ExitCode::held) << out << err;
+  edit("k.toml", "sm_80", "sm_86");
+  expect_finding(simulate(), "invalid_launch");
+  EXPECT_THAT(out, HasSubstr("sm_86 can give it at most"));
+  edit("k.toml", "sm_86", "hopper");
+  EXPECT_EQ(simulate(), ExitCode::bad_input);
+  EXPECT_THAT(err, ContainsRegex("k.toml.*hopper.*sm_90"));
+}
+
+TEST_F(InTheSimulator, AProductOfFp8MayLoseWhatAdaLosesButNotItsLastTerms) {
+  write_file(folder / "k.tensor",
+             "program product\ninput a: e4m3[m, k], b: e4m3[n, k]\n"
+             "output dot_general(convert(a, to=f32), convert(b, to=f32), contract=[k])\n");
+  write_file(folder / "k.cu", R"cuda(
+__global__ void k(float* dst, const unsigned* a, const unsigned* b, int k) {
+  const int row = threadIdx.x / 4, quad = threadIdx.x % 4, words = k / 4;
+  float d[4]{};
+  for (int i = row * words + quad; i < (row + 1) * words; i += 8) {
+    asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[i]), "r"(a[i + 8 * words]), "r"(a[i + 4]), "r"(a[i + 8 * words + 4]), "r"(b[i]), "r"(b[i + 4]));
+  }
+  for (int i = 0; i < 4; ++i) dst[(row + i / 2 * 8) * 8 + quad * 2 + i % 2] = d[i];
+})cuda");
+  write_file(folder / "k.toml",
+             "program = 'k.tensor'\ndtype = 'f32'\nsource = 'k.cu'\nentry = 'k'\narch = 'sm_89'\n"
+             "args = ['dst', 'a', 'b', 'k']\ngrid = [1]\nblock = [32]\nalignment = 4\n"
+             "[domain]\nm = 16\nn = 8\nk = [32, 64, 512]\n");
+  const std::string flags = "--cases 200 --max-elements 16384";
+  EXPECT_EQ(simulate(flags), ExitCode::held) << out << err;
+  edit("k.toml", "512]", "16384]");
+  edit("k.cu", "i < (row + 1) * words", "i < (row + 1) * words - k / 16384 * 8");
+  expect_finding(run("check @k.toml --backend sim --out @out --json @r.json"), "mismatch");
+}
+
 TEST_F(InTheSimulator, MalformedPtxHasItsLineAndCause) {
   write_relu(relu);
   turn_into_ptx();

@@ -74,7 +74,16 @@ class PrecisionCases {
       for (const int level : levels)
         add(sizes, spec, {place == 0 ? Pattern::first_column : Pattern::first_row, level}, quiet);
       add(sizes, spec, {place == 0 ? Pattern::last_column : Pattern::last_row, 12}, quiet);
+      if (sizes.at(name) > kLongAxis) add_lone_terms(sizes.at(name), sizes, spec, quiet);
     }
+  }
+
+  /// So long a sum of fp8 may be almost anything, unless most of its terms are 0. The last is not.
+  void add_lone_terms(int64_t length, const Sizes& sizes, const BufferSpec* spec, Recipe rest) {
+    constexpr int kTerms = 16;
+    add(sizes, spec, {Pattern::moving_spikes, -kTerms}, rest);
+    std::get<Recipe>(cases_.back().inputs.at(spec->name)).seed =
+        (length - 1) % ceil_div(length, int64_t{kTerms});
   }
 
   /// Random data, with enough results for the test against rounding noise. On rows with an offset,

@@ -220,10 +220,11 @@ class RowGenerator {
 
   double moving_spike(uint64_t bits, int64_t index) const {
     const auto [height, extent, stride] = layout_;
-    const int64_t spacing = ceil_div(extent, int64_t{std::max(level_, 1)});
+    const int64_t spacing = ceil_div(extent, int64_t{std::max(std::abs(level_), 1)});
     const int64_t place = index / stride % extent % spacing;
     const uint64_t spike = seed_ + index / stride / extent * stride + index % stride;
     if (place == below(spike, spacing)) return 8;
+    if (level_ < 0) return 0;
     return quiet(bits, false) / (place == below(spike + 1, spacing) ? -4 : 4);
   }
 

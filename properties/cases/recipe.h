@@ -33,7 +33,8 @@ enum class Pattern : uint8_t {
   indices,
   signed_integers,  ///< Up to 2^level, keeping their signs in an integer buffer.
   /// Small positive values, but for `level` evenly spaced spikes in each line along the longest
-  /// axis, and a dip after each. They start at the seed, and move on by one with each line.
+  /// axis, and a dip after each. They start at the seed, and move on by one with each line. If
+  /// the level is negative, all but the spikes are 0.
   moving_spikes,
   positive,     ///< Between 2^level and four times that.
   scaled_rows,  ///< Normal, with a deviation for each row from 2^level / 2 to twice that.

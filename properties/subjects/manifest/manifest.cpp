@@ -45,7 +45,6 @@ class ManifestReader {
 
   void read_code() {
     manifest_.source = ManifestSource::read(root_, names_);
-    usage_.capability = manifest_.source.capability;
     const Setting args = root_.at("args");
     const std::vector<ScalarSpec>& scalars = manifest_.reference->signature().scalars;
     for (const Setting& item : args.items())
@@ -75,6 +74,7 @@ class ManifestReader {
     usage.needs_isolation = true;
     usage.scalars = std::move(usage_.scalars);
     usage.strided = std::move(usage_.strided);
+    usage.capability = manifest_.source.capability;
     usage_ = std::move(usage);
     // A library launches its own kernels, so a launch that is given beside it means nothing.
     if (is_library) return;
