@@ -47,6 +47,7 @@ class TileInstructions : public testing::TestWithParam<size_t> {
         {"tensor_reductions", "cdeb5e9f9ca1daf9"},
         {"tensor_stores", "0266f351c8bce07c"},
         {"wgmma_floats", "04ef266dde572252"},
+        {"wgmma_integers", "e707df100809652b"},
         {"wgmma_layouts", "be88da7dc8335330"},
         {"wmma_floats", "17b29f0ca4febfcd"},
         {"wmma_integers", "80195a03b82a32da"},
