@@ -259,7 +259,7 @@ std::filesystem::path frozen_manifest(const char* name) {
 
 TEST(FrozenManifests, UseEveryKey) {
   std::set<std::string> used;
-  for (const char* name : {"op.toml", "program.toml", "buffers.toml", "halves.toml"}) {
+  for (const char* name : {"op.toml", "program.toml", "buffers.toml", "halves.toml", "arch.toml"}) {
     for (const Setting root = Setting::read(frozen_manifest(name), name, 1);
          const Setting& member : root.members())
       used.insert(member.name);
@@ -271,6 +271,10 @@ TEST(FrozenManifests, Version1OfAContractForHalvesOpens) {
   const Contract contract = read_manifest(frozen_manifest("halves.toml")).contract;
   EXPECT_FALSE(contract.rounds_between_steps);
   EXPECT_EQ(contract.accumulator, DType::bf16);
+}
+
+TEST(FrozenManifests, Version1WithAnArchitectureOpens) {
+  EXPECT_EQ(read_manifest(frozen_manifest("arch.toml")).usage.capability, 89);
 }
 
 TEST(FrozenManifests, Version1OfAnOpOpens) {

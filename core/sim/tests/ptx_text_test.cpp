@@ -49,18 +49,18 @@ TEST(PtxText, MalformedGetsItsLineAndCause) {
   }
 }
 
-TEST(PtxText, WhatIsNotSupportedIsNamedEvenIfItNeverRuns) {
+TEST(PtxText, WhatIsNotSupportedIsNamedOnceItIsReached) {
   for (const std::string instruction :
-       {"wgmma.fence.sync.aligned", "add.wrap.s32", "cvt.rn.satfinite.e4m3x2.f32",
-        "ld.shared::cluster.b32", "shfl.down.b32", "min.xorsign.f32", "atom.add.noftz.f32",
-        "frobnicate.f32"}) {
-    EXPECT_EQ(outcome_of("ret; " + instruction + " %r1, %r2, %r3;"),
+       {"tcgen05.fence::before_thread_sync", "add.wrap.s32", "shfl.down.b32", "min.xorsign.f32",
+        "atom.add.noftz.f32", "frobnicate.f32"}) {
+    EXPECT_EQ(outcome_of("st.global.b32 [%dst], 0; ret; " + instruction + " %r1, %r2, %r3;"),
+              "clean");
+    EXPECT_EQ(outcome_of(instruction + " %r1, %r2, %r3;"),
               "unavailable: k.ptx:3: sim does not support the instruction " + instruction);
   }
   EXPECT_THAT(outcome_of("tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%src, {%r1}];"),
               HasSubstr("the instruction tex.1d"));
-  EXPECT_THAT(outcome_of("mov.u32 %r1, %clusterid.x;"),
-              HasSubstr("does not support the register %clusterid.x"));
+  EXPECT_THAT(outcome_of("mov.u32 %r1, %pm0;"), HasSubstr("does not support the register %pm0"));
 }
 
 TEST(PtxText, WhatPtxasTakesIsNeverMalformed) {

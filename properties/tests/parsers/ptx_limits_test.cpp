@@ -33,13 +33,16 @@ TEST(PtxLimits, EachIsNamed) {
       {"call d, (" + times(2048, "d, ") + "d);", "over 4096 tokens in an instruction"},
       {times(2, ".global .b8 g#[200000000]; mov.b64 d, g#;"), "over 268435456 bytes of variables"},
       {times(2, ".local .b8 l#[300000]; mov.b64 d, l#;"), "over 524288 bytes of local memory"},
-      {times(1024, ".const .b8 c#; mov.b64 d, c#;"), "over 1023 variables in one space"},
-      {".param .b8 x[32769]; st.param.b8 [x], 0;", "as large as x, over 32768 bytes"},
       {times(250, ".param .b8 x#[32768]; st.param.b8 [x#], 0;"), "over 1000000 registers"},
       {".param .b8 x[32768]; call (x), d, (x, x);", "over 32000000 operands and branch targets"},
       {times(65, "a#: mov.b64 d, 0;") + times(65, "@p bra a#;"), "over 64 loops within"}};
   for (const auto& body : bodies)
     EXPECT_THAT([&] { decoded(body.first); }, throws<Unavailable>(body.second));
+  // These matter only to a thread that reaches them.
+  EXPECT_THAT(decoded(times(1024, ".const .b8 c#; mov.b64 d, c#;")).lacking.at(0).what(),
+              testing::HasSubstr("over 1023 variables in one space"));
+  EXPECT_THAT(decoded(".param .b8 x[32769]; st.param.b8 [x], 0;").lacking.at(0).what(),
+              testing::HasSubstr("as large as x, over 32768 bytes"));
   EXPECT_THAT([] { decoded(times(1'000'000, "{}")); }, throws<Unavailable>("over 1000000 instr"));
   EXPECT_THAT([] { kernels_in_ptx(std::string(8'000'001, ';')); },
               throws<InputError>("over the limit of 8000000 tokens"));
