@@ -226,7 +226,8 @@ class AlignedProduct {
   TileSums add_tile(const LeftTerms& rows, const RightTerms& columns, TermDecoder& of_sums,
                     const TileSums& before) const {
     const int count = depth_ * per_word_;
-    const int least_alignment = alignment_.kept_bits < 25 ? -132 : -133;
+    // Nothing is kept below 2^-156 up to Ada, nor below 2^-158 from Hopper on.
+    const int least_alignment = -108 - std::max(alignment_.kept_bits, 24);
     // Sixteen products, each under 2^27, fit in 32 bits. Any more go with the sum so far.
     std::array<std::array<int, kTileSums>, 2> totals;
     std::array<int, kTileSums> last_bits;

@@ -99,7 +99,7 @@ Formula dense(Rule rule, std::index_sequence<Operand...> /*operands*/) {
 }
 
 template <class Rule, size_t... Operand>
-Formula sparse(Rule rule, std::index_sequence<Operand...> /*operands*/) {
+Formula sparse(const Rule& rule, std::index_sequence<Operand...> /*operands*/) {
   return {false, [rule](const Inputs& in, Row& out) {
             for (const int lane : EachBit{in.lanes})
               out.set(lane, static_cast<Cell>(rule((*in.rows[Operand])[lane]...)));
@@ -129,7 +129,7 @@ Formula dense_for(int bits, Rule rule) {
 
 /// For any other rule.
 template <size_t Operands, class Rule>
-Formula sparse(Rule rule) {
+Formula sparse(const Rule& rule) {
   return detail::sparse(rule, std::make_index_sequence<Operands>());
 }
 

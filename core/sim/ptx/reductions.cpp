@@ -22,7 +22,8 @@ Cell extremum_of_floats(Type type, Cell a, Cell b, bool is_max) {
   const double y = widen(b, type);
   if (std::isnan(x)) return std::isnan(y) ? magnitude_mask(type) : b;
   if (x == y) return is_max ? a & b : a | b;
-  return (is_max ? y > x : y < x) ? b : a;
+  const bool takes_b = is_max ? y > x : y < x;
+  return takes_b ? b : a;
 }
 
 }  // namespace

@@ -194,7 +194,7 @@ class Warp {
                                              int lane);
   Transfer plan_transfer(const StartBulkCopy& copy, const Group& group, int lane,
                          sim::Completion::Id completion);
-  sim::TensorMap read_tensor_map(const Place& place, const sim::Actor& actor);
+  sim::TensorMap read_tensor_map(const Place& place, const sim::Actor& actor) const;
   void load_in_bulk(const StartBulkCopy& copy, const Group& group, int lane,
                     std::optional<int> rank);
   void store_in_bulk(const StartBulkCopy& copy, const Group& group, int lane);

@@ -49,7 +49,7 @@ std::optional<std::string> find_misuse(const StartBulkCopy& copy, const TensorMa
 
 }  // namespace
 
-TensorMap Warp::read_tensor_map(const Place& place, const sim::Actor& actor) {
+TensorMap Warp::read_tensor_map(const Place& place, const sim::Actor& actor) const {
   const auto use = [&] {
     return fmt::format("the tensor map that {} uses{}", block_.order.describe(actor.thread),
                        grid_.machine.timeline.at(actor.site));

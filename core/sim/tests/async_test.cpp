@@ -229,9 +229,7 @@ TEST_F(AsyncCopies, CountArrivalsAsAnH100Does) {
         asm volatile("{ .reg .pred p; mbarrier.test_wait.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }" : "=r"(done) : AT(bar), "l"(state) : "memory");
         dst[i] = done;
       })",
-               8, [](int i) { return i == 0  ? 2
-                                     : i < 6 ? 1
-                                             : 0; });
+               8, [](int i) { return std::array{2, 1, 1, 1, 1, 1, 0, 0}.at(i); });
 }
 
 TEST_F(AsyncCopies, OfSingleThreadsCanBeTrackedByAnMbarrier) {

@@ -37,6 +37,7 @@ struct TileFamily {
   std::vector<TileForm> forms;
 };
 
+std::vector<TileFamily> product_families();
 std::vector<TileFamily> copy_families();
 
 }  // namespace assay
