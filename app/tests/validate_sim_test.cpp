@@ -92,9 +92,9 @@ TEST_F(InTheSimulator, AnUnsupportedInstructionIsNamedAndUndecided) {
 TEST_F(InTheSimulator, AManifestChoosesTheArchitecture) {
   write_relu(
       "extern __shared__ float own[]; own[i % 64] = src[i]; dst[i] = fmaxf(own[i % 64], 0);");
-  edit("k.toml", "[domain]", "shared_bytes = 120000\narch = 'sm_80'\n[domain]");
+  edit("k.toml", "[domain]", "shared_bytes = 120000\narch = 'SM_80'\n[domain]");
   EXPECT_EQ(simulate(), ExitCode::held) << out << err;
-  edit("k.toml", "sm_80", "sm_86");
+  edit("k.toml", "SM_80", "sm_86");
   expect_finding(simulate(), "invalid_launch");
   EXPECT_THAT(out, HasSubstr("sm_86 can give it at most"));
   edit("k.toml", "sm_86", "hopper");

@@ -102,7 +102,7 @@ std::string omitted_scope(const std::string& entry, const std::vector<Declaratio
 std::optional<int> capability_for(const Setting& manifest, const ManifestSource& source) {
   const int usual = sim::Architecture::h100().capability;
   if (const std::optional<Setting> arch = manifest.find("arch")) {
-    const std::string name = arch->text();
+    const std::string name = lower_case(arch->text());
     try {
       return sim::Architecture::named(name).capability;
     } catch (const InputError& error) {
