@@ -178,7 +178,7 @@ class BlockOrder {
     begin_epoch(warp);
     met_[warp] = warp_ticks_[warp];
   }
-  /// Tells that of its latest one. So a single lane can release what its warp has read.
+  /// Adds all that the warp read before its latest meeting, so that one lane can release it.
   void add_meeting(int warp, View& gathered) {
     if (met_[warp] > barrier_)
       gathered.finished = graph_.extend(gathered.finished, {block_, warp, kAllLanes, met_[warp]});

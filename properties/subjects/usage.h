@@ -71,7 +71,7 @@ struct Usage {
   std::optional<Overlap> in_place;
   /// The seconds after which a run counts as hung, if they are not to follow from its work.
   std::optional<double> time_limit;
-  /// As Task has it.
+  /// The compute capability that the simulator stands for, if not its own.
   std::optional<int> capability;
 
   bool suits(Processor processor) const { return timed_on.value_or(processor) == processor; }

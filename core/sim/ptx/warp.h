@@ -285,10 +285,10 @@ class Warp {
   Lanes live_ = 0;
   /// Those that have read a flag since they last gave way.
   Lanes polled_ = 0;
-  /// Those that have read one since they last wrote one.
+  /// Those that have read a flag since they last put off a write to one.
   Lanes listened_ = 0;
   const Op* last_poll_ = nullptr;
-  /// Those that have tested an mbarrier in vain since then.
+  /// Those that have tested an mbarrier in vain since they last gave way.
   Lanes waiting_ = 0;
   /// By lane, the latest mbarrier that it could not go on with, and where.
   std::vector<std::pair<Place, Site>> stalls_;
