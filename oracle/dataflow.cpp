@@ -51,8 +51,9 @@ class FlowTracer {
     if (const DType dtype = program_.type_of(value).dtype(); is_half(dtype)) {
       origin.half = dtype;
       origin.has_wider_input = false;
-    } else if (is_float(dtype) && size_of(dtype) == 1) {
+    } else if (is_fp8(dtype)) {
       origin.fp8 = dtype;
+      origin.is_quantized |= operation.is<tensor::Convert>();
     }
     return origin;
   }
@@ -130,6 +131,7 @@ class FlowTracer {
         std::max({origin.scaled_terms, own.scaled_terms, is_scaled ? own.unscaled_terms : 1});
     origin.is_mixed |= own.is_mixed;
     origin.is_product |= own.is_product;
+    origin.is_quantized |= own.is_quantized;
     if (own.fp8 && (!is_scaled || origins_[operation.operands[1 - operand]].is_broadcast))
       origin.fp8 = own.fp8;
     origin.is_softmax_weight |= own.is_softmax_weight;
@@ -194,7 +196,7 @@ Origin origin_of_input(const Type& type, DType stored) {
   Origin origin{.is_uniform = type.rank() == 0};
   origin.is_broadcast = origin.is_uniform;
   if (is_half(stored)) origin.half = stored;
-  if (is_float(stored) && size_of(stored) == 1) origin.fp8 = stored;
+  if (is_fp8(stored)) origin.fp8 = stored;
   origin.has_wider_input = is_float(stored) && size_of(stored) > 2 && !origin.is_uniform;
   return origin;
 }

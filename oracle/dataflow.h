@@ -18,6 +18,8 @@ struct Origin {
   bool has_wider_input = false;
   /// Set if it is such a value, or one that scales have been applied to.
   std::optional<DType> fp8;
+  /// Whether the program itself rounds to that fp8, so that it also works out the scales.
+  bool is_quantized = false;
   /// Whether it depends only on numbers and scalars.
   bool is_uniform = true;
   /// Whether it depends only on those and on tensors that are repeated along some axis.

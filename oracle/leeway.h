@@ -85,6 +85,8 @@ struct Leeway {
   bool may_use_tensor_cores = false;
   /// Whether both its factors are fp8, of whose sums some tensor cores keep only 13 bits.
   bool is_of_fp8 = false;
+  /// Whether the program itself rounds either of them to fp8.
+  bool is_quantized = false;
   /// The operands that may be fp8 factors of such a sum, and are not scaled yet.
   std::vector<std::pair<size_t, DType>> fp8_factors;
 

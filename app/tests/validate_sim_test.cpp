@@ -102,7 +102,7 @@ TEST_F(InTheSimulator, AManifestChoosesTheArchitecture) {
   EXPECT_THAT(err, ContainsRegex("k.toml.*hopper.*sm_90"));
 }
 
-TEST_F(InTheSimulator, AProductOfFp8MayLoseWhatAdaLosesButNotItsLastTerms) {
+TEST_F(InTheSimulator, AProductOfFp8MayLoseWhatAdaLosesButNoTerm) {
   write_file(folder / "k.tensor",
              "program product\ninput a: e4m3[m, k], b: e4m3[n, k]\n"
              "output dot_general(convert(a, to=f32), convert(b, to=f32), contract=[k])\n");
@@ -123,9 +123,12 @@ __global__ void k(float* dst, const unsigned* a, const unsigned* b, int k) {
              "[domain]\nm = 16\nn = 8\nk = [32, 64, 512]\n");
   const std::string flags = "--cases 200 --max-elements 16384";
   EXPECT_EQ(simulate(flags), ExitCode::held) << out << err;
-  edit("k.toml", "512]", "16384]");
-  edit("k.cu", "i < (row + 1) * words", "i < (row + 1) * words - k / 16384 * 8");
-  expect_finding(run("check @k.toml --backend sim --out @out --json @r.json"), "mismatch");
+  const std::string check = "check @k.toml --backend sim --out @out --json @r.json";
+  edit("k.toml", "[32, 64, 512]", "[8192, 20480]");
+  EXPECT_EQ(run(check), ExitCode::held) << out << err;
+  // One word of each row is dropped, and only from the middle of the longest sums.
+  edit("k.cu", R"("r"(b[i]))", R"("r"(k > 8192 && i % words == 2345 ? 0 : b[i]))");
+  expect_finding(run(check), "mismatch");
 }
 
 TEST_F(InTheSimulator, MalformedPtxHasItsLineAndCause) {

@@ -65,6 +65,7 @@ constexpr int64_t size_of(DType dtype) { return info_of(dtype).bytes; }
 
 constexpr bool is_float(DType dtype) { return info_of(dtype).kind == DTypeInfo::floating; }
 constexpr bool is_half(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
+constexpr bool is_fp8(DType dtype) { return is_float(dtype) && size_of(dtype) == 1; }
 constexpr bool is_unsigned(DType dtype) {
   return info_of(dtype).kind == DTypeInfo::unsigned_integer;
 }

@@ -42,8 +42,7 @@ Offenders::Offenders(const HostTensor& result, Expectation expectation, int64_t 
                      const Tile& expected) {
   const Scalar untouched = poison(result.dtype());
   // An integer or an fp8 can be the poison by right.
-  const bool may_be_poison =
-      is_integer(result.dtype()) || (is_float(result.dtype()) && size_of(result.dtype()) == 1);
+  const bool may_be_poison = is_integer(result.dtype()) || is_fp8(result.dtype());
   std::optional<ErrorGrid> grid;
   const auto look_closely = [&](int64_t i, Scalar got) {
     const bool is_admitted = admits(expected, i, got, expectation.has_signed_zeros);

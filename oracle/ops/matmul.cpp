@@ -7,6 +7,13 @@
 namespace assay::oracle {
 namespace {
 
+/// Its magnitude if it is one, with too small a radius to be any other fp8, or else 0.
+double as_power_of_two(const Ball& ball) {
+  const double magnitude = std::abs(ball.value);
+  const bool is_power = std::isnormal(magnitude) && std::ilogb(magnitude) == lowest_bit(magnitude);
+  return is_power && ball.radius < magnitude / 32 ? magnitude : 0;
+}
+
 /// One operand of one batch, as lines that run along the contraction. It holds a slice of them.
 template <class Number>
 struct Factor {
@@ -19,7 +26,7 @@ struct Factor {
   /// Lines with an infinity, a NaN or an extreme magnitude are zeros here, and go term by term.
   std::vector<char> is_irregular;
 
-  explicit Factor(int64_t lines) : facts(lines), is_irregular(lines) {}
+  explicit Factor(int64_t lines) : facts(lines, {.least_power = HUGE_VAL}), is_irregular(lines) {}
 
   /// Line i of the slice starts at first + i * stride.
   void load(const BoundsTensor& x, int64_t first, int64_t stride, int64_t length) {
@@ -61,6 +68,7 @@ struct Factor {
       ++own.nonzero;
       own.quantum =
           ball.radius == 0 ? std::min(own.quantum, lowest_bit(ball.value)) : SumFacts::kInexact;
+      if (own.least_power > 0) own.least_power = std::min(own.least_power, as_power_of_two(ball));
       own.reach =
           std::max({own.reach, static_cast<double>(magnitude), ball.is_held() ? ball.reach : 0});
     }
@@ -116,6 +124,7 @@ class Product {
     SumFacts facts{length_, second == 0 ? 0 : std::min(a.nonzero, b.nonzero), second,
                    SumFacts::kInexact, true};
     facts.reach = static_cast<double>(length_) * std::max(a.reach, 1.0) * std::max(b.reach, 1.0);
+    if (facts.nonzero > 0) facts.least_power = a.least_power * b.least_power;
     if (pass == Pass::noise) {
       facts.squares = static_cast<double>(second);
       facts.peak = static_cast<double>(third);

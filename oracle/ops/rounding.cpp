@@ -291,7 +291,7 @@ BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t 
 // for fp8 under 2^-8.
 BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype) {
   const double normal = std::ldexp(1, format_of(dtype).min_exponent());
-  const double loss = normal * (size_of(dtype) == 1 ? 0x1p-8 : 0x1p-20);
+  const double loss = normal * (is_fp8(dtype) ? 0x1p-8 : 0x1p-20);
   return changed(x, [=](Tile& tile, int64_t i, int64_t /*position*/) {
     if (const Ball& ball = tile[i];
         ball.is_held() && ball.value != 0 && std::abs(ball.value) < normal)

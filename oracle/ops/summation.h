@@ -29,6 +29,9 @@ struct SumFacts {
   double peak = 0;
   /// The term that it starts from, if that is finite.
   double start = 0;
+  /// For a matrix product whose terms are all powers of two or 0: no other term is smaller than
+  /// this. It is 0 for any other sum.
+  double least_power = 0;
 };
 
 /// The error of one step's sums.
@@ -48,6 +51,7 @@ class SumRule {
   double bias_of(std::span<double> terms) const;
 
  private:
+  bool fits_in_fp8_sums(const SumFacts& facts) const;
   double additions_in(const SumFacts& facts) const;
   double reach_of(const SumFacts& facts) const;
   Real worst_error(const SumFacts& facts) const;

@@ -101,6 +101,25 @@ TEST(Leeway, AnAccumulatorIsAHalfOnlyByContract) {
   EXPECT_FALSE(Example(total, {terms}, {.accumulator = DType::bf16}, DType::bf16).fails({{256}}));
 }
 
+TEST(Leeway, ASumOfFp8LosesNothingWhileItsTermsFitIn14Bits) {
+  const auto product_of = [](int length, double last, const char* rest = "") {
+    Values terms(length, 1);
+    terms.back() = last;
+    return Example(fmt::format("input a: e4m3[k={0}], b: e4m3[k={0}], s: f32; output dot_general("
+                               "convert(a, to=f32), convert(b, to=f32), contract=[k]) * s {1}",
+                               length, rest),
+                   {terms, Values(length, 1), {3}});
+  };
+  EXPECT_TRUE(product_of(1000, 1).passes({{3000}}));
+  EXPECT_TRUE(product_of(1000, 1).fails({{2997}}));
+  // Beside so large a sum, tensor cores cut all of the last term, or its low bits.
+  EXPECT_TRUE(product_of(1000, 0x1p-6).passes({{2997}}));
+  EXPECT_TRUE(product_of(1000, 9.0 / 32).passes({{2997.75}}));
+  // A third of this addend may be the start of the sum, and lose its low bits.
+  EXPECT_TRUE(product_of(1000, 1, "+ 0.125").passes({{3000}}));
+  EXPECT_TRUE(product_of(1000, 1, "+ 0.125").fails({{2997}}));
+}
+
 TEST(Leeway, AWideningCastAsksForNoMorePrecision) {
   const Example root("input x: f32; output sqrt(convert(x, to=f64))", {{2}});
   EXPECT_TRUE(root.passes({{std::sqrt(2.0F)}}));

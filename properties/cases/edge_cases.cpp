@@ -179,6 +179,8 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
   for (const Knobs& knobs : edge.other_knobs)
     cases.push_back(placement.place_anyway(knobs, edge.sizes, Placement::normal, edge.value()));
   if (edge.value() >= kLongSum || subject.op().is_binning()) add(edge.sizes, Placement::probe);
+  if (placement.takes_fp8())
+    cases.push_back(placement.place_anyway(edge.knobs, edge.sizes, Placement::signs, edge.value()));
 
   // With a table of one row, all the indices collide, and so fill any list that collects them.
   Sizes crowded = edge.sizes;
@@ -201,11 +203,12 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
 
 std::optional<Case> plainer_case(const Subject& subject, const Sampling& sampling,
                                  const Case& vacuous, int attempt) {
-  constexpr std::array kAttempts{Placement::normal, Placement::positive, Placement::small};
   // A row this long has a variance, and a softmax that is not 1.
   constexpr int64_t kLongEnough = 4;
-  if (attempt >= std::ssize(kAttempts) || !sampling.pins.inputs.empty()) return std::nullopt;
   const Placement placement(subject, sampling);
+  std::vector attempts{Placement::normal, Placement::positive, Placement::small};
+  if (placement.takes_fp8()) attempts.insert(attempts.begin() + 1, Placement::signs);
+  if (attempt >= std::ssize(attempts) || !sampling.pins.inputs.empty()) return std::nullopt;
   Case test = vacuous;
   if (attempt > 0) {
     const SizeRanges ranges = placement.ranges(test.knobs);
@@ -215,7 +218,7 @@ std::optional<Case> plainer_case(const Subject& subject, const Sampling& samplin
     const std::optional<Sizes> allowed = subject.nearest_allowed(test.knobs, sizes, ranges);
     if (allowed && subject.fits(test.knobs, *allowed, sampling.max_elements)) test.sizes = *allowed;
   }
-  placement.set_data(test, kAttempts.at(attempt));
+  placement.set_data(test, attempts.at(attempt));
   return subject.takes(test) ? std::optional(std::move(test)) : std::nullopt;
 }
 

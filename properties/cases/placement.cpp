@@ -3,16 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/util/integer.h"
 #include "properties/cases/random.h"
 #include "properties/cases/sample.h"
 
 namespace assay {
 namespace {
 
-Recipe recipe_for(const BufferSpec& spec, Placement::Data data, bool is_sampled, uint64_t seed) {
+/// The level at which two lines of signs along the longest axis share at most 2,048 places.
+int level_of_signs(const Shape& shape) {
+  int level = 0;
+  for (const int64_t extent : shape)
+    level = std::min(level, (10 - ceil_log2(std::max<int64_t>(extent, 1))) / 2);
+  return level;
+}
+
+Recipe recipe_for(const BufferSpec& spec, Placement::Data data, const Case& test, uint64_t seed) {
   // An offset overflows at the far end of a table, where few random indices fall.
   if (!spec.indexed_axis.empty() || spec.range)
-    return {Pattern::indices, data == Placement::probe || is_sampled ? -1 : 1, 1, seed};
+    return {Pattern::indices, data == Placement::probe || test.is_sampled ? -1 : 1, 1, seed};
   if (spec.binning)
     return {data == Placement::probe ? Pattern::one_bin : Pattern::in_bins, 0, 1, seed};
   if (spec.role == BufferRole::input && !is_float(spec.dtype(DType::f32)))
@@ -20,6 +29,8 @@ Recipe recipe_for(const BufferSpec& spec, Placement::Data data, bool is_sampled,
   if (data == Placement::last_spike) return {Pattern::last_spike, 8, 1, seed};
   if (data == Placement::positive) return {Pattern::positive, -1, 1, seed};
   if (data == Placement::small) return {Pattern::positive, -4, 1, seed};
+  if (data == Placement::signs)
+    return {Pattern::signs, level_of_signs(spec.shape(test.sizes)), 1, seed};
   if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
   return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
 }
@@ -109,6 +120,11 @@ std::vector<const BufferSpec*> Placement::free_floats() const {
   return floats;
 }
 
+bool Placement::takes_fp8() const {
+  return std::ranges::any_of(
+      free_floats(), [&](const BufferSpec* spec) { return is_fp8(spec->dtype(subject_.dtype())); });
+}
+
 SizeRanges Placement::ranges(const Knobs& knobs) const {
   return *subject_.ranges(knobs, sampling_.pins.sizes_for(subject_.op()));
 }
@@ -174,7 +190,7 @@ void Placement::set_data(Case& test, Data data) const {
   for (auto& [name, input] : test.inputs) {
     const BufferSpec& spec = *find_named(op.buffers, name);
     if (auto* recipe = std::get_if<Recipe>(&input))
-      *recipe = subject_.usage().adapt(spec, recipe_for(spec, data, test.is_sampled, recipe->seed));
+      *recipe = subject_.usage().adapt(spec, recipe_for(spec, data, test, recipe->seed));
   }
   // Plain scalars leave as few results as can be to overflow, and no bin too narrow to aim at.
   for (const ScalarSpec& spec : op.scalars) {

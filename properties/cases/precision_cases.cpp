@@ -13,6 +13,13 @@ std::vector<int> offset_levels(DType dtype) {
   return dtype == DType::bf16 ? std::vector{2, 3} : std::vector<int>();
 }
 
+bool rounds_to_fp8(const tensor::Program& program) {
+  for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
+    if (is_fp8(program.type_of(value).dtype())) return true;
+  }
+  return false;
+}
+
 class PrecisionCases {
  public:
   PrecisionCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
@@ -34,6 +41,9 @@ class PrecisionCases {
           add_spikes(name, *sizes);
         if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
       }
+      const auto longest =
+          placement_.grown(knobs_, placement_.modest(knobs_, 1), {name}, kLengths.back());
+      if (longest && longest->at(name) > kLongSum) add_lone_terms(name, *longest);
       if (is_half(subject_.dtype()))
         add_short_rows(name, std::clamp<int64_t>(4, range.min, range.max));
     }
@@ -74,16 +84,32 @@ class PrecisionCases {
       for (const int level : levels)
         add(sizes, spec, {place == 0 ? Pattern::first_column : Pattern::first_row, level}, quiet);
       add(sizes, spec, {place == 0 ? Pattern::last_column : Pattern::last_row, 12}, quiet);
-      if (sizes.at(name) > kLongAxis) add_lone_terms(sizes.at(name), sizes, spec, quiet);
     }
   }
 
-  /// So long a sum of fp8 may be almost anything, unless most of its terms are 0. The last is not.
-  void add_lone_terms(int64_t length, const Sizes& sizes, const BufferSpec* spec, Recipe rest) {
+  /// So long a sum of fp8 may be almost anything, unless most of its terms are 0. These cases give
+  /// a term to each 32 places, which is the least that a tensor core takes, and to the last.
+  void add_lone_terms(const std::string& name, const Sizes& sizes) {
     constexpr int kTerms = 16;
-    add(sizes, spec, {Pattern::moving_spikes, -kTerms}, rest);
-    std::get<Recipe>(cases_.back().inputs.at(spec->name)).seed =
-        (length - 1) % ceil_div(length, int64_t{kTerms});
+    constexpr int64_t kPlaces = 32;
+    const auto has_axis = [&](const BufferSpec& spec) {
+      return std::ranges::count(spec.axes, name) > 0;
+    };
+    const auto keeps_axis = [&](const BufferSpec& spec) {
+      return spec.role != BufferRole::input && has_axis(spec);
+    };
+    const auto factor =
+        std::ranges::find_if(floats_, [&](const BufferSpec* spec) { return has_axis(*spec); });
+    if (factor == floats_.end() || std::ranges::any_of(subject_.op().buffers, keeps_axis) ||
+        !is_judgeable_whole(subject_, sizes) ||
+        !(placement_.takes_fp8() || rounds_to_fp8(*subject_.reference().program(sizes))))
+      return;
+    const int64_t spacing = ceil_div(sizes.at(name), int64_t{kTerms});
+    for (int64_t back = 0; back < spacing; back += kPlaces) {
+      add(sizes, *factor, {Pattern::moving_spikes, -kTerms}, {Pattern::positive, -3});
+      std::get<Recipe>(cases_.back().inputs.at((*factor)->name)).seed =
+          (sizes.at(name) - 1 - back) % spacing;
+    }
   }
 
   /// Random data, with enough results for the test against rounding noise. On rows with an offset,
@@ -92,6 +118,10 @@ class PrecisionCases {
     if (!with_noise_.insert(sizes).second) return;
     const BufferSpec* first = floats_.front();
     add(sizes, first, {Pattern::scaled_rows}, {});
+    // Tensor cores add these exactly, so even one term that is dropped shows.
+    if (placement_.takes_fp8())
+      cases_.push_back(
+          placement_.place_anyway(knobs_, sizes, Placement::signs, std::ssize(cases_)));
     if (first->dtype(subject_.dtype()) != DType::f32) {
       // An exponential magnifies a half's rounding less where its arguments are small.
       add(sizes, first, {Pattern::scaled_rows, -1}, {Pattern::normal, -1});

@@ -15,8 +15,9 @@ namespace {
 constexpr auto kPatternNames = enum_names<Pattern>(
     "zeros", "small_integers", "normal", "balanced", "one_hot", "sparse", "last_spike", "spike",
     "ramp", "constant", "offset", "negative", "wide", "masked", "special", "subnormal", "huge",
-    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "moving_spikes", "positive",
-    "scaled_rows", "first_column", "last_column", "first_row", "last_row", "either_sign");
+    "in_bins", "one_bin", "bin_edges", "indices", "signed_integers", "moving_spikes", "signs",
+    "positive", "scaled_rows", "first_column", "last_column", "first_row", "last_row",
+    "either_sign");
 
 /// The output function of SplitMix64, over a key and a counter.
 uint64_t mix(uint64_t key, uint64_t counter) {
@@ -84,6 +85,7 @@ double peak_of(Pattern pattern, double scale, double noise) {
     case Pattern::subnormal:
     case Pattern::huge: return kNormalPeak;
     case Pattern::moving_spikes: return 8;
+    case Pattern::signs: return 1;
     case Pattern::first_column:
     case Pattern::last_column:
     case Pattern::first_row:
@@ -206,6 +208,8 @@ class RowGenerator {
       case Pattern::indices: return static_cast<double>(index(column, bits, choice));
       case Pattern::signed_integers: return small_integer(column);
       case Pattern::moving_spikes: return moving_spike(bits, row_ * length_ + column);
+      case Pattern::signs:
+        return uniform(choice) >= scale_ ? 0 : std::copysign(1, uniform(bits) - 0.5);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
       case Pattern::either_sign:
         return ((bits & 1) == 0 ? 1 : -1) * (1 + 3 * uniform(bits)) * scale_;

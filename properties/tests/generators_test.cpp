@@ -107,6 +107,13 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
   EXPECT_EQ(digest(spikes), "2d0b8feb5f7b8e875e15ac31de2882d9");
 }
 
+TEST(Recipes, SignsTakeTheirShareOfThePlaces) {
+  const std::vector<double> values =
+      materialize({Pattern::signs, -2}, DType::e4m3, {8192}).values();
+  EXPECT_THAT(values, testing::Each(testing::AnyOf(-1, 0, 1)));
+  for (const double sign : {-1, 1}) EXPECT_NEAR(std::ranges::count(values, sign), 1024, 128);
+}
+
 TEST(Recipes, SpikesMoveOnWithEachLine) {
   const auto spikes = [](const Recipe& recipe, const Shape& shape) {
     std::string marks;
