@@ -135,6 +135,11 @@ class HopperPrograms : public HostCode {
       {"tensor_map"},
       {"no_proxy_fence", "race", {at("SUM"), at("STORE"), "no fence.proxy.async"}},
       {"map_too_long", "out_of_bounds", {"a bulk copy", "its length is 960"}},
+      {"copied_map"},
+      {"replaced_map"},
+      {"replaced_map_unacquired", "race", {at("FETCH"), "may be stale"}},
+      {"written_map"},
+      {"written_map_acquired_elsewhere", "race", {at("FETCH"), "block 1", "may be stale"}},
       {"odd_stride", "invalid_launch", {"globalStrides[0] is 164"}},
       {"clusters"},
       {"early_exit", "race", {at("PEER"), "that block exits"}},
@@ -142,7 +147,7 @@ class HopperPrograms : public HostCode {
       {"allowed_cluster"},
       {"grid_sync"},
       {"one_grid_sync", "race", {at("TAKE"), at("PUT")}},
-      {"not_cooperative", "crash", {"traps"}},
+      {"not_cooperative", "crash", {"traps", "not cooperative"}},
       {"too_many_together", "invalid_launch", {"it is cooperative"}}};
 };
 

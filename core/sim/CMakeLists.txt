@@ -10,9 +10,10 @@ assay_part(sim
           ptx/block.cpp ptx/block_memory.cpp ptx/block_sample.cpp ptx/cluster.cpp
           ptx/cluster_gate.cpp ptx/collectives.cpp ptx/control_flow.cpp ptx/decode.cpp
           ptx/flags.cpp ptx/formula.cpp ptx/fusion.cpp ptx/grid.cpp ptx/launch.cpp
-          ptx/library_idioms.cpp ptx/mbarrier.cpp ptx/printing.cpp ptx/reader.cpp
-          ptx/reductions.cpp ptx/register_sharing.cpp ptx/requirements.cpp ptx/rounding.cpp
-          ptx/shared_layout.cpp ptx/symbols.cpp ptx/transfer.cpp ptx/visitors.cpp ptx/warp.cpp
+          ptx/library_idioms.cpp ptx/mbarrier.cpp ptx/printing.cpp ptx/product_registers.cpp
+          ptx/reader.cpp ptx/reductions.cpp ptx/register_sharing.cpp ptx/requirements.cpp
+          ptx/rounding.cpp ptx/shared_layout.cpp ptx/symbols.cpp ptx/transfer.cpp ptx/visitors.cpp
+          ptx/wait_loops.cpp ptx/warp.cpp
           ptx/warp_accesses.cpp ptx/warp_bulk_copies.cpp ptx/warp_matrices.cpp
           ptx/warp_mbarriers.cpp ptx/warp_meetings.cpp ptx/warp_printing.cpp ptx/warp_products.cpp
           ptx/warp_registers.cpp ptx/warpgroup.cpp

@@ -17,7 +17,7 @@ constexpr bool is_write(Access access) {
 }
 constexpr bool is_atomic(Access access) { return access >= Access::atomic_read; }
 
-/// "reads", "atomically updates"
+/// "reads", "atomically updates". The ids of known findings depend on these words.
 inline std::string_view verb_of(Access access) {
   static constexpr auto kVerbs =
       enum_names<Access>("writes", "reads", "atomically reads", "reads, with block scope,",
@@ -78,6 +78,8 @@ struct Race {
   Racer earlier;
   Racer later;
   Reason reason = unordered;
+  /// For shared memory in a cluster: the block whose memory it is.
+  std::optional<int64_t> owner;
 };
 
 }  // namespace assay::sim

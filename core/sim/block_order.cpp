@@ -1,6 +1,7 @@
 #include "core/sim/block_order.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace assay::sim {
@@ -18,6 +19,7 @@ void BlockOrder::begin(int64_t block, bool is_early, std::optional<int64_t> clus
   common_ = {};
   views_.clear();
   acquired_.clear();
+  map_fences_.clear();
 }
 
 Lanes BlockOrder::unordered(Epoch epoch, Lanes lanes, int thread) const {
@@ -32,6 +34,13 @@ Lanes BlockOrder::unfinished(Epoch epoch, Lanes lanes, int thread) const {
   lanes = unordered(epoch, lanes, thread);
   if (lanes == 0) return 0;
   return graph_.uncovered(view_of(thread).finished, timeline_.block_of(epoch), epoch, lanes);
+}
+
+Lanes BlockOrder::unfenced(const Actor& actor, bool is_shared, Epoch epoch, Lanes lanes) const {
+  const SyncGraph::Proxies& proxies = view_of(actor.thread).proxies;
+  SyncGraph::Node fenced = is_shared ? proxies.shared : proxies.global;
+  if (actor.agent == Agent::map_reader) fenced = actor.acquired;
+  return graph_.uncovered(fenced, timeline_.block_of(epoch), epoch, lanes);
 }
 
 bool BlockOrder::is_plainly_after(const Moment& moment, int thread) const {
@@ -155,9 +164,28 @@ void BlockOrder::fence_proxy(int warp, Lanes lanes, Proxy proxy) {
   for (const int lane : EachBit{lanes}) {
     View& view = own_view(warp * kWarpSize + lane);
     cover.lanes = lane_bit(lane);
-    view.proxies.*proxy = proxy == &SyncGraph::Proxies::maps ? view.proxies.maps_released
-                                                             : graph_.extend(view.seen, cover);
+    view.proxies.*proxy = graph_.extend(view.seen, cover);
   }
+}
+
+void BlockOrder::acquire_map(int warp, Lanes lanes, uint64_t address) {
+  View gathered;
+  gather_views(warp, lanes, gathered);
+  map_fences_[address].emplace_back(moment(warp, lanes), gathered.proxies.maps);
+}
+
+std::optional<SyncGraph::Node> BlockOrder::acquired_map(int thread, uint64_t address) const {
+  const auto found = map_fences_.find(address);
+  if (found == map_fences_.end()) return std::nullopt;
+  std::optional<SyncGraph::Node> acquired;
+  // A warp's latest fence stands for its earlier ones.
+  Lanes warps = 0;
+  for (const auto& [fence, writes] : std::views::reverse(found->second)) {
+    if (has_lane(warps, warp_of(fence.epoch)) || !is_after(fence, thread)) continue;
+    warps |= lane_bit(warp_of(fence.epoch));
+    acquired = graph_.join(writes, acquired.value_or(0));
+  }
+  return acquired;
 }
 
 void BlockOrder::release(int thread, uint64_t address, Scope scope, bool is_update) {
@@ -221,8 +249,7 @@ void BlockOrder::merge(View& into, const View& other) {
 
 void BlockOrder::merge(SyncGraph::Proxies& into, const SyncGraph::Proxies& other) {
   using Proxies = SyncGraph::Proxies;
-  for (const Proxy part :
-       {&Proxies::shared, &Proxies::global, &Proxies::maps_released, &Proxies::maps})
+  for (const Proxy part : {&Proxies::shared, &Proxies::global, &Proxies::maps})
     into.*part = graph_.join(into.*part, other.*part);
 }
 

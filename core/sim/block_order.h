@@ -28,6 +28,11 @@ enum class Agent : uint8_t {
   map_reader,
 };
 
+/// `completion` is that of an access which may happen at any time until then, or else 0.
+constexpr bool is_foreign(Agent agent, Completion::Id completion) {
+  return agent >= Agent::peer || completion != 0;
+}
+
 /// A thread that is about to access memory, with what settles most questions of order at a glance.
 struct Actor {
   const BlockOrder* order;
@@ -46,8 +51,10 @@ struct Actor {
   Agent agent = Agent::thread;
   /// Set if the access may happen at any time until then.
   Completion::Id completion = 0;
+  /// For the reader of a tensor map: the writes that its block has acquired.
+  SyncGraph::Node acquired = 0;
 
-  bool is_foreign() const { return agent >= Agent::peer || completion != 0; }
+  bool is_foreign() const { return sim::is_foreign(agent, completion); }
   /// The same thread, as it starts some asynchronous work.
   Actor through(Agent worker, Completion::Id end) const {
     Actor other = *this;
@@ -111,11 +118,8 @@ class BlockOrder {
   Lanes unordered(Epoch epoch, Lanes lanes, int thread) const;
   /// The same for accesses that need only have run, as reads do.
   Lanes unfinished(Epoch epoch, Lanes lanes, int thread) const;
-  /// The same for writes, where a proxy fence has to lie between.
-  Lanes unfenced(Proxy proxy, Epoch epoch, Lanes lanes, int thread) const {
-    return graph_.uncovered(view_of(thread).proxies.*proxy, timeline_.block_of(epoch), epoch,
-                            lanes);
-  }
+  /// The same for writes that the actor sees only through a proxy fence.
+  Lanes unfenced(const Actor& actor, bool is_shared, Epoch epoch, Lanes lanes) const;
   /// Whether some lane of the moment is known to have come that far.
   bool is_after(const Moment& moment, int thread) const {
     return is_plainly_after(moment, thread) || includes(view_of(thread), moment);
@@ -158,6 +162,10 @@ class BlockOrder {
 
   void fence(int warp, Lanes lanes, Scope scope);
   void fence_proxy(int warp, Lanes lanes, Proxy proxy);
+  /// A fence acquires one tensor map, and serves only its own block.
+  void acquire_map(int warp, Lanes lanes, uint64_t address);
+  /// What the fences on that map which come before the thread have acquired, if any does.
+  std::optional<SyncGraph::Node> acquired_map(int thread, uint64_t address) const;
   bool has_fenced(int thread) const { return view_of(thread).fenced != 0; }
   /// Whether an atomic would neither release anything nor acquire anything.
   bool has_nothing_to_pass() const {
@@ -219,6 +227,8 @@ class BlockOrder {
   std::vector<View> views_;
   /// What each thread has acquired since the barrier. It is empty until one does.
   std::vector<View> acquired_;
+  /// By the address of a tensor map, each fence on it and what that acquired, oldest first.
+  std::map<uint64_t, std::vector<std::pair<Moment, SyncGraph::Node>>> map_fences_;
 };
 
 }  // namespace assay::sim

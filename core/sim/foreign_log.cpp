@@ -58,6 +58,9 @@ bool ForeignLog::compare(int64_t chunk, const Visit& present, const Actor& actor
       if (common == 0 || (kinds & bit_of(earlier.access)) == 0 ||
           !(earlier.is_foreign() || present.is_foreign()))
         continue;
+      // Every scope holds the threads of one block.
+      if (is_atomic(earlier.access) && is_atomic(present.access) && earlier.block == present.block)
+        continue;
       const auto [lanes, reason] = judge(earlier, actor);
       if (lanes == 0) continue;
       if (conflicts == nullptr) return false;
@@ -91,10 +94,7 @@ ForeignLog::Verdict ForeignLog::judge(const Visit& earlier, const Actor& actor) 
   // Triton and CUTLASS feed a wgmma from cp.async with no proxy fence.
   if (actor.agent < Agent::bulk_copy || earlier.agent == Agent::copy)
     return {order.unordered(earlier.epoch, earlier.lanes, actor.thread)};
-  using Proxies = SyncGraph::Proxies;
-  BlockOrder::Proxy proxy = is_shared_ ? &Proxies::shared : &Proxies::global;
-  if (actor.agent == Agent::map_reader) proxy = &Proxies::maps;
-  const Lanes unfenced = order.unfenced(proxy, earlier.epoch, earlier.lanes, actor.thread);
+  const Lanes unfenced = order.unfenced(actor, is_shared_, earlier.epoch, earlier.lanes);
   // Within a cluster, what has been fenced has been ordered too.
   if (unfenced == 0 && is_shared_) return {};
   const Lanes unordered = order.unordered(earlier.epoch, earlier.lanes, actor.thread);
@@ -120,11 +120,10 @@ void ForeignLog::supersede(Chunk& chunk, const Visit& write, const Actor& actor)
 }
 
 bool ForeignLog::add_to_product(uint32_t list, Visit visit) {
-  constexpr int kWarpsOfProduct = 4;
   for (uint32_t at = list; at != 0; at = visits_[at].next) {
     Visit& other = visits_[at];
     if (other.agent != Agent::product ||
-        warp_of(other.epoch) / kWarpsOfProduct != warp_of(visit.epoch) / kWarpsOfProduct)
+        warp_of(other.epoch) / kWarpsInGroup != warp_of(visit.epoch) / kWarpsInGroup)
       continue;
     visit.next = other.next;
     if (visit.completion > other.completion) other = visit;

@@ -58,7 +58,7 @@ class ForeignLog {
     Access access;
     Agent agent;
 
-    bool is_foreign() const { return agent >= Agent::peer || completion != 0; }
+    bool is_foreign() const { return sim::is_foreign(agent, completion); }
   };
 
   /// The index of the newest visit in each list.

@@ -13,6 +13,7 @@
 #include "core/sim/race_notes.h"
 #include "core/sim/race_screen.h"
 #include "core/sim/races.h"
+#include "core/sim/tensor_map.h"
 #include "core/sim/undo_log.h"
 #include "core/sim/write_races.h"
 
@@ -177,6 +178,8 @@ class ShadowBuffer {
 
   // Foreign accesses, in memory_foreign.cpp.
 
+  /// For shared memory that other blocks can reach.
+  void set_owner(int64_t block) { owner_ = block; }
   void require_range(Access access, int64_t offset, int bytes, const Actor& actor) const;
   /// These move so many bytes to or from the payload's byte `at`, with all that touch() checks. An
   /// atomic read goes on with put_range(), which checks nothing.
@@ -196,6 +199,8 @@ class ShadowBuffer {
                        std::span<const Gap> gaps = {});
   void fill_from_host(int64_t offset, int64_t bytes, std::span<const std::byte> element);
   std::vector<Gap> read_from_host(int64_t offset, std::span<std::byte> bytes);
+  /// Whether this is the first tensor map that the host copied to that place.
+  bool is_first_tensor_map(int64_t offset, const TensorMap& map) const;
   /// Takes all of it for defined, after a fault that has kept a kernel from writing it.
   void excuse_undefined();
   /// The bytes that were written with an undefined value, in order. They become defined.
@@ -363,6 +368,7 @@ class ShadowBuffer {
   /// For a huge buffer: notes the pages of an access, and fills those that are new.
   void visit_pages(int64_t offset, int64_t bytes);
   void repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end);
+  void note_tensor_maps(int64_t begin, int64_t end);
   void require_within(const char* verb, int64_t offset, int64_t bytes) const;
   template <Access Kind, class Move>
   bool try_access(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
@@ -429,8 +435,10 @@ class ShadowBuffer {
   /// If there is one, it takes the place of `races_`.
   std::optional<AccessLog> log_;
   std::unique_ptr<ForeignLog> foreign_;
+  std::optional<int64_t> owner_;
   /// By offset.
   std::map<int64_t, WriteRaces::Contest> contests_;
+  std::map<int64_t, TensorMap> first_tensor_maps_;
   /// Whether the host has set all of it at once, and not only the pages that were visited.
   bool has_whole_contents_ = false;
   bool has_atomic_writes_ = false;

@@ -35,7 +35,8 @@ void ShadowBuffer::note_foreign(Access access, int64_t offset, int bytes, const 
 // What a thread reads in a race is followed, since it may come to nothing. Asynchronous work reads
 // only what it needs.
 void ShadowBuffer::weigh(const ForeignLog::Conflict& conflict, Access access, const Actor& actor) {
-  Race race{id_, conflict.offset, conflict.earlier, Racer::of(access, actor), conflict.reason};
+  Race race{id_,   conflict.offset, conflict.earlier, Racer::of(access, actor), conflict.reason,
+            owner_};
   const bool reads_now = !is_write(access) && actor.completion == 0;
   const bool has_read = !is_write(conflict.earlier.access) && !conflict.is_async;
   if (review_->is_strict || !(reads_now || has_read)) report_race(race, actor);

@@ -58,6 +58,7 @@ void ShadowBuffer::end_launch() {
   is_in_launch_ = has_changed_ = is_screened_ = false;
   log_.reset();
   foreign_.reset();
+  owner_.reset();
   contests_.clear();
   harmless_race_.reset();
 }

@@ -18,8 +18,9 @@ std::string_view why_unordered(const Race& race) {
     return race.earlier.agent == Agent::product ? "and no wait for that wgmma comes between them"
                                                 : "and no wait for that copy comes between them";
   }
-  return race.earlier.block == race.later.block ? "with no barrier between them"
-                                                : "and nothing orders two blocks";
+  if (race.earlier.block == race.later.block) return "with no barrier between them";
+  return race.owner ? "with no barrier of the cluster and no mbarrier between them"
+                    : "and nothing orders two blocks";
 }
 
 }  // namespace
@@ -138,10 +139,12 @@ void ShadowBuffer::note_noncoherent_read(int64_t offset, int bytes, const Actor&
 
 std::string ShadowBuffer::describe(const Race& race, const Timeline& timeline,
                                    const Launch& launch) const {
-  const auto& [buffer, offset, earlier, later, reason] = race;
-  return fmt::format("{} {} {}{} and {} {} it{}, {}", later.describe(launch), verb_of(later.access),
-                     describe(offset), timeline.at(later.site), earlier.describe(launch),
-                     verb_of(earlier.access), timeline.at(earlier.site), why_unordered(race));
+  const auto& [buffer, offset, earlier, later, reason, owner] = race;
+  const std::string whose = owner ? " in " + describe_block(launch, *owner) : "";
+  return fmt::format("{} {} {}{}{} and {} {} it{}, {}", later.describe(launch),
+                     verb_of(later.access), describe(offset), whose, timeline.at(later.site),
+                     earlier.describe(launch), verb_of(earlier.access), timeline.at(earlier.site),
+                     why_unordered(race));
 }
 
 void ShadowBuffer::report_race(const Race& race, const Actor& actor) const {

@@ -27,6 +27,7 @@ void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> by
   align_cells_with(edges);
   if (is_huge()) visit_pages(offset, std::ssize(bytes));
   std::ranges::copy(bytes, own_data_.data() + offset);
+  note_tensor_maps(offset, offset + std::ssize(bytes));
   std::fill_n(states_.data() + (offset >> shift_), bytes.size() >> shift_, State::defined);
   for (const auto& [begin, end, undefined] : gaps) {
     if (undefined) {
@@ -35,6 +36,21 @@ void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> by
       std::fill_n(&states_[(offset + begin) >> shift_], (end - begin) >> shift_, State::unwritten);
     }
   }
+}
+
+void ShadowBuffer::note_tensor_maps(int64_t begin, int64_t end) {
+  const int64_t start = spec().offset * size_of(spec().dtype);
+  for (int64_t at = round_up(start + begin, TensorMap::kAlignment) - start;
+       at + TensorMap::kBytes <= end; at += TensorMap::kAlignment) {
+    if (word_at<uint32_t>(data_ + at + offsetof(TensorMap, mark)) == TensorMap::kMark)
+      first_tensor_maps_.try_emplace(at, word_at<TensorMap>(data_ + at));
+  }
+}
+
+bool ShadowBuffer::is_first_tensor_map(int64_t offset, const TensorMap& map) const {
+  const auto& maps = (is_fork() ? whole_ : this)->first_tensor_maps_;
+  const auto found = maps.find(offset);
+  return found != maps.end() && found->second == map;
 }
 
 void ShadowBuffer::fill_from_host(int64_t offset, int64_t bytes,

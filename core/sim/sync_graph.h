@@ -52,8 +52,7 @@ class SyncGraph {
   struct Proxies {
     Node shared = 0;
     Node global = 0;
-    /// Those to tensor maps take two fences, a release and then an acquire.
-    Node maps_released = 0;
+    /// Those to a tensor map are only released so far. Each block must also acquire that map.
     Node maps = 0;
 
     bool operator==(const Proxies&) const = default;

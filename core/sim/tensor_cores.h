@@ -41,6 +41,9 @@ struct MatrixProduct {
   bool counts_differences = false;
 
   int registers_in_tile() const { return sums == Element::f16 ? 1 : 2; }
+  size_t left_registers() const { return size_t{1} * rows * depth; }
+  size_t right_registers() const { return size_t{1} * columns * depth; }
+  size_t sum_registers() const { return size_t{1} * rows * columns * registers_in_tile(); }
   // These give the index of a register. The left factor's go through 16 rows at a time.
   int left_at(int row, int step) const {
     return rows == 1 ? step : row / 2 * 2 * depth + 2 * step + row % 2;

@@ -12,6 +12,8 @@ namespace assay::sim {
 struct TensorMap {
   static constexpr int kBytes = 128;
   static constexpr int kMostRank = 5;
+  static constexpr int kAlignment = 64;
+  static constexpr uint32_t kMark = 0x7fd4'6d70;
   /// A copy moves chunks of this size, and swizzles them whole.
   static constexpr int kChunkBytes = 16;
 
@@ -20,7 +22,9 @@ struct TensorMap {
 
   uint64_t address = 0;
   /// CUTLASS clears a bit of this word.
-  uint64_t unused = 0;
+  uint32_t unused = 0;
+  /// kMark in one that the host has encoded, which tells it from other data that the host copies.
+  uint32_t mark = 0;
   /// In bytes, for each dimension but the first.
   std::array<uint64_t, kMostRank> strides{};
   std::array<uint64_t, kMostRank> sizes{};
@@ -35,6 +39,7 @@ struct TensorMap {
   uint8_t fills_with_nan = 0;
   std::array<uint8_t, 2> padding{};
 
+  bool operator==(const TensorMap&) const = default;
   int rank() const { return last_dimension + 1; }
   int element_bytes() const { return std::array{1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4}.at(type); }
   int row_bytes() const { return static_cast<int>(box[0]) * element_bytes(); }

@@ -12,6 +12,8 @@ namespace assay::sim {
 using Epoch = uint32_t;
 
 inline constexpr int kMostWarps = device_limits::kThreads / kWarpSize;
+/// The warps of a warpgroup, which run a `wgmma` together.
+inline constexpr int kWarpsInGroup = 4;
 
 constexpr int warp_of(Epoch epoch) { return static_cast<int>(epoch % kMostWarps); }
 

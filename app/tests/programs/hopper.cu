@@ -38,6 +38,24 @@ __global__ void mirror_box(const __grid_constant__ CUtensorMap map, bool has_fen
   bulk::cp_async_bulk_wait_group_read<0>();
 }
 
+__global__ void put_map(const __grid_constant__ CUtensorMap map, CUtensorMap* place) {
+  *place = map;
+}
+
+/// Each block fetches a box through a map in global memory, which the first few have acquired.
+__global__ void fetch_box(const CUtensorMap* map, int acquiring_blocks) {
+  __shared__ alignas(128) int box[kThreads];
+  __shared__ cuda::barrier<cuda::thread_scope_block> full;
+  if (threadIdx.x == 1 && blockIdx.x < acquiring_blocks)
+    asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(map) : "memory");
+  if (threadIdx.x == 0) init(&full, 1);
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  bulk::cp_async_bulk_tensor_2d_global_to_shared(box, map, 0, 0, full);  // FETCH
+  full.wait(cuda::device::barrier_arrive_tx(full, 1, sizeof box));
+  if (box[1] != 1) __trap();
+}
+
 __global__ void read_next_block(int* out, bool stays) {
   __shared__ int own;
   const cg::cluster_group cluster = cg::this_cluster();
@@ -85,6 +103,24 @@ void mirror(bool has_fence, int rows = kRows) {
   require(cells[kRows * kColumns - 1] == kRows * kColumns - 1);
 }
 
+enum class Writer { host, host_again, kernel };
+
+void fetch(Writer writer, int acquiring_blocks) {
+  CUtensorMap* place;
+  cudaMalloc(&place, sizeof *place);
+  for (int round = writer == Writer::host_again ? 0 : 1; round < 2; ++round) {
+    CUtensorMap map;
+    require(encode(map, kRows - round) == CUDA_SUCCESS);
+    if (writer == Writer::kernel) {
+      put_map<<<1, 1>>>(map, place);
+    } else {
+      cudaMemcpy(place, &map, sizeof map, cudaMemcpyHostToDevice);
+    }
+    fetch_box<<<2, kThreads>>>(place, acquiring_blocks);
+  }
+  require(cudaDeviceSynchronize() == cudaSuccess);
+}
+
 cudaError_t launch_in_clusters(unsigned blocks, unsigned size, bool stays = true) {
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {size, 1, 1};
@@ -107,6 +143,11 @@ const std::map<std::string, void (*)()> scenes{
     {"tensor_map", [] { mirror(true); }},
     {"no_proxy_fence", [] { mirror(false); }},
     {"map_too_long", [] { mirror(true, kRows + 1); }},
+    {"copied_map", [] { fetch(Writer::host, 0); }},
+    {"replaced_map", [] { fetch(Writer::host_again, 2); }},
+    {"replaced_map_unacquired", [] { fetch(Writer::host_again, 0); }},
+    {"written_map", [] { fetch(Writer::kernel, 2); }},
+    {"written_map_acquired_elsewhere", [] { fetch(Writer::kernel, 1); }},
     {"odd_stride",
      [] {
        CUtensorMap map;

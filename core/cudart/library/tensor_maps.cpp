@@ -36,6 +36,7 @@ ASSAY_EXPORT Status cuTensorMapEncodeTiled(void* place, unsigned type, unsigned 
       steps == nullptr)
     return Status::invalid_value;
   sim::TensorMap map{.address = address,
+                     .mark = sim::TensorMap::kMark,
                      .last_dimension = as_field(rank - 1),
                      .type = type_named(type),
                      .interleave = as_field(interleave),

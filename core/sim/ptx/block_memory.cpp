@@ -6,6 +6,10 @@ void BlockMemory::forget_shared() {
   for (ShadowBuffer* buffer : shared_) buffer->forget();
 }
 
+void BlockMemory::set_owner(int64_t block) {
+  for (ShadowBuffer* buffer : shared_) buffer->set_owner(block);
+}
+
 ShadowBuffer* BlockMemory::local(size_t slot) {
   if (slot >= kNearSlots) return nullptr;
   if (slot >= locals_.size()) locals_.resize(slot + 1);

@@ -24,6 +24,8 @@ class BlockMemory {
 
   /// For the next block.
   void forget_shared();
+  /// For a block of a cluster: lets findings say whose its shared memory is.
+  void set_owner(int64_t block);
   /// Null if there is no such slot.
   ShadowBuffer* local(size_t slot);
   /// The one in or around which a generic address lies, if any.

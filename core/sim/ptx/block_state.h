@@ -25,8 +25,6 @@ struct Place {
   ShadowBuffer* buffer = nullptr;
   int64_t offset = 0;
   BlockState* block = nullptr;
-
-  bool operator==(const Place&) const = default;
 };
 
 /// What the warps of a block share.
@@ -57,12 +55,15 @@ struct BlockState {
     order.begin(index, grid.attributes.starts_early,
                 cluster.blocks.size() > 1 ? std::optional(cluster_index) : std::nullopt);
     memory.forget_shared();
+    if (cluster.blocks.size() > 1) memory.set_owner(index);
     position = grid.launch.grid.position(index);
     visitors.open();
     copies.clear();
     for (PendingWork* work : {&tracked_copies, &bulk_reads, &bulk_writes}) work->clear();
     bulk_groups.clear();
     mbarriers.clear();
+    delays_tests = cluster_index == 0;
+    failed_tests.clear();
     warpgroups.clear();
     spare_registers = 0;
   }
@@ -83,6 +84,10 @@ struct BlockState {
   /// By thread, how many it has committed.
   std::map<int, int64_t> bulk_groups;
   std::map<std::pair<const ShadowBuffer*, int64_t>, Mbarrier> mbarriers;
+  /// Whether tests of mbarriers fail as often as they may, and how often each has so far. The
+  /// first cluster stands for all in that.
+  bool delays_tests = false;
+  std::map<const Op*, int> failed_tests;
   std::map<int, Warpgroup> warpgroups;
   /// What warps have given up by `setmaxnreg`, counted for one lane of each.
   int64_t spare_registers = 0;

@@ -18,6 +18,8 @@ struct Op {
   bool is_guard_negated = false;
   /// Whether it is the first op of an instruction.
   bool is_counted = false;
+  /// Whether it is among the `touches` of some StartProduct.
+  bool touches_product = false;
   Site site = 0;
 
   // From the shape of the control flow.

@@ -26,43 +26,6 @@ void resolve_labels(Routine& routine) {
   }
 }
 
-/// In rising order.
-std::vector<int> successors_of(const Routine& routine, int index) {
-  const Op& op = routine.ops[index];
-  if (const auto* branch = std::get_if<Branch>(&op.operation)) {
-    std::vector<int> next = branch->targets;
-    if (op.guard) next.push_back(index + 1);
-    std::ranges::sort(next);
-    return next;
-  }
-  const bool is_last = std::holds_alternative<Return>(op.operation) ||
-                       std::holds_alternative<Exit>(op.operation) ||
-                       std::holds_alternative<Trap>(op.operation);
-  return is_last ? std::vector<int>{} : std::vector{index + 1};
-}
-
-/// The ops that can be reached from `start`, in reverse postorder.
-std::vector<int> reached_from(const Routine& routine, int start) {
-  std::vector<int> order;
-  std::vector<bool> is_seen(routine.ops.size());
-  std::vector<std::pair<int, std::vector<int>>> path{{start, successors_of(routine, start)}};
-  is_seen[start] = true;
-  while (!path.empty()) {
-    auto& [index, left] = path.back();
-    if (left.empty()) {
-      order.push_back(index);
-      path.pop_back();
-      continue;
-    }
-    const int next = left.back();
-    left.pop_back();
-    if (!is_seen[next]) path.emplace_back(next, successors_of(routine, next));
-    is_seen[next] = true;
-  }
-  std::ranges::reverse(order);
-  return order;
-}
-
 /// For each op, the heads of the loops around it, outermost first. All are positions in the order.
 Edges loops_around(const Edges& predecessors) {
   constexpr size_t kDeepestLoop = 64;
@@ -83,6 +46,41 @@ Edges loops_around(const Edges& predecessors) {
 }
 
 }  // namespace
+
+std::vector<int> successors_of(const Routine& routine, int index) {
+  const Op& op = routine.ops[index];
+  if (const auto* branch = std::get_if<Branch>(&op.operation)) {
+    std::vector<int> next = branch->targets;
+    if (op.guard) next.push_back(index + 1);
+    std::ranges::sort(next);
+    return next;
+  }
+  const bool is_last = std::holds_alternative<Return>(op.operation) ||
+                       std::holds_alternative<Exit>(op.operation) ||
+                       std::holds_alternative<Trap>(op.operation);
+  return is_last ? std::vector<int>{} : std::vector{index + 1};
+}
+
+std::vector<int> reached_from(const Routine& routine, int start) {
+  std::vector<int> order;
+  std::vector<bool> is_seen(routine.ops.size());
+  std::vector<std::pair<int, std::vector<int>>> path{{start, successors_of(routine, start)}};
+  is_seen[start] = true;
+  while (!path.empty()) {
+    auto& [index, left] = path.back();
+    if (left.empty()) {
+      order.push_back(index);
+      path.pop_back();
+      continue;
+    }
+    const int next = left.back();
+    left.pop_back();
+    if (!is_seen[next]) path.emplace_back(next, successors_of(routine, next));
+    is_seen[next] = true;
+  }
+  std::ranges::reverse(order);
+  return order;
+}
 
 void link_control_flow(Routine& routine) {
   resolve_labels(routine);
@@ -116,11 +114,10 @@ bool leads_to(const Routine& routine, int from, int to) {
   return std::ranges::count(reached_from(routine, from), to) > 0;
 }
 
-std::vector<bool> reachable_registers(const std::vector<std::vector<Ref>>& links,
-                                      std::vector<Ref> pending) {
+std::vector<bool> reachable(const std::vector<std::vector<int>>& links, std::vector<int> pending) {
   std::vector<bool> is_reached(links.size());
   while (!pending.empty()) {
-    const Ref next = pending.back();
+    const int next = pending.back();
     pending.pop_back();
     if (next < 0 || is_reached[next]) continue;
     is_reached[next] = true;

@@ -60,6 +60,11 @@ class Shortcomings {
   std::optional<Lack> fatal_;
 };
 
+bool is_from_triton(const Module& module, const Function& function) {
+  return function.directives.contains(".reqntid") &&
+         std::ranges::count(module.variables, "global_smem", &Variable::name) > 0;
+}
+
 class FunctionDecoder {
  public:
   FunctionDecoder(const Function& function, Linker& linker, Shortcomings& lacking)
@@ -77,6 +82,7 @@ class FunctionDecoder {
     routine_.ops.push_back({Return{}});
     const std::vector<Op> copies = scopes_.copy_parameters();
     routine_.ops.insert(routine_.ops.begin(), copies.begin(), copies.end());
+    if (is_from_triton(linker_.module(), function_)) serialize_uncommitted_sums(routine_);
     routine_.zeroed = idioms_.zeroed_registers(routine_);
     return std::move(routine_);
   }
@@ -181,7 +187,7 @@ std::optional<int64_t> most_registers_in(const Function& kernel, const Code& cod
       code.required_block ? code.required_block->count() : code.most_threads;
   if (!blocks || !threads || *threads < 1) return number(".maxnreg");
   // Each of a processor's four schedulers has a quarter of its registers.
-  constexpr int64_t kWarpgroupThreads = int64_t{4} * kWarpSize;
+  constexpr int64_t kWarpgroupThreads = int64_t{sim::kWarpsInGroup} * kWarpSize;
   return std::min(
       {sim::Architecture::kRegisters / (*blocks * round_up(*threads, kWarpgroupThreads)) / 8 * 8,
        int64_t{256}, number(".maxnreg").value_or(INT64_MAX)});
@@ -245,6 +251,8 @@ std::optional<Code> with_products_fused(const Code& plain) {
 Code linked(Code code) {
   for (Routine& routine : code.routines) {
     link_control_flow(routine);
+    set_failures_of_tests(code, routine);
+    find_unfenced_touches(routine);
     mark_rounded_stores(routine);
   }
   classify_reads(code);

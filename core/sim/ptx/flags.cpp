@@ -20,7 +20,7 @@ class Slice {
       for (const Ref result : op.results)
         std::ranges::copy(op.sources, std::back_inserter(sources[result]));
     }
-    has_ = reachable_registers(sources, std::move(pending));
+    has_ = reachable(sources, std::move(pending));
   }
 
   bool has_result_of(const Op& op) const {

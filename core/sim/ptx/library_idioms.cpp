@@ -61,7 +61,7 @@ std::vector<Ref> LibraryIdioms::zeroed_registers(const Routine& routine) const {
     links[to].push_back(from);
     links[from].push_back(to);
   }
-  const std::vector<bool> is_users_own = reachable_registers(links, users_registers_);
+  const std::vector<bool> is_users_own = reachable(links, users_registers_);
   std::vector<Ref> zeroed;
   for (Ref ref = 0; ref < std::ssize(links); ++ref) {
     if (!is_users_own[ref]) zeroed.push_back(ref);

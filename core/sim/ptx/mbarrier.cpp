@@ -71,8 +71,7 @@ void Mbarrier::check_ready(const Party& party) {
     throw sim::Fault(FindingKind::race, "{} and {}, with nothing to initialise it again",
                      describe(own, "uses"), describe_again(*invalidation_, "invalidates"));
   }
-  if (buffer_->get(offset_, sizeof kContents) != kContents ||
-      !buffer_->is_defined(offset_, sizeof kContents))
+  if (buffer_->get(offset_, kBytes) != kContents || !buffer_->is_defined(offset_, kBytes))
     fail(party, "uses", "something else has been stored there since it was initialised");
   Lanes& ready = ready_[{party.moment.block, party.warp()}];
   for (const int lane : EachBit{party.moment.lanes & ~ready}) {
@@ -141,9 +140,10 @@ void Mbarrier::complete(const Party& party, int64_t bytes) {
   end_phase_if_complete(party);
 }
 
-bool Mbarrier::test(const Party& party, uint64_t parity, const Group& group) {
+bool Mbarrier::test(const Party& party, uint64_t parity, const Group& group, bool is_delayed) {
   const bool is_retry = note_try(phases_[has_ended(parity) ? 1 : 0].tries, party, group);
-  if (!has_ended(parity) || (!is_retry && !is_after(phases_[1], party))) return false;
+  if (!has_ended(parity) || ((!is_retry || is_delayed) && !is_after(phases_[1], party)))
+    return false;
   if (const auto doubt = std::exchange(doubt_, {}))
     std::apply([&](const auto&... parts) { report(parts...); }, *doubt);
   Phase& ended = phases_[1];

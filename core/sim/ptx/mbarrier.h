@@ -23,7 +23,8 @@ class Mbarrier {
     int warp() const { return sim::warp_of(moment.epoch); }
   };
 
-  /// What its eight bytes hold, which tells if something else has been stored there.
+  static constexpr int kBytes = 8;
+  /// What its bytes hold, which tells if something else has been stored there.
   static constexpr uint64_t kContents = 0x7fc5'6d62'7fc5'6172;
 
   Mbarrier(sim::Machine& machine, const sim::ShadowBuffer& buffer, int64_t offset)
@@ -45,8 +46,8 @@ class Mbarrier {
   bool has_ended(uint64_t parity) const { return ((parity ^ number_) & 1) != 0; }
   /// Gives true if the lanes see that it has, and then they come after it. On a GPU any test may
   /// come too soon, so each instruction fails once unless its lanes are after the phase already.
-  /// Thus only a loop is a wait.
-  bool test(const Party& party, uint64_t parity, const Group& group);
+  /// Thus only a loop is a wait. If it `is_delayed`, it fails again.
+  bool test(const Party& party, uint64_t parity, const Group& group, bool is_delayed);
 
   int64_t phase() const { return number_; }
   /// That of the work which the present phase counts.

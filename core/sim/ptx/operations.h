@@ -116,6 +116,11 @@ struct FenceProxy {
   sim::BlockOrder::Proxy proxy;
 };
 
+/// The acquiring `fence.proxy.tensormap`. Source: the generic address of the map.
+struct AcquireTensorMap {
+  int64_t offset;
+};
+
 /// Sources: the barrier's number, its threads (0 for all), and a predicate.
 struct Barrier {
   enum Kind : uint8_t { sync, arrive, count, all, any };
@@ -187,6 +192,8 @@ struct StartProduct {
   bool negates;
   /// Whether ptxas waits for it at once, as it does in a build for debugging or across a call.
   bool is_serialized;
+  /// The ops that use its registers and may run with no `wgmma.fence` between them and it.
+  std::vector<int> touches;
 };
 
 struct OrderProducts {
@@ -228,6 +235,9 @@ struct UseMbarrier {
   bool drops = false;
   bool is_relaxed = false;
   bool must_not_complete = false;
+  /// For a test: whether it is a `try_wait`, and how many more times than once it is made to fail.
+  bool sleeps = false;
+  int failures = 0;
 };
 
 /// `cp.async.bulk` and `cp.reduce.async.bulk`. Sources: as Source lists them.
@@ -302,8 +312,8 @@ struct Mark {
 };
 
 using Operation =
-    std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, FenceProxy, Barrier,
-                 ClusterBarrier, Collective, MultiplyMatrices, Permute, RequireAligned,
+    std::variant<Compute, ReadSpecial, Load, Store, Atomic, Fence, FenceProxy, AcquireTensorMap,
+                 Barrier, ClusterBarrier, Collective, MultiplyMatrices, Permute, RequireAligned,
                  StartProduct, OrderProducts, SetRegisterCount, StartCopy, AwaitCopies,
                  AwaitBulkCopies, UseMbarrier, StartBulkCopy, StartStore, ChangeTensorMap, Branch,
                  Call, Return, Exit, Trap, Print, AwaitEarlierLaunch, Lack, Mark>;

@@ -6,6 +6,10 @@
 
 namespace assay::ptx {
 
+/// Triton adds up partial sums of fp8 before it has even committed them, and leaves it to ptxas to
+/// put in the waits. This marks such products as serialized.
+void serialize_uncommitted_sums(Routine& routine);
+
 /// Gives whether it found anything to fuse.
 bool fuse_products(Routine& routine);
 
@@ -15,10 +19,11 @@ void link_control_flow(Routine& routine);
 /// Settles which reads are of flags and which of data, as docs/simulator.md describes.
 void classify_reads(Code& code);
 
-/// By register, whether it is among `pending` or `links` lead to it from there. Constants are left
-/// out.
-std::vector<bool> reachable_registers(const std::vector<std::vector<Ref>>& links,
-                                      std::vector<Ref> pending);
+/// Sets how often each test of an mbarrier may fail.
+void set_failures_of_tests(const Code& code, Routine& routine);
+
+/// Sets the `touches` of each product.
+void find_unfenced_touches(Routine& routine);
 
 /// Sets what each Store says of rounding.
 void mark_rounded_stores(Routine& routine);
@@ -30,7 +35,17 @@ void share_registers(Routine& routine);
 /// Sets the routine's `arithmetic`.
 void list_arithmetic(Routine& routine);
 
+// These serve the passes.
+
+/// The indices of the ops that can come next, in rising order.
+std::vector<int> successors_of(const Routine& routine, int index);
+/// The ops that can be reached from `start`, in reverse postorder.
+std::vector<int> reached_from(const Routine& routine, int start);
 /// Whether some path leads from one op to the other.
 bool leads_to(const Routine& routine, int from, int to);
+
+/// By register or by op, whether it is among `pending` or `links` lead to it from there. Constants
+/// are left out.
+std::vector<bool> reachable(const std::vector<std::vector<int>>& links, std::vector<int> pending);
 
 }  // namespace assay::ptx

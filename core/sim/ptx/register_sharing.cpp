@@ -89,7 +89,7 @@ void list_arithmetic(Routine& routine) {
   for (auto index = std::ssize(routine.ops) - 2; index >= 0; --index) {
     const Op& op = routine.ops[index];
     const auto* compute = std::get_if<Compute>(&op.operation);
-    if (compute == nullptr || op.guard) continue;
+    if (compute == nullptr || op.guard || op.touches_product) continue;
     Arithmetic& own = routine.arithmetic[index];
     if (!routine.ops[index + 1].is_join) own = routine.arithmetic[index + 1];
     ++own.length;

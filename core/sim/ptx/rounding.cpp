@@ -32,7 +32,7 @@ void mark_rounded_stores(Routine& routine) {
     }
   }
 
-  const std::vector<bool> is_rounded = reachable_registers(feeds, std::move(pending));
+  const std::vector<bool> is_rounded = reachable(feeds, std::move(pending));
   for (Op& op : routine.ops) {
     if (auto* store = std::get_if<Store>(&op.operation)) {
       store->is_rounded = std::ranges::any_of(std::span(op.sources).subspan(1), [&](Ref source) {

@@ -33,6 +33,7 @@ void Warp::start() {
   groups_ = {{live_, grid_.kernel_frame()}};
   polled_ = listened_ = waiting_ = 0;
   has_fenced_products_ = false;
+  unfenced_.clear();
   lent_.clear();
   register_count_ = grid_.code.most_registers.value_or(0);
 }
@@ -49,8 +50,10 @@ void Warp::run() {
   if (live_ == 0) grid_.return_registers(std::move(registers_));
 }
 
+void Warp::start_turn() { turn_end_ = grid_.steps + kStepsInTurn; }
+
 inline void Warp::run_groups() {
-  turn_end_ = grid_.steps + kStepsInTurn;
+  start_turn();
   while (std::optional<Group> group = take_next()) {
     const bool is_polling = group->op().is_loop_head && (polled_ & group->lanes) != 0;
     const bool is_waiting = group->op().is_loop_head && (waiting_ & group->lanes) != 0;
@@ -61,7 +64,7 @@ inline void Warp::run_groups() {
     is_polling_ = is_polling_ || is_polling;
     polled_ &= ~group->lanes;
     waiting_ &= ~group->lanes;
-    turn_end_ = grid_.steps + kStepsInTurn;
+    start_turn();
     group->state = is_waiting && !is_polling ? Group::stalled : Group::yielded;
     add(*group);
   }
@@ -129,6 +132,8 @@ inline bool Warp::run_op(const Op& op, Group& group) {
     ++group.next;
     return true;
   }
+  if (op.touches_product) [[unlikely]]
+    note_touch(group);
   if (const auto* branch = std::get_if<Branch>(&op.operation); branch && op.sources.empty()) {
     if (lanes == group.lanes) {
       group.next = branch->targets[0];

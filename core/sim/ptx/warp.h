@@ -56,6 +56,7 @@ class Warp {
   /// Readies those that gave way.
   [[gnu::noinline]] void wake();
   std::optional<Group> take_next();
+  void start_turn();
   void run_groups();
   void run(Group group);
   /// Gives whether the group goes on, and if so moves it to its next op.
@@ -184,6 +185,8 @@ class Warp {
   /// For lanes that all have the same operands. Gives their result.
   Cell use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& barrier,
                     const Mbarrier::Party& party);
+  bool test_mbarrier(const Group& group, Mbarrier& barrier, const Mbarrier::Party& party,
+                     uint64_t parity);
   void track_copies(const Mbarrier& barrier, const Group& group, Lanes lanes);
   bool step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes);
 
@@ -194,13 +197,14 @@ class Warp {
                                              int lane);
   Transfer plan_transfer(const StartBulkCopy& copy, const Group& group, int lane,
                          sim::Completion::Id completion);
-  sim::TensorMap read_tensor_map(const Place& place, const sim::Actor& actor) const;
+  sim::TensorMap read_tensor_map(const Place& place, uint64_t address, sim::Actor actor) const;
   void load_in_bulk(const StartBulkCopy& copy, const Group& group, int lane,
                     std::optional<int> rank);
   void store_in_bulk(const StartBulkCopy& copy, const Group& group, int lane);
   bool step(const StartBulkCopy& copy, const Op& op, Group& group, Lanes lanes);
   bool step(const AwaitBulkCopies& wait, const Op& op, Group& group, Lanes lanes);
   bool step(const StartStore& store, const Op& op, Group& group, Lanes lanes);
+  bool step(const AcquireTensorMap& fence, const Op& op, Group& group, Lanes lanes);
   bool step(const ChangeTensorMap& change, const Op& op, Group& group, Lanes lanes);
   /// Throws Fault unless the data and the mbarrier that counts it are in one block.
   void require_same_block(const Place& data, const Place& barrier, const Group& group,
@@ -242,6 +246,8 @@ class Warp {
 
   Warpgroup& warpgroup() { return block_.warpgroups[index_ / Warpgroup::kWarps]; }
   void read_shared_factor(const Group& group, bool is_left, const sim::Actor& actor);
+  [[gnu::noinline]] void note_touch(const Group& group);
+  void check_fenced(const StartProduct& start, const Group& group);
   void take_back(const Lent& lent);
   bool step(const StartProduct& start, const Op& op, Group& group, Lanes lanes);
   bool step(const OrderProducts& order, const Op& op, Group& group, Lanes lanes);
@@ -297,6 +303,8 @@ class Warp {
   /// The grid's step at which the running group gives way.
   int64_t turn_end_ = 0;
   bool has_fenced_products_ = false;
+  /// The ops that have touched some product's registers since the last `wgmma.fence`.
+  std::set<int> unfenced_;
   std::deque<Lent> lent_;
   /// As `setmaxnreg` has left it.
   int64_t register_count_ = 0;

@@ -11,7 +11,6 @@ using sim::Fault;
 using sim::TensorMap;
 
 constexpr int kTileAlignment = 128;
-constexpr int kMapAlignment = 64;
 /// A copy counts as a step for so many bytes.
 constexpr int kBytesInStep = 16;
 
@@ -49,7 +48,7 @@ std::optional<std::string> find_misuse(const StartBulkCopy& copy, const TensorMa
 
 }  // namespace
 
-TensorMap Warp::read_tensor_map(const Place& place, const sim::Actor& actor) const {
+TensorMap Warp::read_tensor_map(const Place& place, uint64_t address, sim::Actor actor) const {
   const auto use = [&] {
     return fmt::format("the tensor map that {} uses{}", block_.order.describe(actor.thread),
                        grid_.machine.timeline.at(actor.site));
@@ -59,12 +58,25 @@ TensorMap Warp::read_tensor_map(const Place& place, const sim::Actor& actor) con
                 "{} is in {}; a parameter must be declared const __grid_constant__", use(),
                 place.buffer->name());
   }
+  const auto acquired = block_.order.acquired_map(actor.thread, address);
+  actor.acquired = acquired.value_or(0);
   sim::Payload payload;
   payload.reset(TensorMap::kBytes);
   place.buffer->read_range(place.offset, TensorMap::kBytes, actor, payload, 0);
   if (const Taint taint = payload.taint_in(0, TensorMap::kBytes))
     grid_.machine.fail_undefined(use(), taint);
-  return sim::word_at<TensorMap>(payload.bytes.data());
+  const auto map = sim::word_at<TensorMap>(payload.bytes.data());
+  // Many programs copy a map to fresh memory and never fence it. No cache can hold an older one.
+  if (!acquired && place.buffer->space() == Space::global &&
+      !place.buffer->is_first_tensor_map(place.offset, map)) {
+    grid_.machine.review.faults.report(FindingKind::race, actor.site, actor.site, [&] {
+      throw Fault(FindingKind::race,
+                  "{} may be stale: a kernel has written {}, or the host has replaced a map there, "
+                  "and this block has not acquired that address with fence.proxy.tensormap",
+                  use(), place.buffer->describe(place.offset));
+    });
+  }
+  return map;
 }
 
 Transfer Warp::plan_transfer(const StartBulkCopy& copy, const Group& group, int lane,
@@ -87,7 +99,8 @@ Transfer Warp::plan_transfer(const StartBulkCopy& copy, const Group& group, int 
   }
 
   const TensorMap map =
-      read_tensor_map(place_at({.offset = far.offset}, group, index, lane, kMapAlignment),
+      read_tensor_map(place_at({.offset = far.offset}, group, index, lane, TensorMap::kAlignment),
+                      source(group, index)[lane] + far.offset,
                       actor_of(group, lane).through(Agent::map_reader, completion));
   if (const auto feature = map.find_unsupported())
     throw Unsupported(describe(lane) + at(group), *feature);
@@ -128,7 +141,7 @@ void Warp::require_same_block(const Place& data, const Place& barrier, const Gro
 void Warp::load_in_bulk(const StartBulkCopy& copy, const Group& group, int lane,
                         std::optional<int> rank) {
   const Place counter =
-      place_at(*copy.barrier, group, StartBulkCopy::barrier_address, lane, 8, rank);
+      place_at(*copy.barrier, group, StartBulkCopy::barrier_address, lane, Mbarrier::kBytes, rank);
   Mbarrier& barrier = *find_mbarrier(counter, group, lane);
   const Mbarrier::Party party = party_of(group, sim::lane_bit(lane));
   barrier.check_ready(party);
@@ -170,8 +183,8 @@ bool Warp::step(const StartBulkCopy& copy, const Op& /*op*/, Group& group, Lanes
   }
   for (const int lane : EachBit{lanes}) {
     for (const std::optional<int> rank : targets_of(copy, group, lane)) {
-      const Place counter =
-          place_at(*copy.barrier, group, StartBulkCopy::barrier_address, lane, 8, rank);
+      const Place counter = place_at(*copy.barrier, group, StartBulkCopy::barrier_address, lane,
+                                     Mbarrier::kBytes, rank);
       if (find_mbarrier(counter, group, lane) == nullptr) return stall(group);
     }
   }
@@ -199,13 +212,14 @@ bool Warp::step(const AwaitBulkCopies& wait, const Op& /*op*/, Group& /*group*/,
 
 bool Warp::step(const StartStore& store, const Op& op, Group& group, Lanes lanes) {
   for (const int lane : EachBit{lanes}) {
-    if (find_mbarrier(place_at(store.barrier, group, 1, lane, 8), group, lane) == nullptr)
+    if (find_mbarrier(place_at(store.barrier, group, 1, lane, Mbarrier::kBytes), group, lane) ==
+        nullptr)
       return stall(group);
   }
   const int bytes = store.to.width();
   const int element_bytes = store.to.type.bytes();
   for (const int lane : EachBit{lanes}) {
-    const Place counter = place_at(store.barrier, group, 1, lane, 8);
+    const Place counter = place_at(store.barrier, group, 1, lane, Mbarrier::kBytes);
     const Place to = place_at(store.to, group, 0, lane, bytes);
     require_same_block(to, counter, group, lane);
     Mbarrier& barrier = *find_mbarrier(counter, group, lane);
@@ -237,11 +251,20 @@ bool Warp::step(const StartStore& store, const Op& op, Group& group, Lanes lanes
   return true;
 }
 
+bool Warp::step(const AcquireTensorMap& fence, const Op& op, Group& group, Lanes lanes) {
+  require_defined(group, op.sources[0], lanes, "the address of a tensor map");
+  std::map<uint64_t, Lanes> maps;
+  for (const int lane : EachBit{lanes})
+    maps[source(group, 0)[lane] + fence.offset] |= sim::lane_bit(lane);
+  for (const auto& [address, own] : maps) block_.order.acquire_map(index_, own, address);
+  return true;
+}
+
 // It reads and writes the whole map, as far as other threads can tell.
 bool Warp::step(const ChangeTensorMap& change, const Op& /*op*/, Group& group, Lanes lanes) {
   constexpr int kWordBytes = 8;
   for (const int lane : EachBit{lanes}) {
-    const auto [buffer, start, owner] = place_at(change.map, group, 0, lane, kMapAlignment);
+    const auto [buffer, start, owner] = place_at(change.map, group, 0, lane, TensorMap::kAlignment);
     const Cell value = defined_source(group, 1, lane, "a field of a tensor map");
     const sim::Actor actor = actor_of(group, lane);
     for (int at = 0; at < TensorMap::kBytes; at += kWordBytes) {

@@ -105,10 +105,9 @@ bool Warp::step(const MultiplyMatrices& multiplication, const Op& op, Group& gro
   require_whole_warp(group);
   const MatrixProduct& product = multiplication.product;
   const std::span sources = op.sources;
-  const size_t left_count = size_t{1} * product.rows * product.depth;
-  read_factor(group, product, true, sources.first(left_count), left_);
+  read_factor(group, product, true, sources.first(product.left_registers()), left_);
   read_factor(group, product, false,
-              sources.subspan(left_count, size_t{1} * product.columns * product.depth), right_);
+              sources.subspan(product.left_registers(), product.right_registers()), right_);
   multiply(group, product, sources.last(op.results.size()));
   return true;
 }

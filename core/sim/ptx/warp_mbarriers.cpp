@@ -5,8 +5,6 @@
 namespace assay::ptx {
 namespace {
 
-constexpr int kMbarrierBytes = sizeof Mbarrier::kContents;
-
 /// Those among `lanes` whose sources are all the same as the first one's.
 Lanes lanes_like_first(const WarpRegisters& registers, const Group& group, Lanes lanes) {
   const int first = sim::first_lane(lanes);
@@ -25,7 +23,7 @@ Lanes lanes_like_first(const WarpRegisters& registers, const Group& group, Lanes
 Mbarrier* Warp::find_mbarrier(const Place& place, const Group& group, int lane) {
   const auto found = place.block->mbarriers.find({place.buffer, place.offset});
   if (found != place.block->mbarriers.end()) return &found->second;
-  if (!place.buffer->is_within(place.offset, kMbarrierBytes))
+  if (!place.buffer->is_within(place.offset, Mbarrier::kBytes))
     place.buffer->fail_bounds(Access::atomic, place.offset, actor_of(group, lane));
   stalls_.assign(kWarpSize, {place, group.site()});
   return nullptr;
@@ -33,7 +31,7 @@ Mbarrier* Warp::find_mbarrier(const Place& place, const Group& group, int lane) 
 
 void Warp::set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes lanes) {
   for (const int lane : EachBit{lanes}) {
-    const auto [buffer, offset, owner] = place_at(use.barrier, group, 0, lane, kMbarrierBytes);
+    const auto [buffer, offset, owner] = place_at(use.barrier, group, 0, lane, Mbarrier::kBytes);
     const sim::Actor actor = actor_of(group, lane);
     if (owner != &block_ || buffer->space() != Space::shared) {
       throw sim::Fault(FindingKind::crash,
@@ -41,8 +39,8 @@ void Warp::set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes la
                        at(group));
     }
     sim::Stored stored{use.kind == UseMbarrier::init ? Mbarrier::kContents : 0};
-    buffer->touch(Access::write, offset, kMbarrierBytes, actor, &stored);
-    buffer->put(offset, kMbarrierBytes, stored.bits);
+    buffer->touch(Access::write, offset, Mbarrier::kBytes, actor, &stored);
+    buffer->put(offset, Mbarrier::kBytes, stored.bits);
     Mbarrier& barrier =
         block_.mbarriers.try_emplace({buffer, offset}, grid_.machine, *buffer, offset)
             .first->second;
@@ -66,7 +64,7 @@ bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes)
   std::vector<std::tuple<Place, Mbarrier*, Mbarrier::Party>> uses;
   for (Lanes left = lanes, alike = 0; left != 0; left &= ~alike) {
     alike = lanes_like_first(*registers_, group, left);
-    const Place place = place_at(use.barrier, group, 0, sim::first_lane(left), kMbarrierBytes);
+    const Place place = place_at(use.barrier, group, 0, sim::first_lane(left), Mbarrier::kBytes);
     Mbarrier* barrier = find_mbarrier(place, group, sim::first_lane(left));
     if (barrier == nullptr) return stall(group);
     uses.emplace_back(place, barrier, party_of(group, alike));
@@ -101,7 +99,7 @@ Cell Warp::use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& ba
   const int64_t count = source(group, 1).low[sim::first_lane(lanes)];
   const int64_t bytes =
       int64_t{source(group, 2).low[sim::first_lane(lanes)]} * sim::count_lanes(lanes);
-  if (use.kind == UseMbarrier::test) return barrier.test(party, count, group) ? 1 : 0;
+  if (use.kind == UseMbarrier::test) return test_mbarrier(group, barrier, party, count) ? 1 : 0;
   ++grid_.signals;
   if (use.kind == UseMbarrier::complete) {
     barrier.complete(party, bytes);
@@ -124,6 +122,19 @@ Cell Warp::use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& ba
                      describe(sim::first_lane(lanes)), at(group));
   }
   return state;
+}
+
+bool Warp::test_mbarrier(const Group& group, Mbarrier& barrier, const Mbarrier::Party& party,
+                         uint64_t parity) {
+  const int most = block_.delays_tests ? std::get<UseMbarrier>(group.op().operation).failures : 0;
+  const bool is_delayed = most > 0 && block_.failed_tests[&group.op()] < most;
+  const bool holds = barrier.test(party, parity, group, is_delayed);
+  if (is_delayed && !holds && barrier.has_ended(parity)) {
+    ++block_.failed_tests[&group.op()];
+    // The other warps stay where they are, as if the delay had taken no time.
+    start_turn();
+  }
+  return holds;
 }
 
 void Warp::track_copies(const Mbarrier& barrier, const Group& group, Lanes lanes) {

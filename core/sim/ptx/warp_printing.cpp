@@ -64,8 +64,15 @@ bool Warp::step(const Print& /*print*/, const Op& op, Group& group, Lanes lanes)
 bool Warp::step(const Trap& /*trap*/, const Op& op, Group& group, Lanes lanes) {
   constexpr size_t kLongestCondition = 200;
   const int lane = sim::first_lane(lanes);
-  if (op.sources.empty())
-    throw sim::Fault(FindingKind::crash, "{} traps{}", describe(lane), at(group));
+  if (op.sources.empty()) {
+    const bool lacks_grid_barrier = !grid_.attributes.is_cooperative &&
+                                    grid_.code.has<ReadSpecial>([](const ReadSpecial& read) {
+                                      return read.kind == ReadSpecial::grid_barrier;
+                                    });
+    throw sim::Fault(
+        FindingKind::crash, "{} traps{}{}", describe(lane), at(group),
+        lacks_grid_barrier ? ", as grid.sync() does if the launch is not cooperative" : "");
+  }
   throw sim::Fault(FindingKind::crash, sim::Halt::assertion, "{} fails an assertion{}: {}",
                    describe(lane), at(group),
                    printable(read_text(group, lane, source(group, 0)[lane], kLongestCondition)));

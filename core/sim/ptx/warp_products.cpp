@@ -97,14 +97,31 @@ void Warp::read_shared_factor(const Group& group, bool is_left, const sim::Actor
   }
 }
 
-bool Warp::step(const StartProduct& start, const Op& op, Group& group, Lanes /*lanes*/) {
-  require_whole_warp(group);
+void Warp::note_touch(const Group& group) { unfenced_.insert(group.next); }
+
+void Warp::check_fenced(const StartProduct& start, const Group& group) {
+  sim::FaultLog& faults = grid_.machine.review.faults;
   if (!std::exchange(has_fenced_products_, true)) {
-    grid_.machine.review.faults.report(FindingKind::race, group.site(), group.site(), [&] {
+    faults.report(FindingKind::race, group.site(), group.site(), [&] {
       throw sim::Fault(FindingKind::race, "{} starts a wgmma{} with no wgmma.fence before it",
                        describe(0), at(group));
     });
   }
+  for (const int index : start.touches) {
+    if (unfenced_.erase(index) == 0) continue;
+    const Group touch{group.lanes, group.frame, index};
+    faults.report(FindingKind::race, touch.site(), group.site(), [&] {
+      throw sim::Fault(FindingKind::race,
+                       "{} uses a register{} and then a wgmma uses it{}, with no wgmma.fence "
+                       "between them",
+                       describe(0), at(touch), at(group));
+    });
+  }
+}
+
+bool Warp::step(const StartProduct& start, const Op& op, Group& group, Lanes /*lanes*/) {
+  require_whole_warp(group);
+  check_fenced(start, group);
   const sim::MatrixProduct& product = start.product;
   const int64_t number = warpgroup().open_group(index_);
   block_.order.synchronise(index_, sim::kAllLanes);
@@ -115,8 +132,7 @@ bool Warp::step(const StartProduct& start, const Op& op, Group& group, Lanes /*l
 
   if (start.has_left_in_registers) {
     const auto refs =
-        std::span(op.sources)
-            .subspan(StartProduct::kFirstOfLeft, size_t{1} * product.rows * product.depth);
+        std::span(op.sources).subspan(StartProduct::kFirstOfLeft, product.left_registers());
     read_factor(group, product, true, refs, left_);
     for (size_t i = 0; i < refs.size() && !start.is_serialized; ++i)
       lent_.push_back({group, number, refs[i], left_.rows[i]->low});
@@ -157,7 +173,10 @@ void Warp::take_back(const Lent& lent) {
 
 bool Warp::step(const OrderProducts& order, const Op& /*op*/, Group& group, Lanes /*lanes*/) {
   require_whole_warp(group);
-  if (order.kind == OrderProducts::fence) has_fenced_products_ = true;
+  if (order.kind == OrderProducts::fence) {
+    has_fenced_products_ = true;
+    unfenced_.clear();
+  }
   if (order.kind == OrderProducts::commit) warpgroup().commit(index_);
   if (order.kind != OrderProducts::wait) return true;
   const int64_t end = warpgroup().open_group(index_) - order.pending;

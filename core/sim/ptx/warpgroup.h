@@ -13,7 +13,7 @@ namespace assay::ptx {
 /// That is why a single thread may release a stage for its whole warpgroup.
 class Warpgroup {
  public:
-  static constexpr int kWarps = 4;
+  static constexpr int kWarps = sim::kWarpsInGroup;
 
   /// For a product of this warp's. Gives the completion of its group.
   sim::Completion::Id start(sim::BlockOrder& order, int warp);

@@ -176,6 +176,22 @@ TEST_F(AsyncCopies, AreAwaitedOnlyByALoop) {
   EXPECT_THAT(with("TRY; if (!done) TRY"), HasSubstr("no wait for that copy"));
   EXPECT_EQ(with("TRY; if (!done) WAIT(bar, 0)"), "clean");
   EXPECT_EQ(with("if (t == 0) WAIT(bar, 0); __syncthreads(); TRY; if (!done) __trap()"), "clean");
+
+  // The compiler cannot see how many tries these have.
+  const auto trying = [&](int tries, const char* then) {
+    return with(
+        fmt::format("done = 0; for (int i = 0; i < {} * src[1] && !done; ++i) TRY; {}", tries, then)
+            .c_str());
+  };
+  EXPECT_THAT(trying(4, ""), HasSubstr("no wait for that copy"));
+  EXPECT_THAT(trying(4000, ""), HasSubstr("no wait for that copy"));
+  EXPECT_EQ(trying(1000000, ""), "clean");
+  EXPECT_EQ(trying(4, "if (!done) WAIT(bar, 0)"), "clean");
+  EXPECT_THAT(trying(4, "if (!done) __trap()"), HasSubstr("traps"));
+  EXPECT_EQ(trying(1000, "if (!done) __trap()"), "clean");
+  EXPECT_EQ(trying(1000, "if (!done) { dst[255] = 1; return; }"), "clean");
+  EXPECT_EQ(with("for (int i = 0;; ++i) { TRY; if (done) break; if (i == 1000) __trap(); }"),
+            "clean");
 }
 
 TEST_F(AsyncCopies, MayRefillWhatOneLaneReleasesOnceItsWarpHasMet) {
@@ -264,6 +280,9 @@ TEST_F(AsyncCopies, UseATensorMapOnlyAfterItsFences) {
   };
   expect_right(1, 1, fetching(20), 32, [](int i) { return i < 20 ? 20 + i : 0; });
   expect_each_needed(1, 1, fetching(20));
+  std::string elsewhere = fetching(20);
+  elsewhere.replace(elsewhere.find("[%0], 128"), 4, "[%0 + 128]");
+  EXPECT_THAT(run(1, 1, elsewhere), HasSubstr("no release and acquire"));
   EXPECT_THAT(run(1, 1, fetching(3)),
               HasSubstr("starts at element 3 of a row, which is not at a multiple of 16"));
 }

@@ -24,11 +24,23 @@ TEST_F(Clusters, ReadEachOthersMemoryBetweenTwoBarriers) {
   EXPECT_THAT(
       run(2, 64,
           "CLUSTER; s[t] = t; __syncthreads();\ndst[64 * b + t] = *PEER(s + t, 1 - b); CLUSTER;"),
-      ContainsRegex("race.*k.cu:2.*k.cu:1.*nothing orders two blocks"));
+      ContainsRegex("race.*of shared s in block . at.*k.cu:2.*k.cu:1.*no barrier of the cluster"));
   EXPECT_THAT(run(2, 64, "CLUSTER; *PEER(s + t, 2) = 0; CLUSTER;"),
               HasSubstr("a block that its cluster does not have"));
   EXPECT_THAT(run(2, 64, "CLUSTER; *PEER(s + t, 0) = b; CLUSTER;"), HasSubstr("race"));
   EXPECT_EQ(run(2, 64, "CLUSTER; *PEER(s + t, 0) = t; CLUSTER;"), "clean");
+}
+
+TEST_F(Clusters, ShareNoAtomicOfBlockScope) {
+  const auto counting_in = [](const char* rank) {
+    return fmt::format(
+        "if (t == 0) s[0] = 0; CLUSTER; atomicAdd_block(PEER(s, {}), 1); CLUSTER; if (t == 0) "
+        "dst[b] = s[0];",
+        rank);
+  };
+  EXPECT_EQ(run(2, 64, counting_in("1 - b")), "clean");
+  EXPECT_THAT(run(2, 64, counting_in("0")),
+              ContainsRegex("race: .* of block 0 updates, with block scope,.* of block 1"));
 }
 
 TEST_F(Clusters, OrderOnlyWhatComesBeforeTheArrivalAndAfterTheWait) {

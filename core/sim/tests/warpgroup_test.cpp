@@ -82,6 +82,65 @@ TEST_F(Warpgroups, KeepTheirRegistersUntilTheWait) {
                128, [](int) { return 80; });
 }
 
+TEST_F(Warpgroups, NeedAFenceAfterEachOtherUseOfTheirRegisters) {
+  const std::string body = R"(READY; MULTIPLY(1.0f); COMMIT; AWAIT(0);
+    for (float& sum : d) sum *= src[3];
+    BEGIN;  // needed: race: .* register at k.cu:2 and then a wgmma uses it at k.cu:4, with no wgmma.fence
+    MULTIPLY(1.0f); COMMIT; AWAIT(0);
+    dst[128 + t] = d[0];
+    BEGIN;  // needed: register at k.cu:5 and then a wgmma uses it at k.cu:7
+    MULTIPLY(1.0f); COMMIT;
+    const float a = ((volatile float*)s)[t] + 1;
+    BEGIN;  // needed: register at k.cu:8 and then a wgmma uses it at k.cu:10
+    MULTIPLY(a); COMMIT; AWAIT(0);
+    MULTIPLY(1.0f); COMMIT; AWAIT(0); dst[t] = d[0];)";
+  expect_right(1, 128, body, 256, [](int i) { return i < 128 ? 64 : 32; });
+  expect_each_needed(1, 128, body);
+
+  const auto scaling_from = [&](int round) {
+    return run(
+        1, 128,
+        fmt::format("READY; for (int i = 0; i < src[3]; ++i) {{ MULTIPLY(1.0f); COMMIT; AWAIT(0); "
+                    "if (i >= src[{}]) {{ d[0] *= src[i]; __nanosleep(0); }} }} dst[t] = d[0];",
+                    round));
+  };
+  EXPECT_THAT(scaling_from(1), HasSubstr("with no wgmma.fence between them"));
+  EXPECT_EQ(scaling_from(2), "clean");
+}
+
+TEST_F(Warpgroups, LeaveItToPtxasToWaitOnlyForWhatTritonHasNotCommitted) {
+  const auto summary = [&](const std::string& shared, const char* commit) {
+    const std::string ptx = fmt::format(R"(.version 8.4
+      .target sm_90a
+      .address_size 64
+      .extern .shared .align 128 .b8 {0}[];
+      .entry k(.param .u64 dst, .param .u64 src) .reqntid 128 {{
+        .reg .b32 d<4>, t, at; .reg .b64 to, own;
+        mov.u32 t, %tid.x; mov.u32 at, {0}; mad.lo.u32 d0, t, 4, at; st.shared.u32 [d0], 0;
+        fence.proxy.async; bar.sync 0;
+        and.b32 at, at, 0x3ffff; shr.u32 at, at, 4; or.b32 at, at, 0x80000; cvt.u64.u32 own, at;
+        wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {{d0, d1, d2, d3}}, {{t, t, t, t}}, own, 0, 1, 1;
+        {1}
+        add.f32 at, d0, d1;
+        wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
+        ld.param.u64 to, [dst]; mad.wide.u32 to, t, 4, to; st.global.f32 [to], at;
+      }})",
+                                        shared, commit);
+    execute(test_device("sim"),
+            plan_for_ptx(ptx,
+                         {{"dst", DType::f32, {kElements}, BufferRole::output},
+                          {"src", DType::f32, {kElements}, BufferRole::input}},
+                         {{1}, {128}, 512}),
+            1);
+    return summary_of(execution);
+  };
+  EXPECT_EQ(summary("global_smem", ""), "clean");
+  EXPECT_THAT(summary("global_smem", "wgmma.commit_group.sync.aligned;"),
+              HasSubstr("used an accumulator"));
+  EXPECT_THAT(summary("tile", ""), HasSubstr("used an accumulator"));
+}
+
 TEST_F(Warpgroups, FollowWhatIsUndefinedOneColumnAtATime) {
   const std::string body =
       "float d[4]{}; if (t < 64 && t / 4 % 8 != 1) s[t] = 1; PROXY; __syncthreads(); BEGIN; "

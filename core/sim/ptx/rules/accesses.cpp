@@ -180,7 +180,13 @@ void fence_proxy(Reader& r) {
   if (r.take("tensormap::generic")) {
     r.support(direction.has_value());
     r.expect_operands(direction == 0 ? 0 : 2);
-    r.emit(FenceProxy{direction == 0 ? &Proxies::maps_released : &Proxies::maps});
+    if (direction == 0) {
+      r.emit(FenceProxy{&Proxies::maps});
+    } else {
+      Reach map;
+      const Ref address = read_address(r, 0, map);
+      r.emit(AcquireTensorMap{map.offset}, {}, {address});
+    }
     return;
   }
   const size_t kind = r.require_one_of({"async", "async::generic", "alias"});

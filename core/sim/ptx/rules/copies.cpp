@@ -183,7 +183,7 @@ void publish_tensor_map(Reader& r) {
   r.emit(load, {word}, {from});
   r.emit(store, {}, {to, word});
   r.emit(meeting, {}, {r.constant(sim::kAllLanes)});
-  r.emit(FenceProxy{&sim::SyncGraph::Proxies::maps_released});
+  r.emit(FenceProxy{&sim::SyncGraph::Proxies::maps});
   r.emit(Fence{*scope});
 }
 

@@ -120,11 +120,11 @@ void multiply_matrices(Reader& r) {
   const MatrixProduct product = take_product(r, shape, left, right, sums);
   r.expect_operands(4);
   std::vector<Ref> sources;
-  r.add_sources(1, registers_of_left(product), register_type_of(left), sources);
-  r.add_sources(2, registers_of_right(product), register_type_of(right), sources);
-  r.add_sources(3, registers_of_sums(product), register_type_of(sums), sources);
-  r.emit(MultiplyMatrices{product},
-         r.result_list(registers_of_sums(product), register_type_of(sums)), sources);
+  r.add_sources(1, product.left_registers(), register_type_of(left), sources);
+  r.add_sources(2, product.right_registers(), register_type_of(right), sources);
+  r.add_sources(3, product.sum_registers(), register_type_of(sums), sources);
+  r.emit(MultiplyMatrices{product}, r.result_list(product.sum_registers(), register_type_of(sums)),
+         sources);
 }
 
 /// Where a warp's registers hold an element of one of their 8 × 8 matrices.

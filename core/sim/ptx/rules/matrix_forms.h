@@ -30,16 +30,6 @@ Type register_type_of(Element element);
 /// cores have these elements together.
 MatrixProduct take_product(Reader& r, MatrixShape shape, Element left, Element right, Element sums);
 
-inline size_t registers_of_left(const MatrixProduct& product) {
-  return size_t{1} * product.rows * product.depth;
-}
-inline size_t registers_of_right(const MatrixProduct& product) {
-  return size_t{1} * product.columns * product.depth;
-}
-inline size_t registers_of_sums(const MatrixProduct& product) {
-  return size_t{1} * product.rows * product.columns * product.registers_in_tile();
-}
-
 /// Takes `.sync.aligned`, and emits what brings the lanes together. Like the instructions that
 /// need it, that orders no memory.
 void gather_warp(Reader& r);

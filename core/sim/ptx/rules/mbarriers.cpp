@@ -29,8 +29,9 @@ void arrive(Reader& r, bool drops) {
 void test_phase(Reader& r) {
   UseMbarrier use = take_use(r, UseMbarrier::test);
   const bool has_parity = r.take("parity");
+  use.sleeps = r.names("try_wait");
   // A last operand only says how long to try.
-  r.expect_operands(r.names("try_wait") && r.operand_count() == 4 ? 4 : 3);
+  r.expect_operands(use.sleeps && r.operand_count() == 4 ? 4 : 3);
   const Ref parity = has_parity ? r.source(2, kB32)
                                 : r.compute(r.temporary(), dense<1>(Mbarrier::parity_of_state),
                                             {r.source(2, kB64)});

@@ -27,10 +27,9 @@ void start_product(Reader& r) {
   start.transposes_right = has_layouts && r.literal(5 + layouts) != 0;
 
   std::vector<Ref> sources{r.source(3, kPredicate), r.source(2, kB64)};
-  r.add_sources(1, start.has_left_in_registers ? registers_of_left(product) : 1,
+  r.add_sources(1, start.has_left_in_registers ? product.left_registers() : 1,
                 start.has_left_in_registers ? kB32 : kB64, sources);
-  const std::vector<Ref> results =
-      r.result_list(registers_of_sums(product), register_type_of(sums));
+  const std::vector<Ref> results = r.result_list(product.sum_registers(), register_type_of(sums));
   sources.insert(sources.end(), results.begin(), results.end());
   r.emit(start, results, sources);
 }

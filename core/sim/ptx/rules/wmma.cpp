@@ -191,13 +191,13 @@ void multiply_fragments(Reader& r) {
 
   std::vector<Ref> sources;
   for (const size_t index : {left, 3 - left}) {
-    const size_t count = index == left ? registers_of_left(product) : registers_of_right(product);
+    const size_t count = index == left ? product.left_registers() : product.right_registers();
     const size_t end = sources.size() + count;
     r.add_sources(index, product.left == Element::f16 ? kRegistersOfF16 : count,
                   register_type_of(product.left), sources);
     sources.resize(end);
   }
-  const size_t count = registers_of_sums(product);
+  const size_t count = product.sum_registers();
   const bool widens = is_mixed && start == Element::f16;
   std::vector<Ref> sums;
   r.add_sources(3, widens ? count / 2 : count, register_type_of(start), sums);
