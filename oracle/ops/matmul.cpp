@@ -74,6 +74,11 @@ struct Factor {
     }
   }
 
+  /// 1 for each element that may differ from 0, and 0 for the others.
+  Matrix nonzeros() const {
+    return ((value.cwiseAbs() + radius).array() > 0).template cast<Number>();
+  }
+
   static std::pair<Number, Number> as_ball(const Bounds& x) {
     if (!x.is_finite()) return {0, NAN};
     const Bounds all = x.hull();
@@ -89,8 +94,10 @@ class Product {
   using Matrix = Factor<Number>::Matrix;
 
   Product(const BoundsTensor& lhs, const BoundsTensor& rhs, const MatrixSizes& s, int64_t batch,
-          Pass::Kind pass)
+          const Step& step)
       : a_(s.m), b_(s.n), length_(s.k), value_(Matrix::Zero(s.m, s.n)) {
+    const Pass::Kind pass = step.pass.kind;
+    if (pass <= Pass::likely && step.leeway.is_of_fp8) nonzero_.setZero(s.m, s.n);
     if (pass != Pass::bias) magnitude_.setZero(s.m, s.n);
     // An eighth of the operands, in this form, takes about the room that all of them do as f32.
     // A pass of noise also takes its partial sums from the slices.
@@ -102,6 +109,7 @@ class Product {
       b_.load(rhs, batch * s.n * s.k + start, s.k, length);
       add_product(value_, a_.value, b_.value);
       if (pass <= Pass::likely) add_bounds();
+      if (nonzero_.size() > 0) add_product(nonzero_, a_.nonzeros(), b_.nonzeros());
       if (pass == Pass::noise) add_noise();
     }
     for (Factor<Number>* factor : {&a_, &b_}) factor->value = factor->radius = Matrix();
@@ -123,6 +131,7 @@ class Product {
     const Number third = radius_.size() == 0 ? 0 : radius_(row, column);
     SumFacts facts{length_, second == 0 ? 0 : std::min(a.nonzero, b.nonzero), second,
                    SumFacts::kInexact, true};
+    if (nonzero_.size() > 0) facts.nonzero = static_cast<int64_t>(nonzero_(row, column));
     facts.reach = static_cast<double>(length_) * std::max(a.reach, 1.0) * std::max(b.reach, 1.0);
     if (facts.nonzero > 0) facts.least_power = a.least_power * b.least_power;
     if (pass == Pass::noise) {
@@ -173,6 +182,8 @@ class Product {
   Matrix magnitude_;
   /// Empty if both operands are exact. In a pass of noise, this holds the largest partial sums.
   Matrix radius_;
+  /// The terms that may differ from 0. They are counted only for fp8, where each costs so much.
+  Matrix nonzero_;
 };
 
 /// Sets tile[i] to the product of the two lines that start at these elements.
@@ -203,7 +214,7 @@ BoundsTensor multiply(const Step& step, BoundsTensor lhs, BoundsTensor rhs, cons
   // Integers wrap, so they go term by term too.
   if (is_float(step.math.dtype()) && s.k > 0 && !SumRule(step).needs_terms()) {
     for (int64_t batch = 0; batch < s.batch; ++batch)
-      products->emplace_back(lhs, rhs, s, batch, step.pass.kind);
+      products->emplace_back(lhs, rhs, s, batch, step);
   }
   const bool is_covered =
       !products->empty() && std::ranges::all_of(*products, &Product<Number>::covers_all);

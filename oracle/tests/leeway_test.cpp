@@ -120,6 +120,20 @@ TEST(Leeway, ASumOfFp8LosesNothingWhileItsTermsFitIn14Bits) {
   EXPECT_TRUE(product_of(1000, 1, "+ 0.125").fails({{2997}}));
 }
 
+TEST(Leeway, ASumOfFp8LosesNothingToItsZeros) {
+  // Only three places have two factors.
+  Values left(4096, 0);
+  Values right(4096, 0);
+  std::fill_n(left.begin(), 2050, 7);
+  std::fill(right.begin() + 2047, right.end(), 7);
+  const Example sparse(
+      "input a: e4m3[k=4096], b: e4m3[k=4096]; output dot_general(convert(a, to=f32), convert(b, "
+      "to=f32), contract=[k])",
+      {left, right});
+  EXPECT_TRUE(sparse.passes({{147}}));
+  EXPECT_TRUE(sparse.fails({{146}}));
+}
+
 TEST(Leeway, AWideningCastAsksForNoMorePrecision) {
   const Example root("input x: f32; output sqrt(convert(x, to=f64))", {{2}});
   EXPECT_TRUE(root.passes({{std::sqrt(2.0F)}}));

@@ -179,8 +179,10 @@ std::vector<Case> probes_at(const Subject& subject, const Sampling& sampling, co
   for (const Knobs& knobs : edge.other_knobs)
     cases.push_back(placement.place_anyway(knobs, edge.sizes, Placement::normal, edge.value()));
   if (edge.value() >= kLongSum || subject.op().is_binning()) add(edge.sizes, Placement::probe);
-  if (placement.takes_fp8())
-    cases.push_back(placement.place_anyway(edge.knobs, edge.sizes, Placement::signs, edge.value()));
+  if (edge.value() >= kLongSum && subject.reference().has_fp8()) {
+    for (const Placement::Data data : {Placement::signs, Placement::few_signs})
+      cases.push_back(placement.place_anyway(edge.knobs, edge.sizes, data, edge.value()));
+  }
 
   // With a table of one row, all the indices collide, and so fill any list that collects them.
   Sizes crowded = edge.sizes;
@@ -207,7 +209,7 @@ std::optional<Case> plainer_case(const Subject& subject, const Sampling& samplin
   constexpr int64_t kLongEnough = 4;
   const Placement placement(subject, sampling);
   std::vector attempts{Placement::normal, Placement::positive, Placement::small};
-  if (placement.takes_fp8()) attempts.insert(attempts.begin() + 1, Placement::signs);
+  if (subject.reference().has_fp8()) attempts.insert(attempts.begin() + 1, Placement::few_signs);
   if (attempt >= std::ssize(attempts) || !sampling.pins.inputs.empty()) return std::nullopt;
   Case test = vacuous;
   if (attempt > 0) {

@@ -10,12 +10,13 @@
 namespace assay {
 namespace {
 
-/// The level at which two lines of signs along the longest axis share at most 2,048 places.
-int level_of_signs(const Shape& shape) {
-  int level = 0;
+/// Two lines of these along the longest axis share at most 2^level places, and over a quarter of
+/// that if they are long enough.
+Recipe signs_sharing(int level, const Shape& shape, uint64_t seed) {
+  int excess = 0;
   for (const int64_t extent : shape)
-    level = std::min(level, (10 - ceil_log2(std::max<int64_t>(extent, 1))) / 2);
-  return level;
+    excess = std::max(excess, ceil_log2(std::max<int64_t>(extent, 1)) - level);
+  return {Pattern::signs, -(excess + 1) / 2, 1, seed};
 }
 
 Recipe recipe_for(const BufferSpec& spec, Placement::Data data, const Case& test, uint64_t seed) {
@@ -29,8 +30,8 @@ Recipe recipe_for(const BufferSpec& spec, Placement::Data data, const Case& test
   if (data == Placement::last_spike) return {Pattern::last_spike, 8, 1, seed};
   if (data == Placement::positive) return {Pattern::positive, -1, 1, seed};
   if (data == Placement::small) return {Pattern::positive, -4, 1, seed};
-  if (data == Placement::signs)
-    return {Pattern::signs, level_of_signs(spec.shape(test.sizes)), 1, seed};
+  if (data == Placement::signs) return signs_sharing(11, spec.shape(test.sizes), seed);
+  if (data == Placement::few_signs) return signs_sharing(6, spec.shape(test.sizes), seed);
   if (data == Placement::probe) return {Pattern::small_integers, 1, 1, seed};
   return data == Placement::negative ? Recipe{Pattern::negative, 8, 1, seed} : Recipe{.seed = seed};
 }
@@ -118,11 +119,6 @@ std::vector<const BufferSpec*> Placement::free_floats() const {
       floats.push_back(&spec);
   }
   return floats;
-}
-
-bool Placement::takes_fp8() const {
-  return std::ranges::any_of(
-      free_floats(), [&](const BufferSpec* spec) { return is_fp8(spec->dtype(subject_.dtype())); });
 }
 
 SizeRanges Placement::ranges(const Knobs& knobs) const {

@@ -20,6 +20,7 @@ class Placement {
     small,       ///< And positive. An exponential magnifies their rounding little.
     last_spike,  ///< The last column outweighs the rest, so it shows if that is missed.
     signs,       ///< 1, -1 or 0, so that even a sum of fp8 is exact at any length.
+    few_signs,   ///< With so many zeros that one term outweighs the errors of all the others.
   };
   static Data data_in_turn(size_t turn) { return static_cast<Data>(turn % (drawn + 1)); }
 
@@ -34,8 +35,6 @@ class Placement {
   std::vector<Axes> buffer_axes() const;
   /// The float inputs that are not pinned.
   std::vector<const BufferSpec*> free_floats() const;
-  /// Whether any float input is fp8.
-  bool takes_fp8() const;
 
   /// For one of settings().
   SizeRanges ranges(const Knobs& knobs) const;

@@ -13,20 +13,14 @@ std::vector<int> offset_levels(DType dtype) {
   return dtype == DType::bf16 ? std::vector{2, 3} : std::vector<int>();
 }
 
-bool rounds_to_fp8(const tensor::Program& program) {
-  for (tensor::ValueId value = 0; value < program.value_count(); ++value) {
-    if (is_fp8(program.type_of(value).dtype())) return true;
-  }
-  return false;
-}
-
 class PrecisionCases {
  public:
   PrecisionCases(const Subject& subject, const Sampling& sampling, Knobs knobs)
       : subject_(subject),
         placement_(subject, sampling),
         knobs_(std::move(knobs)),
-        floats_(placement_.free_floats()) {}
+        floats_(placement_.free_floats()),
+        has_fp8_(subject.reference().has_fp8()) {}
 
   std::vector<Case> make() && {
     // A fault shows best in a short sum, but some kernels take another path for a long one.
@@ -41,9 +35,7 @@ class PrecisionCases {
           add_spikes(name, *sizes);
         if (const std::optional<Sizes> sizes = sizes_with(name, length, 128)) add_noise(*sizes);
       }
-      const auto longest =
-          placement_.grown(knobs_, placement_.modest(knobs_, 1), {name}, kLengths.back());
-      if (longest && longest->at(name) > kLongSum) add_lone_terms(name, *longest);
+      if (has_fp8_) add_lone_terms(name, kLengths.back());
       if (is_half(subject_.dtype()))
         add_short_rows(name, std::clamp<int64_t>(4, range.min, range.max));
     }
@@ -89,20 +81,20 @@ class PrecisionCases {
 
   /// So long a sum of fp8 may be almost anything, unless most of its terms are 0. These cases give
   /// a term to each 32 places, which is the least that a tensor core takes, and to the last.
-  void add_lone_terms(const std::string& name, const Sizes& sizes) {
+  void add_lone_terms(const std::string& name, int64_t length) {
     constexpr int kTerms = 16;
     constexpr int64_t kPlaces = 32;
-    const auto has_axis = [&](const BufferSpec& spec) {
-      return std::ranges::count(spec.axes, name) > 0;
+    const std::optional<Sizes> longest =
+        placement_.grown(knobs_, placement_.modest(knobs_, 1), {name}, static_cast<double>(length));
+    if (!longest || longest->at(name) <= kLongSum) return;
+    const Sizes& sizes = *longest;
+    const auto keeps_length = [&](const BufferDesc& buffer) {
+      return is_result(buffer.role) && std::ranges::count(buffer.shape, sizes.at(name)) > 0;
     };
-    const auto keeps_axis = [&](const BufferSpec& spec) {
-      return spec.role != BufferRole::input && has_axis(spec);
-    };
-    const auto factor =
-        std::ranges::find_if(floats_, [&](const BufferSpec* spec) { return has_axis(*spec); });
-    if (factor == floats_.end() || std::ranges::any_of(subject_.op().buffers, keeps_axis) ||
-        !is_judgeable_whole(subject_, sizes) ||
-        !(placement_.takes_fp8() || rounds_to_fp8(*subject_.reference().program(sizes))))
+    const auto factor = std::ranges::find_if(
+        floats_, [&](const BufferSpec* spec) { return std::ranges::count(spec->axes, name) > 0; });
+    if (factor == floats_.end() || !is_judgeable_whole(subject_, sizes) ||
+        std::ranges::any_of(subject_.reference().buffers(sizes), keeps_length))
       return;
     const int64_t spacing = ceil_div(sizes.at(name), int64_t{kTerms});
     for (int64_t back = 0; back < spacing; back += kPlaces) {
@@ -118,10 +110,11 @@ class PrecisionCases {
     if (!with_noise_.insert(sizes).second) return;
     const BufferSpec* first = floats_.front();
     add(sizes, first, {Pattern::scaled_rows}, {});
-    // Tensor cores add these exactly, so even one term that is dropped shows.
-    if (placement_.takes_fp8())
-      cases_.push_back(
-          placement_.place_anyway(knobs_, sizes, Placement::signs, std::ssize(cases_)));
+    // On these, even a sum of fp8 shows one term that is dropped.
+    if (has_fp8_) {
+      for (const Placement::Data data : {Placement::signs, Placement::few_signs})
+        cases_.push_back(placement_.place_anyway(knobs_, sizes, data, std::ssize(cases_)));
+    }
     if (first->dtype(subject_.dtype()) != DType::f32) {
       // An exponential magnifies a half's rounding less where its arguments are small.
       add(sizes, first, {Pattern::scaled_rows, -1}, {Pattern::normal, -1});
@@ -153,6 +146,7 @@ class PrecisionCases {
   Placement placement_;
   Knobs knobs_;
   std::vector<const BufferSpec*> floats_;
+  bool has_fp8_;
   std::set<Sizes> with_noise_;
   std::vector<Case> cases_;
 };

@@ -1,8 +1,21 @@
 #include "properties/subjects/reference.h"
 
 #include "core/base/error.h"
+#include "core/tensor/program.h"
 
 namespace assay {
+
+bool Reference::has_fp8() const {
+  const auto is_stored_so = [&](const BufferSpec& spec) { return is_fp8(spec.dtype(dtype_)); };
+  if (std::ranges::any_of(signature_.buffers, is_stored_so)) return true;
+  const Sizes sizes = typical_sizes();
+  if (catalog_op() != nullptr || !allows(sizes)) return false;
+  const std::shared_ptr<const tensor::Program> own = program(sizes);
+  for (tensor::ValueId value = 0; value < own->value_count(); ++value) {
+    if (is_fp8(own->type_of(value).dtype())) return true;
+  }
+  return false;
+}
 
 void check_storage(const BufferSpec& buffer, DType computed, DType stored) {
   if (is_result(buffer.role)) {

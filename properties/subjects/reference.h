@@ -106,6 +106,8 @@ class Reference : public std::enable_shared_from_this<Reference> {
   virtual std::shared_ptr<const tensor::Program> program(const Sizes& sizes) const = 0;
   /// The whole numbers that are written in it.
   virtual std::set<int64_t> numbers() const { return {}; }
+  /// Whether a buffer, or any value of its program, is fp8.
+  virtual bool has_fp8() const;
 
  protected:
   Reference(OpSignature signature, DType dtype) : signature_(std::move(signature)), dtype_(dtype) {}

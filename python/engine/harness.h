@@ -11,6 +11,8 @@ namespace assay::python {
 struct Trace {
   std::string program;
   std::vector<std::string> results;
+  /// Whether any argument is fp8, which the program declares as f32.
+  bool takes_fp8 = false;
 };
 
 /// What is known of the cases at some sizes before any values are drawn.

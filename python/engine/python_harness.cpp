@@ -6,7 +6,8 @@ namespace assay::python {
 namespace {
 
 Trace trace_from(nb::handle trace) {
-  return {field<std::string>(trace, "program"), field<std::vector<std::string>>(trace, "results")};
+  return {field<std::string>(trace, "program"), field<std::vector<std::string>>(trace, "results"),
+          field<bool>(trace, "takes_fp8")};
 }
 
 class PythonHarness final : public Harness {

@@ -131,6 +131,11 @@ std::shared_ptr<const tensor::Program> TracedReference::program(const Sizes& siz
   return traced->program({});
 }
 
+bool TracedReference::has_fp8() const {
+  const std::shared_ptr<const Outline> outline = outline_at(typical_);
+  return (outline->trace && outline->trace->takes_fp8) || Reference::has_fp8();
+}
+
 std::set<int64_t> TracedReference::numbers() const {
   // A number that changes with the sizes is no constant of the reference's.
   std::set<int64_t> all = traced_at(typical_)->numbers();

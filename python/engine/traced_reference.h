@@ -34,6 +34,7 @@ class TracedReference final : public Reference {
   std::optional<ReferencePart> part(const Sizes& sizes, const BufferWindow& window) const override;
   std::shared_ptr<const tensor::Program> program(const Sizes& sizes) const override;
   std::set<int64_t> numbers() const override;
+  bool has_fp8() const override;
 
  private:
   std::shared_ptr<const Outline> outline_at(const Sizes& sizes) const;

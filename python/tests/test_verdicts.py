@@ -44,6 +44,26 @@ def test_one_term_too_few_is_found_in_a_long_row():
     assert "rounding noise" in finding.message
 
 
+@pytest.mark.parametrize("quantizes", [False, True])
+def test_a_long_sum_of_fp8_is_decided_and_may_drop_no_tile(quantizes):
+    def factors(m, k):
+        drawn = torch.randn(m, k), torch.randn(2, k) * 0.3
+        return drawn if quantizes else tuple(x.to(torch.float8_e4m3fn) for x in drawn)
+
+    def product(a, b):
+        a, b = (x.to(torch.float8_e4m3fn).float() for x in (a, b))
+        return (a @ b.T).to(torch.bfloat16)
+
+    def dropping(a, b):
+        kept = torch.ones(a.shape[1])
+        kept[5088:5120] = a.shape[1] < 8192
+        return product(a.float() * kept, b)
+
+    sizes = {"m": (1, 4), "k": (7168, 8192, 128)}
+    check(product, product, factors, sizes, cases=None)
+    assert finding_of(dropping, product, factors, sizes, cases=None).kind == "mismatch"
+
+
 def test_a_number_in_the_subject_is_tried_as_a_size():
     finding = finding_of(
         lambda x: x * (3 if x.shape[1] == 777 else 2),

@@ -44,6 +44,8 @@ class Trace:
     #: call's tensors, which the upstream gradients follow.
     sources: tuple[int | torch.Tensor, ...]
     depends_on_values: bool
+    #: Whether any of those is fp8, which the program declares as f32.
+    takes_fp8: bool = False
 
     @property
     def results(self) -> tuple[str, ...]:
@@ -76,7 +78,8 @@ def trace(
     text, parameters = write(outputs)
     indices = {id(tensor): index for index, tensor in enumerate(call.sources)}
     sources = tuple(indices.get(id(tensor), tensor) for tensor in parameters)
-    return Trace(text, effects, sources, tracer.has_read_values)
+    takes_fp8 = any(x.is_floating_point() and x.element_size() == 1 for x in parameters)
+    return Trace(text, effects, sources, tracer.has_read_values, takes_fp8)
 
 
 def _definition(function: Any) -> str:
