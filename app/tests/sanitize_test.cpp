@@ -146,6 +146,8 @@ class HopperPrograms : public HostCode {
       {"large_cluster", "invalid_launch", {"NonPortableClusterSizeAllowed"}},
       {"allowed_cluster"},
       {"grid_sync"},
+      {"many_blocks"},
+      {"one_block_late", "race", {at("LATE"), at("COUNT")}},
       {"one_grid_sync", "race", {at("TAKE"), at("PUT")}},
       {"not_cooperative", "crash", {"traps", "not cooperative"}},
       {"too_many_together", "invalid_launch", {"it is cooperative"}}};

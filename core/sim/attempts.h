@@ -15,14 +15,14 @@ void attempt_launch(Machine& machine, const Launch& launch,
 /// Runs some of a block, and then compares what it did with the earlier blocks. A race with one of
 /// those comes before whatever error it has led to.
 template <class Turn>
-void take_turn(const Machine& machine, const Turn& turn) {
+void take_turn(const Machine& machine, std::span<ShadowBuffer* const> shared, const Turn& turn) {
   try {
     turn();
   } catch (const Error&) {
-    machine.end_turn();
+    machine.end_turn(shared);
     throw;
   }
-  machine.end_turn();
+  machine.end_turn(shared);
 }
 
 }  // namespace assay::sim

@@ -210,6 +210,7 @@ void BlockOrder::acquire(int thread, uint64_t address, Scope scope) {
   const SyncGraph::Flag& flag = found->second;
   if (flag.follows_launch) await_earlier_launch(thread / kWarpSize);
   const SyncGraph::Node from_all = scope == Scope::device ? flag.to_all : 0;
+  graph_.note_acquired(from_all);
   const SyncGraph::Node from_cluster =
       scope >= Scope::cluster && flag.cluster == cluster_ ? flag.to_cluster : 0;
   if (acquired_.empty()) acquired_.resize(threads());

@@ -105,6 +105,7 @@ uint64_t Machine::make_grid_barrier() {
 
 void Machine::begin_launch(const Launch& launch) {
   for (ShadowBuffer* buffer : std::exchange(reached_, {})) buffer->end_launch();
+  common_.clear();
   printed.clear();
   check_launch(launch);
   if (launch.shared_bytes > architecture.most_shared()) {
@@ -123,6 +124,7 @@ void Machine::add_to_launch(ShadowBuffer& buffer, int grain) {
   buffer.refine(grain);
   buffer.begin_launch(on_reach != nullptr);
   reached_.push_back(&buffer);
+  if (buffer.space() < Space::shared) common_.push_back(&buffer);
 }
 
 void Machine::roll_back() {
@@ -145,6 +147,7 @@ ShadowBuffer& Machine::fork_of(ShadowBuffer& buffer) {
   ShadowBuffer& fork = buffers_.emplace_back(buffers_.size(), buffer, review);
   forks_.emplace_back(&buffer, &fork);
   reached_.push_back(&fork);
+  if (fork.space() < Space::shared) common_.push_back(&fork);
   return fork;
 }
 

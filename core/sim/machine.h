@@ -63,9 +63,10 @@ class Machine {
     if (!buffer.is_in_launch()) add_to_launch(buffer, grain);
     return buffer;
   }
-  /// For when a block ends or gives way. It may throw Retry.
-  void end_turn() const {
-    for (ShadowBuffer* buffer : reached_) buffer->end_turn();
+  /// For when a block that has this shared memory ends or gives way. It may throw Retry.
+  void end_turn(std::span<ShadowBuffer* const> shared) const {
+    for (ShadowBuffer* buffer : common_) buffer->end_turn();
+    for (ShadowBuffer* buffer : shared) buffer->end_turn();
   }
   /// The buffers that the latest launch has reached.
   const std::vector<ShadowBuffer*>& reached() const { return reached_; }
@@ -138,6 +139,8 @@ class Machine {
   /// By number. Modules that were compiled apart may take turns with a number.
   std::unordered_map<size_t, ShadowBuffer*> numbered_;
   std::vector<ShadowBuffer*> reached_;
+  /// Those among them that belong to no one block. Thousands of blocks may have the others.
+  std::vector<ShadowBuffer*> common_;
 };
 
 }  // namespace assay::sim

@@ -53,7 +53,7 @@ class Worker {
     int64_t uncounted = 0;
     for (int64_t block = first; block < end; ++block) {
       batch.steps.push_back(runner_->run(block));
-      machine_.end_turn();
+      for (ShadowBuffer* buffer : machine_.reached()) buffer->end_turn();
       // Later blocks may take far longer than those by which the batch was measured.
       uncounted += batch.steps.back();
       if (uncounted > kStepsInBatch || block + 1 == end)

@@ -48,9 +48,11 @@ Lanes SyncGraph::search(Node known, const Moment& moment, bool needs_all) {
   const auto is_open = [&] { return needs_all ? lanes != 0 : lanes == wanted; };
   if (!is_open() || entries_[known].until <= epoch) return lanes;
   if (search_.root != known) {
+    if (hub_.visits > entries_.size()) make_hub(latest_acquired_);
     search_ = {.root = known, .queue = {known}};
     ++searches_;
   }
+  if (is_covered_by_hub(block, epoch)) return 0;
   for (const int warp : {kWholeBlock, warp_of(epoch)}) {
     const auto [first, end] = search_.found.equal_range(key_of(block, warp));
     for (auto at = first; at != end && is_open(); ++at) lanes &= ~covered(at->second, block, epoch);
@@ -67,12 +69,34 @@ Lanes SyncGraph::search(Node known, const Moment& moment, bool needs_all) {
       continue;
     }
     visit(node);
+    if (node == hub_.node && is_covered_by_hub(block, epoch)) return 0;
     lanes &= ~covered(node, block, epoch);
   }
   return lanes;
 }
 
+bool SyncGraph::is_covered_by_hub(int64_t block, Epoch epoch) const {
+  if (!search_.has_met_hub) return false;
+  const auto found = hub_.barriers.find(block);
+  return found != hub_.barriers.end() && epoch < found->second;
+}
+
+void SyncGraph::make_hub(Node node) {
+  hub_ = {node};
+  ++searches_;
+  for (std::vector<Node> pending{node}; !pending.empty();) {
+    Entry& entry = entries_[pending.back()];
+    pending.pop_back();
+    if (std::exchange(entry.last_search, searches_) == searches_) continue;
+    Epoch& barrier = hub_.barriers[entry.cover.block];
+    barrier = std::max(barrier, entry.cover.block_until);
+    pending.insert(pending.end(), entry.parents.begin(), entry.parents.end());
+  }
+}
+
 void SyncGraph::visit(Node node) {
+  ++hub_.visits;
+  search_.has_met_hub = search_.has_met_hub || node == hub_.node;
   for (const Node parent : entries_[node].parents) {
     if (parent != 0 && std::exchange(entries_[parent].last_search, searches_) != searches_)
       search_.queue.push_back(parent);

@@ -82,6 +82,9 @@ class SyncGraph {
     return search(known, moment, false) != moment.lanes;
   }
 
+  /// Other blocks may well acquire this node too, as they do at a barrier of the whole grid.
+  void note_acquired(Node node) { latest_acquired_ = node; }
+
   /// By address.
   std::unordered_map<uint64_t, Flag> flags;
   std::deque<Completion> completions{1};
@@ -105,6 +108,16 @@ class SyncGraph {
     Epoch skipped_until = 0;
     /// By block and warp. The latest `block_until` has a key of its own.
     std::unordered_multimap<uint64_t, Node> found;
+    bool has_met_hub = false;
+  };
+
+  /// A node that many blocks follow, with a summary that spares each a search of all behind it.
+  struct Hub {
+    Node node = 0;
+    /// By block, the latest `block_until` of the node and its ancestors.
+    std::unordered_map<int64_t, Epoch> barriers;
+    /// The nodes that searches have visited since. Only as many as the graph has pay for a new hub.
+    size_t visits = 0;
   };
 
   Node join_unequal(Node older, Node newer);
@@ -112,10 +125,14 @@ class SyncGraph {
   Lanes search(Node known, const Moment& moment, bool needs_all);
   Lanes covered(Node node, int64_t block, Epoch epoch) const;
   void visit(Node node);
+  bool is_covered_by_hub(int64_t block, Epoch epoch) const;
+  void make_hub(Node node);
 
   std::vector<Entry> entries_{1};
   Search search_;
   uint32_t searches_ = 0;
+  Hub hub_;
+  Node latest_acquired_ = 0;
 };
 
 }  // namespace assay::sim

@@ -64,7 +64,15 @@ Epoch Timeline::skip(Epoch epochs) {
 
 int64_t Timeline::block_of(Epoch epoch) const {
   if (epoch >= turns_.back().first) return turns_.back().block;
-  return (std::ranges::upper_bound(turns_, epoch, {}, &Turn::first) - 1)->block;
+  // Lanes often read what neighbouring blocks wrote, so the last answer is a good place to start.
+  constexpr size_t kNear = 4;
+  std::span turns = turns_;
+  if (last_found_ + kNear < turns.size() && turns[last_found_].first <= epoch &&
+      epoch < turns[last_found_ + kNear].first)
+    turns = turns.subspan(last_found_, kNear);
+  const Turn& found = *(std::ranges::upper_bound(turns, epoch, {}, &Turn::first) - 1);
+  last_found_ = &found - turns_.data();
+  return found.block;
 }
 
 std::string Timeline::at(Site site) const {

@@ -85,6 +85,7 @@ class Timeline {
   Epoch now_ = 0;
   Epoch launch_start_ = 0;
   std::vector<Turn> turns_;
+  mutable size_t last_found_ = 0;
 };
 
 }  // namespace assay::sim

@@ -77,6 +77,20 @@ __global__ void pass_along(int* cells, int syncs) {
   }
 }
 
+/// Every block adds up what all have written. One may write only after the barrier.
+__global__ void count_blocks(int* ones, int* total, bool is_in_time) {
+  const bool is_late = !is_in_time && blockIdx.x == 100;
+  if (threadIdx.x == 0 && !is_late) ones[blockIdx.x] = 1;
+  cg::this_grid().sync();
+  if (threadIdx.x == 0 && is_late) ones[blockIdx.x] = 1;  // LATE
+  // Only one block looks at that one, and it goes on after most others.
+  int sum = 0;
+  for (int i = threadIdx.x; i < gridDim.x; i += blockDim.x)
+    sum += i != 100 || blockIdx.x == 400 ? ones[i] : 1;  // COUNT
+  if (blockIdx.x == 400) atomicAdd(total, sum);
+  if (sum < 0) __trap();
+}
+
 int* cells;
 
 void require(bool holds) {
@@ -139,6 +153,17 @@ cudaError_t launch_together(int blocks, int syncs) {
   return error;
 }
 
+int count_together(bool is_in_time) {
+  constexpr int kBlocks = 512;
+  int* ones;
+  cudaMalloc(&ones, kBlocks * sizeof(int));
+  cudaMemset(ones, 0, kBlocks * sizeof(int));
+  void* arguments[] = {&ones, &cells, &is_in_time};
+  cudaLaunchCooperativeKernel(count_blocks, kBlocks, kThreads, arguments);
+  cudaDeviceSynchronize();
+  return cells[0];
+}
+
 const std::map<std::string, void (*)()> scenes{
     {"tensor_map", [] { mirror(true); }},
     {"no_proxy_fence", [] { mirror(false); }},
@@ -166,6 +191,8 @@ const std::map<std::string, void (*)()> scenes{
        for (int i = 0; i < 2; ++i) require(launch_together(2, 2) == cudaSuccess);
        require(launch_together(2, 2) == cudaSuccess && cells[0] == kThreads);
      }},
+    {"many_blocks", [] { require(count_together(true) == 512); }},
+    {"one_block_late", [] { count_together(false); }},
     {"one_grid_sync", [] { launch_together(3, 1); }},
     {"not_cooperative",
      [] {

@@ -76,7 +76,8 @@ void run_launch(const ir::Kernel& kernel, const Launch& launch, std::span<const 
         run_in_parallel(machine, headway, make_fork, count_steps);
         return;
       }
-      take_turn(machine, [&] { headway.steps += interpreter.run(headway.blocks); });
+      take_turn(machine, interpreter.shared(),
+                [&] { headway.steps += interpreter.run(headway.blocks); });
     }
   });
 }

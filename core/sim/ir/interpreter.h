@@ -28,6 +28,7 @@ class Interpreter final : public BlockRunner {
               Machine& machine);
 
   int64_t run(int64_t block) override;
+  std::span<ShadowBuffer* const> shared() const { return shared_; }
 
  private:
   using Instruction = ir::Instruction;

@@ -30,6 +30,7 @@ class Block {
   /// After other blocks have had a turn.
   void resume() { shared_.order.resume(); }
 
+  std::span<ShadowBuffer* const> shared_memory() const { return shared_.memory.shared(); }
   bool has_ended() const { return live_ == 0; }
   /// For a block that is stalled: what its warps wait for, with neighbours that agree joined.
   std::vector<std::string> describe_waits() const;

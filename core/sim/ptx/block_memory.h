@@ -22,6 +22,7 @@ class BlockMemory {
   BlockMemory(const Grid& grid, size_t resident)
       : grid_(grid), resident_(resident), shared_(grid.make_shared(resident)) {}
 
+  std::span<ShadowBuffer* const> shared() const { return shared_; }
   /// For the next block.
   void forget_shared();
   /// For a block of a cluster: lets findings say whose its shared memory is.

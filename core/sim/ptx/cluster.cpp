@@ -39,7 +39,7 @@ bool Cluster::run(int64_t most_steps) {
 Block::Pause Cluster::give_turn(Block& block, int64_t most_steps) {
   if (std::exchange(fresh_, nullptr) != &block) block.resume();
   Block::Pause pause = Block::ended;
-  sim::take_turn(grid_.machine, [&] { pause = block.run(most_steps); });
+  sim::take_turn(grid_.machine, block.shared_memory(), [&] { pause = block.run(most_steps); });
   return pause;
 }
 
