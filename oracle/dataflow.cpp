@@ -48,6 +48,9 @@ class FlowTracer {
     origin.is_product |=
         operation.is<Binary>(Binary::mul, Binary::div) || operation.is<Composite>();
     if (is_sum(operation)) origin.unscaled_terms = origin.additions = length_of(value);
+    if (operation.is<DotGeneral>() && origins_[operation.operands[0]].fp8 &&
+        origins_[operation.operands[1]].fp8)
+      origin.fp8_terms = length_of(value);
     if (const DType dtype = program_.type_of(value).dtype(); is_half(dtype)) {
       origin.half = dtype;
       origin.has_wider_input = false;
@@ -129,6 +132,7 @@ class FlowTracer {
     origin.addends = std::max(origin.addends, own.addends);
     origin.scaled_terms =
         std::max({origin.scaled_terms, own.scaled_terms, is_scaled ? own.unscaled_terms : 1});
+    origin.fp8_terms = std::max(origin.fp8_terms, own.fp8_terms);
     origin.is_mixed |= own.is_mixed;
     origin.is_product |= own.is_product;
     origin.is_quantized |= own.is_quantized;

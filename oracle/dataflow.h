@@ -20,6 +20,8 @@ struct Origin {
   std::optional<DType> fp8;
   /// Whether the program itself rounds to that fp8, so that it also works out the scales.
   bool is_quantized = false;
+  /// The length of the longest sum of products of fp8 within it.
+  double fp8_terms = 0;
   /// Whether it depends only on numbers and scalars.
   bool is_uniform = true;
   /// Whether it depends only on those and on tensors that are repeated along some axis.

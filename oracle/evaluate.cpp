@@ -78,6 +78,11 @@ struct Evaluator {
     // The noise of x - x cancels in a sample, but not in a kernel that computes x in two ways.
     if (operands[0] == operands[1] && (op.op == Binary::sub || op.op == Binary::div))
       step.seen->defies_noise = true;
+    if (const auto start = step.leeway.start_of_fp8_sum; start && step.pass.gives_bounds()) {
+      Results own = in;
+      own[*start] = as_start_of_fp8_sum(in[*start], in[1 - *start]);
+      return elementwise(step, op.op, own[0], own[1]);
+    }
     const bool is_square = operands[0] == operands[1] && step.leeway.operands.empty();
     return elementwise(step, op.op, in[0], is_square ? std::nullopt : std::optional(in[1]));
   }

@@ -147,6 +147,11 @@ class Allowance {
         slack.common_units = 3 * shares * std::sqrt(fate_.additions);
       // That may be a sum of equal terms, whose errors all add up.
       if (fate_.is_summed_evenly) slack.common_units = fate_.additions / 2;
+      if (other.fp8_terms > 0 && own.fp8_terms == 0) {
+        leeway_.start_of_fp8_sum = i;
+        // Each term may be cut to 13 bits of the start, and all towards zero.
+        slack.common_units += 0x1p11 * (other.fp8_terms + 1);
+      }
       if (own.may_be_one_addend()) {
         slack.half_units = in_half(fate_.steps + other.addends - 1);
         slack.is_of_products = own.is_uniform;

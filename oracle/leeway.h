@@ -64,6 +64,8 @@ struct Leeway {
   std::array<bool, 2> ends_reach{};
   /// For a quotient: whether the divisor is a product, whose factors may divide one at a time.
   bool has_product_below = false;
+  /// For an addition: the operand that the other's sum of fp8 may start from.
+  std::optional<size_t> start_of_fp8_sum;
   /// For a conversion: whether a kernel may keep more digits than it asks for.
   bool is_optional = false;
 

@@ -73,6 +73,7 @@ class Machine {
   /// Undoes that launch, so that it can start again.
   void roll_back();
 
+  bool is_fork() const { return whole_ != nullptr; }
   /// Whether the launch has met nothing so far that only the whole machine can follow.
   bool can_fork() const;
   // These two are for a fork, as ShadowBuffer has them.

@@ -199,8 +199,9 @@ class ShadowBuffer {
                        std::span<const Gap> gaps = {});
   void fill_from_host(int64_t offset, int64_t bytes, std::span<const std::byte> element);
   std::vector<Gap> read_from_host(int64_t offset, std::span<std::byte> bytes);
-  /// Whether this is the first tensor map that the host copied to that place.
-  bool is_first_tensor_map(int64_t offset, const TensorMap& map) const;
+  /// How a tensor map came to be at its place.
+  enum class MapSource : uint8_t { host, host_over_another, kernel };
+  MapSource source_of_map(int64_t offset, const TensorMap& map) const;
   /// Takes all of it for defined, after a fault that has kept a kernel from writing it.
   void excuse_undefined();
   /// The bytes that were written with an undefined value, in order. They become defined.
@@ -323,6 +324,15 @@ class ShadowBuffer {
     std::tuple<int64_t, int64_t, bool> counts;
   };
 
+  /// The tensor map that the host last copied to some place.
+  struct CopiedMap {
+    TensorMap map;
+    /// Those before the copy.
+    int64_t launches = 0;
+    /// Whether a launch may ever have used another map there.
+    bool follows_another = false;
+  };
+
   static constexpr int64_t kPageBytes = 4096;
   static constexpr size_t kMostPages = size_t{1} << 14;
 
@@ -368,7 +378,7 @@ class ShadowBuffer {
   /// For a huge buffer: notes the pages of an access, and fills those that are new.
   void visit_pages(int64_t offset, int64_t bytes);
   void repeat_tile(std::span<const std::byte> tile, int64_t begin, int64_t end);
-  void note_tensor_maps(int64_t begin, int64_t end);
+  void note_tensor_maps(int64_t offset, std::span<const std::byte> bytes);
   void require_within(const char* verb, int64_t offset, int64_t bytes) const;
   template <Access Kind, class Move>
   bool try_access(const WarpAddresses& addresses, const Actor& actor, WarpAccess& places,
@@ -438,7 +448,10 @@ class ShadowBuffer {
   std::optional<int64_t> owner_;
   /// By offset.
   std::map<int64_t, WriteRaces::Contest> contests_;
-  std::map<int64_t, TensorMap> first_tensor_maps_;
+  /// By offset.
+  std::map<int64_t, CopiedMap> copied_maps_;
+  /// How many have reached it.
+  int64_t launches_ = 0;
   /// Whether the host has set all of it at once, and not only the pages that were visited.
   bool has_whole_contents_ = false;
   bool has_atomic_writes_ = false;

@@ -9,6 +9,7 @@ namespace assay::sim {
 
 void ShadowBuffer::begin_launch(bool keeps_footprint) {
   is_in_launch_ = true;
+  ++launches_;
   if (is_freed()) return;
   if (is_watched_) {
     const Scrutiny scrutiny = review_->notes.scrutiny_of(spec().name);

@@ -26,8 +26,8 @@ void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> by
   for (const Gap& gap : gaps) edges |= gap.begin | gap.end;
   align_cells_with(edges);
   if (is_huge()) visit_pages(offset, std::ssize(bytes));
+  note_tensor_maps(offset, bytes);
   std::ranges::copy(bytes, own_data_.data() + offset);
-  note_tensor_maps(offset, offset + std::ssize(bytes));
   std::fill_n(states_.data() + (offset >> shift_), bytes.size() >> shift_, State::defined);
   for (const auto& [begin, end, undefined] : gaps) {
     if (undefined) {
@@ -38,19 +38,25 @@ void ShadowBuffer::write_from_host(int64_t offset, std::span<const std::byte> by
   }
 }
 
-void ShadowBuffer::note_tensor_maps(int64_t begin, int64_t end) {
-  const int64_t start = spec().offset * size_of(spec().dtype);
-  for (int64_t at = round_up(start + begin, TensorMap::kAlignment) - start;
-       at + TensorMap::kBytes <= end; at += TensorMap::kAlignment) {
-    if (word_at<uint32_t>(data_ + at + offsetof(TensorMap, mark)) == TensorMap::kMark)
-      first_tensor_maps_.try_emplace(at, word_at<TensorMap>(data_ + at));
+void ShadowBuffer::note_tensor_maps(int64_t offset, std::span<const std::byte> bytes) {
+  const int64_t start = offset + spec().offset * size_of(spec().dtype);
+  for (int64_t at = round_up(start, TensorMap::kAlignment) - start;
+       at + TensorMap::kBytes <= std::ssize(bytes); at += TensorMap::kAlignment) {
+    if (word_at<uint32_t>(&bytes[at + offsetof(TensorMap, mark)]) != TensorMap::kMark) continue;
+    const auto map = word_at<TensorMap>(&bytes[at]);
+    const auto old = word_at<TensorMap>(data_ + offset + at);
+    CopiedMap& copied = copied_maps_[offset + at];
+    if (old == map && copied.map == map) continue;
+    const bool may_be_cached = launches_ > copied.launches && old != map && !old.find_flaw();
+    copied = {map, launches_, copied.follows_another || may_be_cached};
   }
 }
 
-bool ShadowBuffer::is_first_tensor_map(int64_t offset, const TensorMap& map) const {
-  const auto& maps = (is_fork() ? whole_ : this)->first_tensor_maps_;
+ShadowBuffer::MapSource ShadowBuffer::source_of_map(int64_t offset, const TensorMap& map) const {
+  const auto& maps = (is_fork() ? whole_ : this)->copied_maps_;
   const auto found = maps.find(offset);
-  return found != maps.end() && found->second == map;
+  if (found == maps.end() || found->second.map != map) return MapSource::kernel;
+  return found->second.follows_another ? MapSource::host_over_another : MapSource::host;
 }
 
 void ShadowBuffer::fill_from_host(int64_t offset, int64_t bytes,

@@ -22,6 +22,8 @@ BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak
 BoundsTensor for_tensor_cores(const Step& step, const BoundsTensor& x, uint32_t place);
 /// A factor of f16 or fp8, whose subnormals cost tensor cores some of their bits.
 BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype);
+/// An addend that tensor cores may start a sum of fp8 from.
+BoundsTensor as_start_of_fp8_sum(const BoundsTensor& start, const BoundsTensor& sum);
 
 /// A standard normal number that follows from the key, and from the leading bits of the value's
 /// significand. Like a real rounding error, it is the same for values that look the same.

@@ -299,4 +299,20 @@ BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype) {
   });
 }
 
+// Beside a start s, n terms lose at most n·2^-13·|s|, and at most their whole magnitude m. The
+// sum's radius is at least n·2^-13·m, which gives the geometric mean of those two bounds.
+BoundsTensor as_start_of_fp8_sum(const BoundsTensor& start, const BoundsTensor& sum) {
+  return BoundsTensor::derived(start.size(), {start, sum}, [=](const Positions& wanted) {
+    Tile tile = start.read(wanted);
+    const Tile sums = sum.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      Ball ball = tile[i];
+      if (!ball.is_finite() || !sums[i].is_finite()) continue;
+      ball.radius += 0x1p-12 * ball.magnitude() + std::sqrt(sums[i].radius * ball.magnitude());
+      tile.set(i, ball);
+    }
+    return tile;
+  });
+}
+
 }  // namespace assay::oracle

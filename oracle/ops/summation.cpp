@@ -38,7 +38,8 @@ bool SumRule::is_exact(const SumFacts& facts) const {
 bool SumRule::fits_in_fp8_sums(const SumFacts& facts) const {
   const Leeway& leeway = step_.leeway;
   return leeway.is_of_fp8 && !leeway.is_quantized && !leeway.is_rescaled && leeway.repeats == 1 &&
-         !is_half(step_.contract().accumulator) && facts.magnitude * unit_ < facts.least_power;
+         leeway.later_additions == 0 && !is_half(step_.contract().accumulator) &&
+         facts.magnitude * unit_ < facts.least_power;
 }
 
 double SumRule::additions_in(const SumFacts& facts) const {
@@ -57,13 +58,8 @@ Real SumRule::worst_error(const SumFacts& facts) const {
                            (leeway.may_use_tensor_cores ? 2 : 1);
   const double rescalings = leeway.is_rescaled ? (kFunction + 1) * additions : 0;
   Real relative = step_.math.gamma(step_.pass.count(roundings + rescalings));
-  if (fits_in_fp8_sums(facts)) {
-    // What else is added may pass through the tensor cores too, and be cut there.
-    if (leeway.later_additions > 0)
-      relative += std::expm1(2 * (leeway.later_additions + 1) * unit_);
-  } else if (unit_ > step_.math.unit()) {
+  if (unit_ > step_.math.unit() && !fits_in_fp8_sums(facts))
     relative += std::expm1((roundings + 1) * unit_);
-  }
   // Each term and each partial sum may be flushed.
   return relative * facts.magnitude + 2 * static_cast<Real>(facts.nonzero) * smallest_;
 }

@@ -115,9 +115,11 @@ TEST(Leeway, ASumOfFp8LosesNothingWhileItsTermsFitIn14Bits) {
   // Beside so large a sum, tensor cores cut all of the last term, or its low bits.
   EXPECT_TRUE(product_of(1000, 0x1p-6).passes({{2997}}));
   EXPECT_TRUE(product_of(1000, 9.0 / 32).passes({{2997.75}}));
-  // A third of this addend may be the start of the sum, and lose its low bits.
-  EXPECT_TRUE(product_of(1000, 1, "+ 0.125").passes({{3000}}));
-  EXPECT_TRUE(product_of(1000, 1, "+ 0.125").fails({{2997}}));
+  // A third of an addend may be the start of the sum. It is cut too, and may swamp every term.
+  EXPECT_TRUE(product_of(1, 0, "+ 1000.03125").passes({{1000}}));
+  EXPECT_TRUE(product_of(1, 0, "+ 1001").fails({{1000}}));
+  EXPECT_TRUE(product_of(100, 1, "+ 49152").passes({{49152}}));
+  EXPECT_TRUE(product_of(100, 1, "+ 48").fails({{300}}));
 }
 
 TEST(Leeway, ASumOfFp8LosesNothingToItsZeros) {

@@ -6,6 +6,7 @@
 #include "core/base/util/integer.h"
 #include "properties/cases/random.h"
 #include "properties/cases/sample.h"
+#include "properties/cases/special_cases.h"
 
 namespace assay {
 namespace {
@@ -181,8 +182,19 @@ Case Placement::place_anyway(const Knobs& knobs, const Sizes& sizes, Data data,
   return test;
 }
 
+bool Placement::is_summed(const std::string& name, const Sizes& sizes) const {
+  return std::ranges::none_of(subject_.reference().buffers(sizes), [&](const BufferDesc& buffer) {
+    return is_result(buffer.role) && std::ranges::count(buffer.shape, sizes.at(name)) > 0;
+  });
+}
+
 void Placement::set_data(Case& test, Data data) const {
   const OpSignature& op = subject_.op();
+  const auto is_long_sum = [&](const auto& size) {
+    return size.second > kLongSum && subject_.reference().has_fp8() &&
+           is_summed(size.first, test.sizes);
+  };
+  if (data == probe && std::ranges::any_of(test.sizes, is_long_sum)) data = few_signs;
   for (auto& [name, input] : test.inputs) {
     const BufferSpec& spec = *find_named(op.buffers, name);
     if (auto* recipe = std::get_if<Recipe>(&input))

@@ -12,14 +12,15 @@ class Placement {
 
   /// What the inputs hold.
   enum Data : uint8_t {
-    probe,  ///< Small integers, whose sums are exact; for a histogram, one bin.
+    probe,  ///< Small integers, whose sums are exact; for a histogram, one bin; for a long sum of
+            ///< fp8, `few_signs`.
     normal,
     negative,  ///< Far below 0, where a stale or missing 0 shows.
     drawn,
     positive,
     small,       ///< And positive. An exponential magnifies their rounding little.
     last_spike,  ///< The last column outweighs the rest, so it shows if that is missed.
-    signs,       ///< 1, -1 or 0, so that even a sum of fp8 is exact at any length.
+    signs,       ///< A power of two or 0, so that even a sum of fp8 is exact at any length.
     few_signs,   ///< With so many zeros that one term outweighs the errors of all the others.
   };
   static Data data_in_turn(size_t turn) { return static_cast<Data>(turn % (drawn + 1)); }
@@ -51,6 +52,9 @@ class Placement {
   std::optional<Case> place(const Knobs& knobs, const Sizes& sizes, Data data, int64_t index) const;
   /// The same for a case that is only to be planned.
   Case place_anyway(const Knobs& knobs, const Sizes& sizes, Data data, int64_t index) const;
+
+  /// Whether no result has an axis as long as this size, so that it is presumably summed over.
+  bool is_summed(const std::string& name, const Sizes& sizes) const;
 
   /// Gives the case such inputs, and scalars that are nothing special.
   void set_data(Case& test, Data data) const;

@@ -88,13 +88,10 @@ class PrecisionCases {
         placement_.grown(knobs_, placement_.modest(knobs_, 1), {name}, static_cast<double>(length));
     if (!longest || longest->at(name) <= kLongSum) return;
     const Sizes& sizes = *longest;
-    const auto keeps_length = [&](const BufferDesc& buffer) {
-      return is_result(buffer.role) && std::ranges::count(buffer.shape, sizes.at(name)) > 0;
-    };
     const auto factor = std::ranges::find_if(
         floats_, [&](const BufferSpec* spec) { return std::ranges::count(spec->axes, name) > 0; });
     if (factor == floats_.end() || !is_judgeable_whole(subject_, sizes) ||
-        std::ranges::any_of(subject_.reference().buffers(sizes), keeps_length))
+        !placement_.is_summed(name, sizes))
       return;
     const int64_t spacing = ceil_div(sizes.at(name), int64_t{kTerms});
     for (int64_t back = 0; back < spacing; back += kPlaces) {
@@ -114,6 +111,8 @@ class PrecisionCases {
     if (has_fp8_) {
       for (const Placement::Data data : {Placement::signs, Placement::few_signs})
         cases_.push_back(placement_.place_anyway(knobs_, sizes, data, std::ssize(cases_)));
+      // A few large terms with all their digits show a sum that keeps fewer than tensor cores do.
+      add(sizes, first, {Pattern::sparse, 5}, {});
     }
     if (first->dtype(subject_.dtype()) != DType::f32) {
       // An exponential magnifies a half's rounding less where its arguments are small.

@@ -85,7 +85,7 @@ double peak_of(Pattern pattern, double scale, double noise) {
     case Pattern::subnormal:
     case Pattern::huge: return kNormalPeak;
     case Pattern::moving_spikes: return 8;
-    case Pattern::signs: return 1;
+    case Pattern::signs: return 1 / std::sqrt(scale);
     case Pattern::first_column:
     case Pattern::last_column:
     case Pattern::first_row:
@@ -209,7 +209,9 @@ class RowGenerator {
       case Pattern::signed_integers: return small_integer(column);
       case Pattern::moving_spikes: return moving_spike(bits, row_ * length_ + column);
       case Pattern::signs:
-        return uniform(choice) >= scale_ ? 0 : std::copysign(1, uniform(bits) - 0.5);
+        return uniform(choice) >= scale_
+                   ? 0
+                   : std::copysign(std::ldexp(1, -level_ / 2), uniform(bits) - 0.5);
       case Pattern::positive: return (1 + 3 * uniform(bits)) * scale_;
       case Pattern::either_sign:
         return ((bits & 1) == 0 ? 1 : -1) * (1 + 3 * uniform(bits)) * scale_;

@@ -36,7 +36,9 @@ enum class Pattern : uint8_t {
   /// axis, and a dip after each. They start at the seed, and move on by one with each line. If
   /// the level is negative, all but the spikes are 0.
   moving_spikes,
-  signs,        ///< 1 or -1 in a share of 2^level of the places, and 0 in the others.
+  /// One power of two with either sign in a share of 2^level of the places, and 0 in the others.
+  /// Its variance is 1 or 1/2.
+  signs,
   positive,     ///< Between 2^level and four times that.
   scaled_rows,  ///< Normal, with a deviation for each row from 2^level / 2 to twice that.
   /// Small positive values, but for one end of the last axis or of the one before, where they are

@@ -110,8 +110,8 @@ TEST(Recipes, GiveTheSameValuesOnEveryMachine) {
 TEST(Recipes, SignsTakeTheirShareOfThePlaces) {
   const std::vector<double> values =
       materialize({Pattern::signs, -2}, DType::e4m3, {8192}).values();
-  EXPECT_THAT(values, testing::Each(testing::AnyOf(-1, 0, 1)));
-  for (const double sign : {-1, 1}) EXPECT_NEAR(std::ranges::count(values, sign), 1024, 128);
+  EXPECT_THAT(values, testing::Each(testing::AnyOf(-2, 0, 2)));
+  for (const double sign : {-2, 2}) EXPECT_NEAR(std::ranges::count(values, sign), 1024, 128);
 }
 
 TEST(Recipes, SpikesMoveOnWithEachLine) {

@@ -117,12 +117,13 @@ void mirror(bool has_fence, int rows = kRows) {
   require(cells[kRows * kColumns - 1] == kRows * kColumns - 1);
 }
 
-enum class Writer { host, host_again, kernel };
+enum class Writer { host, host_twice, host_again, kernel };
 
 void fetch(Writer writer, int acquiring_blocks) {
   CUtensorMap* place;
   cudaMalloc(&place, sizeof *place);
-  for (int round = writer == Writer::host_again ? 0 : 1; round < 2; ++round) {
+  for (int round = writer == Writer::host_again || writer == Writer::host_twice ? 0 : 1; round < 2;
+       ++round) {
     CUtensorMap map;
     require(encode(map, kRows - round) == CUDA_SUCCESS);
     if (writer == Writer::kernel) {
@@ -130,7 +131,8 @@ void fetch(Writer writer, int acquiring_blocks) {
     } else {
       cudaMemcpy(place, &map, sizeof map, cudaMemcpyHostToDevice);
     }
-    fetch_box<<<2, kThreads>>>(place, acquiring_blocks);
+    if (round == 1 || writer != Writer::host_twice)
+      fetch_box<<<2, kThreads>>>(place, acquiring_blocks);
   }
   require(cudaDeviceSynchronize() == cudaSuccess);
 }
@@ -169,6 +171,7 @@ const std::map<std::string, void (*)()> scenes{
     {"no_proxy_fence", [] { mirror(false); }},
     {"map_too_long", [] { mirror(true, kRows + 1); }},
     {"copied_map", [] { fetch(Writer::host, 0); }},
+    {"unused_map_replaced", [] { fetch(Writer::host_twice, 0); }},
     {"replaced_map", [] { fetch(Writer::host_again, 2); }},
     {"replaced_map_unacquired", [] { fetch(Writer::host_again, 0); }},
     {"written_map", [] { fetch(Writer::kernel, 2); }},

@@ -5,6 +5,7 @@
 #include "core/sim/async_copies.h"
 #include "core/sim/ptx/block_memory.h"
 #include "core/sim/ptx/cluster_gate.h"
+#include "core/sim/ptx/delays.h"
 #include "core/sim/ptx/group.h"
 #include "core/sim/ptx/mbarrier.h"
 #include "core/sim/ptx/pending_work.h"
@@ -45,7 +46,8 @@ struct BlockState {
         memory(grid, resident),
         cluster(whole),
         rank(static_cast<int>(whole.blocks.size())),
-        visitors(grid.machine, order) {
+        visitors(grid.machine, order),
+        delays(grid) {
     cluster.blocks.push_back(this);
     cluster.barrier.add_block(order);
   }
@@ -62,8 +64,7 @@ struct BlockState {
     for (PendingWork* work : {&tracked_copies, &bulk_reads, &bulk_writes}) work->clear();
     bulk_groups.clear();
     mbarriers.clear();
-    delays_tests = cluster_index == 0;
-    failed_tests.clear();
+    delays.clear();
     warpgroups.clear();
     spare_registers = 0;
   }
@@ -74,6 +75,7 @@ struct BlockState {
   const int rank;
   Dim3 position;
   Visitors visitors;
+  Delays delays;
   std::optional<Awaited> awaited;
   sim::AsyncCopies copies;
   /// Those that have been handed to an mbarrier.
@@ -84,10 +86,6 @@ struct BlockState {
   /// By thread, how many it has committed.
   std::map<int, int64_t> bulk_groups;
   std::map<std::pair<const ShadowBuffer*, int64_t>, Mbarrier> mbarriers;
-  /// Whether tests of mbarriers fail as often as they may, and how often each has so far. The
-  /// first cluster stands for all in that.
-  bool delays_tests = false;
-  std::map<const Op*, int> failed_tests;
   std::map<int, Warpgroup> warpgroups;
   /// What warps have given up by `setmaxnreg`, counted for one lane of each.
   int64_t spare_registers = 0;

@@ -251,7 +251,7 @@ std::optional<Code> with_products_fused(const Code& plain) {
 Code linked(Code code) {
   for (Routine& routine : code.routines) {
     link_control_flow(routine);
-    set_failures_of_tests(code, routine);
+    mark_tests_that_may_give_up(code, routine);
     find_unfenced_touches(routine);
     mark_rounded_stores(routine);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "core/sim/machine.h"
 #include "core/sim/ptx/launch_attributes.h"
 #include "core/sim/ptx/warp_registers.h"
@@ -127,6 +128,8 @@ class Grid {
   bool reconverges = true;
   /// Whether any but the one that runs has started and not ended.
   bool has_waiting_clusters = false;
+  /// The tests of mbarriers that some block has delayed. See Delays.
+  std::set<const Op*> delayed_tests;
   /// Ops, once for each time that some lanes of a warp ran one.
   int64_t steps = 0;
   /// Instructions of the PTX, once for each thread.

@@ -39,6 +39,7 @@ class GridFork final : public sim::BlockRunner {
         cluster_(grid_, 0),
         block_steps_(block_steps) {
     grid_.reconverges = whole.reconverges;
+    grid_.delayed_tests = whole.delayed_tests;
   }
 
   int64_t run(int64_t index) override {

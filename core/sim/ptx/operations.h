@@ -226,7 +226,8 @@ struct AwaitBulkCopies {
   bool only_reads = false;
 };
 
-/// Sources: its address, a count of arrivals or a parity, and a count of bytes.
+/// Sources: its address, a count of arrivals, and a count of bytes. A test has its address, a
+/// parity, and the nanoseconds that it sleeps for if it fails.
 struct UseMbarrier {
   enum Kind : uint8_t { init, invalidate, arrive, expect, complete, test, track_copies };
   Kind kind;
@@ -235,9 +236,8 @@ struct UseMbarrier {
   bool drops = false;
   bool is_relaxed = false;
   bool must_not_complete = false;
-  /// For a test: whether it is a `try_wait`, and how many more times than once it is made to fail.
-  bool sleeps = false;
-  int failures = 0;
+  /// For a test: whether its thread may go on though it has never held.
+  bool may_give_up = false;
 };
 
 /// `cp.async.bulk` and `cp.reduce.async.bulk`. Sources: as Source lists them.
@@ -296,6 +296,9 @@ struct Trap {};
 /// Sources: the addresses of the format and of the arguments.
 struct Print {};
 
+/// Source: the nanoseconds.
+struct Sleep {};
+
 /// Waits for the launch before this one on its stream, which this one was allowed to overlap.
 struct AwaitEarlierLaunch {};
 
@@ -316,6 +319,6 @@ using Operation =
                  Barrier, ClusterBarrier, Collective, MultiplyMatrices, Permute, RequireAligned,
                  StartProduct, OrderProducts, SetRegisterCount, StartCopy, AwaitCopies,
                  AwaitBulkCopies, UseMbarrier, StartBulkCopy, StartStore, ChangeTensorMap, Branch,
-                 Call, Return, Exit, Trap, Print, AwaitEarlierLaunch, Lack, Mark>;
+                 Call, Return, Exit, Trap, Print, Sleep, AwaitEarlierLaunch, Lack, Mark>;
 
 }  // namespace assay::ptx

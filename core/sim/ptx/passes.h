@@ -19,8 +19,8 @@ void link_control_flow(Routine& routine);
 /// Settles which reads are of flags and which of data, as docs/simulator.md describes.
 void classify_reads(Code& code);
 
-/// Sets how often each test of an mbarrier may fail.
-void set_failures_of_tests(const Code& code, Routine& routine);
+/// Sets what each test of an mbarrier says of giving up.
+void mark_tests_that_may_give_up(const Code& code, Routine& routine);
 
 /// Sets the `touches` of each product.
 void find_unfenced_touches(Routine& routine);

@@ -17,9 +17,9 @@ bool is_order(const Op& op, OrderProducts::Kind kind) {
 
 bool is_product(const Op& op) { return std::holds_alternative<StartProduct>(op.operation); }
 
-bool only_moves(const Op& op) {
+bool only_copies(const Op& op) {
   const auto* compute = std::get_if<Compute>(&op.operation);
-  return compute != nullptr && compute->moves;
+  return compute != nullptr && compute->spread == Spread::copy;
 }
 
 /// Whether no compiler can have moved it down past a fence.
@@ -29,21 +29,25 @@ bool keeps_its_place(const Op& op) {
 }
 
 /// A compiler may move arithmetic from before a fence to after it, and the source is right all the
-/// same. So arithmetic counts only if it follows a wait, or depends on a load, since the last
+/// same. So an op counts only if it depends on what a load or a wait has given since the last
 /// fence.
 class TouchFinder {
  public:
   explicit TouchFinder(const Routine& routine)
-      : routine_(routine), predecessors_(routine.ops.size()), is_sum_(routine.registers.size()) {
+      : routine_(routine), since_fence_(routine.ops.size()), since_drain_(routine.ops.size()) {
     Edges successors(routine.ops.size());
     std::vector<int> waits;
     for (const int index : reached_from(routine, 0)) {
       const Op& op = routine.ops[index];
-      if (is_order(op, OrderProducts::fence)) continue;
-      if (is_order(op, OrderProducts::wait)) waits.push_back(index);
-      successors[index] = successors_of(routine, index);
-      for (const int next : successors[index]) predecessors_[next].push_back(index);
-      for (const Ref result : op.results) is_sum_[result] = is_sum_[result] || is_product(op);
+      const bool is_wait = is_order(op, OrderProducts::wait);
+      const bool is_drain = is_wait && std::get<OrderProducts>(op.operation).pending == 0;
+      if (is_wait) waits.push_back(index);
+      for (const int next : successors_of(routine, index)) {
+        if (!is_drain) since_drain_[next].push_back(index);
+        if (is_order(op, OrderProducts::fence)) continue;
+        successors[index].push_back(next);
+        since_fence_[next].push_back(index);
+      }
     }
     follows_wait_ = reachable(successors, waits);
   }
@@ -55,11 +59,11 @@ class TouchFinder {
     std::vector<int> touches;
     for (const auto& [index, own] : operands) {
       const Op& op = routine_.ops[index];
-      if (is_product(op) || only_moves(op)) continue;
+      if (is_product(op) || only_copies(op)) continue;
       const bool writes = std::ranges::any_of(
           op.results, [&](Ref ref) { return own.contains(ref) && is_late[ref]; });
       const bool reads = std::ranges::any_of(
-          op.sources, [&](Ref ref) { return own.contains(ref) && is_sum_[ref]; });
+          op.sources, [&](Ref ref) { return own.contains(ref) && is_late[ref]; });
       if (writes || (reads && follows_wait_[index])) touches.push_back(index);
     }
     return touches;
@@ -74,7 +78,7 @@ class TouchFinder {
     std::set<int> pending;
     const auto pass_back = [&](int index, std::set<Ref> own) {
       std::erase_if(own, [](Ref ref) { return ref < 0; });
-      for (const int earlier : predecessors_[index]) {
+      for (const int earlier : since_fence_[index]) {
         const auto [at, is_new] = operands.try_emplace(earlier);
         const size_t count = at->second.size();
         at->second.insert(own.begin(), own.end());
@@ -89,7 +93,7 @@ class TouchFinder {
       const int index = pending.extract(std::prev(pending.end())).value();
       const Op& op = routine_.ops[index];
       std::set<Ref> own = operands.at(index);
-      const bool is_moved = only_moves(op) && own.contains(op.results[0]);
+      const bool is_moved = only_copies(op) && own.contains(op.results[0]);
       for (const Ref result : op.results) {
         if (!op.guard && !is_product(op)) own.erase(result);
       }
@@ -103,24 +107,30 @@ class TouchFinder {
   std::vector<bool> late_registers(const Operands& operands) const {
     Edges feeds(routine_.registers.size());
     std::vector<Ref> late;
+    std::vector<int> waits;
     for (const auto& [index, own] : operands) {
       const Op& op = routine_.ops[index];
-      if (is_product(op)) continue;
-      if (!only_moves(op) && (follows_wait_[index] || keeps_its_place(op)))
-        std::ranges::copy(op.results, std::back_inserter(late));
+      if (is_order(op, OrderProducts::wait)) waits.push_back(index);
+      if (keeps_its_place(op)) std::ranges::copy(op.results, std::back_inserter(late));
       for (const Ref source : op.sources) {
-        if (source >= 0) std::ranges::copy(op.results, std::back_inserter(feeds[source]));
+        if (source >= 0 && !is_product(op))
+          std::ranges::copy(op.results, std::back_inserter(feeds[source]));
       }
+    }
+    const std::vector<bool> may_be_running = reachable(since_drain_, waits);
+    for (size_t index = 0; index < routine_.ops.size(); ++index) {
+      if (const Op& op = routine_.ops[index]; may_be_running[index] && is_product(op))
+        std::ranges::copy(op.results, std::back_inserter(late));
     }
     return reachable(feeds, late);
   }
 
   const Routine& routine_;
-  /// By op. No path that these two tell of passes a fence.
-  Edges predecessors_;
+  /// By op, its predecessors: other than fences, and other than waits for all products.
+  Edges since_fence_;
+  Edges since_drain_;
+  /// By op, whether a wait leads to it with no fence between.
   std::vector<bool> follows_wait_;
-  /// By register, whether some product writes it.
-  std::vector<bool> is_sum_;
 };
 
 }  // namespace
@@ -131,7 +141,7 @@ void serialize_uncommitted_sums(Routine& routine) {
     if (start == nullptr) continue;
     const auto next = std::ranges::find_if(at + 1, routine.ops.end(), [&](const Op& op) {
       return is_order(op, OrderProducts::commit) ||
-             (!is_product(op) && !only_moves(op) &&
+             (!is_product(op) && !only_copies(op) &&
               std::ranges::count(op.sources, at->results[0]) > 0);
     });
     if (next != routine.ops.end() && !is_order(*next, OrderProducts::commit))

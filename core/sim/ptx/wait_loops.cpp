@@ -9,40 +9,15 @@
 namespace assay::ptx {
 namespace {
 
-/// So many failures of `test_wait` take about 0.1 ms on an H100.
-constexpr int kMostFailures = 4096;
-/// `try_wait` sleeps for about 4 µs, so it takes only so many to last as long.
-constexpr int kMostSleeps = 32;
-
-bool is_test(const Op& op) {
-  const auto* use = std::get_if<UseMbarrier>(&op.operation);
-  return use != nullptr && use->kind == UseMbarrier::test;
-}
-
-/// Whether it could depend on a wait. To count its tries, watch a flag and report a timeout, a
-/// thread needs no more than a volatile load, and global and local memory.
-bool carries_on(const Op& op) {
-  const auto is = [&]<class... Kinds>() {
-    return (std::holds_alternative<Kinds>(op.operation) || ...);
-  };
-  if (const auto* load = std::get_if<Load>(&op.operation))
-    return !load->is_volatile && load->space.value_or(Space::shared) == Space::shared;
-  if (const Reach* reach = reach_of(op)) return reach->space == Space::shared;
-  return is.operator()<StartProduct, StartCopy, StartBulkCopy, StartStore, UseMbarrier>() &&
-         !is_test(op);
-}
-
-/// The most that a thread may do while all its tests fail.
-enum class Outcome : uint8_t { waits, stops, carries_on };
-
-/// Follows the paths from one test on which every test fails, by propagating constants.
+/// Follows the paths from a test on which it never holds, by propagating constants.
 class FailingPaths {
  public:
-  FailingPaths(const Code& code, const Routine& routine) : code_(code), routine_(routine) {}
+  FailingPaths(const Code& code, const Routine& routine, int test)
+      : code_(code), routine_(routine), test_(test) {}
 
-  Outcome follow(int test) && {
-    Outcome outcome = Outcome::waits;
-    enter(test, {});
+  /// Whether any of them leaves the function.
+  bool has_exit() && {
+    enter(test_, {});
     while (!pending_.empty()) {
       const int index = pending_.extract(pending_.begin()).value();
       const Op& op = routine_.ops[index];
@@ -50,14 +25,15 @@ class FailingPaths {
       const std::optional<bool> runs = is_run(op, values);
       if (runs != true) enter(index + 1, values);
       if (runs == false) continue;
-      if (carries_on(op)) return Outcome::carries_on;
       const auto* branch = std::get_if<Branch>(&op.operation);
       const std::vector<int> next = branch ? branch->targets : successors_of(routine_, index);
-      if (next.empty()) outcome = Outcome::stops;
-      apply(op, values);
+      if (next.empty()) return true;
+      const std::optional<Cell> result = index == test_ ? 0 : result_of(op, values);
+      for (const Ref ref : op.results) values.erase(ref);
+      if (result) values[op.results[0]] = *result;
       for (const int successor : next) enter(successor, values);
     }
-    return outcome;
+    return false;
   }
 
  private:
@@ -76,9 +52,11 @@ class FailingPaths {
   }
 
   std::optional<Cell> result_of(const Op& op, const Values& values) const {
-    if (is_test(op)) return 0;
     const auto* compute = std::get_if<Compute>(&op.operation);
     if (compute == nullptr) return std::nullopt;
+    // Only what follows from the test is of interest, and a kernel has many other constants.
+    if (std::ranges::none_of(op.sources, [&](Ref ref) { return values.contains(ref); }))
+      return std::nullopt;
     std::array<Row, 4> rows;
     Inputs in{.lanes = sim::kAllLanes};
     for (size_t i = 0; i < op.sources.size(); ++i) {
@@ -90,12 +68,6 @@ class FailingPaths {
     return compute->formula(in)[0] & Type{.bits = routine_.registers[op.results[0]]}.mask();
   }
 
-  void apply(const Op& op, Values& values) const {
-    const std::optional<Cell> result = result_of(op, values);
-    for (const Ref ref : op.results) values.erase(ref);
-    if (result) values[op.results[0]] = *result;
-  }
-
   /// An op keeps only the values that it has on all paths to it.
   void enter(int index, const Values& values) {
     const auto [at, is_new] = known_.try_emplace(index, values);
@@ -105,6 +77,7 @@ class FailingPaths {
 
   const Code& code_;
   const Routine& routine_;
+  int test_;
   /// By op.
   std::map<int, Values> known_;
   std::set<int> pending_;
@@ -112,14 +85,11 @@ class FailingPaths {
 
 }  // namespace
 
-void set_failures_of_tests(const Code& code, Routine& routine) {
+void mark_tests_that_may_give_up(const Code& code, Routine& routine) {
   for (int index = 0; index < std::ssize(routine.ops); ++index) {
-    if (!is_test(routine.ops[index])) continue;
-    const Outcome outcome = FailingPaths(code, routine).follow(index);
-    if (outcome == Outcome::waits) continue;
-    auto& test = std::get<UseMbarrier>(routine.ops[index].operation);
-    // A watchdog that stops its thread is right if it waits for long enough.
-    test.failures = outcome == Outcome::stops && test.sleeps ? kMostSleeps : kMostFailures;
+    auto* use = std::get_if<UseMbarrier>(&routine.ops[index].operation);
+    if (use != nullptr && use->kind == UseMbarrier::test)
+      use->may_give_up = FailingPaths(code, routine, index).has_exit();
   }
 }
 

@@ -188,6 +188,10 @@ class Warp {
   bool test_mbarrier(const Group& group, Mbarrier& barrier, const Mbarrier::Party& party,
                      uint64_t parity);
   void track_copies(const Mbarrier& barrier, const Group& group, Lanes lanes);
+  bool step(const Sleep& /*sleep*/, const Op& /*op*/, Group& group, Lanes lanes) {
+    block_.delays.sleep(source(group, 0).low[sim::first_lane(lanes)]);
+    return true;
+  }
   bool step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes);
 
   // Bulk copies and other asynchronous stores, in warp_bulk_copies.cpp.

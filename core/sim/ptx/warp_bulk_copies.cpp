@@ -66,16 +66,20 @@ TensorMap Warp::read_tensor_map(const Place& place, uint64_t address, sim::Actor
   if (const Taint taint = payload.taint_in(0, TensorMap::kBytes))
     grid_.machine.fail_undefined(use(), taint);
   const auto map = sim::word_at<TensorMap>(payload.bytes.data());
+  if (acquired || place.buffer->space() != Space::global) return map;
   // Many programs copy a map to fresh memory and never fence it. No cache can hold an older one.
-  if (!acquired && place.buffer->space() == Space::global &&
-      !place.buffer->is_first_tensor_map(place.offset, map)) {
-    grid_.machine.review.faults.report(FindingKind::race, actor.site, actor.site, [&] {
-      throw Fault(FindingKind::race,
-                  "{} may be stale: a kernel has written {}, or the host has replaced a map there, "
-                  "and this block has not acquired that address with fence.proxy.tensormap",
-                  use(), place.buffer->describe(place.offset));
-    });
-  }
+  using Source = ShadowBuffer::MapSource;
+  const Source source = place.buffer->source_of_map(place.offset, map);
+  if (source == Source::host) return map;
+  grid_.machine.review.faults.report(FindingKind::race, actor.site, actor.site, [&] {
+    throw Fault(FindingKind::race,
+                "{} may be stale: {} {}, and this block has not acquired that address with "
+                "fence.proxy.tensormap",
+                use(),
+                source == Source::kernel ? "a kernel has written it to"
+                                         : "the host has copied it over another at",
+                place.buffer->describe(place.offset));
+  });
   return map;
 }
 

@@ -55,7 +55,9 @@ void Warp::set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes la
 }
 
 bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes) {
-  for (const Ref ref : op.sources) require_defined(group, ref, lanes, "an mbarrier's operand");
+  // How long a test sleeps changes no result, and libcu++ leaves that undefined under -G.
+  for (const Ref ref : std::span(op.sources).first(use.kind == UseMbarrier::test ? 2 : 3))
+    require_defined(group, ref, lanes, "an mbarrier's operand");
   if (use.kind <= UseMbarrier::invalidate) {
     set_up_mbarriers(use, group, lanes);
     return true;
@@ -126,11 +128,13 @@ Cell Warp::use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& ba
 
 bool Warp::test_mbarrier(const Group& group, Mbarrier& barrier, const Mbarrier::Party& party,
                          uint64_t parity) {
-  const int most = block_.delays_tests ? std::get<UseMbarrier>(group.op().operation).failures : 0;
-  const bool is_delayed = most > 0 && block_.failed_tests[&group.op()] < most;
+  const Op& op = group.op();
+  const bool is_delayed =
+      std::get<UseMbarrier>(op.operation).may_give_up && block_.delays.is_due(op);
   const bool holds = barrier.test(party, parity, group, is_delayed);
   if (is_delayed && !holds && barrier.has_ended(parity)) {
-    ++block_.failed_tests[&group.op()];
+    block_.delays.note_failure(op);
+    block_.delays.sleep(source(group, 2).low[sim::first_lane(party.moment.lanes)]);
     // The other warps stay where they are, as if the delay had taken no time.
     start_turn();
   }

@@ -65,13 +65,17 @@ bool Warp::step(const Trap& /*trap*/, const Op& op, Group& group, Lanes lanes) {
   constexpr size_t kLongestCondition = 200;
   const int lane = sim::first_lane(lanes);
   if (op.sources.empty()) {
-    const bool lacks_grid_barrier = !grid_.attributes.is_cooperative &&
-                                    grid_.code.has<ReadSpecial>([](const ReadSpecial& read) {
-                                      return read.kind == ReadSpecial::grid_barrier;
-                                    });
-    throw sim::Fault(
-        FindingKind::crash, "{} traps{}{}", describe(lane), at(group),
-        lacks_grid_barrier ? ", as grid.sync() does if the launch is not cooperative" : "");
+    const auto is_grid_barrier = [](const ReadSpecial& read) {
+      return read.kind == ReadSpecial::grid_barrier;
+    };
+    std::string why;
+    if (!grid_.attributes.is_cooperative && grid_.code.has<ReadSpecial>(is_grid_barrier)) {
+      why = ", as grid.sync() does if the launch is not cooperative";
+    } else if (block_.delays.has_any()) {
+      why = fmt::format("; if it gave up a wait for an mbarrier, note that one may take {} µs",
+                        Delays::kNanoseconds / 1000);
+    }
+    throw sim::Fault(FindingKind::crash, "{} traps{}{}", describe(lane), at(group), why);
   }
   throw sim::Fault(FindingKind::crash, sim::Halt::assertion, "{} fails an assertion{}: {}",
                    describe(lane), at(group),

@@ -184,12 +184,15 @@ TEST_F(AsyncCopies, AreAwaitedOnlyByALoop) {
             .c_str());
   };
   EXPECT_THAT(trying(4, ""), HasSubstr("no wait for that copy"));
-  EXPECT_THAT(trying(4000, ""), HasSubstr("no wait for that copy"));
-  EXPECT_EQ(trying(1000000, ""), "clean");
+  EXPECT_THAT(trying(100, ""), HasSubstr("no wait for that copy"));
+  EXPECT_EQ(trying(1000, ""), "clean");
+  EXPECT_THAT(trying(4, "WAIT(bar + 1, 1)"), HasSubstr("no wait for that copy"));
   EXPECT_EQ(trying(4, "if (!done) WAIT(bar, 0)"), "clean");
   EXPECT_THAT(trying(4, "if (!done) __trap()"), HasSubstr("traps"));
   EXPECT_EQ(trying(1000, "if (!done) __trap()"), "clean");
-  EXPECT_EQ(trying(1000, "if (!done) { dst[255] = 1; return; }"), "clean");
+  EXPECT_EQ(with("for (int i = 0;; ++i) { TRY; if (done) break; if (i == 9) __trap(); "
+                 "__nanosleep(100000); }"),
+            "clean");
   EXPECT_EQ(with("for (int i = 0;; ++i) { TRY; if (done) break; if (i == 1000) __trap(); }"),
             "clean");
 }

@@ -97,6 +97,12 @@ TEST_F(Warpgroups, NeedAFenceAfterEachOtherUseOfTheirRegisters) {
   expect_right(1, 128, body, 256, [](int i) { return i < 128 ? 64 : 32; });
   expect_each_needed(1, 128, body);
 
+  // A compiler could have moved this product down from before the fence.
+  EXPECT_EQ(run(1, 128,
+                "READY; MULTIPLY(1.0f); COMMIT; AWAIT(0); MULTIPLY(t * 2.0f); COMMIT; AWAIT(0); "
+                "dst[t] = d[0];"),
+            "clean");
+
   const auto scaling_from = [&](int round) {
     return run(
         1, 128,
@@ -106,6 +112,10 @@ TEST_F(Warpgroups, NeedAFenceAfterEachOtherUseOfTheirRegisters) {
   };
   EXPECT_THAT(scaling_from(1), HasSubstr("with no wgmma.fence between them"));
   EXPECT_EQ(scaling_from(2), "clean");
+  EXPECT_THAT(run(1, 128,
+                  "READY; MULTIPLY(1.0f); COMMIT; AWAIT(0); if (t > 5) d[0] = 0; MULTIPLY(1.0f); "
+                  "COMMIT; AWAIT(0); dst[t] = d[0];"),
+              HasSubstr("with no wgmma.fence between them"));
 }
 
 TEST_F(Warpgroups, LeaveItToPtxasToWaitOnlyForWhatTritonHasNotCommitted) {

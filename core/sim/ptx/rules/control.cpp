@@ -111,6 +111,7 @@ void trap(Reader& r) {
 void pause(Reader& r) {
   r.take_type();
   r.expect_operands(1);
+  r.emit(Sleep{}, {}, {r.source(0, kB32)});
 }
 
 // The runtime takes a dependent launch to start with this one, wherever this one triggers it.

@@ -29,14 +29,17 @@ void arrive(Reader& r, bool drops) {
 void test_phase(Reader& r) {
   UseMbarrier use = take_use(r, UseMbarrier::test);
   const bool has_parity = r.take("parity");
-  use.sleeps = r.names("try_wait");
-  // A last operand only says how long to try.
-  r.expect_operands(use.sleeps && r.operand_count() == 4 ? 4 : 3);
+  // An H100 sleeps for about this long, unless a last operand says otherwise.
+  constexpr int kUsualNanoseconds = 4000;
+  const bool has_hint = r.names("try_wait") && r.operand_count() == 4;
+  r.expect_operands(has_hint ? 4 : 3);
+  const Ref sleep =
+      has_hint ? r.source(3, kB32) : r.constant(r.names("try_wait") ? kUsualNanoseconds : 0);
   const Ref parity = has_parity ? r.source(2, kB32)
                                 : r.compute(r.temporary(), dense<1>(Mbarrier::parity_of_state),
                                             {r.source(2, kB64)});
   const Ref address = read_address(r, 1, use.barrier);
-  r.emit(use, {r.result(0, kPredicate)}, {address, parity, r.constant(0)});
+  r.emit(use, {r.result(0, kPredicate)}, {address, parity, sleep});
 }
 
 void use_mbarrier(Reader& r) {
