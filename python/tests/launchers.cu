@@ -47,3 +47,19 @@ __global__ void largest_but_one(float* out, const float* in, int n) {
 extern "C" void skips_one(float* out, const float* in, int n) {
   largest_but_one<<<1, 1>>>(out, in, n);
 }
+
+// Every block reads what all the others write, with no barrier of the grid between.
+__global__ void twice_by_all(float* out, const float* in, float* parts, int n) {
+  if (threadIdx.x == 0) parts[blockIdx.x] = 2;
+  float factor = 0;
+  for (int i = threadIdx.x; i < gridDim.x; i += blockDim.x) factor = fmaxf(factor, parts[i]);
+  for (int i = threadIdx.x; i < n && blockIdx.x == 0; i += blockDim.x) out[i] = in[i] * factor;
+}
+
+extern "C" void races_everywhere(float* out, const float* in, int n) {
+  constexpr int kBlocks = 1500;
+  float* parts;
+  cudaMalloc(&parts, kBlocks * sizeof(float));
+  twice_by_all<<<kBlocks, 32>>>(out, in, parts, n);
+  cudaFree(parts);
+}

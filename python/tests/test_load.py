@@ -39,6 +39,11 @@ def test_a_right_launcher_passes_and_a_short_grid_does_not(library, device):
     assert (finding.kind, finding.sizes) == ("unwritten_output", {"n": 65})
 
 
+def test_a_race_is_found_among_more_than_can_be_followed(library):
+    subject = calling(library.races_everywhere)
+    assert finding_of(subject, double, lambda: vector(4), None, device="sim").kind == "race"
+
+
 @needs_gpu
 def test_the_default_is_the_simulator_and_then_the_gpu(library):
     result = str(check(calling(library.right), double, vector, SIZES, device=None))

@@ -286,8 +286,14 @@ ptx::LaunchOptions SimulatedGpu::options_for(const ptx::Code& code, bool is_exte
       task_->windows ? kStepsForTiledLaunch : steps + kStepsPerElement * machine_.elements();
   if (variation_.runs_whole)
     options.launch_steps = std::max(options.launch_steps, 2 * kMostStepsWhenWhole);
-  // A guest's later launches cannot be foreseen.
-  if (guest) return options;
+  if (guest) {
+    // Its later launches cannot be foreseen, but this one cannot go on once it has too many races.
+    options.checkpoint = [this] {
+      if (machine_.review.notes.has_dropped_reads())
+        machine_.check_results(sim::Taint::racing_read);
+    };
+    return options;
+  }
   // Following racing reads is slow, so a race that matters should not wait for the last block.
   options.checkpoint = [this, &code] {
     if (!machine_.review.notes.has_racing_reads()) return;
