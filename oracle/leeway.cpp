@@ -205,7 +205,8 @@ class Allowance {
         is_product && flow_.origins[value_].half && leeway_.dtype == DType::f32;
     leeway_.is_of_fp8 =
         is_product && leeway_.dtype == DType::f32 && origin_of(0).fp8 && origin_of(1).fp8;
-    leeway_.is_quantized = origin_of(0).is_quantized || origin_of(1).is_quantized;
+    leeway_.is_quantized =
+        leeway_.is_of_fp8 && (origin_of(0).is_quantized || origin_of(1).is_quantized);
     leeway_.may_use_tensor_cores |= leeway_.is_of_fp8;
     if (leeway_.is_of_fp8) note_fp8_factors();
     leeway_.may_add_start_last = leeway_.half.has_value();

@@ -182,6 +182,9 @@ class Warp {
     return {block_.order, block_.order.moment(index_, lanes), group.site()};
   }
   void set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes lanes);
+  /// For one in another block's memory. Throws Fault.
+  void visit_mbarrier(const UseMbarrier& use, const Place& place, const Group& group,
+                      const sim::Moment& moment);
   /// For lanes that all have the same operands. Gives their result.
   Cell use_mbarrier(const UseMbarrier& use, const Group& group, Mbarrier& barrier,
                     const Mbarrier::Party& party);

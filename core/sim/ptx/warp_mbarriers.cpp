@@ -54,6 +54,19 @@ void Warp::set_up_mbarriers(const UseMbarrier& use, const Group& group, Lanes la
   ++grid_.signals;
 }
 
+void Warp::visit_mbarrier(const UseMbarrier& use, const Place& place, const Group& group,
+                          const sim::Moment& moment) {
+  if (use.kind == UseMbarrier::test) {
+    throw sim::Fault(FindingKind::crash, "{} waits for another block's mbarrier{}",
+                     describe(sim::first_lane(moment.lanes)), at(group));
+  }
+  for (const int lane : EachBit{moment.lanes}) {
+    sim::Actor actor = actor_of(group, lane);
+    actor.epoch = moment.epoch;
+    place.block->visitors.admit(Access::atomic, *place.buffer, place.offset, actor);
+  }
+}
+
 bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes) {
   // How long a test sleeps changes no result, and libcu++ leaves that undefined under -G.
   for (const Ref ref : std::span(op.sources).first(use.kind == UseMbarrier::test ? 2 : 3))
@@ -74,15 +87,7 @@ bool Warp::step(const UseMbarrier& use, const Op& op, Group& group, Lanes lanes)
   for (const auto& [place, barrier, party] : uses) {
     const Lanes own = party.moment.lanes;
     barrier->check_ready(party);
-    for (const int lane : EachBit{place.block != &block_ ? own : 0}) {
-      if (use.kind == UseMbarrier::test) {
-        throw sim::Fault(FindingKind::crash, "{} waits for another block's mbarrier{}",
-                         describe(lane), at(group));
-      }
-      sim::Actor actor = actor_of(group, lane);
-      actor.epoch = party.moment.epoch;
-      place.block->visitors.admit(Access::atomic, *place.buffer, place.offset, actor);
-    }
+    if (place.block != &block_) visit_mbarrier(use, place, group, party.moment);
     const uint32_t parity = source(group, 1).low[sim::first_lane(own)];
     const Cell result = use_mbarrier(use, group, *barrier, party);
     if (!op.results.empty()) assign(group.place(op.results[0]), Row::of(result), own);
