@@ -220,6 +220,21 @@ void cut_to_tf32(Tile& tile, int64_t i, int64_t /*position*/) {
   }
 }
 
+/// Adds more(element, other's element) to the radius of each element that stays finite.
+template <class More>
+BoundsTensor widened(const BoundsTensor& x, const BoundsTensor& other, More more) {
+  return BoundsTensor::derived(x.size(), {x, other}, [=](const Positions& wanted) {
+    Tile tile = x.read(wanted);
+    const Tile others = other.read(wanted);
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      Ball ball = tile[i];
+      ball.radius += more(ball, others[i]);
+      if (ball.is_finite()) tile.set(i, ball);
+    }
+    return tile;
+  });
+}
+
 }  // namespace
 
 double noise_at(uint64_t key, double value, int bits) {
@@ -262,16 +277,9 @@ BoundsTensor loosened(const Step& step, const BoundsTensor& x, const Slack& slac
 }
 
 BoundsTensor through_logarithm(const BoundsTensor& sum, const BoundsTensor& peak) {
-  return BoundsTensor::derived(sum.size(), {sum, peak}, [=](const Positions& wanted) {
-    Tile tile = sum.read(wanted);
-    const Tile peaks = peak.read(wanted);
-    for (int64_t i = 0; i < tile.size(); ++i) {
-      // The addition rounds, and so may a product with log2(e) or its inverse.
-      Ball ball = tile[i];
-      ball.radius += gamma(3) * std::abs(peaks[i].value * ball.value);
-      if (ball.is_finite()) tile.set(i, ball);
-    }
-    return tile;
+  // The addition rounds, and so may a product with log2(e) or its inverse.
+  return widened(sum, peak, [](const Ball& own, const Ball& largest) {
+    return gamma(3) * std::abs(largest.value * own.value);
   });
 }
 
@@ -302,16 +310,9 @@ BoundsTensor with_subnormals_lined_up(const BoundsTensor& x, DType dtype) {
 // Beside a start s, n terms lose at most n·2^-13·|s|, and at most their whole magnitude m. The
 // sum's radius is at least n·2^-13·m, which gives the geometric mean of those two bounds.
 BoundsTensor as_start_of_fp8_sum(const BoundsTensor& start, const BoundsTensor& sum) {
-  return BoundsTensor::derived(start.size(), {start, sum}, [=](const Positions& wanted) {
-    Tile tile = start.read(wanted);
-    const Tile sums = sum.read(wanted);
-    for (int64_t i = 0; i < tile.size(); ++i) {
-      Ball ball = tile[i];
-      if (!ball.is_finite() || !sums[i].is_finite()) continue;
-      ball.radius += 0x1p-12 * ball.magnitude() + std::sqrt(sums[i].radius * ball.magnitude());
-      tile.set(i, ball);
-    }
-    return tile;
+  return widened(start, sum, [](const Ball& own, const Ball& terms) {
+    if (!terms.is_finite()) return 0.0;
+    return 0x1p-12 * own.magnitude() + std::sqrt(terms.radius * own.magnitude());
   });
 }
 
