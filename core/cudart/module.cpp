@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "core/base/util/text.h"
-#include "core/cudart/fatbin.h"
 #include "core/device/toolkit/kernel_signature.h"
 #include "core/sim/ptx/grid.h"
 #include "core/sim/ptx/library_idioms.h"
@@ -77,12 +76,12 @@ std::vector<size_t> find_arrays_of_numbers(const std::string& symbol,
 std::shared_ptr<const Module> Module::of(const Image& image, int capability,
                                          const std::function<std::string()>& read) {
   static Memo<std::tuple<uint64_t, uint64_t, int>, std::shared_ptr<const Module>> modules(64);
-  return modules.get({image.hash, image.bytes, capability},
-                     [&] { return std::make_shared<const Module>(read(), capability); });
+  return modules.get({image.hash, image.bytes, capability}, [&] {
+    return std::make_shared<const Module>(read_fatbin(read(), capability));
+  });
 }
 
-Module::Module(std::string_view image, int capability) {
-  const DeviceCode code = read_fatbin(image, capability);
+Module::Module(const DeviceCode& code) {
   try {
     syntax_ = ptx::parse(code.ptx, "the program's PTX");
   } catch (const BuildError& error) {

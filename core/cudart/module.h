@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/base/util/memo.h"
+#include "core/cudart/fatbin.h"
 #include "core/cudart/protocol.h"
 #include "core/sim/machine.h"
 #include "core/sim/ptx/decode.h"
@@ -36,7 +37,7 @@ class Module {
   static std::shared_ptr<const Module> of(const Image& image, int capability,
                                           const std::function<std::string()>& read);
 
-  Module(std::string_view image, int capability);
+  explicit Module(const DeviceCode& code);
 
   /// Null if it has none of that name.
   std::shared_ptr<const Kernel> kernel(const std::string& symbol) const;

@@ -189,6 +189,17 @@ Answer Runtime::answer(Question& question) {
   }
 }
 
+Reply Runtime::ask(Request request, std::string function, std::string place) {
+  function_ = std::move(function);
+  place_ = std::move(place);
+  try {
+    return carry_out(request);
+  } catch (const Refusal&) {
+    // Its finding has been passed on.
+    return {};
+  }
+}
+
 Reply Runtime::carry_out(Request& request) {
   if (!captures_.empty() && capture(request)) return {};
   return std::visit([this](const auto& own) { return Reply(this->handle(own)); }, request);

@@ -27,6 +27,20 @@ class Runtime final : public SimulatedGpu::Guest {
   /// calls.
   uint64_t call(const Program& library, const Invocation& invocation);
 
+  // For host code that runs in this process. `place` is as " at main.py:12".
+
+  /// Carries out a request about streams, events or tensor maps.
+  Reply ask(Request request, std::string function, std::string place);
+  /// The kernel may have all the shared memory that there is. If it comes after a sample of
+  /// blocks, it is probed for stray accesses.
+  void launch(const std::shared_ptr<const Module::Kernel>& kernel, const LaunchKernel& request,
+              std::string place);
+  /// Notes work that the caller does in a GPU's stead, such as an op of PyTorch's.
+  void note_work(Handle stream, std::string description,
+                 std::vector<std::pair<sim::ShadowBuffer*, sim::Accesses>> all);
+  /// What kernels have printed since the last call.
+  std::string take_printed() { return std::exchange(printed_, {}); }
+
   /// A library's caller works on the default stream. This notes that it reads or writes a buffer
   /// there, before a call or after one.
   void note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is_after_call);
@@ -182,6 +196,9 @@ class Runtime final : public SimulatedGpu::Guest {
   Nothing handle(const LaunchKernel& request);
   Nothing handle(const CheckTensorMap& request);
   void check_launch(const Kernel& kernel, const LaunchKernel& request);
+  /// Gives false if it has not run, as it comes after a sample of blocks.
+  bool start_kernel(const Kernel& kernel, const LaunchKernel& request);
+  std::string context_of(const Module::Kernel& kernel) const;
   void run_kernel(const Module::Kernel& kernel, const LaunchKernel& request);
   void excuse_arguments(const LaunchKernel& request);
 

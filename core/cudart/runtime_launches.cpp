@@ -99,12 +99,42 @@ Nothing Runtime::handle(const LaunchKernel& request) {
             call()});
   }
   require_stream(request.stream);
-  check_launch(found->second, request);
-  const Module::Kernel& kernel = *found->second.own;
+  start_kernel(found->second, request);
+  return {};
+}
+
+void Runtime::launch(const std::shared_ptr<const Module::Kernel>& kernel,
+                     const LaunchKernel& request, std::string place) {
+  // What it costs to get from Python to here, in steps of the simulator.
+  constexpr int64_t kStepsToLaunch = 5'000;
+  machine_.steps += kStepsToLaunch;
+  place_ = std::move(place);
+  const int64_t room = machine_.architecture.most_shared() - kernel->info.resources.static_shared;
+  try {
+    if (start_kernel({kernel, room}, request)) return;
+  } catch (const Refusal&) {
+    return;
+  } catch (const sim::Abandoned&) {
+    if (!gpu_.has_large_task()) throw;
+  } catch (const sim::Fault& fault) {
+    // At that size a sound block may well take longer than a sample can.
+    if (!gpu_.has_large_task() || fault.kind() != FindingKind::timeout) throw;
+  }
+  gpu_.give_up_values();
+  try {
+    gpu_.probe_ptx(kernel->code, request.shape.launch, request.words, request.shape.attributes);
+  } catch (const sim::Fault& fault) {
+    report(fault, context_of(*kernel));
+  }
+}
+
+bool Runtime::start_kernel(const Kernel& loaded, const LaunchKernel& request) {
+  check_launch(loaded, request);
+  const Module::Kernel& kernel = *loaded.own;
   if (kernel.error) std::rethrow_exception(kernel.error);
   ++launches_;
   // After a sample of blocks, the later launches can still be found to be invalid.
-  if (!gpu_.begin_work(false)) return {};
+  if (!gpu_.begin_work(false)) return false;
 
   const Clock after = order_.ahead_of(request.stream);
   const Clock after_early = order_.ahead_of_early_start(request.stream);
@@ -133,13 +163,17 @@ Nothing Runtime::handle(const LaunchKernel& request) {
     if (is_write(accesses.access)) watch_unwritten(*buffer);
     log_.add(buffer->id(), {work, std::move(accesses)});
   }
-  return {};
+  return true;
+}
+
+std::string Runtime::context_of(const Module::Kernel& kernel) const {
+  return fmt::format("; in the kernel {}{}{}", kernel.name, place_.empty() ? "" : ", launched",
+                     place_);
 }
 
 void Runtime::run_kernel(const Module::Kernel& kernel, const LaunchKernel& request) {
   const Launch& launch = request.shape.launch;
-  const std::string context = fmt::format("; in the kernel {}{}{}", kernel.name,
-                                          place_.empty() ? "" : ", launched", place_);
+  const std::string context = context_of(kernel);
   bool is_cut_short = false;
   const auto report_all = [&](const std::vector<sim::Fault>& faults) {
     for (const sim::Fault& fault : faults) {

@@ -53,6 +53,13 @@ void Runtime::note_caller(sim::ShadowBuffer& buffer, sim::Access access, bool is
   note(work, after, buffer, {access, {{0, buffer.size()}}});
 }
 
+void Runtime::note_work(Handle stream, std::string description,
+                        std::vector<std::pair<sim::ShadowBuffer*, sim::Accesses>> all) {
+  const Clock after = order_.ahead_of(stream);
+  const auto work = enqueue(stream, {.description = std::move(description)});
+  for (auto& [buffer, accesses] : all) note(work, after, *buffer, std::move(accesses));
+}
+
 void Runtime::wait_on_host(const Clock& clock) {
   order_.wait_on_host(order_.surely_issued(clock));
   log_.prune();

@@ -145,6 +145,15 @@ void ShadowBuffer::refine(int grain) {
   }
 }
 
+void ShadowBuffer::discard_contents() {
+  end_launch();
+  allocate();
+  tile_.clear();
+  pages_.clear();
+  tainted_.clear();
+  has_whole_contents_ = false;
+}
+
 // The bytes go too. A run may go on after it has used one, and must not then depend on which block
 // last had this memory.
 void ShadowBuffer::forget() {

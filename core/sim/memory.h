@@ -123,6 +123,7 @@ class ShadowBuffer {
   int64_t elements() const { return layout_.is_raw ? size_ / 4 : element_count(spec().shape); }
   int64_t copy_bytes() const { return (size_ + 15) / 16 * 16; }
 
+  void rename(std::string name) { layout_.spec.name = std::move(name); }
   /// Sets its elements from dense contents, which must outlive an input.
   void fill(std::span<const std::byte> contents);
   /// Sets all its memory, padding too, by repeating a tile.
@@ -208,6 +209,8 @@ class ShadowBuffer {
   /// `keeps_copies` leaves out those that come from unwritten memory.
   std::vector<std::pair<int64_t, Taint>> take_taints(bool keeps_copies);
 
+  /// Between launches: makes all of it unwritten, and gives back the memory that it has touched.
+  void discard_contents();
   /// Makes it unwritten again: all of it, one copy, or some bytes.
   void forget();
   void forget(int copy);

@@ -94,6 +94,17 @@ void align_rows_at_times(const OpSignature& op, const SizeRanges& domain, Sizes&
   }
 }
 
+void favour_multiples_at_times(int64_t multiple, const SizeRanges& domain, Sizes& sizes,
+                               Random& random) {
+  if (multiple == 1 || !random.chance(25)) return;
+  for (auto& [name, size] : sizes) {
+    // A size that seldom reaches the multiple is a count of heads or the like, and stays small.
+    const SizeRange& range = domain.at(name);
+    if (range.max >= 4 * multiple && range.contains(round_up(size, multiple)))
+      size = round_up(size, multiple);
+  }
+}
+
 /// What a case's sizes are drawn within.
 struct SizeClass {
   SizeRanges ranges;
@@ -157,6 +168,7 @@ std::optional<Sizes> draw_allowed_sizes(const Subject& subject, const Knobs& kno
                       : draw_sizes(subject, knobs, domain, most, random);
     Sizes aligned = sizes;
     align_rows_at_times(subject.op(), domain, aligned, random);
+    favour_multiples_at_times(subject.usage().favoured_multiple, domain, aligned, random);
     if (aligned != sizes && subject.fits(knobs, aligned, sampling.max_elements)) sizes = aligned;
     const std::optional<Sizes> allowed = subject.nearest_allowed(knobs, sizes, uncapped);
     if (allowed == sizes || (allowed && subject.fits(knobs, *allowed, most))) return allowed;

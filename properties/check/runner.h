@@ -43,6 +43,8 @@ struct CheckOptions {
   /// These two are as CaseOptions has them.
   bool counts_traits = false;
   IsKnown is_known;
+  /// Called with a finding before its case is shrunk.
+  std::function<void(const Finding&)> on_finding;
   /// Called with the step that is under way and its cases so far. It is called from any thread, but
   /// never from two at once.
   std::function<void(std::string_view, int64_t)> on_progress;

@@ -118,6 +118,7 @@ bool Stages::take_in(CaseResults results) {
                    is_costly ? std::optional(options_.shrink_limit) : std::nullopt,
                    options_.is_known);
   };
+  if (results.failure && options_.on_finding) options_.on_finding(results.failure->finding);
   if (!result_.known_failure) shrink(results.known_failure);
   shrink(results.failure);
   result_.add(std::move(results));

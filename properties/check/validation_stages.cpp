@@ -157,6 +157,12 @@ CaseResults Stages::run_large_in_simulator(const std::vector<Case>& cases) {
   std::vector<Case> in_turn;
   for (size_t turn = 0; turn < cases.size(); ++turn)
     in_turn.push_back(cases[turn % 2 == 0 ? turn / 2 : cases.size() - 1 - turn / 2]);
+  // One case that a launcher has to run whole could leave no steps for those past 32 bits.
+  if (subject_->usage().has_own_launches) {
+    std::ranges::stable_partition(in_turn, [&](const Case& test) {
+      return subject_->largest_buffer(test.sizes) > INT32_MAX;
+    });
+  }
   CaseResults results =
       run_listed(in_turn, able_, options_.time_limit ? HUGE_VAL : kMostSteps, options_.time_limit);
   if (const int64_t left = std::ssize(cases) - results.cases; left > 0 && !results.failure)

@@ -43,6 +43,9 @@ struct Usage {
   bool has_own_launches = false;
   /// The generated cases in a row that have the same sizes, where new sizes cost more than a case.
   int64_t cases_per_shape = 1;
+  /// Its compiler makes other code for sizes that are multiples of this, so in some generated cases
+  /// all are.
+  int64_t favoured_multiple = 1;
   /// Whether a generated case is sampled too, where even the subject's least sizes are large.
   bool samples_drawn_cases = false;
   /// How often hardware runs each case. Several runs show what depends on unwritten memory.

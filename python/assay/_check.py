@@ -2,19 +2,19 @@
 
 import inspect
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import torch
 
 from assay._devices import choose_devices
-from assay._options import Options
+from assay._options import Options, check_arch
 from assay._outcomes import Failure, Result, Undecided
 from assay._records import new_target
 from assay._request import check_setting
 from assay._sizes import read_sizes, settings_of
 from assay._source import name_of, read_source
+from assay.simulation.installing import installed
 
 _WORDS = {
     "device": ("sim", "cuda", "cpu", None),
@@ -54,9 +54,9 @@ def check(
         inputs: Takes the sizes as keywords, and returns the arguments. assay takes over its random
             draws. If a tensor requires a gradient, gradients are judged too.
         sizes: For each name, `(low, high)`, `(low, high, multiple_of)` or a list of any values.
-        device: "sim" for the kernels of `load` in the simulator, "cuda", or "cpu" for a subject
-            that computes on the host. The default is "sim" if the subject can run there, and then
-            the GPU if there is one.
+        device: "sim" for Triton's kernels and those of `load` in the simulator, "cuda", or "cpu"
+            for a subject that computes on the host. The default is "sim" if the subject can run
+            there, and then the GPU if there is one.
         arch: The GPU that the simulator stands for, such as "sm_90". Hardware ignores it.
         accuracy: "standard" holds maths functions to 2 ULP, "fast" allows CUDA's intrinsics, and
             "tf32" also allows a matrix product to cut its f32 operands.
@@ -98,7 +98,8 @@ def check(
     target = new_target(name_of(subject))
     passes: list[Result] = []
     try:
-        devices = choose_devices(device, bool(read_source(subject).libraries))
+        with installed(None):
+            devices = choose_devices(device, read_source(subject).has_kernels)
         for own in devices:
             options = Options(
                 own,
@@ -114,7 +115,7 @@ def check(
                 unchecked,
             )
             try:
-                with torch.inference_mode(False):
+                with installed(None), torch.inference_mode(False):
                     passes += _all_passed(
                         check_setting(subject, reference, inputs, whole, setting, target, options)
                         for setting in settings
@@ -181,8 +182,7 @@ def _check_numbers(cases: Any, max_elements: Any, seed: Any, timeout: Any, arch:
             raise ValueError(f"{name} must be from {least} to 2**63 - 1, not {number}")
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
         raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
-    if arch is not None and not (isinstance(arch, str) and re.fullmatch(r"sm_\d{2,3}[af]?", arch)):
-        raise ValueError(f'arch must be a name such as "sm_90", not {arch!r}')
+    check_arch(arch)
 
 
 def _check_keywords(inputs: Callable[..., Any], names: list[str]) -> None:

@@ -20,7 +20,7 @@ from assay.workers.pool import Workers
 _COPIES_OF_ARGUMENTS = 12
 
 
-def choose_devices(given: str | None, calls_library: bool) -> list[str]:
+def choose_devices(given: str | None, has_kernels: bool) -> list[str]:
     """The last of them must pass the subject, and any may fail it."""
     has_gpu = given in ("cuda", None) and torch.cuda.is_available()
     if given == "cuda" and not has_gpu:
@@ -29,7 +29,7 @@ def choose_devices(given: str | None, calls_library: bool) -> list[str]:
         )
     if given or not has_gpu:
         return [given or "sim"]
-    return ["sim", "cuda"] if calls_library else ["cuda"]
+    return ["sim", "cuda"] if has_kernels else ["cuda"]
 
 
 def _fits_in_memory(sample: Sample) -> bool:

@@ -1,5 +1,8 @@
 """Finds the user's own code among that of the libraries."""
 
+import contextlib
+import importlib.util
+import os
 import sys
 import sysconfig
 import traceback
@@ -9,7 +12,12 @@ from types import FrameType
 
 import torch
 
-_OWN = tuple(f"{Path(file).parent}/" for file in (__file__, torch.__file__))
+_TRITON = importlib.util.find_spec("triton")
+_OWN = tuple(
+    f"{Path(file).parent}/"
+    for file in (__file__, torch.__file__, _TRITON and _TRITON.origin)
+    if file
+)
 _INSTALLED = tuple(
     f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib", "purelib", "platlib")
 )
@@ -17,7 +25,7 @@ _INSTALLED = tuple(
 
 def is_machinery(file: str) -> bool:
     """Whether the file is part of assay, of PyTorch or of Triton."""
-    return file.startswith(_OWN) or "/site-packages/triton/" in file or file.startswith("<frozen")
+    return file.startswith((*_OWN, "<frozen")) or file == contextlib.__file__
 
 
 def is_installed(file: str) -> bool:
@@ -30,6 +38,13 @@ def calling_frame() -> FrameType:
     while frame.f_back and is_machinery(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
+
+
+def calling_place() -> str:
+    """As " at softmax.py:12". It is empty if none of the user's code is calling."""
+    frame = calling_frame()
+    file = frame.f_code.co_filename
+    return "" if is_machinery(file) else f" at {os.path.basename(file)}:{frame.f_lineno}"
 
 
 def user_line(frames: Iterable[traceback.FrameSummary]) -> str:

@@ -1,5 +1,6 @@
 """Puts a subject's tensors between guard bands, and starts its new ones as garbage."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from assay import _engine
 from assay._dtypes import NAMES, describe, differs
-from assay._frames import calling_frame, is_machinery
+from assay._frames import calling_place
 from assay._modes import DispatchMode
 
 #: Each is NaN or a large number in every float format. Runs take them in turn.
@@ -46,8 +47,27 @@ class _Block(NamedTuple):
         return self.memory[:_BAND], self.memory[-_BAND:]
 
 
-class GuardedMemory(DispatchMode):
-    """The memory of one run. As a mode, it takes over what the subject allocates."""
+class Memory(ABC):
+    """The memory of one run."""
+
+    @abstractmethod
+    def copy_of(self, contents: torch.Tensor, label: str, is_writable: bool = True) -> torch.Tensor:
+        """A copy of an argument's bytes, for the subject."""
+
+    def differs(self, before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
+        """For the bytes of an argument, and its copy after the run."""
+        return differs(before, after)
+
+    def has_changed_bands(self) -> torch.Tensor:
+        """The answer stays on the device, so that one wait can serve several questions."""
+        return torch.tensor(False, device="cpu")
+
+    def check_bands(self) -> None:  # noqa: B027
+        """Raises Fault if any has changed."""
+
+
+class GuardedMemory(DispatchMode, Memory):
+    """As a mode, it takes over what the subject allocates."""
 
     supports_higher_order_operators = True
 
@@ -66,17 +86,11 @@ class GuardedMemory(DispatchMode):
         return True
 
     def copy_of(self, contents: torch.Tensor, label: str, is_writable: bool = True) -> torch.Tensor:
-        """A guarded copy of these bytes."""
         self._arguments.append(self._block(len(contents), label))
         storage = self._arguments[-1].memory.untyped_storage()[_BAND : _BAND + len(contents)]
         return torch.empty(0, dtype=torch.uint8, device=self._device).set_(storage).copy_(contents)
 
-    def differs(self, before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
-        """For the bytes of an argument, and its copy after the run."""
-        return differs(before, after)
-
     def has_changed_bands(self) -> torch.Tensor:
-        """The answer stays on the device, so that one wait can serve several questions."""
         return self._differences([*self._arguments, *self._temporaries]).any()
 
     def check_bands(self) -> None:
@@ -149,7 +163,7 @@ class GuardedMemory(DispatchMode):
 
     def _guarded(self, tensor: torch.Tensor, is_empty: bool) -> torch.Tensor:
         size = tensor.untyped_storage().nbytes()
-        label = f"the {describe(tensor.shape, tensor.dtype)} that was allocated{_place()}"
+        label = f"the {describe(tensor.shape, tensor.dtype)} that was allocated{calling_place()}"
         if len(self._temporaries) >= _MOST_BLOCKS or self._held > _MOST_BYTES:
             self._check(list(self._temporaries))
             self._temporaries.clear()
@@ -170,9 +184,3 @@ def role_of(func: Any) -> str:
         return "custom"
     name = func._schema.name.partition("::")[2]
     return "empty" if name in _EMPTY else "filled" if name in _FILLED else "other"
-
-
-def _place() -> str:
-    frame = calling_frame()
-    file = frame.f_code.co_filename
-    return "" if is_machinery(file) else f" at {file}:{frame.f_lineno}"

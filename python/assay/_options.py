@@ -1,9 +1,15 @@
 """The options of a check, once they have been found sound."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 _DEFAULTS = {"accuracy": "fast", "nan": "either", "intermediates": "half", "accumulator": "f32"}
+
+
+def check_arch(arch: Any) -> None:
+    if arch is not None and not (isinstance(arch, str) and re.fullmatch(r"sm_\d{2,3}[af]?", arch)):
+        raise ValueError(f'arch must be a name such as "sm_90", not {arch!r}')
 
 
 @dataclass(frozen=True)

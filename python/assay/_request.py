@@ -12,7 +12,6 @@ import torch
 
 from assay import _engine
 from assay._arguments import Inputs, Signature, parameter_names, shared_state
-from assay._building import Sources
 from assay._describing import in_python_terms
 from assay._devices import open_device
 from assay._failures import code_for, failure_from, label_of
@@ -26,7 +25,10 @@ from assay._search import Search
 from assay._sizes import Size
 from assay._source import name_of, read_source
 from assay._survey import Slot
+from assay.simulation.card import Card
+from assay.simulation.installing import installed, new_card
 from assay.simulation.runner import SimulatedRunner
+from assay.simulation.turns import SPECIALIZED_MULTIPLE
 
 #: The default amount of work: the generated cases, unless they take more steps than this.
 _CASES, _STEPS = 600, 2.5e7
@@ -37,9 +39,11 @@ _SHRINK_SECONDS = {"cpu": 3.0, "cuda": 20.0, "sim": 10.0}
 _MOST_STRESS_STEPS = {"cpu": 2.0**22, "cuda": 2.0**25, "sim": 0.0}
 _MOST_LARGE_STEPS = {"cpu": 2.0**26, "cuda": math.inf, "sim": math.inf}
 _SURVEY_SECONDS = 2.0
+#: A block's size is a power of two, which a launcher mostly works out from a size.
+_TRITON_EDGES = {1 << power for power in range(18)}
 _LAUNCHED_NOTHING = (
-    "the subject launched nothing on sim, which runs the kernels of assay.load. With no GPU, pass "
-    'device="cpu" for a subject that computes on the host'
+    "the subject launched nothing on sim, which runs Triton's kernels and those of assay.load. "
+    'With no GPU, pass device="cpu" for a subject that computes on the host'
 )
 
 
@@ -51,6 +55,9 @@ class Request:
     name: str
     source_digest: str
     numbers: set[int]
+    #: Further numbers at which it may change course, and what its compiler favours multiples of.
+    edges: set[int]
+    favoured_multiple: int
     unchecked: list[str]
     sizes: Sequence[Size]
     typical: dict[str, int]
@@ -82,6 +89,21 @@ def check_setting(
     options: Options,
 ) -> Result | Undecided:
     """Raises Failure. An undecided setting is returned, as a later one may still fail."""
+    card = _card_for(subject, options)
+    with installed(card):
+        return _check_on(card, subject, reference, make_inputs, sizes, setting, target, options)
+
+
+def _check_on(
+    card: Card | None,
+    subject: Callable[..., Any],
+    reference: Callable[..., Any] | None,
+    make_inputs: Callable[..., Any],
+    sizes: Sequence[Size],
+    setting: Mapping[str, Any],
+    target: str,
+    options: Options,
+) -> Result | Undecided:
     state = shared_state(subject, reference)
     inputs = Inputs(
         make_inputs, setting, parameter_names(subject if reference is None else reference), state
@@ -92,11 +114,13 @@ def check_setting(
     file = case_file(target, options.device)
     entry = history_entry(options.seed)
     start = time.monotonic()
-    runner = _runner_for(subject, reference, inputs, options)
-    search = Search(harness, goes_on=reference is None)
+    goes_on = reference is None
+    simulator = card and SimulatedRunner(subject, inputs, options.may_modify, card, sizes, goes_on)
+    runner = simulator or Runner(subject, inputs, options.device, options.may_modify)
+    search = Search(harness, goes_on, simulator and simulator.rota)
     try:
         with open_device(runner, shares_state=bool(state)) as (harness.execute, description):
-            called = _survey_calls(runner, harness, sizes)
+            called = _survey_calls(simulator, harness, sizes) if simulator else []
             request = _request(subject, called, harness, sizes, target, description, options)
 
             def start_check() -> _engine.Check:
@@ -119,47 +143,47 @@ def check_setting(
             engine.save(file)
         except _engine.InputError as error:
             warnings.warn(f"assay did not save the failing case: {error}", stacklevel=3)
-    elif isinstance(runner, SimulatedRunner) and not (runner.has_launched or search.known):
+    elif simulator and not (simulator.has_launched or search.known):
         return Undecided("\n".join([_LAUNCHED_NOTHING, *map(in_python_terms, report["doubts"])]))
     if entry:
         entry.seconds, entry.details = time.monotonic() - start, details
         engine.record(entry)
     if failure:
         raise failure
-    return _outcome_of(report, search.known)
+    return _outcome_of(report, search.known, simulator)
 
 
-def _runner_for(subject: Any, reference: Any, inputs: Inputs, options: Options) -> Runner:
+def _card_for(subject: Any, options: Options) -> Card | None:
     if options.device != "sim":
-        return Runner(subject, inputs, options.device, options.may_modify)
+        return None
     libraries = read_source(subject).libraries
-    capability = (
-        libraries[0].capability
-        if libraries and options.arch is None
-        else _engine.capability_of(options.arch)
-    )
-    return SimulatedRunner(subject, inputs, options.may_modify, capability, reference is None)
+    is_implied = libraries and options.arch is None
+    return new_card(libraries[0].capability if is_implied else _engine.capability_of(options.arch))
 
 
-def _survey_calls(runner: Runner, harness: Harness, sizes: Sequence[Size]) -> list[Sources]:
-    """The CUDA sources that the subject calls on the simulator, however it holds them."""
-    if not isinstance(runner, SimulatedRunner):
-        return []
+def _survey_calls(runner: SimulatedRunner, harness: Harness, sizes: Sequence[Size]) -> list[Any]:
+    """The code that the subject calls on the simulator, however it holds that."""
     runner.call_near = lambda wanted: harness.call_at(
         {size.name: size.nearest(wanted[size.name]) for size in sizes}
     )
     if read_source(runner.subject).libraries:
         return []
     ran = runner.execute(harness.call_at(harness.typical), 1, _SURVEY_SECONDS)
-    if not runner.called:
+    if not runner.called and not (ran.faults and read_source(runner.subject).uses_triton):
         causes = [ran.obstacle, *(message for _, message in ran.faults)]
         raise Undecided("\n".join([_LAUNCHED_NOTHING, *filter(None, causes)]))
     return [*runner.called.values()]
 
 
-def _outcome_of(report: dict[str, Any], known: Mapping[str, str]) -> Result | Undecided:
+def _outcome_of(
+    report: dict[str, Any], known: Mapping[str, str], simulator: SimulatedRunner | None
+) -> Result | Undecided:
     excused = [f"known finding {name}: {message}" for name, message in known.items()]
-    text = "\n".join([in_python_terms(report["text"]).rstrip(), *excused])
+    # The engine's account ends with its own list of what was not checked.
+    further = simulator.unchecked() if simulator else []
+    lines = [in_python_terms(report["text"]).rstrip(), *(f"    - {what}" for what in further)]
+    lines += [f"  {remark}" for remark in simulator.rota.remarks()] if simulator else []
+    text = "\n".join([*lines, *excused])
     if report["verdict"] != "pass":
         doubts = "\n".join(report["doubts"] or ["no case could be decided"])
         return Undecided(f"{in_python_terms(doubts)}\n\n{text}")
@@ -168,7 +192,7 @@ def _outcome_of(report: dict[str, Any], known: Mapping[str, str]) -> Result | Un
         undecided=report["undecided"],
         sizes=report["sizes"],
         resolution=report["resolution"],
-        unchecked=(*map(in_python_terms, report["unchecked"]), *excused),
+        unchecked=(*map(in_python_terms, report["unchecked"]), *further, *excused),
         text=text,
     )
 
@@ -192,7 +216,7 @@ def _check_call(subject: Any, signature: Signature, may_modify: frozenset[int | 
 
 def _request(
     subject: Any,
-    called: list[Sources],
+    called: list[Any],
     harness: Harness,
     sizes: Sequence[Size],
     target: str,
@@ -207,6 +231,8 @@ def _request(
         name=name_of(subject),
         source_digest=source.digest,
         numbers=source.numbers,
+        edges=_TRITON_EDGES if source.uses_triton else set(),
+        favoured_multiple=SPECIALIZED_MULTIPLE if source.uses_triton else 1,
         unchecked=[*options.unchecked, *harness.unchecked],
         sizes=sizes,
         typical=harness.typical,

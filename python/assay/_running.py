@@ -17,7 +17,7 @@ from assay._calls import Call, Ran, Sample, cut
 from assay._draws import Drawing
 from assay._frames import explain
 from assay._inspecting import compare_forms, deviates, find_modified, find_unwritten
-from assay._memory import GARBAGE, Fault, GuardedMemory
+from assay._memory import GARBAGE, Fault, GuardedMemory, Memory
 from assay._outcomes import Undecided
 from assay.tracing.trace import returned_by
 
@@ -117,7 +117,7 @@ class Runner:
             raise NotHere("its shapes or numbers depend on the draws, and it is too large for that")
         return call
 
-    def _call(self, call: Call, memory: GuardedMemory, take: Take = whole) -> list[torch.Tensor]:
+    def _call(self, call: Call, memory: Memory, take: Take = whole) -> list[torch.Tensor]:
         """One run's results. They are read as soon as the caller's stream allows."""
         names = call.names()
         owners = {
@@ -158,13 +158,14 @@ class Runner:
             torch.cuda.synchronize()
         return taken
 
-    def _surroundings(self, memory: GuardedMemory) -> AbstractContextManager[Any]:
+    def _surroundings(self, memory: Memory) -> AbstractContextManager[Any]:
+        assert isinstance(memory, GuardedMemory)
         return memory
 
     def _finish(
         self,
         call: Call,
-        memory: GuardedMemory,
+        memory: Memory,
         tensors: list[torch.Tensor],
         results: list[torch.Tensor],
     ) -> None:
@@ -237,4 +238,5 @@ def _fault_from(error: Exception) -> Fault:
                 kind, f"the GPU reported {'an' if kind == 'out_of_bounds' else 'a'} {words}"
             )
     kinds = {"CompilationError": "compile_error", "OutOfResources": "invalid_launch"}
-    return Fault(kinds.get(type(error).__name__, "crash"), f"it raised {text}")
+    named = (kinds[own.__name__] for own in type(error).__mro__ if own.__name__ in kinds)
+    return Fault(next(named, "crash"), f"it raised {text}")

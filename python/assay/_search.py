@@ -6,6 +6,7 @@ from typing import Any
 
 from assay import _engine
 from assay._harness import Harness
+from assay.simulation.turns import Rota
 
 #: Each further finding takes a check of its own.
 _MOST_FINDINGS = 12
@@ -14,8 +15,9 @@ Report = dict[str, Any]
 
 
 class Search:
-    def __init__(self, harness: Harness, goes_on: bool) -> None:
+    def __init__(self, harness: Harness, goes_on: bool, rota: Rota | None) -> None:
         self._harness = harness
+        self._rota = rota
         self._goes_on = goes_on
         #: Each failure, as the engine has reported it.
         self.found: list[Report] = []
@@ -43,7 +45,7 @@ class Search:
         start_check: Callable[[], _engine.Check],
         show: Callable[[str, int], None],
     ) -> Report:
-        first = report = engine.run(show)
+        first = report = self._run_one(engine, show)
         while failure := report["failure"]:
             self.found.append(failure)
             if not self._goes_on:
@@ -52,8 +54,17 @@ class Search:
             # To wait for every case that hangs would take too long.
             if failure["kind"] == "timeout" or len(self.found) == _MOST_FINDINGS:
                 break
-            report = start_check().run(show)
+            report = self._run_one(start_check(), show)
         return first
+
+    def _run_one(self, engine: _engine.Check, show: Callable[[str, int], None]) -> Report:
+        rota = self._rota
+        report = engine.run(show, rota.pin if rota else lambda _: None)
+        if rota and rota.pinned:
+            if str(rota.pinned) and (failure := report["failure"]):
+                failure["message"] = rota.pinned.added_to(failure["message"])
+            rota.pinned = None
+        return report
 
     def _is_excused(
         self, engine: _engine.Check, listed: _engine.KnownFindings, kind: str, message: str

@@ -20,6 +20,11 @@ class Source(NamedTuple):
     digest: str
     #: The CUDA sources that it is seen to call.
     libraries: list[Sources]
+    uses_triton: bool
+
+    @property
+    def has_kernels(self) -> bool:
+        return self.uses_triton or bool(self.libraries)
 
 
 def name_of(subject: Any) -> str:
@@ -66,7 +71,7 @@ def _parts_of(thing: Any) -> list[Any]:
     if isinstance(thing, types.MethodType | staticmethod | functools.partial):
         return [getattr(thing, name, None) for name in ("__func__", "__self__", "func", "keywords")]
     # Triton keeps a kernel's function and an autotuner's settings under these names.
-    is_tritons = type(thing).__module__.startswith("triton")
+    is_tritons = any(own.__module__.startswith("triton") for own in type(thing).__mro__)
     return (
         [vars(thing).get(name) for name in ("fn", "configs", "kwargs", "value")]
         if is_tritons and hasattr(thing, "__dict__")
@@ -79,8 +84,8 @@ def _names_in(code: types.CodeType) -> list[str]:
     return [*code.co_names, *(name for each in inner for name in _names_in(each))]
 
 
-def read_source(subject: Any, called: Iterable[Sources] = ()) -> Source:
-    """`called` are CUDA sources that it is known to use."""
+def read_source(subject: Any, called: Iterable[Any] = ()) -> Source:
+    """`called` are CUDA sources, Triton kernels and their launchers that it is known to use."""
     numbers = set()
     digest = hashlib.sha256()
     seen: dict[int, Any] = {}
@@ -102,4 +107,5 @@ def read_source(subject: Any, called: Iterable[Sources] = ()) -> Source:
     for library in libraries:
         numbers |= library.numbers
         digest.update(library.digest.encode())
-    return Source(numbers, digest.hexdigest()[:16], libraries)
+    uses_triton = any(type(x).__name__ == "JITFunction" for x in [*seen.values(), *pending])
+    return Source(numbers, digest.hexdigest()[:16], libraries, uses_triton)

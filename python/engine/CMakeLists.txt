@@ -4,8 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(assay_engine NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
-  builds.cpp cost_model.cpp listed_domain.cpp module.cpp python_harness.cpp python_subject.cpp
-  records.cpp request.cpp simulation.cpp traced_reference.cpp)
+  builds.cpp cost_model.cpp gpu.cpp listed_domain.cpp module.cpp python_harness.cpp
+  python_subject.cpp records.cpp request.cpp simulation.cpp traced_reference.cpp)
 target_link_libraries(assay_engine PRIVATE assay_app assay_options)
 # Other modules in the process may hold other builds of the same libraries.
 target_link_options(assay_engine PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed

@@ -22,12 +22,14 @@ std::optional<int64_t> nearest_value(const Spacing& spacing, int64_t wanted,
 
 }  // namespace
 
-ListedDomain::ListedDomain(SizeRanges ranges, std::set<int64_t> numbers)
+ListedDomain::ListedDomain(SizeRanges ranges, std::set<int64_t> numbers,
+                           const std::set<int64_t>& edges)
     : Domain(stated), ranges_(std::move(ranges)), numbers_(std::move(numbers)) {
   // A launcher mostly works its tiles out, so the usual ones count whether or not it names them.
   std::vector<int64_t> strides{4, 8, 16, 32, 32, 64, 64, 128, 128, 256, 1024};
   std::ranges::copy_if(numbers_, std::back_inserter(strides),
                        [](int64_t number) { return number > 2 && number <= 1 << 16; });
+  numbers_.insert(edges.begin(), edges.end());
   for (auto& [name, range] : ranges_) {
     range.strides = strides;
     numbers_.insert(range.spacing->choices.begin(), range.spacing->choices.end());

@@ -9,8 +9,8 @@ namespace assay::python {
 class ListedDomain final : public Domain {
  public:
   /// Each range has a spacing, and both of its ends are allowed. `numbers` are those in the
-  /// subject's source.
-  ListedDomain(SizeRanges ranges, std::set<int64_t> numbers);
+  /// subject's source. `edges` are further numbers at which it may change course.
+  ListedDomain(SizeRanges ranges, std::set<int64_t> numbers, const std::set<int64_t>& edges);
 
   std::optional<SizeRanges> ranges(const Knobs& /*knobs*/) const override { return ranges_; }
   bool allows(const Knobs& knobs, const Sizes& sizes) const override;

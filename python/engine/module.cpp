@@ -2,6 +2,7 @@
 
 #include "app/results/known_findings.h"
 #include "core/cudart/runtime.h"
+#include "python/engine/gpu.h"
 #include "python/engine/python_harness.h"
 #include "python/engine/python_subject.h"
 #include "python/engine/records.h"
@@ -51,11 +52,13 @@ class Check {
                       std::back_inserter(options_.regressions));
   }
 
-  nb::dict run(std::function<void(std::string_view, int64_t)> on_progress) {
+  nb::dict run(std::function<void(std::string_view, int64_t)> on_progress,
+               const std::function<void(std::string)>& on_finding) {
     {
       const nb::gil_scoped_release unlocked;
       CheckOptions options = options_;
       options.on_progress = std::move(on_progress);
+      options.on_finding = [&](const Finding& finding) { on_finding(finding.message); };
       result_ = check(Subjects{subject_}, {&device_}, options).front();
     }
     Named<std::pair<int64_t, int64_t>> spans;
@@ -143,6 +146,8 @@ void bind_checks(nb::module_& module) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(_engine, module) {
+  // Triton keeps its kernels to the very end, and they keep ours.
+  nanobind::set_leak_warnings(false);
   // The module holds these, so each outlives its handle here.
   const nanobind::exception<assay::InputError> bad_input(module, "InputError", PyExc_ValueError);
   const nanobind::exception<assay::Unavailable> unavailable(module, "Unavailable");
@@ -150,6 +155,7 @@ NB_MODULE(_engine, module) {
                                                                  unavailable);
   const nanobind::exception<assay::BuildError> build_error(module, "BuildError");
   assay::python::bind_builds(module);
+  assay::python::bind_gpu(module);
   assay::python::bind_simulation(module);
   assay::python::bind_arrays(module);
   assay::python::bind_checks(module);

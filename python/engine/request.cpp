@@ -16,7 +16,8 @@ std::shared_ptr<const ListedDomain> domain_from(nb::handle request) {
         .max = field<int64_t>(size, "high"),
         .spacing = Spacing{field<int64_t>(size, "step"), field<Shape>(size, "choices")}};
   }
-  return std::make_shared<ListedDomain>(ranges, field<std::set<int64_t>>(request, "numbers"));
+  return std::make_shared<ListedDomain>(ranges, field<std::set<int64_t>>(request, "numbers"),
+                                        field<std::set<int64_t>>(request, "edges"));
 }
 
 OpSignature signature_from(nb::handle request, Usage& usage) {
@@ -55,6 +56,7 @@ std::shared_ptr<const Subject> subject_from(nb::handle request, const Device& de
       },
       usage, contract);
   usage.values = kValueSetNames.parse(field<std::string>(request, "values")).value();
+  usage.favoured_multiple = field<int64_t>(request, "favoured_multiple");
   usage.time_limit = field<std::optional<double>>(request, "timeout");
   const std::shared_ptr<const ListedDomain> domain = domain_from(request);
   const auto reference = std::make_shared<TracedReference>(

@@ -198,7 +198,8 @@ void SimulatedGpu::launch_ptx(const std::shared_ptr<const ptx::Kernel>& kernel,
     for (const sim::Fault& fault : rare) machine_.review.faults.add(fault);
   }
   // With no reference to judge each outcome by, values that are far apart are a fault.
-  if (const std::optional<WriteRace> race = machine_.review.writes.worst; on_finding && race) {
+  if (const std::optional<WriteRace> race = machine_.review.writes.worst;
+      race && (on_finding || task_ == nullptr)) {
     machine_.review.writes.worst.reset();
     if (race->is_gross)
       machine_.review.faults.add({FindingKind::race, "{}; their values differ", race->message});
@@ -233,6 +234,17 @@ std::vector<sim::Fault> SimulatedGpu::rehearse(const std::shared_ptr<const ptx::
 bool SimulatedGpu::begin_work(bool may_change_results) {
   launched_.count += may_change_results || sample_ ? 1 : 0;
   return !sample_;
+}
+
+void SimulatedGpu::give_up_values() {
+  if (!sample_) sample_.emplace();
+  sample_->do_blocks_cooperate = true;
+}
+
+void SimulatedGpu::probe_ptx(const std::shared_ptr<const ptx::Kernel>& kernel, const Launch& launch,
+                             Arguments words, const ptx::LaunchAttributes& attributes) {
+  note_loaded(kernel);
+  ptx::probe_launch(kernel->plain, launch, words, machine_, attributes);
 }
 
 void SimulatedGpu::require_whole_launches() const {
@@ -280,7 +292,7 @@ ptx::LaunchOptions SimulatedGpu::options_for(const ptx::Code& code, bool is_exte
   if (!is_external) return {(int64_t{1} << 28) + 1024 * machine_.elements(), INT64_MAX / 2};
 
   const auto steps = static_cast<int64_t>(std::min(time_limit() * kStepsPerSecond, 0x1p60));
-  ptx::LaunchOptions options{steps, INT64_MAX / 2, variation_.reconverges};
+  ptx::LaunchOptions options{steps, usual_launch_steps, variation_.reconverges};
   if (task_ == nullptr) return options;
   options.launch_steps =
       task_->windows ? kStepsForTiledLaunch : steps + kStepsPerElement * machine_.elements();

@@ -102,15 +102,26 @@ class SimulatedGpu : public Device {
   /// Comes before other work that writes memory, and gives whether that is worth doing. Once a
   /// launch has run only in part, none is.
   bool begin_work(bool may_change_results);
+  /// Whether a launch has run only in part, or the guest has given up on the values.
+  bool is_sampled() const { return sample_.has_value(); }
+  /// From now on, no value in memory can be trusted to be what a GPU would have there.
+  void give_up_values();
+  /// After either of those, a launch can still be found to stray.
+  void probe_ptx(const std::shared_ptr<const ptx::Kernel>& kernel, const Launch& launch,
+                 Arguments words, const ptx::LaunchAttributes& attributes);
   /// Throws sim::Abandoned if a launch has run only in part, as nothing after it can be trusted.
   void require_whole_launches() const;
   /// Null unless one has. Throws sim::Abandoned if what its blocks wrote need not be the results.
   const BlockSample* judgeable_sample() const;
+  /// Whether its task is so large that only windows of the results are judged.
+  bool has_large_task() const { return task_ != nullptr && task_->windows; }
   /// The seconds after which a block counts as hung.
   double time_limit() const { return task_ != nullptr ? task_->time_limit : usual_time_limit; }
 
   /// That holds outside a task.
   double usual_time_limit = Task().time_limit;
+  /// There too, a launch that would take more steps than this runs only a sample of its blocks.
+  int64_t usual_launch_steps = INT64_MAX / 2;
   const FindingListener on_finding;
 
  protected:

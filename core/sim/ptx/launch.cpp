@@ -220,4 +220,33 @@ LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const 
   return record;
 }
 
+void probe_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
+                  sim::Machine& machine, const LaunchAttributes& attributes) {
+  constexpr int64_t kMostSteps = int64_t{1} << 16;
+  // Past a branch on an unknown value, an address could be anything.
+  const bool goes_on = std::exchange(machine.review.faults.goes_on, false);
+  std::optional<sim::Fault> stray;
+  for (int eighths = 8; eighths >= 0 && !stray; eighths -= 2) {
+    try {
+      sim::attempt_launch(machine, launch, [&](bool /*keeps_order*/) {
+        Grid grid(code, launch, arguments, attributes, machine);
+        Cluster cluster(grid, 0);
+        cluster.start((grid.clusters() - 1) / 8 * eighths +
+                      (grid.clusters() - 1) % 8 * eighths / 8);
+        cluster.run(kMostSteps);
+      });
+    } catch (const sim::Fault& fault) {
+      if (fault.kind() == FindingKind::out_of_bounds || fault.kind() == FindingKind::misaligned)
+        stray = fault;
+    } catch (const sim::Abandoned&) {
+      // The block has touched too much memory, and all of that was its own.
+      stray.reset();
+    }
+    machine.roll_back();
+    machine.steps += kMostSteps;
+  }
+  machine.review.faults.goes_on = goes_on;
+  if (stray) throw *stray;
+}
+
 }  // namespace assay::ptx

@@ -43,4 +43,9 @@ sim::ShadowBuffer* watched_result(const sim::Machine& machine);
 LaunchRecord run_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
                         sim::Machine& machine, const LaunchOptions& options);
 
+/// Runs the start of a few blocks, among them the last, and undoes that. It is for a launch whose
+/// memory is not all known, so it throws Fault only for an access at a bad address.
+void probe_launch(const Code& code, const Launch& launch, std::span<const uint64_t> arguments,
+                  sim::Machine& machine, const LaunchAttributes& attributes);
+
 }  // namespace assay::ptx

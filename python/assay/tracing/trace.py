@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -31,6 +31,8 @@ class Effects:
     #: The indices of the returned tensors that take an upstream gradient.
     differentiable: tuple[int, ...]
     names: tuple[str, ...]
+    #: Whether part of a result may be unspecified.
+    has_gaps: bool = False
 
     def upstream_forms(self) -> list[Form]:
         return [self.returns[index] for index in self.differentiable]
@@ -76,6 +78,7 @@ def trace(
         line = user_line(traceback.extract_tb(error.__traceback__)) or _definition(reference)
         raise Undecided(f"the oracle cannot follow {error}, in {phase}\n  at {line}") from None
     text, parameters = write(outputs)
+    effects = replace(effects, has_gaps="unspecified(" in text)
     indices = {id(tensor): index for index, tensor in enumerate(call.sources)}
     sources = tuple(indices.get(id(tensor), tensor) for tensor in parameters)
     takes_fp8 = any(x.is_floating_point() and x.element_size() == 1 for x in parameters)

@@ -1,0 +1,72 @@
+"""What an op of PyTorch's does to its operands."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import torch
+
+from assay._memory import role_of
+from assay.simulation.storages import has_storage
+
+_Key = torch._C.DispatchKey
+#: These look at no values of their operands.
+_BLIND = ("_like", "new_empty", "new_zeros", "new_ones", "new_full", "new_empty_strided")
+_BLIND_IN_PLACE = {"set_", "resize_", "resize_as_"}
+#: These set every element of their first operand, and read none.
+_OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "bernoulli_"}
+#: Like the pointwise ops, these take no operand from the host but a scalar.
+_ON_ONE_DEVICE = {
+    *("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot", "convolution", "cat", "stack"),
+    *("gather", "scatter", "scatter_add", "index_select", "embedding", "nll_loss_forward"),
+    *("native_layer_norm", "native_batch_norm", "native_group_norm"),
+}
+
+
+class Schema:
+    def __init__(self, func: Any) -> None:
+        self.func = func
+        self.name: str = func._schema.name.partition("::")[2]
+        role = role_of(func)
+        self.is_custom = role == "custom"
+        self.is_empty = role == "empty"
+        self.is_factory = self.is_empty or (
+            role == "filled" and self.name not in ("clone", "_to_copy")
+        )
+        #: In inference mode these arrive whole, and whether they give a view depends on the call.
+        self.is_composite = self.has_kernel(_Key.CompositeImplicitAutograd) and not self.has_kernel(
+            _Key.CPU
+        )
+        self.is_view = (
+            func.is_view or torch.Tag.inplace_view in func.tags or self.name == "_unsafe_view"
+        )
+        self.is_view |= self.name in _BLIND_IN_PLACE
+        self.is_blind = self.name.endswith(_BLIND)
+        self.overwrites = self.name in _OVERWRITING
+        self.is_random = torch.Tag.nondeterministic_seeded in func.tags
+        self.needs_one_device = torch.Tag.pointwise in func.tags or self.name in _ON_ONE_DEVICE
+        #: Whether the host has to wait for its result.
+        self.waits = (
+            any(
+                tag in func.tags
+                for tag in (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
+            )
+            and self.name != "index"
+        )
+        self._is_written = {
+            own.name: own.alias_info is not None and own.alias_info.is_write
+            for own in func._schema.arguments
+        }
+
+    def has_kernel(self, key: Any) -> bool:
+        return bool(torch._C._dispatch_has_kernel_for_dispatch_key(self.func.name(), key))
+
+    def operands(self, args: Any, kwargs: dict[str, Any]) -> Iterator[tuple[torch.Tensor, bool]]:
+        """Each tensor, and whether it is written."""
+        for name, value in (*zip(self._is_written, args, strict=False), *kwargs.items()):
+            for x in value if isinstance(value, list | tuple) else (value,):
+                if isinstance(x, torch.Tensor) and has_storage(x):
+                    yield x, self._is_written[name]
+
+
+schema_of = cache(Schema)

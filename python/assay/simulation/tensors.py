@@ -1,0 +1,258 @@
+"""Makes the tensors that were put on the GPU say so, and keeps their memory on the host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.utils import _device
+
+from assay._frames import calling_place
+from assay.simulation import autocast
+from assay.simulation.card import Patch, answering, attributes, current_card
+from assay.simulation.generators import GpuGenerator
+from assay.simulation.poison import poison_in
+from assay.simulation.storages import (
+    GPU,
+    DeviceError,
+    ensure_record,
+    has_storage,
+    names_gpu,
+    record_of,
+    unobserved,
+)
+
+if TYPE_CHECKING:
+    from assay.simulation.session import Session
+
+
+def _getter(name: str) -> Any:
+    return getattr(Tensor, name).__get__
+
+
+#: What a tensor on the GPU answers.
+_ANSWERS = {
+    _getter("device"): GPU,
+    _getter("is_cuda"): True,
+    _getter("is_cpu"): False,
+    Tensor.get_device: 0,
+}
+#: These are asked often, and their answers are the same on any device.
+_PLAIN = {
+    *map(_getter, ("shape", "dtype", "ndim", "requires_grad")),
+    *(
+        Tensor.size,
+        Tensor.stride,
+        Tensor.dim,
+        Tensor.numel,
+        Tensor.element_size,
+        Tensor.is_contiguous,
+    ),
+}
+#: These fill their results unseen by any mode.
+_FROM_DATA = {torch.tensor, Tensor.new_tensor, Tensor.new, Tensor.__deepcopy__}
+_EXPORTS = {_getter("__cuda_array_interface__"), Tensor.__dlpack__}
+
+
+class _Move(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, session: Session, to_gpu: bool) -> Tensor:
+        ctx.session, ctx.to_gpu = session, to_gpu
+        with torch._C.DisableTorchFunction(), session.operators.placing(to_gpu):
+            return x.clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        session = current_session_or(ctx.session)
+        return _Move.apply(grad, session, not ctx.to_gpu), None, None  # type: ignore[no-untyped-call]
+
+
+def current_session_or(other: Session) -> Session:
+    modes = _get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    return next((mode.session for mode in modes if isinstance(mode, AsOnGpu)), other)
+
+
+class AsOnGpu(TorchFunctionMode):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self._special: dict[Any, Callable[..., Any]] = {
+            Tensor.to: self._to,
+            Tensor.cuda: self._cuda,
+            Tensor.cpu: lambda x, *_, **kwargs: self._to(x, "cpu", **kwargs),
+            Tensor.type_as: self._to,
+            Tensor.type: self._type,
+            Tensor.data_ptr: self._data_ptr,
+            Tensor.tolist: lambda x: self._read(x).tolist(),
+            Tensor.numpy: self._numpy,
+            Tensor.__array__: lambda x, dtype=None: self._numpy(x).astype(
+                dtype or self._numpy(x).dtype, copy=False
+            ),
+            Tensor.pin_memory: lambda x, *_, **__: self._pinned(x.clone()),
+            Tensor.is_pinned: lambda x, *_, **__: bool((own := record_of(x)) and own.is_pinned),
+            Tensor.record_stream: lambda x, stream: None,
+            torch.as_tensor: lambda *args, **kwargs: self._wrap(torch.as_tensor, *args, **kwargs),
+            torch.asarray: lambda *args, **kwargs: self._wrap(torch.asarray, *args, **kwargs),
+        }
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in _PLAIN:
+            return func(*args, **kwargs)
+        if func in _ANSWERS:
+            return _ANSWERS[func] if self.session.is_on_gpu(args[0]) else func(*args)
+        if func in self._special:
+            return self._special[func](*args, **kwargs)
+        if func in _EXPORTS and self.session.is_on_gpu(args[0]):
+            self.session.refuse("the simulator cannot lend a tensor on its GPU to another library")
+        if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket) and (
+            str(func).partition(".")[0] not in ("aten", "prims", "profiler")
+        ):
+            return self._call_custom(func, args, kwargs)
+        return self._call(func, args, dict(kwargs))
+
+    def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        session = self.session
+        device = kwargs.get("device")
+        if device is None and func in _device._device_constructors():
+            device = _device.CURRENT_DEVICE
+        if device is None:
+            place = self._has_gpu_operand(args, kwargs)
+        elif place := names_gpu(device):
+            kwargs["device"] = "cpu"
+        is_pinned = kwargs.pop("pin_memory", False)
+        generator = self._take_generator(kwargs, place)
+        operators = session.operators
+        before = operators.place, operators.generator
+        operators.place, operators.generator = place, generator
+        try:
+            if place and torch.is_autocast_enabled("cuda"):
+                args, kwargs = autocast.cast(func, args, kwargs, session.is_on_gpu)
+            is_host_cast = place and torch.is_autocast_enabled("cpu")
+            with torch.autocast("cpu", enabled=False) if is_host_cast else nullcontext():
+                result = func(*args, **kwargs)
+        finally:
+            operators.place, operators.generator = before
+        if func in _FROM_DATA and has_storage(result):
+            ensure_record(result, place).is_on_gpu = place
+        return self._pinned(result) if is_pinned else result
+
+    def _has_gpu_operand(self, args: Any, kwargs: dict[str, Any]) -> bool:
+        return any(
+            isinstance(x, Tensor) and self.session.is_on_gpu(x)
+            for value in (*args, *kwargs.values())
+            for x in (value if isinstance(value, list | tuple) else (value,))
+        )
+
+    def _take_generator(self, kwargs: dict[str, Any], place: bool) -> GpuGenerator | None:
+        generator = kwargs.get("generator")
+        if generator is not None and isinstance(generator, GpuGenerator) != place:
+            wanted, found = ("cuda", "cpu") if place else ("cpu", "cuda")
+            raise DeviceError(
+                f"Expected a '{wanted}' device type for generator but found '{found}'"
+            )
+        return kwargs.pop("generator", None) if place else None
+
+    def _call_custom(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Its body is the user's Python, which must run under this mode."""
+        if isinstance(func, torch._ops.OpOverloadPacket):
+            overload = torch._C._jit_resolve_packet(func._qualified_op_name, *args, **kwargs)
+            func = getattr(func, overload)
+        with self, self.session.operators.placing(None):
+            return torch._C._dispatch_call_boxed(func._handle, *args, **kwargs)
+
+    def _to(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        source = self.session.is_on_gpu(x)
+        other = args[0] if args else kwargs.pop("other", None)
+        if isinstance(other, Tensor):
+            device = GPU if self.session.is_on_gpu(other) else other.device
+            args = (other.dtype, *args[1:])
+        elif isinstance(other, str | int | torch.device):
+            device, args = other, args[1:]
+        else:
+            device, args = kwargs.pop("device", None), args[other is None :]
+        target = source if device is None else names_gpu(device)
+        with self.session.operators.placing(source):
+            if device is not None and not target and torch.device(device).type != "cpu":
+                return x.to(device, *args, **kwargs)
+            converted = x.to("cpu" if device is not None else x.device, *args, **kwargs)
+        if target == source:
+            return converted
+        moved: Tensor = _Move.apply(converted, self.session, target)  # type: ignore[no-untyped-call]
+        return moved
+
+    def _cuda(
+        self, x: Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any
+    ) -> Tensor:
+        return self._to(x, GPU if device is None else device, **kwargs)
+
+    def _type(self, x: Tensor, dtype: Any = None, *_: Any, **__: Any) -> Any:
+        if dtype is None:
+            return (
+                x.type().replace("torch.", "torch.cuda.") if self.session.is_on_gpu(x) else x.type()
+            )
+        if isinstance(dtype, torch.dtype):
+            return self._to(x, dtype)
+        name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+        kind = getattr(torch, name.rpartition(".")[2])
+        return self._to(x, GPU if ".cuda." in name else "cpu", kind.dtype)
+
+    def _wrap(self, func: Any, data: Any, *args: Any, device: Any = None, **kwargs: Any) -> Tensor:
+        """For the functions that share their argument's memory where they can."""
+        if len(args) == 2:
+            args, device = args[:1], args[1]
+        device = _device.CURRENT_DEVICE if device is None else device
+        needs_grad = kwargs.pop("requires_grad", None)
+        with self.session.operators.placing(
+            isinstance(data, Tensor) and self.session.is_on_gpu(data)
+        ):
+            result: Tensor = func(data, *args, device="cpu", **kwargs)
+        result = result if device is None else self._to(result, device)
+        return result.requires_grad_() if needs_grad else result
+
+    def _data_ptr(self, x: Tensor) -> int:
+        if not self.session.is_on_gpu(x):
+            return x.data_ptr()
+        with unobserved():
+            return self.session.memory.address_of(x)
+
+    def _pinned(self, x: Tensor) -> Tensor:
+        ensure_record(x, False).is_pinned = True
+        return x
+
+    def _read(self, x: Tensor) -> Tensor:
+        """Gives a tensor on the host, all of whose values leave PyTorch."""
+        host = self._to(x, "cpu")
+        with unobserved():
+            if (record := record_of(host)) and record.is_unknown:
+                self.session.gpu.require_whole_launches()
+            if (poison := poison_in(host)) and poison.undefined_in(host).any():
+                self.session.end(*poison.cause.fault(f"what the host reads{calling_place()}").args)
+        return host
+
+    def _numpy(self, x: Tensor, *, force: bool = False) -> Any:
+        if not force and (record := record_of(x)) and record.is_on_gpu:
+            raise TypeError(
+                "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the "
+                "tensor to host memory first."
+            )
+        return self._read(x).numpy(force=force)
+
+
+def backward_patch() -> Patch:
+    """A function mode is off within any call that it has seen, and so in a backward pass."""
+    usual = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
+
+    def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
+        session = current_card().session
+        if session is None:
+            return usual(roots, *args, **kwargs)
+        place = session.operators.place
+        with attributes(session.operators, place=None, usual_place=bool(place)), session.functions:
+            return usual(roots, *args, **kwargs)
+
+    return answering(torch.autograd, "_engine_run_backward", run_backward)

@@ -1,0 +1,204 @@
+"""Gives each config of Triton's autotuners its turn, since any may be chosen on some machine."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from assay._sizes import Size
+
+#: A check compiles this many kernels for further configs, and one more for every few shapes.
+_FIRST_COMPILES, _SHAPES_PER_COMPILE = 24, 4
+#: The first shapes are also run in a call that tunes, and then one in so many.
+_TUNED_SHAPES = 8
+#: Triton compiles other code for an integer that is 1, or a multiple of this.
+SPECIALIZED_MULTIPLE = 16
+
+
+class TooManyCompiles(Exception):
+    """A config is left out of this case."""
+
+
+def name_of(tuner: Any) -> str:
+    return str(tuner.base_fn.__name__)
+
+
+def describe(config: Any) -> str:
+    settings = {k: v for k, v in config.all_kwargs().items() if (k, v) != ("num_ctas", 1)}
+    return "{" + ", ".join(f"{name}: {value}" for name, value in settings.items()) + "}"
+
+
+class Turn:
+    """Which config each autotuner takes in one run of the user's code."""
+
+    def __init__(
+        self,
+        number: int = 0,
+        tunes: Literal["nothing", "one", "all"] = "nothing",
+        rota: Rota | None = None,
+    ) -> None:
+        """Each takes its config of that number, or the next that fits. If it `tunes`, its first
+        call with each key first runs one or all of its configs, as Triton's does to time them."""
+        self.number = number
+        self.tunes = tunes
+        self.rota = rota
+        self.chosen: dict[Any, Any] = {}
+        #: The number of the next turn that has something new to try.
+        self.following: int | None = None
+        #: The autotuner that is launching, and its config if that is not `best_config`.
+        self.running: tuple[Any, Any] | None = None
+        #: Whether that launch may use a kernel that the check has not used before.
+        self.may_compile = True
+        self.caches: dict[Any, dict[Any, Any]] = {}
+
+    def begin(self) -> None:
+        self.caches.clear()
+
+    def note_choice(self, tuner: Any, config: Any, following: int | None) -> None:
+        """For a config that has run."""
+        self.chosen[tuner] = config
+        if following is not None:
+            self.following = min(following, self.following or following)
+        if self.rota:
+            self.rota.ran[tuner].add(config)
+
+    def admit(self, kernel: str | None) -> None:
+        """Comes before a launch of the kernel with that hash, or with None before a compile."""
+        if self.rota is None or kernel in self.rota.kernels:
+            return
+        if not self.may_compile:
+            self.rota.spend(is_final=kernel is not None)
+        if kernel is not None:
+            self.rota.kernels.add(kernel)
+
+    def repeated(self) -> Turn:
+        turn = Turn(0, self.tunes)
+        turn.chosen = dict(self.chosen)
+        return turn
+
+    def describe_launch(self) -> str:
+        if self.running is None:
+            return ""
+        tuner, config = self.running
+        return f" with the config {describe(config or tuner.best_config)}"
+
+    def added_to(self, message: str) -> str:
+        """A finding within a launch names its config already."""
+        is_named = self.tunes == "nothing" and "with the config" in message
+        return message if is_named or str(self) in message else f"{message}; {self}"
+
+    def __str__(self) -> str:
+        """It is empty if no autotuner had a choice."""
+        parts = [f"{describe(config)} of {name_of(tuner)}" for tuner, config in self.chosen.items()]
+        text = f"with the config {' and '.join(parts)}" if parts else ""
+        if text and self.tunes != "nothing":
+            text += (
+                ", in the call that tunes it, which runs the kernel more than once (see "
+                "restore_value and reset_to_zero)"
+            )
+        return text
+
+
+class Rota:
+    """Shares out the turns of one check.
+
+    At sizes that are new, every config runs. At sizes that have run, where only the values differ,
+    the configs take one case each. Compiles are counted, whether or not Triton has them cached, so
+    that a check does the same work every time.
+    """
+
+    def __init__(self, sizes: Sequence[Size]) -> None:
+        self._sizes = [size for size in sizes if size.low < size.high]
+        #: By sizes, the turns that have run there. The next to be repeated is first.
+        self._turns: dict[Any, list[Turn]] = {}
+        #: The turns of the latest case, and which of them drew each message.
+        self._latest: list[Turn] = []
+        self._blamed: dict[str, Turn] = {}
+        self._allowance: float = _FIRST_COMPILES
+        self._kind = ""
+        self._had_free: set[tuple[Any, Any, str]] = set()
+        #: The turn that has failed, while its case is shrunk.
+        self.pinned: Turn | None = None
+        self.kernels: set[str] = set()
+        self.ran: defaultdict[Any, set[Any]] = defaultdict(set)
+        self.unfit: defaultdict[Any, set[Any]] = defaultdict(set)
+        self._left_out = 0
+
+    def turns_for(self, sizes: Mapping[str, int]) -> Iterator[Turn]:
+        """Each must have run before the next is asked for."""
+        self._latest, self._blamed = [], {}
+        for turn in self._plan(sizes):
+            self._latest.append(turn)
+            yield turn
+
+    def _plan(self, sizes: Mapping[str, int]) -> Iterator[Turn]:
+        key = tuple(sizes.items())
+        if self.pinned:
+            yield self.pinned.repeated()
+            return
+        if known := self._turns.get(key):
+            known.append(known.pop(0))
+            yield known[0].repeated()
+            return
+        self._allowance += 1 / _SHAPES_PER_COMPILE
+        self._kind = self._kind_of(sizes)
+        turns = [Turn(rota=self)]
+        yield turns[0]
+        while turns[-1].following is not None:
+            turns.append(Turn(turns[-1].following, rota=self))
+            yield turns[-1]
+        count = len(self._turns)
+        if turns[0].chosen and (count < _TUNED_SHAPES or count % _TUNED_SHAPES == 0):
+            yield Turn(tunes="one")
+        self._turns[key] = turns
+
+    def _kind_of(self, sizes: Mapping[str, int]) -> str:
+        """The two kinds of shape at which each config runs, whatever that costs."""
+        if any(sizes.get(size.name, 2) < 2 for size in self._sizes if not size.choices):
+            return ""
+        long = [size for size in self._sizes if size.high >= 4 * SPECIALIZED_MULTIPLE]
+        is_aligned = all(sizes.get(size.name, 0) % SPECIALIZED_MULTIPLE == 0 for size in long)
+        return "aligned" if is_aligned else "ragged"
+
+    def is_free(self, tuner: Any, config: Any) -> bool:
+        is_first = bool(self._kind) and (tuner, config, self._kind) not in self._had_free
+        self._had_free.add((tuner, config, self._kind))
+        return is_first
+
+    def spend(self, is_final: bool) -> None:
+        if self._allowance < 1:
+            self._left_out += 1
+            raise TooManyCompiles
+        self._allowance -= is_final
+
+    def blame(self, message: str) -> None:
+        """Says that the latest turn has drawn a finding."""
+        if self._latest:
+            self._blamed.setdefault(message, self._latest[-1])
+
+    def pin(self, message: str) -> None:
+        """Takes the message of the latest case's finding, which may be the oracle's."""
+        if self.pinned or not self._latest:
+            return
+        named = [turn for turn in self._latest[1:] if str(turn) in message]
+        guess = max(named, key=lambda turn: len(str(turn)), default=self._latest[0])
+        self.pinned = self._blamed.get(message, guess)
+
+    def remarks(self) -> list[str]:
+        return [
+            f"Of the {len(tuner.configs)} configs of {name_of(tuner)}, {len(ran)} ran."
+            for tuner, ran in self.ran.items()
+        ]
+
+    def unchecked(self) -> list[str]:
+        lines = [
+            f"the config {describe(config)} of {name_of(tuner)}, which "
+            + ("does not fit this GPU" if config in self.unfit[tuner] else "no case called for")
+            for tuner, ran in self.ran.items()
+            for config in tuner.configs
+            if config not in ran
+        ]
+        if self._left_out:
+            lines.append(f"{self._left_out} pairs of a config and a shape that needed a compile")
+        return lines
