@@ -86,8 +86,15 @@ void fail_unsupported(std::string_view place, std::string_view what) {
 std::vector<Token> tokenize(std::string_view text) {
   constexpr size_t kMostTokens = 8'000'000;
   std::vector<Token> tokens;
+  bool is_in_asm = false;
   for (int line = 1; !text.empty();) {
     size_t length = gap_at(text);
+    if (length > 1)
+      is_in_asm = text.starts_with("// begin inline asm") ||
+                  (is_in_asm && !text.starts_with("// end inline asm"));
+    // Newer LLVMs give each line of an inline asm the next line of the source, whatever that holds.
+    if (is_in_asm && (text.starts_with(".loc\t") || text.starts_with(".loc ")))
+      length = std::min(text.find('\n'), text.size());
     if (length == 0) {
       if (tokens.size() == kMostTokens)
         throw InputError("the PTX is over the limit of {} tokens", kMostTokens);

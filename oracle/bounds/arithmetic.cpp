@@ -110,12 +110,40 @@ Bounds power(const Bounds& a, const Bounds& b) {
   return result;
 }
 
+/// The same as image(), for a sum or a product. Where no end is 0 or infinite, only the ends count,
+/// and that is several times as quick.
+template <class Function, class Exactness>
+Bounds bilinear_image(const Bounds& a, const Bounds& b, Function function, Exactness is_exact) {
+  const auto is_plain = [](Real low, Real high) {
+    return low <= high && low != 0 && high != 0 && low > -kRealInfinity && high < kRealInfinity;
+  };
+  const auto swallows = [&](const Bounds& x, const Bounds& y) {
+    return x.is_anything() && (y.low < y.high || is_plain(y.low, y.high));
+  };
+  if (swallows(a, b) || swallows(b, a)) return Bounds::anything(function(a.value, b.value));
+  if (a.may_be_nan || b.may_be_nan || !is_plain(a.low, a.high) || !is_plain(b.low, b.high))
+    return image(a, b, function, is_exact);
+  Real low = std::numeric_limits<Real>::max();
+  Real high = -low;
+  for (const Real x : {a.low, a.high}) {
+    for (const Real y : {b.low, b.high}) {
+      const Real z = function(x, y);
+      const Real doubt = is_exact(x, y, z) ? 0 : kOwnError * std::abs(z);
+      low = std::min(low, z - doubt);
+      high = std::max(high, z + doubt);
+    }
+  }
+  return is_plain(low, high) ? Bounds{function(a.value, b.value), low, high}
+                             : image(a, b, function, is_exact);
+}
+
 Bounds sum(const Bounds& a, const Bounds& b) {
-  return image(a, b, std::plus(), [](Real x, Real y, Real z) { return z - x == y && z - y == x; });
+  return bilinear_image(a, b, std::plus(),
+                        [](Real x, Real y, Real z) { return z - x == y && z - y == x; });
 }
 
 Bounds product(const Bounds& a, const Bounds& b) {
-  return image(a, b, std::multiplies(), [](Real x, Real y, Real /*z*/) {
+  return bilinear_image(a, b, std::multiplies(), [](Real x, Real y, Real /*z*/) {
     return x == static_cast<float>(x) && y == static_cast<float>(y);
   });
 }

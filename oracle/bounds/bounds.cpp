@@ -118,8 +118,7 @@ bool Bounds::admits(Scalar result) const {
 
 std::string to_string(const Bounds& bounds) {
   if (!bounds.has_numbers()) return "nan";
-  if (bounds.may_be_nan && bounds.low == -kRealInfinity && bounds.high == kRealInfinity)
-    return "anything";
+  if (bounds.is_anything()) return "anything";
   const Real radius = std::max(bounds.high - bounds.value, bounds.value - bounds.low);
   // Enough digits to show where the radius begins.
   const int digits = radius < 1e-9L * std::abs(bounds.value) ? 19 : 10;

@@ -51,6 +51,7 @@ struct Bounds {
   static Bounds anything(Real value) { return {value, -kRealInfinity, kRealInfinity, true}; }
   static Bounds unspecified() { return {0, -kRealInfinity, kRealInfinity, true, 0, true}; }
 
+  bool is_anything() const { return may_be_nan && low == -kRealInfinity && high == kRealInfinity; }
   bool has_numbers() const { return low <= high; }
   bool is_one_number() const { return low == high && !precedes(low, high); }
   /// Whether it has one possibility, counting both zeros as one.

@@ -77,7 +77,7 @@ class WorstCase {
   }
 
   Bounds widened(Bounds x) const {
-    if (!x.has_numbers()) return x;
+    if (!x.has_numbers() || x.is_anything()) return x;
     const Real absolute =
         std::max<Real>(absolute_, slack_.units * math_.unit() * math_.smallest_normal());
     const auto move = [&](Real& end, Real direction) {

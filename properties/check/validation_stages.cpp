@@ -153,18 +153,20 @@ bool Stages::check_large() {
 
 CaseResults Stages::run_large_in_simulator(const std::vector<Case>& cases) {
   constexpr double kMostSteps = 0x1p25;
+  // One case that a launcher has to run whole could leave no steps for those past 32 bits.
+  const auto is_huge = [&](const Case& test) {
+    return subject_->usage().has_own_launches && subject_->largest_buffer(test.sizes) > INT32_MAX;
+  };
+  std::vector<Case> huge;
+  std::vector<Case> rest;
+  std::ranges::partition_copy(cases, std::back_inserter(huge), std::back_inserter(rest), is_huge);
   // From both ends in turn: the smallest can be run whole, and the largest are cheap to sample.
   std::vector<Case> in_turn;
-  for (size_t turn = 0; turn < cases.size(); ++turn)
-    in_turn.push_back(cases[turn % 2 == 0 ? turn / 2 : cases.size() - 1 - turn / 2]);
-  // One case that a launcher has to run whole could leave no steps for those past 32 bits.
-  if (subject_->usage().has_own_launches) {
-    std::ranges::stable_partition(in_turn, [&](const Case& test) {
-      return subject_->largest_buffer(test.sizes) > INT32_MAX;
-    });
-  }
-  CaseResults results =
-      run_listed(in_turn, able_, options_.time_limit ? HUGE_VAL : kMostSteps, options_.time_limit);
+  for (size_t turn = 0; turn < rest.size(); ++turn)
+    in_turn.push_back(rest[turn % 2 == 0 ? turn / 2 : rest.size() - 1 - turn / 2]);
+  const double steps = options_.time_limit ? HUGE_VAL : kMostSteps;
+  CaseResults results = run_listed(huge, able_, 4 * steps, options_.time_limit);
+  if (!results.failure) results.add(run_listed(in_turn, able_, steps, options_.time_limit));
   if (const int64_t left = std::ssize(cases) - results.cases; left > 0 && !results.failure)
     result_.gate.unchecked.push_back(fmt::format("{} for which sim had no time (--time gives more)",
                                                  count_of(left, "large case")));

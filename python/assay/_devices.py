@@ -48,7 +48,13 @@ def open_device(runner: Runner, shares_state: bool) -> Iterator[tuple[Execute, s
         # Hundreds of calls must not move the statistics of the user's own module.
         runner.subject = copy.deepcopy(runner.subject)
     if isinstance(runner, SimulatedRunner):
-        yield runner.execute, runner.description
+        # PyTorch's idle threads spin, and would take the cores from the simulator and the oracle.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield runner.execute, runner.description
+        finally:
+            torch.set_num_threads(threads)
         return
 
     def execute(job: Call | Sample, runs: int, _time_limit: float) -> Ran:

@@ -89,7 +89,8 @@ def simulate(arch: str | None = None, *, max_steps: int = DEFAULT_STEPS) -> Iter
     PyTorch's own ops run on the host. Afterwards the block's tensors are plain ones on the CPU.
 
     Args:
-        arch: The GPU that it stands for, such as "sm_80". The default is this machine's, or "sm_90".
+        arch: The GPU that it stands for, such as "sm_80". The default is this machine's, or
+            "sm_90".
         max_steps: The instructions, counted once for a warp, that one launch may take.
 
     Raises:

@@ -21,7 +21,11 @@ def _decline(callback: Any) -> None:
 def _patch_dynamo() -> None:
     if not _undoing:
         evaluator = importlib.import_module(_EVALUATOR)
-        _undoing.extend(apply([answering(evaluator, "_callback_from_stance", _decline)]))
+        own = [
+            Patch(evaluator, "_stance", evaluator.DynamoStance("force_eager")),
+            answering(evaluator, "_callback_from_stance", _decline),
+        ]
+        _undoing.extend(apply(own))
 
 
 def patches() -> list[Patch]:

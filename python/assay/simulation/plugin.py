@@ -139,8 +139,8 @@ class Plugin:
             f"sm_{self._card.architecture.capability}."
         )
         write(
-            f"{_count(tally.checked, 'test')} passed with launches checked, {tally.idle} passed and "
-            f"launched nothing, and {tally.faulty} met a fault."
+            f"{_count(tally.checked, 'test')} passed with launches checked, {tally.idle} passed "
+            f"and launched nothing, and {tally.faulty} met a fault."
         )
         if tally.compiled:
             write(f"Not checked, in {_count(tally.compiled, 'test')}: {SKIPPED_COMPILE}.")

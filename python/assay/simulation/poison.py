@@ -1,7 +1,7 @@
 """Follows undefined elements through PyTorch's ops.
 
-A storage that has any has two twins, which hold other garbage in those elements. Each op that reads
-it is run on the twins too, and whatever comes out differently is undefined in turn.
+A storage that has any has three twins, which hold other garbage in those elements. Each op that
+reads it is run on the twins too, and whatever comes out differently is undefined in turn.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ from assay.simulation.storages import bytes_in, ensure_record, has_storage, reco
 
 #: Stands in a message for what depends on the undefined elements.
 USE = "\1"
-_TWINS = 2
+#: The marker is NaN. The twins hold a large number of each sign, and 0.
+_TWIN_BYTES = (*GARBAGE[1:], 0)
 
 
 class Cause(NamedTuple):
@@ -78,15 +79,14 @@ class Poison:
         if all(torch.equal(memory, twin) for twin in twins):
             return None
         width = dtype.itemsize if len(memory) % dtype.itemsize == 0 else 1
-        differs = (memory != twins[0]) | (memory != twins[1])
+        differs = (torch.stack(twins) != memory).any(0)
         poison = cls(cause, dtype, differs.view(-1, width).any(1).repeat_interleave(width))
         poison._twins, poison.is_derived = twins, True
         return poison
 
     def twins_of(self, memory: torch.Tensor) -> list[torch.Tensor]:
         if not self._twins:
-            # The marker is NaN. Beside it, a large float of each sign, or a large integer and 0.
-            for byte in (GARBAGE[1], GARBAGE[2] if self.dtype.is_floating_point else 0):
+            for byte in _TWIN_BYTES:
                 self._twins.append(
                     torch.full_like(memory, byte)
                     if self.mask is None
@@ -107,7 +107,7 @@ class Poison:
             return undefined & self.cause.is_written
         twin = view_like(tensor, self._twins[0].untyped_storage())
         own = _bytes_by_element(tensor) != marker_of(tensor.dtype)[: tensor.element_size()]
-        return undefined & (own | (_bytes_by_element(twin) != GARBAGE[1])).any(-1)
+        return undefined & (own | (_bytes_by_element(twin) != _TWIN_BYTES[0])).any(-1)
 
 
 def _bytes_by_element(tensor: torch.Tensor) -> torch.Tensor:
@@ -146,13 +146,17 @@ def run_with_twins(
     Fault if the poison reaches a number, a shape or an index. `use` names that."""
     causes = [poison.cause for x in operands if (poison := poison_in(x))]
     cause = max(causes, key=lambda own: own.is_written)
+    # No garbage at all is likely to make two tensors equal.
+    is_comparison = run in (torch.ops.aten.equal.default, torch.ops.aten.allclose.default)
+    if is_comparison and any((own := poison_in(x)) and own.undefined_in(x).any() for x in operands):
+        raise cause.fault(use())
     twins: dict[torch.UntypedStorage, list[torch.Tensor]] = {}
     for x in operands:
         storage = x.untyped_storage()
         if poison := poison_in(x):
             twins[storage] = poison.twins_of(bytes_in(storage))
         elif any(storage is own.untyped_storage() for own in written):
-            twins[storage] = [bytes_in(storage).clone() for _ in range(_TWINS)]
+            twins[storage] = [bytes_in(storage).clone() for _ in _TWIN_BYTES]
 
     def twin_of(x: torch.Tensor, index: int) -> torch.Tensor:
         own = twins.get(x.untyped_storage()) if has_storage(x) else None
@@ -160,7 +164,7 @@ def run_with_twins(
 
     state = torch.get_rng_state()
     others = []
-    for index in range(_TWINS):
+    for index in range(len(_TWIN_BYTES)):
         own = tree_map_only(torch.Tensor, lambda x, i=index: twin_of(x, i), (args, kwargs))
         others.append(_attempt(run, *own))
         torch.set_rng_state(state)

@@ -23,7 +23,7 @@ from assay.simulation.triton_launcher import Launcher, fill_tensor_map
 _OLDEST_TESTED, _NEWEST_TESTED = (3, 6), (3, 9)
 
 
-def version_warning() -> str:
+def _version_warning() -> str:
     """It is empty for a version that assay has been tested with."""
     version = tuple(int(part) for part in triton.__version__.split(".")[:2])
     if _OLDEST_TESTED <= version <= _NEWEST_TESTED:
@@ -64,8 +64,8 @@ class Driver(nvidia.CudaDriver):  # type: ignore[misc]
         self.get_current_device = lambda: 0
         self.set_current_device = lambda device: torch.cuda.set_device(device)
         self.get_current_stream = lambda device=None: current_session().streams.current.cuda_stream
-        #: Triton gives a driver only the cubin, so `_init_handles` leaves the rest here.
-        self.loading: tuple[Any, _engine.Kernel] | None = None
+        #: Triton gives a driver only the cubin, so `_init_handles` leaves the kernel here.
+        self.loading: _engine.Kernel | None = None
 
     def get_current_target(self) -> GPUTarget:
         return GPUTarget("cuda", current_card().architecture.capability, 32)
@@ -75,13 +75,12 @@ class Driver(nvidia.CudaDriver):  # type: ignore[misc]
 
     def launcher_cls(self, source: Any, metadata: Any) -> Launcher:
         assert self.loading is not None
-        return Launcher(source, metadata, self.loading[1])
+        return Launcher(source, metadata, self.loading)
 
     def _load_binary(self, *_: Any) -> tuple[None, int, int, int, int]:
         """With no module, Triton has nothing to unload, and a real GPU loads the kernel afresh."""
         assert self.loading is not None
-        kernel = self.loading[1]
-        return None, 0, kernel.registers, 0, kernel.most_threads
+        return None, 0, self.loading.registers, 0, self.loading.most_threads
 
 
 @lru_cache(maxsize=512)
@@ -112,20 +111,19 @@ def patches() -> list[Patch]:
 
     def init_handles(compiled: Any) -> None:
         session = current_session()
+        if warning := _version_warning():
+            warnings.warn(warning, stacklevel=1)
         if "ptx" not in compiled.asm:
             session.refuse("Triton has kept no PTX: unset TRITON_STORE_BINARY_ONLY")
         try:
-            kernel = _decoded(
+            driver.loading = _decoded(
                 compiled.asm["ptx"], compiled.kernel, compiled.name, compiled.metadata.target.arch
             )
         except _engine.Unavailable as error:
             session.refuse(str(error))
-        driver.loading = (compiled, kernel)
         load(compiled)
 
     def do_compile(function: Any, *args: Any, **kwargs: Any) -> Any:
-        if warning := version_warning():
-            warnings.warn(warning, stacklevel=1)
         session = current_session()
         session.on_code(function)
         session.turn.admit(None)

@@ -68,7 +68,7 @@ class Turn:
         if self.rota is None or kernel in self.rota.kernels:
             return
         if not self.may_compile:
-            self.rota.spend(is_final=kernel is not None)
+            self.rota.spend(self.running, is_final=kernel is not None)
         if kernel is not None:
             self.rota.kernels.add(kernel)
 
@@ -123,7 +123,7 @@ class Rota:
         self.kernels: set[str] = set()
         self.ran: defaultdict[Any, set[Any]] = defaultdict(set)
         self.unfit: defaultdict[Any, set[Any]] = defaultdict(set)
-        self._left_out = 0
+        self._left_out: set[tuple[Any, int]] = set()
 
     def turns_for(self, sizes: Mapping[str, int]) -> Iterator[Turn]:
         """Each must have run before the next is asked for."""
@@ -166,9 +166,9 @@ class Rota:
         self._had_free.add((tuner, config, self._kind))
         return is_first
 
-    def spend(self, is_final: bool) -> None:
+    def spend(self, running: Any, is_final: bool) -> None:
         if self._allowance < 1:
-            self._left_out += 1
+            self._left_out.add((running, len(self._turns)))
             raise TooManyCompiles
         self._allowance -= is_final
 
@@ -200,5 +200,8 @@ class Rota:
             if config not in ran
         ]
         if self._left_out:
-            lines.append(f"{self._left_out} pairs of a config and a shape that needed a compile")
+            lines.append(
+                f"{len(self._left_out)} pairs of a config and a shape, which would have needed "
+                "further compiles"
+            )
         return lines
