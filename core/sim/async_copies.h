@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <vector>
 
@@ -26,8 +27,8 @@ class AsyncCopies {
   int64_t groups_of(int thread) { return queue_of(thread).groups; }
   /// That of its latest copy which has not landed.
   std::optional<int64_t> latest_group_of(int thread) {
-    const std::vector<Word>& words = queue_of(thread).words;
-    return words.empty() ? std::nullopt : std::optional(words.back().group);
+    const std::vector<Copy>& copies = queue_of(thread).copies;
+    return copies.empty() ? std::nullopt : std::optional(copies.back().group);
   }
   /// Lands all the thread's groups but the latest `pending`.
   void await(Actor actor, int64_t pending);
@@ -47,29 +48,41 @@ class AsyncCopies {
     bool is_contested = false;
   };
 
-  struct Word {
+  /// A copy, or one word of a copy that needs a closer look.
+  struct Copy {
     End to;
     End from;
-    /// Of this word's, and how many at a time.
+    int bytes;
+    /// Of those, and how many at a time.
     int read_bytes;
     int piece;
+    Site site;
+    /// The first word's.
     Target* target;
     int64_t group;
-    Site site;
-    uint32_t bits = 0;
+    std::array<uint64_t, 2> bits{};
     Undefined undefined;
 
+    uint32_t word(int index) const {
+      return static_cast<uint32_t>(bits[index / 2] >> index % 2 * 32);
+    }
+    Copy word_at(int first) const;
+    /// For a whole copy. Gives false if it has to go a word at a time.
+    bool try_read(const Actor& actor);
+    // For a word.
     void read(const Actor& actor);
     /// Whether a store has changed either end since the copy started. It reads the source again.
     bool is_overtaken(const Actor& actor);
   };
 
   struct Queue {
-    std::vector<Word> words;
+    std::vector<Copy> copies;
     int64_t groups = 0;
   };
 
-  static void land(Word& word, Actor actor);
+  void enqueue(Copy copy, const Actor& actor);
+  static void land(const Copy& copy, Actor actor);
+  static bool try_land_whole(const Copy& copy, const Actor& actor);
   Queue& queue_of(int thread) {
     if (std::cmp_greater_equal(thread, threads_.size())) threads_.resize(thread + 1);
     return threads_[thread];

@@ -250,6 +250,9 @@ class ShadowBuffer {
     }
   }
 
+  /// Whether RaceNotes may hold some of its reads.
+  bool may_race() const { return log_ || (foreign_ && review_->notes.has_racing_reads()); }
+
   /// After touch(), for a read through a cache that need not see what the launch has written.
   void note_noncoherent_read(int64_t offset, int bytes, const Actor& actor) const;
 
@@ -365,8 +368,6 @@ class ShadowBuffer {
                                       const void* written);
   void weigh(const ForeignLog::Conflict& conflict, Access access, const Actor& actor);
   [[gnu::noinline]] bool try_note_foreign(Access access, const WarpAccess& places, Actor actor);
-  /// Whether RaceNotes may hold some of its reads.
-  bool may_race() const { return log_ || (foreign_ && review_->notes.has_racing_reads()); }
 
   void allocate();
   bool is_huge() const { return size_ >= kHugeBytes; }

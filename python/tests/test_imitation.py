@@ -1,6 +1,7 @@
 """Each test here holds on a real GPU and in `simulate` alike."""
 
 import copy
+import math
 
 import assay
 import pytest
@@ -36,6 +37,7 @@ def test_tensors_are_where_they_were_put():
         *(torch.arange(3, device="cuda"), torch.ones_like(host, device="cuda"), copy.deepcopy(x)),
         *(x * torch.tensor(2.0), x[torch.tensor([0])], x.sort()[1], torch.cat([x, x]), ones(0)),
         *(host.type(torch.cuda.HalfTensor), torch.nn.Linear(2, 2).cuda().weight, x.data),
+        torch.nn.Linear(2, 2).to(device="cuda", dtype=torch.half).bias,
     ]
     on_host = [host, host + 1, x.cpu(), x.to("cpu"), x.to(host), x.new_ones(1, device="cpu")]
     on_host += [torch.tensor([1]), torch.empty(4).copy_(x), host.pin_memory()]
@@ -122,6 +124,13 @@ def test_the_gpu_has_generators_of_its_own():
     assert isinstance(own, torch.Generator)
     assert own.device.type == "cuda"
     assert torch.equal(torch.rand(8, device="cuda", generator=own), first)
+
+
+def test_a_long_softmax_keeps_the_digits_of_its_small_terms():
+    x = torch.zeros(100_001, dtype=torch.float64, device="cuda")
+    x[0] = 37
+    rest = 1e5 * math.exp(-37)
+    assert 1 - x.softmax(0)[0].item() == pytest.approx(rest, rel=2e-3, abs=0)
 
 
 def test_queries():

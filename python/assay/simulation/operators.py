@@ -188,12 +188,13 @@ class Operators(DispatchMode):
             if not is_read and (record := record_of(first)):
                 record.poison = None
         generator = self.generator or session.card.generator
+        run = schema.as_on_gpu(args) if place else schema.func
         try:
             with generator.drawing() if schema.is_random and place else nullcontext():
                 if not any(map(poison_in, operands)):
-                    return schema.func(*args, **kwargs)
+                    return run(*args, **kwargs)
                 return run_with_twins(
-                    schema.func,
+                    run,
                     args,
                     kwargs,
                     operands,

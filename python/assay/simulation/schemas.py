@@ -1,6 +1,6 @@
 """What an op of PyTorch's does to its operands."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -15,12 +15,17 @@ _BLIND = ("_like", "new_empty", "new_zeros", "new_ones", "new_full", "new_empty_
 _BLIND_IN_PLACE = {"set_", "resize_", "resize_as_"}
 #: These set every element of their first operand, and read none.
 _OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "bernoulli_"}
+#: A GPU sums a row of these as a tree. The CPU's kernels do not, and lose digits that tests need.
+_SERIAL_ON_HOST = {
+    *("_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"),
+}
 #: Like the pointwise ops, these take no operand from the host but a scalar.
 _ON_ONE_DEVICE = {
     *("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot", "convolution", "cat", "stack"),
     *("gather", "scatter", "scatter_add", "index_select", "embedding", "nll_loss_forward"),
     *("native_layer_norm", "native_batch_norm", "native_group_norm"),
 }
+_LONG_ROW = 1024
 
 
 class Schema:
@@ -43,6 +48,7 @@ class Schema:
         self.is_view |= self.name in _BLIND_IN_PLACE
         self.is_blind = self.name.endswith(_BLIND)
         self.overwrites = self.name in _OVERWRITING
+        self.sums_serially = self.name in _SERIAL_ON_HOST
         self.is_random = torch.Tag.nondeterministic_seeded in func.tags
         self.needs_one_device = torch.Tag.pointwise in func.tags or self.name in _ON_ONE_DEVICE
         #: Whether the host has to wait for its result.
@@ -57,6 +63,14 @@ class Schema:
             own.name: own.alias_info is not None and own.alias_info.is_write
             for own in func._schema.arguments
         }
+
+    def as_on_gpu(self, args: Any) -> Callable[..., Any]:
+        """The op itself, or its formula where that rounds more as a GPU does."""
+        if self.sums_serially and args[0].numel() > _LONG_ROW:
+            from torch._decomp import decomposition_table
+
+            return decomposition_table.get(self.func, self.func)
+        return self.func  # type: ignore[no-any-return]
 
     def has_kernel(self, key: Any) -> bool:
         return bool(torch._C._dispatch_has_kernel_for_dispatch_key(self.func.name(), key))

@@ -41,8 +41,9 @@ _ANSWERS = {
     _getter("is_cpu"): False,
     Tensor.get_device: 0,
 }
-#: These are asked often, and their answers are the same on any device.
+#: These give the same on any device. Most are asked often, and two take a device only to name it.
 _PLAIN = {
+    *(torch.device, torch._C._nn._parse_to),
     *map(_getter, ("shape", "dtype", "ndim", "requires_grad")),
     *(
         Tensor.size,
