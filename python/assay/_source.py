@@ -2,12 +2,16 @@
 
 import functools
 import hashlib
+import itertools
+import sys
+import traceback
 import types
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
 
+from assay import _arguments
 from assay._building import Sources
 from assay._frames import is_machinery
 from assay._library import Function, Library
@@ -82,6 +86,17 @@ def _parts_of(thing: Any) -> list[Any]:
 def _names_in(code: types.CodeType) -> list[str]:
     inner = [x for x in code.co_consts if isinstance(x, types.CodeType)]
     return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
+def launchers() -> list[Any]:
+    """The code of the user's functions that are running now, and the numbers that it names."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = itertools.takewhile(lambda frame: frame.f_code.co_filename != _arguments.__file__, frames)
+    parts: list[Any] = []
+    for frame in (frame for frame in own if not is_machinery(frame.f_code.co_filename)):
+        named = map(frame.f_globals.get, _names_in(frame.f_code))
+        parts += [frame.f_code, *(value for value in named if type(value) is int)]
+    return parts
 
 
 def read_source(subject: Any, called: Iterable[Any] = ()) -> Source:

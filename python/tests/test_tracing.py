@@ -196,3 +196,19 @@ def test_a_reference_that_reads_lengths_is_traced_for_each_case():
 
     assert check(sums, sums, inputs, {"batch": (1, 5)}).passed > 0
     assert finding_of(drops_fifth, sums, inputs, {"batch": (1, 5)}).arguments[1].tolist() == [5]
+
+
+def test_a_scaled_product_of_fp8():
+    def inputs(m):
+        a, b = (torch.randn(rows, 32).to(torch.float8_e4m3fn) for rows in (m, 16))
+        return a, b.T, torch.rand(m, 1) + 1, torch.rand(1, 16) + 1
+
+    def reference(a, b, scale_a, scale_b):
+        return torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=torch.float32)
+
+    def subject(a, b, scale_a, scale_b):
+        return a.float() @ b.float() * scale_a * scale_b
+
+    assert check(subject, reference, inputs, {"m": (1, 8)}).passed
+    wrong = finding_of(lambda *args: subject(*args[:3], 1), reference, inputs, {"m": (1, 8)})
+    assert wrong.kind == "mismatch"

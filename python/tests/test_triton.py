@@ -2,6 +2,9 @@
 
 import functools
 import inspect
+import runpy
+import types
+from pathlib import Path
 
 import assay
 import pytest
@@ -79,6 +82,32 @@ def test_sizes_reach_a_power_of_two_that_no_code_names():
 
     with pytest.raises(assay.Failure, match="n=16384"):
         assay.check(subject, double, inputs=vector, sizes={"n": (1, 100000)}, device="sim")
+
+
+def test_sizes_reach_a_threshold_in_a_launcher_that_is_found_at_run_time():
+    def launcher(x):
+        return kernels.scale(x, 3.0 if len(x) == 2749 else 2.0)
+
+    registry = types.SimpleNamespace(launch=launcher)
+    with pytest.raises(assay.Failure, match="n=2749"):
+        assay.check(
+            lambda x: registry.launch(x),
+            double,
+            inputs=vector,
+            sizes={"n": (1, 9000)},
+            device="sim",
+        )
+
+
+def test_the_example_in_the_readme_passes_and_its_overflow_is_found():
+    root = Path(__file__).parents[2]
+    code = (root / "examples/triton/check_softmax.py").read_text()
+    assert code[code.index("@triton.jit") :] in (root / "README.md").read_text()
+    Path("right.py").write_text(code)
+    assert runpy.run_path("right.py")["result"].sizes["rows"] == (1, 1 << 19)
+    Path("wrong.py").write_text(code.replace(".to(tl.int64)", ""))
+    with pytest.raises(assay.Failure, match=r"reads src\[-\d+\] at wrong\.py:13"):
+        runpy.run_path("wrong.py")
 
 
 def test_an_offset_past_32_bits_is_found_without_the_memory():

@@ -110,6 +110,27 @@ void link_control_flow(Routine& routine) {
     routine.ops[order[keys[rank].back()]].rank = rank;
 }
 
+std::optional<Choice> choice_at(const Routine& routine, int index) {
+  constexpr int kMostOps = 1024;
+  Choice choice{};
+  // By rank, the ops that some path has come to.
+  std::map<int, int> heads{{routine.ops[index].rank, index}};
+  for (int count = 0; count == 0 || heads.size() > 1; ++count) {
+    const int at = heads.extract(heads.begin()).mapped();
+    const Op& op = routine.ops[at];
+    const bool is_plain = std::holds_alternative<Compute>(op.operation) ||
+                          (std::holds_alternative<Branch>(op.operation) && op.sources.empty());
+    if (!is_plain || op.touches_product || count == kMostOps) return std::nullopt;
+    std::ranges::copy(op.results, std::back_inserter(choice.results));
+    for (const int next : successors_of(routine, at)) {
+      if (routine.ops[next].rank <= op.rank) return std::nullopt;
+      heads.emplace(routine.ops[next].rank, next);
+    }
+  }
+  choice.end = heads.begin()->second;
+  return choice;
+}
+
 bool leads_to(const Routine& routine, int from, int to) {
   return std::ranges::count(reached_from(routine, from), to) > 0;
 }

@@ -41,6 +41,14 @@ void list_arithmetic(Routine& routine);
 std::vector<int> successors_of(const Routine& routine, int index);
 /// The ops that can be reached from `start`, in reverse postorder.
 std::vector<int> reached_from(const Routine& routine, int start);
+/// All that a guard chooses between, where that is mere arithmetic with no loop.
+struct Choice {
+  /// The op at which its paths meet again.
+  int end;
+  std::vector<Ref> results;
+};
+/// For a guarded op. It gives nothing if the guard decides anything else, such as an access.
+std::optional<Choice> choice_at(const Routine& routine, int index);
 /// Whether some path leads from one op to the other.
 bool leads_to(const Routine& routine, int from, int to);
 

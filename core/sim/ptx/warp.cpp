@@ -4,6 +4,7 @@
 
 #include "core/base/util/integer.h"
 #include "core/sim/fault.h"
+#include "core/sim/ptx/passes.h"
 #include "core/sim/ptx/shortcomings.h"
 
 namespace assay::ptx {
@@ -126,6 +127,9 @@ inline void Warp::run(Group group) {
 
 inline bool Warp::run_op(const Op& op, Group& group) {
   ++grid_.steps;
+  if (op.guard && (registers_->undefined_lanes(group.place(*op.guard)) & group.lanes) != 0 &&
+      try_skip_choice(group)) [[unlikely]]
+    return false;
   if (op.is_counted) grid_.instructions += count_lanes(group.lanes);
   const Lanes lanes = op.guard ? guarded_lanes(op, group) : group.lanes;
   if (lanes == 0) {
@@ -233,6 +237,25 @@ void Warp::report_undefined(const Group& group, Ref ref, int lane, std::string_v
   grid_.machine.report_undefined(
       [&] { return fmt::format("{}{} in {}", use, at(group), describe(lane)); },
       undefined(group, ref, lane).taint);
+}
+
+// Functions such as log and tanh branch on their argument, which may be a value that nobody wants.
+bool Warp::try_skip_choice(const Group& group) {
+  const Routine& routine = *group.frame->routine;
+  const std::optional<Choice> choice = choice_at(routine, group.next);
+  if (!choice) return false;
+  const Ref guard = *group.op().guard;
+  const Lanes lanes = registers_->undefined_lanes(group.place(guard)) & group.lanes;
+  Taints taints{};
+  for (const int lane : EachBit{lanes}) taints[lane] = undefined(group, guard, lane).taint;
+  for (const Ref result : choice->results) {
+    const Row bits = Row::of(Type{.bits = routine.registers[result]}.mask());
+    registers_->define(group.place(result), lanes);
+    registers_->set_undefined(group.place(result), lanes, bits, taints);
+  }
+  add({group.lanes & ~lanes, group.frame, group.next});
+  add({lanes, group.frame, choice->end});
+  return true;
 }
 
 Lanes Warp::guarded_lanes(const Op& op, const Group& group) const {

@@ -89,6 +89,9 @@ class Warp {
   [[gnu::noinline]] void report_undefined(const Group& group, Ref ref, int lane,
                                           std::string_view use) const;
   Lanes guarded_lanes(const Op& op, const Group& group) const;
+  /// Where a guard is undefined and chooses only between values, this makes those undefined and
+  /// takes its lanes past them.
+  [[gnu::noinline]] bool try_skip_choice(const Group& group);
   /// Nothing reads the cells of a thread that has ended, so this may write them too.
   void assign(Ref place, const Row& values, Lanes lanes);
   /// For a register of at most 32 bits.

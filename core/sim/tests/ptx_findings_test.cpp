@@ -73,6 +73,13 @@ TEST_F(PtxFindings, UndefinedValuesAreFoundWhereTheyMatter) {
               StartsWith("uninitialized_read: an address at k.cu:2"));
   EXPECT_THAT(simulate(1, 64, half_set + "if (s[t] > 3) dst[t] = 1;"),
               StartsWith("uninitialized_read: a branch at k.cu:2"));
+  // These branch on their arguments.
+  const std::string curve =
+      "__shared__ volatile float spare[64];"
+      "const float y = tanhf(logf(s[t] * 0.5f)) + erff(powf(s[t], 1.5f));";
+  EXPECT_EQ(simulate(1, 64, half_set + curve + "spare[t] = y; dst[t] = t < 32 ? y : 0;"), "clean");
+  EXPECT_THAT(simulate(1, 64, half_set + curve + "dst[t] = y;"),
+              StartsWith("uninitialized_read: dst[32] depends"));
   EXPECT_THAT(
       simulate(1, 20, "dst[t] = __shfl_down_sync(~0u, src[t], 16);"),
       HasSubstr("dst[4] depends on an undefined value: thread 4 shuffled from lane 20 at k.cu:1"));

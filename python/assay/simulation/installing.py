@@ -9,6 +9,7 @@ import torch
 from torch import overrides
 from torch.utils import _python_dispatch
 
+from assay._outcomes import Undecided
 from assay.simulation import compiling, torch_cuda
 from assay.simulation.card import Card, Patch, apply, cards
 from assay.simulation.generators import GpuGenerator
@@ -25,9 +26,13 @@ def new_card(capability: int) -> Card:
 def _all_patches() -> list[Patch]:
     patches = [*torch_cuda.patches(), *compiling.patches(), backward_patch()]
     if importlib.util.find_spec("triton"):
-        from assay.simulation import triton_driver
+        try:
+            from assay.simulation import triton_driver
 
-        patches += triton_driver.patches()
+            patches += triton_driver.patches()
+        except (ImportError, AttributeError) as error:
+            version = importlib.import_module("triton").__version__
+            raise Undecided(f"assay cannot drive Triton {version}: {error}") from error
     return patches
 
 

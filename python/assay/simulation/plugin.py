@@ -16,6 +16,11 @@ from assay.simulation.block import DEFAULT_STEPS, SKIPPED_COMPILE, Block
 from assay.simulation.installing import installed, new_card
 from assay.simulation.turns import Turn
 
+_OWN_FAILURE = (
+    "The simulator found no fault. PyTorch's own ops ran on the CPU, with other random numbers "
+    "than a GPU's, which a tight tolerance may show."
+)
+
 
 @dataclass
 class Tally:
@@ -80,9 +85,12 @@ class Plugin:
             "has_skipped_compile": block.has_skipped_compile,
             "obstacle": str(block.ending) if isinstance(block.ending, Undecided) else "",
         }
+        remarks = [f"It ran {turn}."] if str(turn) else []
+        if block.ending is None and launches:
+            remarks.append(_OWN_FAILURE)
         for report in reports:
-            if report.failed and str(turn) and hasattr(report.longrepr, "addsection"):
-                report.longrepr.addsection("assay", f"It ran {turn}.")  # type: ignore[union-attr]
+            if report.failed and remarks and hasattr(report.longrepr, "addsection"):
+                report.longrepr.addsection("assay", " ".join(remarks))  # type: ignore[union-attr]
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True

@@ -20,6 +20,7 @@ from assay._memory import Memory
 from assay._outcomes import Undecided
 from assay._running import NotHere, Runner, Take, whole
 from assay._sizes import Size
+from assay._source import launchers
 from assay.simulation.block import SKIPPED_COMPILE
 from assay.simulation.card import Card
 from assay.simulation.run_memory import RunMemory, Tiles
@@ -57,7 +58,7 @@ class SimulatedRunner(Runner):
         self.rota = Rota(sizes)
         #: Makes a call as near to these sizes as it may be, for a launcher that keeps state.
         self.call_near: Callable[[Mapping[str, int]], Call] | None = None
-        #: The libraries and Triton kernels that it has used, and whether any has been launched.
+        #: The libraries and Triton kernels that it has used, each with the code that called it.
         self.called: dict[int, Any] = {}
         self.has_launched = False
 
@@ -163,11 +164,16 @@ class SimulatedRunner(Runner):
             ran.deviations = [own for own in outcomes[1:] if deviates(ran.results, own[0])]
         return replace(ran, seconds=execution.seconds, simulated=execution)
 
+    def _note_code(self, code: Any) -> None:
+        # A library may find its launcher in a registry, where no reading of the subject leads.
+        if id(code) not in self.called:
+            self.called[id(code)] = [code, *launchers()]
+
     @contextmanager
     def _memory_on(self, gpu: _engine.Gpu, turn: Turn, tiles: Tiles | None) -> Iterator[RunMemory]:
         session = Session(self._card, gpu, turn)
         session.adopts_tensors, session.is_large = True, tiles is not None
-        session.on_code = lambda code: self.called.update({id(code): code})
+        session.on_code = self._note_code
         self._card.generator.manual_seed(0)
         try:
             yield RunMemory(session, tiles)

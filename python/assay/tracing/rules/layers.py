@@ -13,6 +13,7 @@ from assay.tracing.rules.reductions import var_mean
 from assay.tracing.rules.table import RULES, rule
 from assay.tracing.values import (
     Number,
+    Untranslatable,
     Value,
     axis,
     compare,
@@ -35,6 +36,24 @@ def _matmul(a: Value, b: Value, out_dtype: torch.dtype | None = None) -> Value:
 
 
 RULES["_int_mm"] = lambda a, b: _matmul(a.labelled(torch.int32), b.labelled(torch.int32))
+
+
+@rule("_scaled_mm")
+def _scaled_mm(
+    a: Value,
+    b: Value,
+    scale_a: Value,
+    scale_b: Value,
+    bias: Value | None = None,
+    scale_result: Value | None = None,
+    out_dtype: torch.dtype | None = None,
+    use_fast_accum: bool = False,
+) -> Value:
+    forms = ((scale_a.shape, (a.shape[0], 1)), (scale_b.shape, (1, b.shape[1])))
+    if scale_result is not None or any(math.prod(own) != 1 and own != form for own, form in forms):
+        raise Untranslatable("_scaled_mm with scales by block, or a scale for its result")
+    scaled = _matmul(a.to(torch.float32), b.to(torch.float32)) * scale_a * scale_b
+    return (scaled if bias is None else scaled + bias.to(torch.float32)).to(out_dtype or a.dtype)
 
 
 @rule("addmm", "addmv", "baddbmm")
