@@ -60,7 +60,8 @@ void Bounds::allow(Real special) {
     include(special);
     free_zero_sign();
   } else if (special == 0) {
-    extras |= kZero;
+    // Each extra doubles the work of every later step.
+    if (low >= 0 || high <= 0) extras |= kZero;
   } else {
     extras |= special > 0 ? kPositiveInfinity : kNegativeInfinity;
   }

@@ -115,9 +115,11 @@ def _check_on(
     entry = history_entry(options.seed)
     start = time.monotonic()
     goes_on = reference is None
-    simulator = card and SimulatedRunner(subject, inputs, options.may_modify, card, sizes, goes_on)
+    simulator = None
+    if card:
+        simulator = SimulatedRunner(subject, inputs, options.may_modify, card, sizes, goes_on)
     runner = simulator or Runner(subject, inputs, options.device, options.may_modify)
-    search = Search(harness, goes_on, simulator and simulator.rota)
+    search = Search(harness, goes_on, simulator.rota if simulator else None)
     try:
         with open_device(runner, shares_state=bool(state)) as (harness.execute, description):
             called = _survey_calls(simulator, harness, sizes) if simulator else []

@@ -138,6 +138,8 @@ def test_a_held_tensor_outlives_a_case_that_is_sampled():
 
     for _ in range(2):
         assert check(subject, double, vector, HUGE, device="sim", cases=4).passed >= 4
+    with assay.simulate():
+        assert not one.is_cuda
 
 
 def test_every_config_runs_and_tritons_own_choice_is_left_alone():

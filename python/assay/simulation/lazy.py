@@ -116,5 +116,5 @@ class LazyOps:
             self._gpu.require_whole_launches()
             raise
         for x in written:
-            self._memory.mark_unknown(ensure_record(x, is_on_gpu))
+            self._memory.mark_unknown(ensure_record(x, None))
         return tree_map_only(torch.Tensor, unknown, forms)

@@ -68,7 +68,7 @@ class SimulatedMemory:
 
     def copy_of(self, tensor: torch.Tensor) -> Copy:
         """Allocates its storage in the simulator, with exactly its size, unless that is there."""
-        record, storage = ensure_record(tensor, True), tensor.untyped_storage()
+        record, storage = ensure_record(tensor, None), tensor.untyped_storage()
         size = storage.nbytes()
         if copy := self.copies.get(record):
             if copy.size == size:

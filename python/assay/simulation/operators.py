@@ -121,7 +121,7 @@ class Operators(DispatchMode):
             return self.lazy.skip(schema, args, kwargs, written, place)
         result = self._compute(schema, args, kwargs, [x for x, _ in operands], written, place)
         for x in written:
-            record = ensure_record(x, session.is_on_gpu(x))
+            record = ensure_record(x, None)
             record.version, record.was_empty = record.version + 1, False
         made = [x for x in tensors_in(result) if not any(x is own for own, _ in operands)]
         for x in (*made, *written):

@@ -88,6 +88,10 @@ class Plugin:
         remarks = [f"It ran {turn}."] if str(turn) else []
         if block.ending is None and launches:
             remarks.append(_OWN_FAILURE)
+        elif block.ending and not any(
+            report.failed and "assay.Failure" in report.longreprtext for report in reports
+        ):
+            remarks.append(f"Before that: {block.ending}")
         for report in reports:
             if report.failed and remarks and hasattr(report.longrepr, "addsection"):
                 report.longrepr.addsection("assay", " ".join(remarks))  # type: ignore[union-attr]

@@ -7,6 +7,7 @@ reads it is run on the twins too, and whatever comes out differently is undefine
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -119,6 +120,12 @@ def poison_in(tensor: torch.Tensor) -> Poison | None:
     return record.poison if record else None
 
 
+def is_undefined(tensor: torch.Tensor) -> bool:
+    """Whether any of its own elements is."""
+    poison = poison_in(tensor)
+    return poison is not None and bool(poison.undefined_in(tensor).any())
+
+
 def _attempt(run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     try:
         return run(*args, **kwargs)
@@ -148,7 +155,7 @@ def run_with_twins(
     cause = max(causes, key=lambda own: own.is_written)
     # No garbage at all is likely to make two tensors equal.
     is_comparison = run in (torch.ops.aten.equal.default, torch.ops.aten.allclose.default)
-    if is_comparison and any((own := poison_in(x)) and own.undefined_in(x).any() for x in operands):
+    if is_comparison and any(map(is_undefined, operands)):
         raise cause.fault(use())
     twins: dict[torch.UntypedStorage, list[torch.Tensor]] = {}
     for x in operands:
@@ -165,8 +172,8 @@ def run_with_twins(
     state = torch.get_rng_state()
     others = []
     for index in range(len(_TWIN_BYTES)):
-        own = tree_map_only(torch.Tensor, lambda x, i=index: twin_of(x, i), (args, kwargs))
-        others.append(_attempt(run, *own))
+        twinned = tree_map_only(torch.Tensor, partial(twin_of, index=index), (args, kwargs))
+        others.append(_attempt(run, *twinned))
         torch.set_rng_state(state)
     result = _attempt(run, args, kwargs)
     if any(_outline(other) != _outline(result) for other in others):
@@ -178,6 +185,8 @@ def run_with_twins(
     for x, *own in zip(*map(tree_leaves, (result, *others)), strict=True):
         if isinstance(x, torch.Tensor) and has_storage(x):
             changed.setdefault(x.untyped_storage(), (x, own))
+    for x in written:
+        ensure_record(x, None)
     for storage, (x, own) in changed.items():
         memories = [bytes_in(twin.untyped_storage()) for twin in own]
         poison = Poison.between(bytes_in(storage), memories, cause, x.dtype)

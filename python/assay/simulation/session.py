@@ -47,7 +47,7 @@ class Session:
         self.memory = SimulatedMemory(gpu)
         self.operators = Operators(self)
         self.functions = AsOnGpu(self)
-        self.streams = Streams(self)
+        self.streams: Streams = Streams(self)
         self.poisoned: weakref.WeakSet[Record] = weakref.WeakSet()
         #: What has ended it. The code inside may have caught that.
         self.ending: Exception | None = None
@@ -81,7 +81,7 @@ class Session:
         self.end("", reason)
 
     def is_on_gpu(self, tensor: torch.Tensor) -> bool:
-        if record := record_of(tensor):
+        if (record := record_of(tensor)) and record.is_on_gpu is not None:
             return record.is_on_gpu
         if tensor.is_cuda:
             self.refuse("a tensor is on a real GPU, which the simulator cannot reach")

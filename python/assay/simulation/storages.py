@@ -16,7 +16,8 @@ _ATTRIBUTE = "_assay_record"
 
 @dataclass(eq=False)
 class Record:
-    is_on_gpu: bool
+    #: None if nothing has put it anywhere, and so each session decides.
+    is_on_gpu: bool | None
     #: The argument of a check that it holds, and whether kernels may only read that.
     name: str = ""
     is_input: bool = False
@@ -57,7 +58,7 @@ def record_of(tensor: torch.Tensor) -> Record | None:
     return getattr(tensor.untyped_storage(), _ATTRIBUTE, None) if has_storage(tensor) else None
 
 
-def ensure_record(tensor: torch.Tensor, is_on_gpu: bool) -> Record:
+def ensure_record(tensor: torch.Tensor, is_on_gpu: bool | None) -> Record:
     """A storage that has a record stays where it is."""
     record: Record = vars(tensor.untyped_storage()).setdefault(_ATTRIBUTE, Record(is_on_gpu))
     return record

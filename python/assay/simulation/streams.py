@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -26,6 +25,7 @@ class Stream(torch.Stream):
 
     device = GPU
     device_index = 0
+    priority = 0
 
     def __new__(cls, device: Any = None, priority: int = 0, **kwargs: Any) -> Any:
         if cards[-1] is None:
@@ -141,11 +141,6 @@ class Streams:
                 self._gpu.create_stream() if is_stream else self._gpu.create_event()
             )
         return self._handles[own]
-
-    @contextmanager
-    def using(self, stream: Stream | None) -> Iterator[None]:
-        with stream or self.current:
-            yield
 
     def wait_on_host(self, own: Stream | Event | None) -> None:
         """For a stream or an event, or with None for all work."""

@@ -15,7 +15,7 @@ from assay._frames import calling_place
 from assay.simulation import autocast
 from assay.simulation.card import Patch, answering, attributes, current_card
 from assay.simulation.generators import GpuGenerator
-from assay.simulation.poison import poison_in
+from assay.simulation.poison import is_undefined, poison_in
 from assay.simulation.storages import (
     GPU,
     DeviceError,
@@ -69,7 +69,7 @@ class _Move(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         session = current_session_or(ctx.session)
-        return _Move.apply(grad, session, not ctx.to_gpu), None, None  # type: ignore[no-untyped-call]
+        return _Move.apply(grad, session, not ctx.to_gpu), None, None
 
 
 def current_session_or(other: Session) -> Session:
@@ -168,6 +168,7 @@ class AsOnGpu(TorchFunctionMode):
 
     def _to(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         source = self.session.is_on_gpu(x)
+        device: Any
         other = args[0] if args else kwargs.pop("other", None)
         if isinstance(other, Tensor):
             device = GPU if self.session.is_on_gpu(other) else other.device
@@ -183,7 +184,7 @@ class AsOnGpu(TorchFunctionMode):
             converted = x.to("cpu" if device is not None else x.device, *args, **kwargs)
         if target == source:
             return converted
-        moved: Tensor = _Move.apply(converted, self.session, target)  # type: ignore[no-untyped-call]
+        moved: Tensor = _Move.apply(converted, self.session, target)
         return moved
 
     def _cuda(
@@ -205,7 +206,7 @@ class AsOnGpu(TorchFunctionMode):
     def _wrap(self, func: Any, data: Any, *args: Any, device: Any = None, **kwargs: Any) -> Tensor:
         """For the functions that share their argument's memory where they can."""
         if len(args) == 2:
-            args, device = args[:1], args[1]
+            args, device = args[:1], args[-1]
         device = _device.CURRENT_DEVICE if device is None else device
         needs_grad = kwargs.pop("requires_grad", None)
         with self.session.operators.placing(
@@ -231,7 +232,7 @@ class AsOnGpu(TorchFunctionMode):
         with unobserved():
             if (record := record_of(host)) and record.is_unknown:
                 self.session.gpu.require_whole_launches()
-            if (poison := poison_in(host)) and poison.undefined_in(host).any():
+            if (poison := poison_in(host)) and is_undefined(host):
                 self.session.end(*poison.cause.fault(f"what the host reads{calling_place()}").args)
         return host
 

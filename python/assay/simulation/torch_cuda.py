@@ -109,7 +109,8 @@ _ACCELERATOR: dict[str, Callable[..., Any]] = {
     "current_accelerator": _constant(torch.device("cuda")),
     "get_memory_info": _memory_info,
     **dict.fromkeys(("current_device_index", "current_device_idx"), _constant(0)),
-    **dict.fromkeys(("set_device_index", "set_device_idx"), _set_device),
+    "set_device_index": _set_device,
+    "set_device_idx": _set_device,
 }
 _CUDA: dict[str, Callable[..., Any]] = {
     **_COMMON,
