@@ -53,7 +53,7 @@ class Simulation {
 void bind_simulation(nb::module_& module) {
   nb::class_<Execution>(module, "Execution")
       .def_ro("seconds", &Execution::seconds)
-      .def_rw("steps", &Execution::steps)
+      .def_ro("steps", &Execution::steps)
       .def_rw("shortfall", &Execution::shortfall);
   nb::class_<Simulation>(module, "Simulation")
       .def(nb::init<int, bool>())

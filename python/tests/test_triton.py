@@ -163,6 +163,12 @@ def test_a_finding_names_its_config(fault, kind, block):
         )
 
 
+def test_an_offset_past_32_bits_is_found_in_any_config():
+    finding = sim_finding(kernels.tuned_double("narrow_index"), sizes=HUGE, cases=4)
+    assert finding.kind == "out_of_bounds"
+    assert "BLOCK: 128," in finding.message
+
+
 def test_a_config_that_does_not_fit_is_skipped_and_named():
     result = check(kernels.tuned_double("unfit"), double, vector, SIZES, device="sim")
     assert any("BLOCK: 32," in what and "does not fit" in what for what in result.unchecked)

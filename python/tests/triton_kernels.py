@@ -43,7 +43,9 @@ class Double(torch.autograd.Function):
 @triton.jit(do_not_specialize=["n"])
 def _tuned_kernel(src, dst, n, FAULT: tl.constexpr, BLOCK: tl.constexpr):
     tl.static_assert(BLOCK != 32 or FAULT != "unfit")
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    is_narrow: tl.constexpr = FAULT == "narrow_index" and BLOCK == 128
+    block = tl.program_id(0) if is_narrow else tl.program_id(0).to(tl.int64)
+    at = block * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(src + at, mask=(at < n) | (FAULT == "no_mask" and BLOCK == 128))
     factor = 3 if FAULT == "wrong_value" and BLOCK == 64 else 2
     tl.store(dst + at, values * factor, mask=at < n)

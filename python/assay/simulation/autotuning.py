@@ -48,7 +48,7 @@ def _take_turn(turn: Turn, tuner: Any, configs: list[Any], launch: Callable[[], 
             if number == first + 2 * count - 1:
                 raise
             continue
-        turn.note_choice(tuner, config, number + 1 if turn.number <= number < count - 1 else None)
+        turn.note_choice(tuner, config, number, count)
         return result
     raise AssertionError("the last config raises if it does not fit")
 
@@ -74,6 +74,5 @@ def _tune(turn: Turn, tuner: Any, configs: list[Any], launch: Callable[[], Any])
     with attributes(tuner, cache=cache, cache_results=False, do_bench=time, _bench=bench):
         result = launch()
     best = tuner.best_config
-    number = configs.index(best) if best in configs else 0
-    turn.note_choice(tuner, best, number + 1 if number < len(configs) - 1 else None)
+    turn.note_choice(tuner, best, configs.index(best) if best in configs else 0, len(configs))
     return result

@@ -117,7 +117,10 @@ class SimulatedRunner(Runner):
         sources: Sequence[Any],
     ) -> Ran:
         first: Ran | None = None
-        for turn in self.rota.turns_for(sizes):
+        returns = call.effects.returns if call.effects else ()
+        shapes = [own.shape for own in call.layouts] + [x[0] for x in returns if type(x) is tuple]
+        is_huge = any(math.prod(shape) >= 1 << 31 for shape in shapes)
+        for turn in self.rota.turns_for(sizes, is_huge):
             ran = self._simulate(call, turn, tiles, take_from, [] if first else sources)
             for kind, message in self._simulation.take_findings():
                 self._found.append((kind, message))
@@ -159,6 +162,7 @@ class SimulatedRunner(Runner):
                 outcomes.append((results, gpu.circumstance))
 
         execution = self._simulation.execute(run, self._time_limit, tiles is not None)
+        turn.steps = execution.steps
         ran.results = outcomes[0][0] if outcomes else []
         if call.effects is not None and tiles is None:
             ran.deviations = [own for own in outcomes[1:] if deviates(ran.results, own[0])]
@@ -217,7 +221,6 @@ def _take_in(first: Ran, later: Ran, circumstance: str, is_judged: bool) -> None
     """Adds what another turn of the same case has shown."""
     assert first.simulated and later.simulated
     first.seconds = max(first.seconds, later.seconds)
-    first.simulated.steps += later.simulated.steps
     if not is_judged or not first.results:
         return
     if later.simulated.shortfall or later.is_block_sample:

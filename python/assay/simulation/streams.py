@@ -122,7 +122,8 @@ class Streams:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._gpu = session.gpu
-        self.default = self.current = _default_stream()
+        self.default: Stream = _default_stream()
+        self.current: Stream = self.default
         self.entered: list[Stream] = []
         self._handles: dict[Stream | Event, int] = {}
         #: The storages that have been written on the default stream since the host last waited.

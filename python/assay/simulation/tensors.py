@@ -90,9 +90,7 @@ class AsOnGpu(TorchFunctionMode):
             Tensor.data_ptr: self._data_ptr,
             Tensor.tolist: lambda x: self._read(x).tolist(),
             Tensor.numpy: self._numpy,
-            Tensor.__array__: lambda x, dtype=None: self._numpy(x).astype(
-                dtype or self._numpy(x).dtype, copy=False
-            ),
+            Tensor.__array__: lambda x, *args, **kwargs: self._numpy(x).__array__(*args, **kwargs),
             Tensor.pin_memory: lambda x, *_, **__: self._pinned(x.clone()),
             Tensor.is_pinned: lambda x, *_, **__: bool((own := record_of(x)) and own.is_pinned),
             Tensor.record_stream: lambda x, stream: None,

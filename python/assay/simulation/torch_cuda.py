@@ -58,6 +58,10 @@ def _exchange_device(index: int) -> int:
     return min(index, 0)
 
 
+def _current_stream(device: Any = None) -> Stream:
+    return current_session().streams.current
+
+
 def _set_stream(stream: Stream | None) -> None:
     streams = current_session().streams
     streams.current = stream or streams.current
@@ -97,7 +101,7 @@ _COMMON: dict[str, Callable[..., Any]] = {
     "is_available": _constant(True),
     "device_count": _constant(1),
     "synchronize": _synchronize,
-    "current_stream": lambda device=None: current_session().streams.current,
+    "current_stream": _current_stream,
     "set_stream": _set_stream,
     **dict.fromkeys(
         ("empty_cache", "reset_peak_memory_stats", "reset_accumulated_memory_stats"),
@@ -168,7 +172,7 @@ def _patches_of(module: Any, answers: dict[str, Callable[..., Any]]) -> list[Pat
 
 
 def _raw_stream(index: int) -> int:
-    return current_session().streams.current.cuda_stream
+    return _current_stream().cuda_stream
 
 
 def patches() -> list[Patch]:

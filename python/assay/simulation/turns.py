@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,6 +10,8 @@ from assay._sizes import Size
 
 #: A check compiles this many kernels for further configs, and one more for every few shapes.
 _FIRST_COMPILES, _SHAPES_PER_COMPILE = 24, 4
+#: It runs further configs for this many steps, of which one shape may take an eighth of the rest.
+_STEPS, _SHARE = 1 << 28, 1 / 8
 #: The first shapes are also run in a call that tunes, and then one in so many.
 _TUNED_SHAPES = 8
 #: Triton compiles other code for an integer that is 1, or a multiple of this.
@@ -46,6 +48,9 @@ class Turn:
         self.chosen: dict[Any, Any] = {}
         #: The number of the next turn that has something new to try.
         self.following: int | None = None
+        #: The most configs that any autotuner has had to choose from, and what the run has cost.
+        self.choices = 0
+        self.steps = 0
         #: The autotuner that is launching, and its config if that is not `best_config`.
         self.running: tuple[Any, Any] | None = None
         #: Whether that launch may use a kernel that the check has not used before.
@@ -55,11 +60,12 @@ class Turn:
     def begin(self) -> None:
         self.caches.clear()
 
-    def note_choice(self, tuner: Any, config: Any, following: int | None) -> None:
-        """For a config that has run."""
+    def note_choice(self, tuner: Any, config: Any, number: int, choices: int) -> None:
+        """For a config that has run. Its number is past the choices if the turn has come round."""
         self.chosen[tuner] = config
-        if following is not None:
-            self.following = min(following, self.following or following)
+        self.choices = max(self.choices, choices)
+        if self.number <= number < choices - 1:
+            self.following = min(number + 1, self.following or choices)
         if self.rota:
             self.rota.ran[tuner].add(config)
 
@@ -68,7 +74,7 @@ class Turn:
         if self.rota is None or kernel in self.rota.kernels:
             return
         if not self.may_compile:
-            self.rota.spend(self.running, is_final=kernel is not None)
+            self.rota.spend(is_final=kernel is not None)
         if kernel is not None:
             self.rota.kernels.add(kernel)
 
@@ -104,8 +110,9 @@ class Rota:
     """Shares out the turns of one check.
 
     At sizes that are new, every config runs. At sizes that have run, where only the values differ,
-    the configs take one case each. Compiles are counted, whether or not Triton has them cached, so
-    that a check does the same work every time.
+    the configs take one case each. Further configs have budgets of their own, so that the first
+    gets as many cases as a kernel with no autotuner. Compiles count whether or not Triton has
+    them cached, so that a check does the same work every time.
     """
 
     def __init__(self, sizes: Sequence[Size]) -> None:
@@ -116,23 +123,25 @@ class Rota:
         self._latest: list[Turn] = []
         self._blamed: dict[str, Turn] = {}
         self._allowance: float = _FIRST_COMPILES
+        self._steps: float = _STEPS
         self._kind = ""
+        self._had_turn: set[tuple[int, str]] = set()
         self._had_free: set[tuple[Any, Any, str]] = set()
         #: The turn that has failed, while its case is shrunk.
         self.pinned: Turn | None = None
         self.kernels: set[str] = set()
         self.ran: defaultdict[Any, set[Any]] = defaultdict(set)
         self.unfit: defaultdict[Any, set[Any]] = defaultdict(set)
-        self._left_out: set[tuple[Any, int]] = set()
+        self._short_shapes: set[int] = set()
 
-    def turns_for(self, sizes: Mapping[str, int]) -> Iterator[Turn]:
+    def turns_for(self, sizes: Mapping[str, int], is_huge: bool) -> Iterator[Turn]:
         """Each must have run before the next is asked for."""
         self._latest, self._blamed = [], {}
-        for turn in self._plan(sizes):
+        for turn in self._plan(sizes, is_huge):
             self._latest.append(turn)
             yield turn
 
-    def _plan(self, sizes: Mapping[str, int]) -> Iterator[Turn]:
+    def _plan(self, sizes: Mapping[str, int], is_huge: bool) -> Iterator[Turn]:
         key = tuple(sizes.items())
         if self.pinned:
             yield self.pinned.repeated()
@@ -142,19 +151,32 @@ class Rota:
             yield known[0].repeated()
             return
         self._allowance += 1 / _SHAPES_PER_COMPILE
-        self._kind = self._kind_of(sizes)
-        turns = [Turn(rota=self)]
-        yield turns[0]
-        while turns[-1].following is not None:
-            turns.append(Turn(turns[-1].following, rota=self))
-            yield turns[-1]
-        count = len(self._turns)
-        if turns[0].chosen and (count < _TUNED_SHAPES or count % _TUNED_SHAPES == 0):
+        self._kind = "huge" if is_huge else self._kind_of(sizes)
+        first, count = Turn(rota=self), len(self._turns)
+        yield first
+        turns, spare = [first], self._steps * _SHARE
+        # Where the budgets do not serve all, each shape starts with another config.
+        pending = deque(range(first.following or first.choices, first.choices))
+        pending.rotate(-count)
+        while pending:
+            number = pending.popleft()
+            is_owed = bool(self._kind) and (number, self._kind) not in self._had_turn
+            if not is_owed and spare < first.steps:
+                self._short_shapes.add(count)
+                continue
+            turns.append(turn := Turn(number, rota=self))
+            yield turn
+            spare, self._steps = spare - turn.steps, self._steps - (0 if is_owed else turn.steps)
+            tried = range(number, turn.following or first.choices)
+            self._had_turn.update((own, self._kind) for own in tried)
+            pending = deque(own for own in pending if own not in tried)
+        is_due = count % _TUNED_SHAPES == 0 and spare >= first.steps
+        if first.chosen and (count < _TUNED_SHAPES or is_due):
             yield Turn(tunes="one")
         self._turns[key] = turns
 
     def _kind_of(self, sizes: Mapping[str, int]) -> str:
-        """The two kinds of shape at which each config runs, whatever that costs."""
+        """Each config runs at a shape of each kind, whatever that costs. Many have no kind."""
         if any(sizes.get(size.name, 2) < 2 for size in self._sizes if not size.choices):
             return ""
         long = [size for size in self._sizes if size.high >= 4 * SPECIALIZED_MULTIPLE]
@@ -166,9 +188,9 @@ class Rota:
         self._had_free.add((tuner, config, self._kind))
         return is_first
 
-    def spend(self, running: Any, is_final: bool) -> None:
+    def spend(self, is_final: bool) -> None:
         if self._allowance < 1:
-            self._left_out.add((running, len(self._turns)))
+            self._short_shapes.add(len(self._turns))
             raise TooManyCompiles
         self._allowance -= is_final
 
@@ -199,9 +221,9 @@ class Rota:
             for config in tuner.configs
             if config not in ran
         ]
-        if self._left_out:
+        if self._short_shapes:
             lines.append(
-                f"{len(self._left_out)} pairs of a config and a shape, which would have needed "
-                "further compiles"
+                f"some configs at {len(self._short_shapes)} of the {len(self._turns)} shapes, "
+                "where they would have taken too many compiles or steps"
             )
         return lines
