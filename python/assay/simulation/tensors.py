@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.overrides import TorchFunctionMode
 from torch.utils import _device
 
 from assay._frames import calling_place
 from assay.simulation import autocast
-from assay.simulation.card import Patch, answering, attributes, current_card
+from assay.simulation.card import Patch, answering, attributes, cards, current_card, current_session
 from assay.simulation.generators import GpuGenerator
 from assay.simulation.poison import is_undefined, poison_in
 from assay.simulation.storages import (
@@ -61,20 +61,15 @@ _EXPORTS = {_getter("__cuda_array_interface__"), Tensor.__dlpack__}
 
 class _Move(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, session: Session, to_gpu: bool) -> Tensor:
-        ctx.session, ctx.to_gpu = session, to_gpu
-        with torch._C.DisableTorchFunction(), session.operators.placing(to_gpu):
+    def forward(ctx: Any, x: Tensor, to_gpu: bool) -> Tensor:
+        ctx.to_gpu = to_gpu
+        with torch._C.DisableTorchFunction(), current_session().operators.placing(to_gpu):
             return x.clone()
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        session = current_session_or(ctx.session)
-        return _Move.apply(grad, session, not ctx.to_gpu), None, None
-
-
-def current_session_or(other: Session) -> Session:
-    modes = _get_current_function_mode_stack()  # type: ignore[no-untyped-call]
-    return next((mode.session for mode in modes if isinstance(mode, AsOnGpu)), other)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        # After a simulation, every tensor is on the host.
+        return (_Move.apply(grad, not ctx.to_gpu) if cards[-1] else grad), None
 
 
 class AsOnGpu(TorchFunctionMode):
@@ -182,7 +177,7 @@ class AsOnGpu(TorchFunctionMode):
             converted = x.to("cpu" if device is not None else x.device, *args, **kwargs)
         if target == source:
             return converted
-        moved: Tensor = _Move.apply(converted, self.session, target)
+        moved: Tensor = _Move.apply(converted, target)
         return moved
 
     def _cuda(
