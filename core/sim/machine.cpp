@@ -24,11 +24,16 @@ ShadowBuffer& Machine::add_buffer(BufferLayout layout) {
   return buffers_.emplace_back(buffers_.size(), std::move(layout), review);
 }
 
-uint64_t Machine::allocate(BufferLayout layout) {
-  const size_t slot = allocation_slot(allocations_.size());
+void Machine::reserve(uint64_t address) {
+  allocations_.resize(std::max(allocations_.size(), far_slot(address) / 2 + 1));
+}
+
+uint64_t Machine::allocate(BufferLayout layout, uint64_t wanted) {
+  const size_t slot = wanted != 0 ? far_slot(wanted) : allocation_slot(allocations_.size());
   if (slot >= kFarSlots) throw Unavailable("sim does not support so many allocations");
   ShadowBuffer& buffer = add_buffer(std::move(layout));
-  allocations_.push_back(&buffer);
+  reserve(far_address(slot));
+  allocations_[slot / 2] = &buffer;
   live_.emplace(buffer.id(), &buffer);
   elements_ += buffer.elements();
   return far_address(slot) + buffer.spec().offset * size_of(buffer.spec().dtype);

@@ -29,8 +29,12 @@ class Machine {
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
-  /// Gives the address of new global memory, which is unwritten. Throws Unavailable.
-  uint64_t allocate(BufferLayout layout);
+  /// Gives the address of new global memory, which is unwritten. That is `wanted` if it is not 0,
+  /// which must be an address that some machine has given, and free on this one. Throws
+  /// Unavailable.
+  uint64_t allocate(BufferLayout layout, uint64_t wanted = 0);
+  /// Keeps such an address from all later allocations that do not ask for it.
+  void reserve(uint64_t address);
   /// After this, any access to the allocation is a fault. `place` is as " at main.cu:12", or empty.
   void free(uint64_t address, std::string place = "");
   /// Lets kernels reach a buffer at an address of the host's too, as they do pinned memory.
@@ -130,6 +134,7 @@ class Machine {
   int64_t elements_ = 0;
   /// By their ids. A buffer that is freed stays, as a message may still name it.
   std::deque<ShadowBuffer> buffers_;
+  /// One that is only reserved is null.
   std::vector<ShadowBuffer*> allocations_;
   /// By their ids.
   std::map<size_t, ShadowBuffer*> live_;

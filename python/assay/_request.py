@@ -186,6 +186,8 @@ def _outcome_of(
     lines = [in_python_terms(report["text"]).rstrip(), *(f"    - {what}" for what in further)]
     lines += [f"  {remark}" for remark in simulator.rota.remarks()] if simulator else []
     text = "\n".join([*lines, *excused])
+    if simulator and simulator.doubt:
+        return Undecided(f"{simulator.doubt}\n\n{text}")
     if report["verdict"] != "pass":
         doubts = "\n".join(report["doubts"] or ["no case could be decided"])
         return Undecided(f"{in_python_terms(doubts)}\n\n{text}")

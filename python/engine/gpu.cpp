@@ -126,11 +126,12 @@ void Gpu::stop() const {
   throw Stopped();
 }
 
-uint64_t Gpu::allocate(std::string name, std::string_view dtype, Shape shape, bool is_input) {
+uint64_t Gpu::allocate(std::string name, std::string_view dtype, Shape shape, bool is_input,
+                       uint64_t wanted) {
   const BufferRole role = is_input ? BufferRole::input : BufferRole::output;
   return ending_on_error([&] {
-    const uint64_t address =
-        gpu().machine().allocate({{std::move(name), dtype_named(dtype), std::move(shape), role}});
+    const uint64_t address = gpu().machine().allocate(
+        {{std::move(name), dtype_named(dtype), std::move(shape), role}}, wanted);
     storages_.try_emplace(address, gpu().machine(), address);
     return address;
   });
@@ -304,6 +305,7 @@ void bind_gpu(nb::module_& module) {
                               int64_t size) { return gpu.variation().earlier_size(index, size); })
       .def_prop_ro("launches", &Gpu::launches)
       .def("allocate", &Gpu::allocate)
+      .def("reserve", &Gpu::reserve)
       .def("free", &Gpu::free)
       .def("rename", &Gpu::rename)
       .def("write", &Gpu::write, nb::arg(), nb::arg(), nb::arg().none())

@@ -41,7 +41,10 @@ class Gpu {
 
   // Memory.
 
-  uint64_t allocate(std::string name, std::string_view dtype, Shape shape, bool is_input);
+  /// `wanted` is as Machine has it.
+  uint64_t allocate(std::string name, std::string_view dtype, Shape shape, bool is_input,
+                    uint64_t wanted);
+  void reserve(uint64_t address) { gpu().machine().reserve(address); }
   void free(uint64_t address) { storages_.erase(address); }
   void rename(uint64_t address, std::string name) { buffer_at(address).rename(std::move(name)); }
   /// The mask has a byte for each, which is set if that one is undefined.

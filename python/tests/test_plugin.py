@@ -63,7 +63,7 @@ def test_a_suite_runs_as_it_is(workers):
         "2 failed, 2 passed, 1 skipped",
         "test_strays - assay.Failure: out_of_bounds",
         "It ran with the config {BLOCK: 64,",
-        "7 launches of 2 Triton kernels checked on sm_80",
+        "9 launches of 2 Triton kernels checked on sm_80",
         "1 test passed with launches checked, 1 passed and launched nothing, and 1 met a fault",
         "test_suite.py::test_graph: the simulator cannot imitate CUDA graphs",
     ):

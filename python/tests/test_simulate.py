@@ -1,10 +1,13 @@
 """The faults that `simulate` finds, and what it leaves behind."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import assay
 import pytest
 import torch
 import triton
 import triton_kernels as kernels
+from torch.utils.checkpoint import checkpoint
 
 
 def ones(n=100):
@@ -174,3 +177,92 @@ def test_a_wrong_call_names_the_cause():
         pass
     with pytest.raises(ValueError, match="max_steps"), assay.simulate(max_steps=0):
         pass
+
+
+def _grown():
+    return torch.ones(1, device="cuda").resize_(8).sum().item()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        _grown,
+        lambda: torch.empty(8).cuda().sum().item(),
+        lambda: (torch.empty(8, dtype=torch.int32, device="cuda") == 7).any().item(),
+    ],
+)
+def test_poison_comes_from_any_memory_that_was_never_written(use):
+    assert finding_in(use).kind == "uninitialized_read"
+
+
+def test_a_copy_that_does_not_block_orders_nothing():
+    def read_early():
+        ones().to("cpu", non_blocking=True).tolist()
+
+    def use_on_another_stream():
+        x = ones()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            y = kernels.scale(x)
+            y.to("cpu", non_blocking=True)
+        kernels.scale(y)
+
+    assert finding_in(read_early).kind == finding_in(use_on_another_stream).kind == "race"
+
+
+@pytest.mark.parametrize("is_own_stream", [True, False])
+def test_a_backward_step_is_on_the_stream_of_its_forward_step(is_own_stream):
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.stream = torch.cuda.current_stream() if is_own_stream else torch.cuda.Stream()
+            return kernels.scale(x)
+
+        @staticmethod
+        def backward(ctx, grad):
+            grad = grad.contiguous()
+            with torch.cuda.stream(ctx.stream):
+                return kernels.scale(grad)
+
+    def gradient():
+        x, side = ones().requires_grad_(), torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            y = Double.apply(x)
+        torch.cuda.current_stream().wait_stream(side)
+        y.sum().backward()
+        return x.grad.tolist()
+
+    if is_own_stream:
+        with assay.simulate():
+            assert gradient() == [2] * 100
+    else:
+        assert finding_in(gradient).kind == "race"
+
+
+def test_a_tensor_is_on_the_gpu_again_in_a_later_block():
+    with assay.simulate():
+        x = ones()
+    with assay.simulate():
+        assert kernels.scale(x).tolist() == [2] * 100
+        assert x.data_ptr() == x.untyped_storage().data_ptr()
+
+
+def test_a_checkpoint_and_a_file_keep_the_device():
+    devices = []
+
+    def step(x):
+        devices.append(x.device.type)
+        return x.sin().sin()
+
+    with assay.simulate():
+        checkpoint(step, ones().requires_grad_(), use_reentrant=False).sum().backward()
+        torch.save(ones(), "ones.pt")
+        devices.append(torch.load("ones.pt").device.type)
+    assert devices == ["cuda"] * 3
+
+
+def test_another_thread_is_undecided():
+    raises = pytest.raises(assay.Undecided, match="another thread")
+    with raises, assay.simulate(), ThreadPoolExecutor() as pool:
+        pool.submit(torch.sin, ones())

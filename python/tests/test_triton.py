@@ -215,3 +215,19 @@ def test_a_check_works_inside_a_simulation():
         assert check(scale(), double, vector, SIZES, device="sim", cases=4).passed
         assert kernels.scale(x).tolist() == [2, 2, 2]
     assert simulation.launches == 1
+
+
+@pytest.mark.parametrize("reset", [[], ["sums"]])
+def test_what_the_timing_of_another_config_leaves_behind(reset):
+    configs = [triton.Config({"BLOCK": block}) for block in (128, 64)]
+    kernel = triton.autotune(configs, key=["n"], reset_to_zero=reset)(kernels.block_sums_kernel)
+
+    def total(x):
+        sums = x.new_zeros(triton.cdiv(len(x), 64))
+        kernel[lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)](x, sums, len(x))
+        return sums.sum()
+
+    if reset:
+        assert check(total, torch.sum, vector, SIZES, device="sim").sizes["n"][1] > 128
+    else:
+        assert "reset_to_zero" in sim_finding(total, reference=torch.sum).message

@@ -87,3 +87,9 @@ def double_by_descriptors(x, on_device):
 def gather_kernel(table, dst, extra):
     src = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
     tl.store(dst + tl.program_id(0), tl.load(src) * extra[0] + extra[1][0] + tl.load(extra[1][1]))
+
+
+@triton.jit
+def block_sums_kernel(x, sums, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(sums + tl.program_id(0), tl.sum(tl.load(x + offsets, mask=offsets < n, other=0)))

@@ -12,31 +12,50 @@ from assay.simulation.turns import TooManyCompiles, Turn
 
 #: Triton passes over a config that raises one of these.
 _UNFIT = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+#: Its times for such a config.
+_NEVER = [math.inf] * 3
+
+#: An autotuner, and the count of its earlier calls in the run.
+Call = tuple[Any, int]
+Launch = Callable[[], Any]
 
 
 def run(turn: Turn, tuner: Any, usual: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """`usual` is Triton's own `run`."""
     if len(tuner.configs) < 2:
         return usual(tuner, *args, **kwargs)
-    tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-    configs = [*tuner.prune_configs(kwargs)]
+    configs = _choices(turn, tuner, args, kwargs)
+    call = (tuner, turn.calls[tuner])
+    turn.calls[tuner] += 1
+    earlier = turn.chosen.get(call)
+    first = configs.index(earlier) if earlier is not None and earlier in configs else turn.number
     with attributes(turn, running=(tuner, None), may_compile=True):
-        if turn.tunes != "nothing":
-            return _tune(turn, tuner, configs, lambda: usual(tuner, *args, **kwargs))
-        return _take_turn(turn, tuner, configs, lambda: usual(tuner, *args, **kwargs))
+        run_one = _tune if turn.timed else _take_turn
+        return run_one(turn, call, configs, first, lambda: usual(tuner, *args, **kwargs))
 
 
-def _take_turn(turn: Turn, tuner: Any, configs: list[Any], launch: Callable[[], Any]) -> Any:
-    count = len(configs)
-    is_repeated = tuner in turn.chosen and turn.chosen[tuner] in configs
-    first = configs.index(turn.chosen[tuner]) if is_repeated else turn.number
+def _choices(turn: Turn, tuner: Any, args: Any, kwargs: Any) -> list[Any]:
+    """A call takes what its key has in the cache, even if its own arguments would prune that."""
+    tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+    configs = dict.fromkeys(tuner.prune_configs(kwargs))
+    if tuner.early_config_prune is None:
+        return [*configs]
+    named = {k: v for k, v in (tuner.nargs | kwargs).items() if k in tuner.arg_names}
+    dtypes = [x.dtype for x in named.values() if hasattr(x, "dtype")]
+    cached = turn.cached.setdefault((tuner, *map(named.get, tuner.keys), *dtypes), {})
+    cached.update(configs)
+    return [*(configs | cached)]
+
+
+def _take_turn(turn: Turn, call: Call, configs: list[Any], first: int, launch: Launch) -> Any:
+    tuner, count = call[0], len(configs)
     # The second time round, no compile is spared.
     for number in range(first, first + 2 * count):
         config = configs[number % count]
         turn.may_compile = turn.number == 0 or number >= first + count
         if turn.rota and turn.rota.is_free(tuner, config):
             turn.may_compile = True
-        turn.running, turn.chosen[tuner] = (tuner, config), config
+        turn.running, turn.chosen[call] = (tuner, config), config
         try:
             with attributes(tuner, configs=[config]):
                 result = launch()
@@ -53,26 +72,33 @@ def _take_turn(turn: Turn, tuner: Any, configs: list[Any], launch: Callable[[], 
     raise AssertionError("the last config raises if it does not fit")
 
 
-def _tune(turn: Turn, tuner: Any, configs: list[Any], launch: Callable[[], Any]) -> Any:
-    """The first config that fits seems the fastest."""
+def _tune(turn: Turn, call: Call, configs: list[Any], first: int, launch: Launch) -> Any:
+    """From `first` on, the first config that fits seems the fastest."""
+    tuner, runs = call[0], 0
     usual_bench = tuner._bench
-    runs = 0
+    in_order = configs[first % len(configs) :] + configs[: first % len(configs)]
 
     def bench(*args: Any, config: Any, **kwargs: Any) -> Any:
-        with attributes(turn, running=(tuner, config)):
-            return usual_bench(*args, config=config, **kwargs)
+        with attributes(turn, running=(tuner, config), may_compile=runs == 0):
+            try:
+                return usual_bench(*args, config=config, **kwargs) if runs < turn.timed else _NEVER
+            except TooManyCompiles:
+                return _NEVER
 
-    def time(call: Callable[[], None], quantiles: Any) -> list[float]:
+    def time(run_kernel: Callable[[], None], quantiles: Any) -> list[float]:
         nonlocal runs
-        if runs and turn.tunes == "one":
-            return [math.inf] * 3
-        call()
+        run_kernel()
         runs += 1
         return [runs] * 3
 
-    cache = turn.caches.setdefault(tuner, {})
-    with attributes(tuner, cache=cache, cache_results=False, do_bench=time, _bench=bench):
+    with attributes(
+        tuner,
+        cache=turn.caches.setdefault(tuner, {}),
+        cache_results=False,
+        prune_configs=lambda _: in_order,
+        do_bench=time,
+        _bench=bench,
+    ):
         result = launch()
-    best = tuner.best_config
-    turn.note_choice(tuner, best, configs.index(best) if best in configs else 0, len(configs))
+    turn.chosen[call] = tuner.best_config
     return result

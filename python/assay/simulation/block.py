@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import gc
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import torch
+
 from assay import _engine
+from assay._frames import explain
 from assay._options import check_arch
 from assay._outcomes import Failure, Finding, Undecided
 from assay.simulation.card import Card
 from assay.simulation.installing import installed, new_card
+from assay.simulation.poison import is_undefined
 from assay.simulation.session import Session
+from assay.simulation.storages import record_of, unobserved
+from assay.simulation.torch_cuda import needs_real_cuda
 from assay.simulation.turns import Turn
 
 #: The steps that a launch may take. A step is one instruction of one warp.
@@ -61,22 +69,43 @@ class Block(Session):
         """For when the code has ended with no exception. It may have caught one."""
         if self.ending:
             raise self.ending
-        for record in self.poisoned:
-            copy = self.memory.copies.get(record)
-            if record.poison and record.poison.cause.is_written and copy and copy.storage():
-                self.end(*record.poison.cause.fault(f"what is left in {copy.name}").args)
+        if any(record.poison and record.poison.cause.is_written for record in self.poisoned):
+            self._check_what_is_left()
         if self.has_skipped_compile and not self.simulation.launches:
             self.refuse(f"nothing was launched, and the simulator cannot check {SKIPPED_COMPILE}")
 
+    def _check_what_is_left(self) -> None:
+        """Of a tensor that has views, only those count: the rest may be padding."""
+        with unobserved():
+            tensors = [x for x in gc.get_objects() if issubclass(type(x), torch.Tensor)]
+            bases = {id(x._base) for x in tensors}
+            for x in tensors:
+                record = None if id(x) in bases else record_of(x)
+                if not record or record not in self.memory.copies or not (poison := record.poison):
+                    continue
+                if poison.cause.is_written and is_undefined(x):
+                    name = self.memory.copies[record].name
+                    self.end(*poison.cause.fault(f"what is left in {name}").args)
+
+    def note_error(self, error: BaseException) -> None:
+        """For one that the code has not caught. It may be a lack of the imitation's."""
+        if self.ending is None and needs_real_cuda(error):
+            self.ending = Undecided(
+                f"it needs more of CUDA than the simulator imitates: {explain(error)}"
+            )
+
     @contextmanager
-    def opened(self) -> Iterator[None]:
+    def opened(self, heir: Session | None = None) -> Iterator[None]:
+        """Poison outlasts it only if there is an `heir`, which sees what is written afterwards."""
         try:
             with self.active():
                 yield
         finally:
             for record in self.poisoned:
-                # Writes are no longer seen.
-                record.poison = None
+                if heir:
+                    heir.poisoned.add(record)
+                else:
+                    record.poison = None
             self.memory.close()
             self.gpu.close()
 
@@ -102,13 +131,14 @@ def simulate(arch: str | None = None, *, max_steps: int = DEFAULT_STEPS) -> Iter
         raise ValueError(f"max_steps must be a whole number above 0, not {max_steps!r}")
     card = new_card(_engine.capability_of(arch))
     with installed(card):
-        block = Block(card, max_steps, Turn(tunes="all"))
+        block = Block(card, max_steps, Turn(timed=math.inf))
         with block.opened():
             try:
                 yield block.simulation
             except (Failure, Undecided):
                 raise
             except Exception as error:
+                block.note_error(error)
                 if block.ending:
                     raise block.ending from error
                 raise

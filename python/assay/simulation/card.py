@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from weakref import WeakKeyDictionary
 
 from assay import _engine
 from assay._outcomes import Undecided
@@ -20,6 +21,8 @@ class Card:
     def __init__(self, capability: int, generator: Any) -> None:
         self.architecture = _engine.Architecture(capability)
         self.generator = generator
+        #: The storages whose addresses the code has asked for, which stay the same in each session.
+        self.addresses: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
         #: None between the runs of a check, when only `inputs` and the reference are called.
         self.session: Session | None = None
 

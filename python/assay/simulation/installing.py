@@ -10,11 +10,11 @@ from torch import overrides
 from torch.utils import _python_dispatch
 
 from assay._outcomes import Undecided
-from assay.simulation import compiling, torch_cuda
+from assay.simulation import blind_spots, compiling, torch_cuda
 from assay.simulation.card import Card, Patch, apply, cards
 from assay.simulation.generators import GpuGenerator
 from assay.simulation.operators import Operators
-from assay.simulation.tensors import AsOnGpu, backward_patch
+from assay.simulation.tensors import AsOnGpu
 
 _undoing: list[Patch] = []
 
@@ -24,7 +24,7 @@ def new_card(capability: int) -> Card:
 
 
 def _all_patches() -> list[Patch]:
-    patches = [*torch_cuda.patches(), *compiling.patches(), backward_patch()]
+    patches = [*torch_cuda.patches(), *compiling.patches(), *blind_spots.patches()]
     if importlib.util.find_spec("triton"):
         try:
             from assay.simulation import triton_driver
@@ -37,6 +37,8 @@ def _all_patches() -> list[Patch]:
 
 
 def _patch_for(card: Card | None) -> None:
+    if (card is None) == bool(_undoing):
+        blind_spots.forget_answers()
     if card is None:
         apply(_undoing)
         compiling.restore()

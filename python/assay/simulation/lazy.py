@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from assay import _engine
 from assay._draws import repeated
 from assay._dtypes import bytes_of, describe
+from assay._frames import calling_place
 from assay.simulation.memory import SimulatedMemory, offsets_of
 from assay.simulation.poison import Cause, Poison, marker_of
 from assay.simulation.schemas import Schema
-from assay.simulation.storages import bytes_in, ensure_record, record_of, view_like
+from assay.simulation.storages import bytes_in, ensure_record, is_whole, record_of, view_like
 
 #: A new storage of this many bytes is kept in the simulator alone.
 _LEAST_LAZY = 1 << 20
 #: It is brought to the host if PyTorch needs it, unless it is larger than this.
 _MOST_FETCHED = 1 << 27
+#: Of a larger one, an op may still read a view of this many elements.
+_MOST_GATHERED = 1 << 21
+#: With no other argument, these give the same for a tile as for all its repeats.
+_SUMMARIES = {"all", "any", "max", "min", "amax", "amin"}
 _MAP_NORESERVE = 0x4000
 
 
@@ -48,6 +53,8 @@ class LazyOps:
     def __init__(self, gpu: _engine.Gpu, memory: SimulatedMemory) -> None:
         self._gpu = gpu
         self._memory = memory
+        #: Where the host has needed an unknown value, if that has ended the run.
+        self.dead_end: str | None = None
 
     def make(self, schema: Schema, args: Any, kwargs: dict[str, Any]) -> torch.Tensor | None:
         """For a factory on the GPU. It gives None if the result is small."""
@@ -83,7 +90,66 @@ class LazyOps:
                 record.poison = Poison(Cause.unwritten(describe(x.shape, x.dtype)), x.dtype)
         return True
 
-    def skip(
+    def stand_in(
+        self,
+        schema: Schema,
+        args: Any,
+        kwargs: Any,
+        operands: Sequence[torch.Tensor],
+        written: Sequence[torch.Tensor],
+        is_on_gpu: bool,
+    ) -> Any:
+        """For an op that cannot be fetched for. Where tiles are all it reads, it is still exact."""
+        large = [x for x in operands if (own := record_of(x)) and (own.is_lazy or own.is_unknown)]
+        tiles = {id(x): tile for x in large if (tile := self._tile_of(x)) is not None}
+        if written or any(id(x) not in tiles for x in large):
+            return self._skip(schema, args, kwargs, written, is_on_gpu)
+
+        def run_on(replace: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+            own = tree_map_only(
+                torch.Tensor, lambda x: replace(x) if id(x) in tiles else x, (args, kwargs)
+            )
+            return schema.func(*own[0], **own[1])
+
+        if all(x.numel() <= _MOST_GATHERED for x in large):
+            result = run_on(lambda x: first_values(x, tiles[id(x)]))
+            for x in tree_leaves(result):
+                if isinstance(x, torch.Tensor):
+                    ensure_record(x, is_on_gpu)
+            return result
+        forms = {(x.shape, len(tiles.get(id(x), ()))) for x in operands if x.ndim > 0}
+        is_summary = schema.name in _SUMMARIES and len(args) == 1 and not kwargs
+        if (
+            len(forms) > 1
+            or not all(map(is_whole, large))
+            or not (schema.is_pointwise or is_summary)
+        ):
+            return self._skip(schema, args, kwargs, written, is_on_gpu)
+        result = run_on(lambda x: tiles[id(x)])
+        if not isinstance(result, torch.Tensor):
+            return self._skip(schema, args, kwargs, written, is_on_gpu)
+        if not is_summary:
+            memory = lazy_bytes(large[0].numel() * result.element_size(), result, is_on_gpu)
+            result = memory.view(result.dtype).view(large[0].shape)
+        ensure_record(result, is_on_gpu)
+        return result
+
+    def _tile_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """None unless its storage still holds that, repeated."""
+        record = ensure_record(tensor, None)
+        copy = self._memory.copies.get(record)
+        is_intact = record.is_input or copy is None or copy.version < 0
+        if record.is_unknown or record.tile is None or not is_intact:
+            return None
+        return record.tile if record.tile.dtype == tensor.dtype else None
+
+    def end_run(self) -> None:
+        """The host needs a value that is unknown."""
+        self.dead_end = calling_place()
+        self._gpu.give_up_values()
+        self._gpu.require_whole_launches()
+
+    def _skip(
         self,
         schema: Schema,
         args: Any,
@@ -113,7 +179,7 @@ class LazyOps:
                 *args, **{k: "meta" if k == "device" else v for k, v in kwargs.items()}
             )
         except (RuntimeError, TypeError):
-            self._gpu.require_whole_launches()
+            self.end_run()
             raise
         for x in written:
             self._memory.mark_unknown(ensure_record(x, None))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -12,6 +13,9 @@ from assay import _engine
 from assay._dtypes import NAMES, bytes_of
 from assay.simulation.poison import USE, Cause, Poison, fill_with_marker, marker_of
 from assay.simulation.storages import Record, bytes_in, ensure_record, is_whole
+
+#: A cache may keep the arguments of every case alive, and each would be uploaded for every run.
+_MOST_RESTORED = 256
 
 
 @dataclass
@@ -66,7 +70,7 @@ class SimulatedMemory:
         for copy in self.copies.values():
             copy.version = -1
 
-    def copy_of(self, tensor: torch.Tensor) -> Copy:
+    def copy_of(self, tensor: torch.Tensor, wanted: int = 0) -> Copy:
         """Allocates its storage in the simulator, with exactly its size, unless that is there."""
         record, storage = ensure_record(tensor, None), tensor.untyped_storage()
         size = storage.nbytes()
@@ -78,9 +82,19 @@ class SimulatedMemory:
         dtype = tensor.dtype if is_typed else torch.uint8
         shape = [*tensor.shape] if is_typed and is_whole(tensor) else [size // dtype.itemsize]
         name = record.name or "a tensor"
-        address = self._gpu.allocate(name, NAMES[dtype], shape, record.is_input)
+        address = self._gpu.allocate(name, NAMES[dtype], shape, record.is_input, wanted)
         copy = self.copies[record] = Copy(address, weakref.ref(storage), size, dtype, name)
         return copy
+
+    def restore(self, addresses: Mapping[Any, tuple[int, torch.dtype]]) -> None:
+        """Gives storages the addresses that they had in an earlier session."""
+        known = sorted(addresses.items(), key=lambda item: -item[1][0])
+        for index, (storage, (address, dtype)) in enumerate(known):
+            self._gpu.reserve(address)
+            memory = bytes_in(storage)
+            if index < _MOST_RESTORED and len(memory) and not ensure_record(memory, None).is_lazy:
+                typed = memory.view(dtype) if len(memory) % dtype.itemsize == 0 else memory
+                self.copy_of(typed, address).is_shared = True
 
     def address_of(self, tensor: torch.Tensor, name: str = "") -> int:
         """From now on, messages call its storage by that name."""

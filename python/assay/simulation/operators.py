@@ -15,11 +15,10 @@ from assay._modes import DispatchMode
 from assay.simulation import autocast
 from assay.simulation.generators import GpuGenerator
 from assay.simulation.lazy import LazyOps
-from assay.simulation.poison import Cause, Poison, fill_with_marker, poison_in, run_with_twins
+from assay.simulation.poison import poison_in, poison_new, run_with_twins
 from assay.simulation.schemas import Schema, schema_of
 from assay.simulation.storages import (
     DeviceError,
-    bytes_in,
     ensure_record,
     has_storage,
     is_whole,
@@ -64,7 +63,7 @@ class Operators(DispatchMode):
         kwargs = kwargs or {}
         if not isinstance(func, torch._ops.OpOverload):
             self._session.refuse(f"the simulator cannot imitate the higher-order op {func}")
-        if any(own is not torch.Tensor for own in types):
+        if any(own.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for own in types):
             # The subclass takes it apart into ops on plain tensors, which come here.
             return NotImplemented
         schema = schema_of(func)
@@ -93,13 +92,23 @@ class Operators(DispatchMode):
         return torch._C.DispatchKeySet(_Key.CUDA)
 
     def _view(self, schema: Schema, args: Any, kwargs: Any) -> Any:
+        is_resize = schema.name.startswith("resize") and has_storage(args[0])
+        before = args[0].untyped_storage().nbytes() if is_resize else 0
         result = schema.func(*args, **kwargs)
         if schema.name == "lift_fresh" and has_storage(result):
             ensure_record(result, bool(self.place))
-        elif schema.name.startswith("resize") and (record := record_of(result)):
-            record.version += 1
-            record.poison = None
+        elif is_resize and result.untyped_storage().nbytes() != before:
+            self.poison(result, before)
         return result
+
+    def poison(self, tensor: torch.Tensor, kept: int = 0) -> None:
+        """For new memory, or all of a storage but its first bytes. The host's is left alone."""
+        if self._session.is_on_gpu(tensor):
+            label = f"the {describe(tensor.shape, tensor.dtype)} allocated{calling_place()}"
+            poison_new(tensor.untyped_storage(), kept, tensor.dtype, label)
+            self._session.poisoned.add(ensure_record(tensor, None))
+        elif record := record_of(tensor):
+            record.poison = None
 
     def _run(self, schema: Schema, args: Any, kwargs: dict[str, Any]) -> Any:
         session = self._session
@@ -117,9 +126,13 @@ class Operators(DispatchMode):
 
         operands = [] if schema.is_blind else operands
         written = [x for x, is_written in operands if is_written]
-        if not self.lazy.fetch([x for x, _ in operands]):
-            return self.lazy.skip(schema, args, kwargs, written, place)
-        result = self._compute(schema, args, kwargs, [x for x, _ in operands], written, place)
+        tensors = [x for x, _ in operands]
+        session.streams.require_arrived(tensors)
+        if not self.lazy.fetch(tensors):
+            return self.lazy.stand_in(schema, args, kwargs, tensors, written, place)
+        result = self._compute(schema, args, kwargs, tensors, written, place)
+        if place and getattr(result, "layout", torch.strided) != torch.strided:
+            session.refuse("the simulator cannot imitate a sparse tensor on its GPU")
         for x in written:
             record = ensure_record(x, None)
             record.version, record.was_empty = record.version + 1, False
@@ -127,17 +140,29 @@ class Operators(DispatchMode):
         for x in (*made, *written):
             if (record := ensure_record(x, place)).poison:
                 session.poisoned.add(record)
+        if schema.is_empty and not written:
+            for x in made:
+                ensure_record(x, place).was_empty = True
         if place or any(on_gpu):
-            waits = schema.waits or not all(map(session.is_on_gpu, (*made, *written)))
+            on_host = [x for x in (*made, *written) if not session.is_on_gpu(x)]
+            may_overlap = schema.name == "copy_" and (*args[2:], kwargs.get("non_blocking"))[0]
+            is_late = may_overlap and on_host and ensure_record(on_host[0], None).is_pinned
+            waits = schema.waits or bool(on_host and operands and not is_late)
             session.streams.note_op(schema, [*operands, *((x, True) for x in made)], waits)
+            if is_late:
+                session.streams.expect(on_host[0])
         return result
 
     def _check_operands(self, schema: Schema, operands: list[torch.Tensor]) -> None:
         session = self._session
         if autocast.has_missed(schema.name, operands):
             session.refuse(f"the simulator cannot imitate autocast for {schema.name} in this call")
-        if not schema.needs_one_device or all(
-            x.ndim == 0 or session.is_on_gpu(x) for x in operands
+        # Indices may be on the host.
+        is_indexed = schema.name == "index" and session.is_on_gpu(operands[0])
+        if (
+            is_indexed
+            or not schema.needs_one_device
+            or all(x.ndim == 0 or session.is_on_gpu(x) for x in operands)
         ):
             return
         if any(record and record.is_on_gpu for record in map(record_of, operands)):
@@ -154,12 +179,9 @@ class Operators(DispatchMode):
         result: torch.Tensor = schema.func(*args, **kwargs)
         if not has_storage(result):
             return result
-        record = ensure_record(result, True)
-        if schema.is_empty and result.numel() > 0:
-            label = f"the {describe(result.shape, result.dtype)} allocated{calling_place()}"
-            fill_with_marker(bytes_in(result.untyped_storage()), result.dtype, None)
-            record.poison, record.was_empty = Poison(Cause.unwritten(label), result.dtype), True
-            session.poisoned.add(record)
+        ensure_record(result, True)
+        if schema.is_empty:
+            self.poison(result)
         return result
 
     def _check_size(self, args: Any, kwargs: dict[str, Any]) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from contextlib import ExitStack
+import math
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pytest
+import torch
 from _pytest.runner import runtestprotocol
+from torch.utils._pytree import tree_leaves
 
 from assay import _engine
 from assay._outcomes import Undecided
@@ -29,7 +32,7 @@ class Tally:
     #: The tests that passed, by whether they launched anything, and those that met a fault.
     checked: int = 0
     idle: int = 0
-    faulty: int = 0
+    faulty: list[str] = field(default_factory=list)
     compiled: int = 0
     #: Why, by test.
     undecided: dict[str, str] = field(default_factory=dict)
@@ -50,12 +53,29 @@ class Plugin:
         except ValueError as error:
             raise pytest.UsageError(f"--assay-arch: {error}") from None
         self._tally = Tally()
-        # This block serves the imports. Each run of a test has one of its own.
+        # This block serves the first imports. Each module and each run of a test has its own.
         stack = ExitStack()
         config.add_cleanup(stack.close)
         stack.enter_context(installed(self._card))
-        self._block = Block(self._card, self._steps, Turn(tunes="all"))
-        stack.enter_context(self._block.opened())
+        self._outer = self._block = Block(self._card, self._steps, Turn(timed=math.inf))
+        stack.enter_context(self._outer.opened())
+        #: pytest raises the error of a shared fixture again for each test that needs it.
+        self._obstacles: list[BaseException] = []
+        self._is_reported = self._has_tuned_in_setup = False
+
+    @contextmanager
+    def _new_block(self, turn: Turn) -> Iterator[Block]:
+        with installed(self._card):
+            self._block, self._is_reported = Block(self._card, self._steps, turn), False
+            with self._block.opened(heir=self._outer):
+                yield self._block
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self,
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        with self._new_block(Turn(timed=math.inf)):
+            return (yield)
 
     def pytest_report_header(self) -> str:
         card = self._card.architecture
@@ -65,17 +85,23 @@ class Plugin:
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
         """A test runs once for each config of its autotuners, until it fails."""
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        turn, launches, kernels = Turn(tunes="one"), 0, set[str]()
+        parameters = tree_leaves(getattr(getattr(item, "callspec", None), "params", {}))
+        saved = [(x, x.detach().clone()) for x in parameters if isinstance(x, torch.Tensor)]
+        turn, launches, kernels = Turn(), 0, set[str]()
         while True:
-            with installed(self._card):
-                block = self._block = Block(self._card, self._steps, turn)
-                with block.opened():
-                    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+            with self._new_block(turn) as block:
+                reports = runtestprotocol(item, log=False, nextitem=nextitem)
             launches += block.simulation.launches
             kernels |= block.simulation.kernels
-            if turn.following is None or not all(report.passed for report in reports):
+            if turn.timed or not turn.chosen or not all(report.passed for report in reports):
                 break
-            turn = Turn(turn.following)
+            # The last run is as a first call on a GPU is, and its last config wins.
+            turn = Turn(turn.following) if turn.following else Turn(-1, timed=math.inf)
+            if self._has_tuned_in_setup:
+                item.session._setupstate.teardown_exact(None)
+            for x, before in saved:
+                x.grad = None
+                x.detach().copy_(before)
         # Plain attributes of a report reach the controller of pytest-xdist.
         vars(reports[-1])["assay"] = {
             "launches": launches,
@@ -88,10 +114,6 @@ class Plugin:
         remarks = [f"It ran {turn}."] if str(turn) else []
         if block.ending is None and launches:
             remarks.append(_OWN_FAILURE)
-        elif block.ending and not any(
-            report.failed and "assay.Failure" in report.longreprtext for report in reports
-        ):
-            remarks.append(f"Before that: {block.ending}")
         for report in reports:
             if report.failed and remarks and hasattr(report.longrepr, "addsection"):
                 report.longrepr.addsection("assay", " ".join(remarks))  # type: ignore[union-attr]
@@ -102,24 +124,33 @@ class Plugin:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        try:
-            yield
-        except pytest.skip.Exception:
-            # The test may have caught a fault, and taken it for a reason to skip.
-            if self._block.ending is None:
-                raise
+        self._has_tuned_in_setup = bool(self._block.turn.chosen)
+        yield
         self._block.conclude()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """What ends a block decides its test, even if the test has caught that."""
         report = yield
-        if isinstance(self._block.ending, Undecided) and call.excinfo is not None:
+        block, error = self._block, call.excinfo.value if call.excinfo else None
+        if any(error is own for own in self._obstacles):
+            block.ending = block.ending or cast(Undecided, error)
+        elif error:
+            block.note_error(error)
+        is_early = call.when == "setup" and report.passed
+        if block.ending is None or self._is_reported or is_early:
+            return report
+        self._is_reported = True
+        if isinstance(block.ending, Undecided):
+            self._obstacles.append(error or block.ending)
             vars(report).pop("wasxfail", None)
             report.outcome = "skipped"
             line = (item.location[1] or 0) + 1
-            report.longrepr = (str(item.path), line, f"undecided: {self._block.ending}")
+            report.longrepr = (str(item.path), line, f"undecided: {block.ending}")
+        elif error is not block.ending and not hasattr(report, "wasxfail"):
+            report.outcome, report.longrepr = "failed", f"assay.Failure: {block.ending}"
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -128,7 +159,7 @@ class Plugin:
         tally = self._tally
         tally.launches += facts["launches"]
         tally.kernels.update(facts["kernels"])
-        tally.faulty += facts["has_fault"]
+        tally.faulty += [report.nodeid] * facts["has_fault"]
         tally.compiled += facts["has_skipped_compile"]
         if facts["obstacle"]:
             tally.undecided[report.nodeid] = facts["obstacle"]
@@ -152,8 +183,10 @@ class Plugin:
         )
         write(
             f"{_count(tally.checked, 'test')} passed with launches checked, {tally.idle} passed "
-            f"and launched nothing, and {tally.faulty} met a fault."
+            f"and launched nothing, and {len(tally.faulty)} met a fault."
         )
+        for test in sorted(tally.faulty):
+            write(f"  {test}")
         if tally.compiled:
             write(f"Not checked, in {_count(tally.compiled, 'test')}: {SKIPPED_COMPILE}.")
         if tally.undecided:

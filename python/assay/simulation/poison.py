@@ -21,6 +21,10 @@ from assay.simulation.storages import bytes_in, ensure_record, has_storage, reco
 USE = "\1"
 #: The marker is NaN. The twins hold a large number of each sign, and 0.
 _TWIN_BYTES = (*GARBAGE[1:], 0)
+#: Bytes may be viewed as floats, of which these then make NaN.
+_INTEGER_TWIN_BYTES = (GARBAGE[1], GARBAGE[0], 0)
+#: No garbage is likely to change what these give.
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
 class Cause(NamedTuple):
@@ -87,7 +91,7 @@ class Poison:
 
     def twins_of(self, memory: torch.Tensor) -> list[torch.Tensor]:
         if not self._twins:
-            for byte in _TWIN_BYTES:
+            for byte in _TWIN_BYTES if self.dtype.is_floating_point else _INTEGER_TWIN_BYTES:
                 self._twins.append(
                     torch.full_like(memory, byte)
                     if self.mask is None
@@ -99,7 +103,7 @@ class Poison:
         """A bool for each element of a view of the storage."""
         if self.mask is None:
             return torch.ones(tensor.shape, dtype=torch.bool, device="cpu")
-        return _bytes_by_element(view_like(tensor, self.mask.untyped_storage())).any(-1)
+        return _bytes_by_element(view_like(tensor, self.mask.untyped_storage())).any(-1).bool()
 
     def computed_in(self, tensor: torch.Tensor) -> torch.Tensor:
         """The same for those that are not mere copies of what was never written."""
@@ -124,6 +128,22 @@ def is_undefined(tensor: torch.Tensor) -> bool:
     """Whether any of its own elements is."""
     poison = poison_in(tensor)
     return poison is not None and bool(poison.undefined_in(tensor).any())
+
+
+def poison_new(storage: torch.UntypedStorage, kept: int, dtype: torch.dtype, label: str) -> None:
+    """For a storage that has just been allocated, or resized so as to keep so many bytes."""
+    memory = bytes_in(storage)
+    record = ensure_record(memory, None)
+    old, mask, kept = record.poison, None, min(kept, len(memory))
+    record.version += 1
+    if kept > 0:
+        mask = torch.arange(len(memory), device="cpu") >= kept
+        if old:
+            mask[:kept] = True if old.mask is None else old.mask[:kept]
+    record.poison, record.was_empty = None, kept == 0
+    if len(memory) and (mask is None or mask.any()):
+        fill_with_marker(memory, dtype, mask)
+        record.poison = Poison(old.cause if old and kept else Cause.unwritten(label), dtype, mask)
 
 
 def _attempt(run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -181,6 +201,11 @@ def run_with_twins(
     if isinstance(result, Exception):
         raise result
 
+    if getattr(run, "__name__", "").partition(".")[0] in _COMPARISONS:
+        for x in operands:
+            if (poison := poison_in(x)) and not any(x is own for own in written):
+                others[0].masked_fill_(poison.undefined_in(x), 1)
+                others[1].masked_fill_(poison.undefined_in(x), 0)
     changed = {x.untyped_storage(): (x, twins[x.untyped_storage()]) for x in written}
     for x, *own in zip(*map(tree_leaves, (result, *others)), strict=True):
         if isinstance(x, torch.Tensor) and has_storage(x):

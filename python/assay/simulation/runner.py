@@ -27,6 +27,7 @@ from assay.simulation.run_memory import RunMemory, Tiles
 from assay.simulation.session import Session
 from assay.simulation.storages import DeviceError
 from assay.simulation.tiles import TiledDrawing
+from assay.simulation.torch_cuda import needs_real_cuda
 from assay.simulation.turns import Rota, Turn
 from assay.tracing.trace import result_name
 
@@ -54,6 +55,9 @@ class SimulatedRunner(Runner):
         self._time_limit = 0.0
         self._found: list[tuple[str, str]] = []
         self._has_skipped_compile = False
+        self._is_huge = False
+        #: Why the launches of a case past 2³¹ elements could not all be reached, if they could not.
+        self.doubt = ""
         self.description = self._simulation.description()
         self.rota = Rota(sizes)
         #: Makes a call as near to these sizes as it may be, for a launcher that keeps state.
@@ -119,8 +123,8 @@ class SimulatedRunner(Runner):
         first: Ran | None = None
         returns = call.effects.returns if call.effects else ()
         shapes = [own.shape for own in call.layouts] + [x[0] for x in returns if type(x) is tuple]
-        is_huge = any(math.prod(shape) >= 1 << 31 for shape in shapes)
-        for turn in self.rota.turns_for(sizes, is_huge):
+        self._is_huge = any(math.prod(shape) >= 1 << 31 for shape in shapes)
+        for turn in self.rota.turns_for(sizes, self._is_huge):
             ran = self._simulate(call, turn, tiles, take_from, [] if first else sources)
             for kind, message in self._simulation.take_findings():
                 self._found.append((kind, message))
@@ -184,6 +188,12 @@ class SimulatedRunner(Runner):
         finally:
             self.has_launched |= gpu.launches > 0
             self._has_skipped_compile |= session.has_skipped_compile
+            if self._is_huge and (place := session.operators.lazy.dead_end) is not None:
+                self.doubt = (
+                    f"past 2³¹ elements the host reads values{place} that are too many to work "
+                    "out, so later launches cannot be checked for offsets that overflow. Narrow "
+                    "the ranges, or bound the check with max_elements"
+                )
             session.memory.close()
 
     @contextmanager
@@ -212,7 +222,8 @@ class SimulatedRunner(Runner):
         frames = traceback.extract_tb(error.__traceback__)
         if isinstance(error, DeviceError | AssertionError) or fault.args[0] != "crash":
             return fault
-        if "cuda" in str(error).lower() or any("/torch/cuda/" in own.filename for own in frames):
+        is_in_cuda = any("/torch/cuda/" in own.filename for own in frames)
+        if is_in_cuda or "cuda" in str(error).lower() or needs_real_cuda(error):
             return NotHere(f"it may need more of CUDA than the simulator imitates: {fault.args[1]}")
         return fault
 

@@ -19,12 +19,12 @@ _OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "be
 _SERIAL_ON_HOST = {
     *("_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"),
 }
-#: Like the pointwise ops, these take no operand from the host but a scalar.
-_ON_ONE_DEVICE = {
-    *("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot", "convolution", "cat", "stack"),
-    *("gather", "scatter", "scatter_add", "index_select", "embedding", "nll_loss_forward"),
-    *("native_layer_norm", "native_batch_norm", "native_group_norm"),
-}
+#: Ops whose names have these in them may take tensors on both devices. Any other takes no operand
+#: from the host but a scalar.
+_MIXING = (
+    *("copy", "_like", "new_", "index_put", "split", "pack", "ctc", "rnn", "lstm", "gru"),
+    *("segment", "_foreach", "_fused", "attention"),
+)
 _LONG_ROW = 1024
 
 
@@ -50,7 +50,8 @@ class Schema:
         self.overwrites = self.name in _OVERWRITING
         self.sums_serially = self.name in _SERIAL_ON_HOST
         self.is_random = torch.Tag.nondeterministic_seeded in func.tags
-        self.needs_one_device = torch.Tag.pointwise in func.tags or self.name in _ON_ONE_DEVICE
+        self.needs_one_device = not any(part in self.name for part in _MIXING)
+        self.is_pointwise = torch.Tag.pointwise in func.tags or self.name in ("_to_copy", "clone")
         #: Whether the host has to wait for its result.
         self.waits = (
             any(

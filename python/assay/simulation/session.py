@@ -56,6 +56,8 @@ class Session:
         self.on_code: Callable[[Any], None] = lambda code: None
         self._thread = threading.get_ident()
         turn.begin()
+        with unobserved():
+            self.memory.restore(card.addresses)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -81,10 +83,12 @@ class Session:
         self.end("", reason)
 
     def is_on_gpu(self, tensor: torch.Tensor) -> bool:
+        while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            tensor = torch._C._functorch.get_unwrapped(tensor)
         if (record := record_of(tensor)) and record.is_on_gpu is not None:
             return record.is_on_gpu
         if tensor.is_cuda:
-            self.refuse("a tensor is on a real GPU, which the simulator cannot reach")
+            self.refuse("a tensor is fake or on a real GPU, and the simulator cannot reach it")
         return self.adopts_tensors and has_storage(tensor)
 
     @contextmanager

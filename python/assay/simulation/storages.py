@@ -58,6 +58,11 @@ def record_of(tensor: torch.Tensor) -> Record | None:
     return getattr(tensor.untyped_storage(), _ATTRIBUTE, None) if has_storage(tensor) else None
 
 
+def is_marked(storage: torch.UntypedStorage) -> bool:
+    """Whether it has been put on the GPU."""
+    return bool((record := getattr(storage, _ATTRIBUTE, None)) and record.is_on_gpu)
+
+
 def ensure_record(tensor: torch.Tensor, is_on_gpu: bool | None) -> Record:
     """A storage that has a record stays where it is."""
     record: Record = vars(tensor.untyped_storage()).setdefault(_ATTRIBUTE, Record(is_on_gpu))

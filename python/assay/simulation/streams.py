@@ -42,12 +42,12 @@ class Stream(torch.Stream):
     def __enter__(self) -> Stream:
         streams = current_session().streams
         streams.entered.append(streams.current)
-        streams.current = self
+        streams.switch_to(self)
         return self
 
     def __exit__(self, *_: Any) -> None:
         streams = current_session().streams
-        streams.current = streams.entered.pop()
+        streams.switch_to(streams.entered.pop())
 
     @property
     def cuda_stream(self) -> int:
@@ -125,11 +125,49 @@ class Streams:
         self.default: Stream = _default_stream()
         self.current: Stream = self.default
         self.entered: list[Stream] = []
+        #: Each stream that has become current, after autograd's count of the nodes made before.
+        self._switches: list[tuple[int, Stream]] = [(0, self.default)]
+        self._of_backward: Stream = self.default
         self._handles: dict[Stream | Event, int] = {}
         #: The storages that have been written on the default stream since the host last waited.
         self._queued: weakref.WeakKeyDictionary[torch.UntypedStorage, torch.dtype] = (
             weakref.WeakKeyDictionary()
         )
+        #: The storages on the host that a copy may still be writing, and where each was started.
+        self._arriving: weakref.WeakKeyDictionary[torch.UntypedStorage, str] = (
+            weakref.WeakKeyDictionary()
+        )
+
+    def expect(self, on_host: torch.Tensor) -> None:
+        self._arriving[on_host.untyped_storage()] = calling_place()
+
+    def require_arrived(self, tensors: Sequence[torch.Tensor]) -> None:
+        """Comes before the host uses them. Any wait counts, whatever it was for."""
+        for x in tensors if self._arriving and self._session.operators.place is not True else ():
+            if (start := self._arriving.get(x.untyped_storage())) is not None:
+                self._session.end(
+                    "race",
+                    f"the host uses a tensor{calling_place()} that a non_blocking copy{start} may "
+                    "still be writing; it must first wait for the stream",
+                )
+
+    def begin_backward(self) -> None:
+        """Autograd runs each node on the stream of its forward pass, and orders them as needed.
+        Here the current stream stands for them all."""
+        self._of_backward = self.current
+        for stream in [self.default, *self._handles] if self._handles else ():
+            if isinstance(stream, Stream):
+                self.current.wait_stream(stream)
+
+    def switch_to(self, stream: Stream) -> None:
+        if node := torch._C._current_autograd_node():
+            made = node._sequence_nr()
+            home = next(own for count, own in reversed(self._switches) if count <= made)
+            if {self.current, stream} == {self._of_backward, home}:
+                stream.wait_stream(self.current)
+        else:
+            self._switches.append((torch._C._autograd._get_sequence_nr(), stream))
+        self.current = stream
 
     def handle_of(self, own: Stream | Event) -> int:
         if own is self.default:
@@ -147,6 +185,7 @@ class Streams:
         """For a stream or an event, or with None for all work."""
         self._gpu.synchronize(None if own is None else self.handle_of(own))
         self._queued.clear()
+        self._arriving.clear()
 
     def queue(self, written: torch.Tensor) -> None:
         self._queued[written.untyped_storage()] = written.dtype

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device
+from torch.utils._pytree import tree_leaves
 
 from assay._frames import calling_place
 from assay.simulation import autocast
-from assay.simulation.card import Patch, answering, attributes, cards, current_card, current_session
+from assay.simulation.card import cards, current_session
 from assay.simulation.generators import GpuGenerator
 from assay.simulation.poison import is_undefined, poison_in
 from assay.simulation.storages import (
@@ -61,15 +64,20 @@ _EXPORTS = {_getter("__cuda_array_interface__"), Tensor.__dlpack__}
 
 class _Move(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, to_gpu: bool) -> Tensor:
+    def forward(ctx: Any, x: Tensor, to_gpu: bool, non_blocking: bool) -> Tensor:
         ctx.to_gpu = to_gpu
-        with torch._C.DisableTorchFunction(), current_session().operators.placing(to_gpu):
-            return x.clone()
+        operators = current_session().operators
+        with torch._C.DisableTorchFunction(), operators.placing(to_gpu):
+            moved = torch.empty_like(x)
+            if to_gpu and (record := record_of(x)) and record.was_empty:
+                return moved
+            ensure_record(moved, to_gpu).is_pinned = non_blocking and not to_gpu
+            return moved.copy_(x, non_blocking)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         # After a simulation, every tensor is on the host.
-        return (_Move.apply(grad, not ctx.to_gpu) if cards[-1] else grad), None
+        return (_Move.apply(grad, not ctx.to_gpu, False) if cards[-1] else grad), None, None
 
 
 class AsOnGpu(TorchFunctionMode):
@@ -115,7 +123,7 @@ class AsOnGpu(TorchFunctionMode):
         if device is None and func in _device._device_constructors():
             device = _device.CURRENT_DEVICE
         if device is None:
-            place = self._has_gpu_operand(args, kwargs)
+            place = self._makes_on_gpu(func, args, kwargs)
         elif place := names_gpu(device):
             kwargs["device"] = "cpu"
         is_pinned = kwargs.pop("pin_memory", False)
@@ -127,17 +135,35 @@ class AsOnGpu(TorchFunctionMode):
             if place and torch.is_autocast_enabled("cuda"):
                 args, kwargs = autocast.cast(func, args, kwargs, session.is_on_gpu)
             is_host_cast = place and torch.is_autocast_enabled("cpu")
-            with torch.autocast("cpu", enabled=False) if is_host_cast else nullcontext():
+            context: AbstractContextManager[Any] = nullcontext()
+            if is_host_cast:
+                context = torch.autocast("cpu", enabled=False)
+            elif place and func is torch.nn.functional.scaled_dot_product_attention:
+                # The code may have allowed only a kernel that the CPU lacks.
+                context = sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH])
+            with context:
                 result = func(*args, **kwargs)
         finally:
             operators.place, operators.generator = before
         if func in _FROM_DATA and has_storage(result):
+            lists = [own for own in args if isinstance(own, list | tuple)]
+            for x in tree_leaves(lists):
+                if isinstance(x, Tensor):
+                    self._read(x)
             ensure_record(result, place).is_on_gpu = place
         return self._pinned(result) if is_pinned else result
 
-    def _has_gpu_operand(self, args: Any, kwargs: dict[str, Any]) -> bool:
+    def _makes_on_gpu(self, func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+        """For a call that names no device. A scalar on the GPU may stand for a mere number."""
+        is_on_gpu = self.session.is_on_gpu
+        first = kwargs.get("out", args[0] if args else None)
+        if isinstance(first, Tensor) and (func is torch.tensor or "out" in kwargs):
+            return is_on_gpu(first)
+        if func in _device._device_constructors():
+            return False
+        least = int(isinstance(first, Tensor) and first.ndim > 0)
         return any(
-            isinstance(x, Tensor) and self.session.is_on_gpu(x)
+            isinstance(x, Tensor) and x.ndim >= least and is_on_gpu(x)
             for value in (*args, *kwargs.values())
             for x in (value if isinstance(value, list | tuple) else (value,))
         )
@@ -177,7 +203,8 @@ class AsOnGpu(TorchFunctionMode):
             converted = x.to("cpu" if device is not None else x.device, *args, **kwargs)
         if target == source:
             return converted
-        moved: Tensor = _Move.apply(converted, target)
+        is_late = kwargs.get("non_blocking") or any(own is True for own in args[:2])
+        moved: Tensor = _Move.apply(converted, target, bool(is_late))
         return moved
 
     def _cuda(
@@ -210,10 +237,22 @@ class AsOnGpu(TorchFunctionMode):
         return result.requires_grad_() if needs_grad else result
 
     def _data_ptr(self, x: Tensor) -> int:
-        if not self.session.is_on_gpu(x):
-            return x.data_ptr()
+        session = self.session
+        if not session.is_on_gpu(x):
+            return self._lent(x).data_ptr()
         with unobserved():
-            return self.session.memory.address_of(x)
+            address = session.memory.address_of(x)
+            # Triton asks so as to learn the alignment, and keeps nothing.
+            if address and sys._getframe(2).f_code.co_name != "dynamic_func":
+                copy = session.memory.copy_of(x)
+                session.card.addresses[x.untyped_storage()] = (copy.address, copy.dtype)
+        return address
+
+    def _lent(self, x: Tensor) -> Tensor:
+        """For a tensor on the host, which other code may go on to write unseen."""
+        if record := record_of(x):
+            record.was_empty = False
+        return x
 
     def _pinned(self, x: Tensor) -> Tensor:
         ensure_record(x, False).is_pinned = True
@@ -224,7 +263,8 @@ class AsOnGpu(TorchFunctionMode):
         host = self._to(x, "cpu")
         with unobserved():
             if (record := record_of(host)) and record.is_unknown:
-                self.session.gpu.require_whole_launches()
+                self.session.operators.lazy.end_run()
+            self.session.streams.require_arrived([host])
             if (poison := poison_in(host)) and is_undefined(host):
                 self.session.end(*poison.cause.fault(f"what the host reads{calling_place()}").args)
         return host
@@ -235,19 +275,4 @@ class AsOnGpu(TorchFunctionMode):
                 "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the "
                 "tensor to host memory first."
             )
-        return self._read(x).numpy(force=force)
-
-
-def backward_patch() -> Patch:
-    """A function mode is off within any call that it has seen, and so in a backward pass."""
-    usual = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
-
-    def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
-        session = current_card().session
-        if session is None:
-            return usual(roots, *args, **kwargs)
-        place = session.operators.place
-        with attributes(session.operators, place=None, usual_place=bool(place)), session.functions:
-            return usual(roots, *args, **kwargs)
-
-    return answering(torch.autograd, "_engine_run_backward", run_backward)
+        return self._lent(self._read(x)).numpy(force=force)

@@ -19,10 +19,23 @@ _AMPERE = 80
 REGISTERS, _DEFAULT_SHARED = 65536, 48 * 1024
 
 
-def _properties(device: Any = None) -> SimpleNamespace:
+def needs_real_cuda(error: BaseException) -> bool:
+    """Whether some call has got past the imitation."""
+    signs = ("NVIDIA driver", "CUDA driver", "not compiled with CUDA", "no CUDA-capable")
+    return isinstance(error, torch.AcceleratorError) or any(own in str(error) for own in signs)
+
+
+class _Properties(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        if name in dir(getattr(torch._C, "_CudaDeviceProperties", None)):
+            refuse(f"the {name} of a device")
+        raise AttributeError(name)
+
+
+def _properties(device: Any = None) -> _Properties:
     _set_device(device)
     card = current_card().architecture
-    return SimpleNamespace(
+    return _Properties(
         name=f"NVIDIA {card.card}",
         gcnArchName=f"NVIDIA {card.card}",
         uuid="00000000-0000-0000-0000-000000000000",
@@ -64,7 +77,7 @@ def _current_stream(device: Any = None) -> Stream:
 
 def _set_stream(stream: Stream | None) -> None:
     streams = current_session().streams
-    streams.current = stream or streams.current
+    streams.switch_to(stream or streams.current)
 
 
 def _using(stream: Stream | None) -> AbstractContextManager[Any]:
@@ -178,6 +191,7 @@ def _raw_stream(index: int) -> int:
 def patches() -> list[Patch]:
     annotations = ("range_push", "range_pop", "range_start", "range_end", "mark")
     internal = {
+        "_cuda_getDeviceCount": _constant(1),
         "_cuda_init": _refusing("this use of CUDA"),
         "_cuda_getCurrentRawStream": _raw_stream,
         "_accelerator_exchangeDevice": _exchange_device,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from assay._sizes import Size
 
@@ -12,8 +12,8 @@ from assay._sizes import Size
 _FIRST_COMPILES, _SHAPES_PER_COMPILE = 24, 4
 #: It runs further configs for this many steps, of which one shape may take an eighth of the rest.
 _STEPS, _SHARE = 1 << 28, 1 / 8
-#: The first shapes are also run in a call that tunes, and then one in so many.
-_TUNED_SHAPES = 8
+#: The first shapes also run in a call that tunes, and then one in a few. It times some configs.
+_FIRST_TUNINGS, _SHAPES_PER_TUNING, _TIMED = 8, 3, 3
 #: Triton compiles other code for an integer that is 1, or a multiple of this.
 SPECIALIZED_MULTIPLE = 16
 
@@ -34,18 +34,15 @@ def describe(config: Any) -> str:
 class Turn:
     """Which config each autotuner takes in one run of the user's code."""
 
-    def __init__(
-        self,
-        number: int = 0,
-        tunes: Literal["nothing", "one", "all"] = "nothing",
-        rota: Rota | None = None,
-    ) -> None:
-        """Each takes its config of that number, or the next that fits. If it `tunes`, its first
-        call with each key first runs one or all of its configs, as Triton's does to time them."""
+    def __init__(self, number: int = 0, timed: float = 0, rota: Rota | None = None) -> None:
+        """Each takes its config of that number, or the next that fits. Its first call with each key
+        first runs so many configs as are `timed`, as Triton's does."""
         self.number = number
-        self.tunes = tunes
+        self.timed = timed
         self.rota = rota
-        self.chosen: dict[Any, Any] = {}
+        #: By autotuner, and by the count of its earlier calls in the run.
+        self.chosen: dict[tuple[Any, int], Any] = {}
+        self.calls: Counter[Any] = Counter()
         #: The number of the next turn that has something new to try.
         self.following: int | None = None
         #: The most configs that any autotuner has had to choose from, and what the run has cost.
@@ -56,13 +53,15 @@ class Turn:
         #: Whether that launch may use a kernel that the check has not used before.
         self.may_compile = True
         self.caches: dict[Any, dict[Any, Any]] = {}
+        #: By autotuner and key, the configs that earlier calls could have left in its cache.
+        self.cached: dict[Any, dict[Any, None]] = rota.cached if rota else {}
 
     def begin(self) -> None:
         self.caches.clear()
+        self.calls.clear()
 
     def note_choice(self, tuner: Any, config: Any, number: int, choices: int) -> None:
         """For a config that has run. Its number is past the choices if the turn has come round."""
-        self.chosen[tuner] = config
         self.choices = max(self.choices, choices)
         if self.number <= number < choices - 1:
             self.following = min(number + 1, self.following or choices)
@@ -79,8 +78,8 @@ class Turn:
             self.rota.kernels.add(kernel)
 
     def repeated(self) -> Turn:
-        turn = Turn(0, self.tunes)
-        turn.chosen = dict(self.chosen)
+        turn = Turn(self.number, self.timed)
+        turn.chosen, turn.cached = dict(self.chosen), self.cached
         return turn
 
     def describe_launch(self) -> str:
@@ -91,14 +90,14 @@ class Turn:
 
     def added_to(self, message: str) -> str:
         """A finding within a launch names its config already."""
-        is_named = self.tunes == "nothing" and "with the config" in message
+        is_named = not self.timed and "with the config" in message
         return message if is_named or str(self) in message else f"{message}; {self}"
 
     def __str__(self) -> str:
         """It is empty if no autotuner had a choice."""
-        parts = [f"{describe(config)} of {name_of(tuner)}" for tuner, config in self.chosen.items()]
+        parts = {f"{describe(x)} of {name_of(tuner)}": 0 for (tuner, _), x in self.chosen.items()}
         text = f"with the config {' and '.join(parts)}" if parts else ""
-        if text and self.tunes != "nothing":
+        if text and self.timed:
             text += (
                 ", in the call that tunes it, which runs the kernel more than once (see "
                 "restore_value and reset_to_zero)"
@@ -130,6 +129,7 @@ class Rota:
         #: The turn that has failed, while its case is shrunk.
         self.pinned: Turn | None = None
         self.kernels: set[str] = set()
+        self.cached: dict[Any, dict[Any, None]] = {}
         self.ran: defaultdict[Any, set[Any]] = defaultdict(set)
         self.unfit: defaultdict[Any, set[Any]] = defaultdict(set)
         self._short_shapes: set[int] = set()
@@ -170,9 +170,11 @@ class Rota:
             tried = range(number, turn.following or first.choices)
             self._had_turn.update((own, self._kind) for own in tried)
             pending = deque(own for own in pending if own not in tried)
-        is_due = count % _TUNED_SHAPES == 0 and spare >= first.steps
-        if first.chosen and (count < _TUNED_SHAPES or is_due):
-            yield Turn(tunes="one")
+        is_due = count % _SHAPES_PER_TUNING == 0 and spare >= (_TIMED + 1) * first.steps
+        if first.chosen and (count < _FIRST_TUNINGS or is_due):
+            winner = turns[count // _SHAPES_PER_TUNING % len(turns)]
+            yield (tuning := Turn(winner.number, _TIMED, self))
+            self._steps -= tuning.steps * is_due
         self._turns[key] = turns
 
     def _kind_of(self, sizes: Mapping[str, int]) -> str:
@@ -221,6 +223,8 @@ class Rota:
             for config in tuner.configs
             if config not in ran
         ]
+        if len(self.ran) > 1:
+            lines.append("most combinations of the configs of different autotuners")
         if self._short_shapes:
             lines.append(
                 f"some configs at {len(self._short_shapes)} of the {len(self._turns)} shapes, "
