@@ -82,11 +82,12 @@ def test_autocast_in_the_reference_is_undecided():
         check(double, double, device="cuda")
 
 
-def test_tf32_needs_its_own_accuracy(monkeypatch):
+def test_tf32_needs_its_own_accuracy(request):
     def gram(x):
         return x @ x.T
 
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", False))
+    torch.backends.cuda.matmul.allow_tf32 = True
     options = {
         "inputs": matrix,
         "sizes": {"rows": [64], "cols": [64]},

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import pickle
 import runpy
 import types
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 import torch
 import triton
 import triton_kernels as kernels
+from assay.workers.shipping import Shipment
 from helpers import check, double, finding_of
 
 SIZES = {"n": (1, 300)}
@@ -104,10 +106,10 @@ def test_the_example_in_the_readme_passes_and_its_overflow_is_found():
     code = (root / "examples/triton/check_softmax.py").read_text()
     assert code[code.index("@triton.jit") :] in (root / "README.md").read_text()
     Path("right.py").write_text(code)
-    assert runpy.run_path("right.py")["result"].sizes["rows"] == (1, 1 << 19)
+    assert runpy.run_path("right.py", run_name="__main__")["result"].sizes["rows"] == (1, 1 << 19)
     Path("wrong.py").write_text(code.replace(".to(tl.int64)", ""))
     with pytest.raises(assay.Failure, match=r"reads src\[-\d+\] at wrong\.py:13"):
-        runpy.run_path("wrong.py")
+        runpy.run_path("wrong.py", run_name="__main__")
 
 
 def test_an_offset_past_32_bits_is_found_without_the_memory():
@@ -231,3 +233,18 @@ def test_what_the_timing_of_another_config_leaves_behind(reset):
         assert check(total, torch.sum, vector, SIZES, device="sim").sizes["n"][1] > 128
     else:
         assert "reset_to_zero" in sim_finding(total, reference=torch.sum).message
+
+
+def test_a_finding_names_the_file_that_ran_and_not_a_cached_copy():
+    for name in ("first.py", "second.py"):
+        Path(name).write_text(inspect.getsource(kernels))
+        subject = functools.partial(runpy.run_path(name)["scale"], fault="no_mask")
+        assert f"] at {name}:" in sim_finding(subject).message
+
+
+def test_a_kernel_that_cannot_be_imported_reaches_a_worker():
+    @triton.jit
+    def unused(x):
+        pass
+
+    assert pickle.loads(Shipment.of(unused, "cpu").contents).src == unused.src

@@ -1,5 +1,7 @@
 """A driver for Triton, which compiles as it does for the card and launches in the simulator."""
 
+import inspect
+import re
 import warnings
 from collections import defaultdict
 from functools import cache, lru_cache
@@ -88,6 +90,15 @@ def _decoded(ptx: str, cubin: bytes, name: str, capability: int) -> _engine.Kern
     return _engine.Kernel(ptx, cubin, name, capability)
 
 
+def _ptx_of(compiled: Any) -> str:
+    """Triton's cache may have a kernel from a copy of its file, whose name the PTX then has."""
+    ptx: str = compiled.asm["ptx"]
+    if (kernel := getattr(compiled.src, "fn", None)) is None:
+        return ptx
+    name = re.sub(r'["\\\n]', "_", inspect.getfile(kernel.fn))
+    return re.sub(r'^\s*\.file\s+1\s+".*"', lambda _: f'.file 1 "{name}"', ptx, flags=re.MULTILINE)
+
+
 def _simulated_caches(function: Any) -> Any:
     """Triton keeps compiled kernels by the device's number, which says nothing of its kind."""
     by_card = vars(function).setdefault("_assay_caches", {})
@@ -117,7 +128,7 @@ def patches() -> list[Patch]:
             session.refuse("Triton has kept no PTX: unset TRITON_STORE_BINARY_ONLY")
         try:
             driver.loading = _decoded(
-                compiled.asm["ptx"], compiled.kernel, compiled.name, compiled.metadata.target.arch
+                _ptx_of(compiled), compiled.kernel, compiled.name, compiled.metadata.target.arch
             )
         except _engine.Unavailable as error:
             session.refuse(str(error))

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import marshal
 import os
 import pickle
 import sys
@@ -81,6 +82,9 @@ class _SubjectPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _op, (str(thing),)
         if isinstance(thing, torch._ops._OpNamespace):
             return attrgetter(thing.name), (torch.ops,)
+        # cloudpickle drops the name of the file, where Triton looks for a kernel's source.
+        if isinstance(thing, types.CodeType):
+            return marshal.loads, (marshal.dumps(thing),)
         # cloudpickle takes only plain modules, and PyTorch's settings are not those.
         if isinstance(thing, types.ModuleType) and sys.modules.get(thing.__name__) is thing:
             return importlib.import_module, (thing.__name__,)
