@@ -197,7 +197,7 @@ class Runtime final : public SimulatedGpu::Guest {
   Nothing handle(const CheckTensorMap& request);
   void check_launch(const Kernel& kernel, const LaunchKernel& request);
   /// Gives false if it has not run, as it comes after a sample of blocks.
-  bool start_kernel(const Kernel& kernel, const LaunchKernel& request);
+  bool start_kernel(const Kernel& loaded, const LaunchKernel& request);
   std::string context_of(const Module::Kernel& kernel) const;
   void run_kernel(const Module::Kernel& kernel, const LaunchKernel& request);
   void excuse_arguments(const LaunchKernel& request);

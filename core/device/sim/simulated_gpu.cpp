@@ -237,7 +237,7 @@ bool SimulatedGpu::begin_work(bool may_change_results) {
 }
 
 void SimulatedGpu::give_up_values() {
-  if (!sample_) sample_.emplace();
+  if (!sample_) sample_ = BlockSample{};
   sample_->do_blocks_cooperate = true;
 }
 

@@ -246,7 +246,7 @@ void probe_launch(const Code& code, const Launch& launch, std::span<const uint64
     machine.steps += kMostSteps;
   }
   machine.review.faults.goes_on = goes_on;
-  if (stray) throw *stray;
+  if (stray) throw *std::move(stray);
 }
 
 }  // namespace assay::ptx
